@@ -3,9 +3,7 @@
 The public names load on first use, since every job pays for what this module imports.
 """
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,7 +15,9 @@ if TYPE_CHECKING:
         resolve,
         resolve_async,
     )
-    from adaptiseq_wf.errors import (
+    from adaptiseq_wf.inputs.lists import read_accessions
+    from adaptiseq_wf.integrations.snakemake import snakefile
+    from adaptiseq_wf.model.errors import (
         AdaptiseqError,
         Cause,
         DiskFullError,
@@ -25,10 +25,8 @@ if TYPE_CHECKING:
         InputError,
         StorageError,
     )
-    from adaptiseq_wf.lists import read_accessions
-    from adaptiseq_wf.manifest import File, Run
-    from adaptiseq_wf.plugin import snakefile
-    from adaptiseq_wf.results import DeliveredFile, Delivery, Estimate, Failure, Result
+    from adaptiseq_wf.model.manifest import File, Run
+    from adaptiseq_wf.model.results import DeliveredFile, Delivery, Estimate, Failure, Result
 
 from adaptiseq_wf.version import VERSION as __version__
 
@@ -57,43 +55,22 @@ __all__ = [
     "snakefile",
 ]
 
-_HOMES = {
-    "api": "fetch fetch_async get_metadata get_metadata_async resolve_async",
-    "errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError",
-    "lists": "read_accessions",
-    "manifest": "File Run",
-    "plugin": "snakefile",
-    "results": "DeliveredFile Delivery Estimate Failure Result",
+_MODULES = {
+    "api": "fetch fetch_async get_metadata get_metadata_async resolve resolve_async",
+    "inputs.lists": "read_accessions",
+    "integrations.snakemake": "snakefile",
+    "model.errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError",
+    "model.manifest": "File Run",
+    "model.results": "DeliveredFile Delivery Estimate Failure Result",
 }
 
 
-class _Resolve(ModuleType):
-    """`resolve` names both a subpackage and a public function, so the subpackage can be called."""
-
-    @property
-    def __wrapped__(self) -> Any:  # which also gives inspect.signature its answer
-        return import_module(f"{__name__}.api").resolve
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__(*args, **kwargs)
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-class _Package(ModuleType):
-    def __setattr__(self, name: str, value: object) -> None:
-        if name == "resolve" and isinstance(value, ModuleType):  # the import system binds it here
-            value.__class__ = _Resolve
-        super().__setattr__(name, value)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "resolve":
-            return import_module(f"{__name__}.resolve")
-        for home, names in _HOMES.items():
-            if name in names.split():
-                return getattr(import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-    def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *__all__})
-
-
-sys.modules[__name__].__class__ = _Package
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

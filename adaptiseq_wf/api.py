@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from adaptiseq_wf import pipeline
-from adaptiseq_wf.accessions import Request
-from adaptiseq_wf.config import load_settings
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.events import Listener, ignore
-from adaptiseq_wf.lists import read_request
-from adaptiseq_wf.results import Result
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.inputs.config import load_settings
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.events import Listener, ignore
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.settings import Settings
 
 Source = str | os.PathLike[str]
 Accessions = Source | Iterable[Source]
@@ -31,7 +31,7 @@ def fetch(accessions: Accessions, *, progress: Listener = ignore, **options: Any
     """Deliver verified files: `fetch("SRR1553469", output="data", gzip=True)`.
 
     `accessions` is an accession, the path of a list, or several of either.
-    `progress` is called with each event of `adaptiseq_wf.events`.
+    `progress` is called with each event of `adaptiseq_wf.model.events`.
     """
     return _wait(fetch_async(accessions, progress=progress, **options))
 

@@ -1,13 +1,12 @@
-"""What happens during a request, for whoever shows or records it."""
+"""The events that the API's `progress` is called with."""
 
-from collections.abc import Callable
-
-from msgspec import Struct
-
-from adaptiseq_wf.results import Delivery, Failure, FileProgress, HostLoad, Measured, Traffic
+from adaptiseq_wf.model.events import Event, Listener, Notice, Planned, Resolving
+from adaptiseq_wf.model.results import Delivery, Failure, FileProgress, HostLoad, Measured, Traffic
 
 __all__ = [
+    "Delivery",
     "Event",
+    "Failure",
     "FileProgress",
     "HostLoad",
     "Listener",
@@ -16,34 +15,4 @@ __all__ = [
     "Planned",
     "Resolving",
     "Traffic",
-    "ignore",
 ]
-
-
-class Resolving(Struct, frozen=True):
-    """Accessions answered so far."""
-
-    done: int
-    total: int
-
-
-class Planned(Struct, frozen=True):
-    """Totals of the work known so far. They grow while resolving runs."""
-
-    runs: int
-    files: int
-    size: int
-
-
-class Notice(Struct, frozen=True):
-    """Something that the user should know, such as a switch of source or a file moved aside."""
-
-    text: str
-
-
-Event = Resolving | Planned | Traffic | Measured | Notice | Delivery | Failure
-Listener = Callable[[Event], None]
-
-
-def ignore(event: Event) -> None:
-    """The listener of a caller that has none."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from msgspec import Struct
 
-from adaptiseq_wf.settings import MB
+from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.testing import Link
 
 # About what a distant client sees of ENA.

@@ -11,12 +11,14 @@ try:
     runpy.run_path(str([*top.glob("_boot.py"), top / "adaptiseq_wf/_boot.py"][0]))[
         "load"
     ]()
-    from adaptiseq_wf.errors import AdaptiseqError
-    from adaptiseq_wf.plugin import WORKFLOW, resources as needs, wrapper_uri
-    from adaptiseq_wf.plugin.engine import Engine
-    from adaptiseq_wf.plugin.plan import Plan
-    from adaptiseq_wf.plugin.reads import Reads
-    from adaptiseq_wf.plugin.settings import (
+    from adaptiseq_wf.model.errors import AdaptiseqError
+    from adaptiseq_wf.integrations.snakemake import WORKFLOW
+    from adaptiseq_wf.integrations.snakemake import resources as needs
+    from adaptiseq_wf.integrations.snakemake import wrapper_uri
+    from adaptiseq_wf.integrations.snakemake.engine import Engine
+    from adaptiseq_wf.integrations.snakemake.plan import Plan
+    from adaptiseq_wf.integrations.snakemake.reads import Reads
+    from adaptiseq_wf.integrations.snakemake.settings import (
         checked_values,
         place_of_unknown_key,
         read_config,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.testing import Archive
 from adaptiseq_wf.testing.reads import OFFLINE
 

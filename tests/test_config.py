@@ -2,9 +2,9 @@ from typing import Annotated
 
 import pytest
 
-from adaptiseq_wf.config import describe, load_settings
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.settings import Settings, about
+from adaptiseq_wf.inputs.config import describe, load_settings
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.settings import Settings, about
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from adaptiseq_wf.drafts import draft_beside, replace_file, sweep
-from adaptiseq_wf.errors import StorageError
+from adaptiseq_wf.model.errors import StorageError
+from adaptiseq_wf.system.drafts import draft_beside, replace_file, sweep
 
 
 def test_replace_file_leaves_nothing_else_behind(tmp_path):
@@ -19,7 +19,7 @@ def test_replace_file_leaves_nothing_else_behind(tmp_path):
 
 def test_only_the_drafts_of_dead_writers_are_swept(tmp_path):
     leave = (
-        "import pathlib, adaptiseq_wf.drafts as d; here = pathlib.Path('x');"
+        "import pathlib, adaptiseq_wf.system.drafts as d; here = pathlib.Path('x');"
         "d.draft_beside(here).touch(); d.draft_beside(here).mkdir()"
     )
     subprocess.run([sys.executable, "-c", leave], cwd=tmp_path, check=True)

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from adaptiseq_wf.ranges import RangeSet
+from adaptiseq_wf.model.ranges import RangeSet
 
 SIZE = 60
 

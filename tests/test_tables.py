@@ -3,7 +3,7 @@ import io
 import pandas as pd
 import pytest
 
-from adaptiseq_wf.tables import read_table, table_text
+from adaptiseq_wf.inputs.tables import read_table, table_text
 
 TITLES = ['"Best" liver', 'a "b', "x, y; z", "=1+1", "+ctrl", "@me", "-/- mouse", "'=a", "5' end"]
 

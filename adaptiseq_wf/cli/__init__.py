@@ -8,7 +8,7 @@ import click
 from adaptiseq_wf.cli import signals
 from adaptiseq_wf.cli.root import PROGRAM, root
 from adaptiseq_wf.cli.streams import say
-from adaptiseq_wf.errors import AdaptiseqError, InputError
+from adaptiseq_wf.model.errors import AdaptiseqError, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

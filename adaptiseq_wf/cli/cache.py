@@ -8,9 +8,9 @@ import click
 from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.units import counted, size_text
-from adaptiseq_wf.settings import Settings
-from adaptiseq_wf.wording import first_few
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _BYTES = {"b": 1} | {

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.manifest import Run, read_manifest
-from adaptiseq_wf.wording import first_few
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.text import first_few
 
 manifest_option = click.option(
     "--manifest",

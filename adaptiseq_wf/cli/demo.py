@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from adaptiseq_wf.cli.streams import say
-from adaptiseq_wf.errors import InputError, writing
-from adaptiseq_wf.plugin import snakefile
+from adaptiseq_wf.integrations.snakemake import snakefile
+from adaptiseq_wf.model.errors import InputError, writing
 
 _FOLDER = Path("demo")
 _HEADING = (

@@ -5,7 +5,7 @@ import click
 from adaptiseq_wf.cli import signals
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json, say
-from adaptiseq_wf.settings import ARCHIVES, Settings
+from adaptiseq_wf.model.settings import ARCHIVES, Settings
 
 
 @click.command(

@@ -9,11 +9,11 @@ from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.findings import runs_and_groups
 from adaptiseq_wf.report.units import counted, size_text
-from adaptiseq_wf.results import Delivery
-from adaptiseq_wf.settings import Settings
-from adaptiseq_wf.wording import first_few
 
 
 @click.command(

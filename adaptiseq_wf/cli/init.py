@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from adaptiseq_wf.cli.streams import say
-from adaptiseq_wf.errors import InputError, writing
-from adaptiseq_wf.plugin import WORKFLOW
+from adaptiseq_wf.integrations.snakemake import WORKFLOW
+from adaptiseq_wf.model.errors import InputError, writing
 
 _FILES = ("Snakefile", "config.yaml")
 

@@ -12,8 +12,8 @@ from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json
 from adaptiseq_wf.cli.summary import list_failures
-from adaptiseq_wf.plugin import nextflow
-from adaptiseq_wf.settings import ARCHIVES, Settings
+from adaptiseq_wf.integrations import nextflow
+from adaptiseq_wf.model.settings import ARCHIVES, Settings
 
 
 @click.group("nextflow")

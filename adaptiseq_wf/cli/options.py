@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from adaptiseq_wf.config import Setting, describe, load_settings
+from adaptiseq_wf.inputs.config import Setting, describe, load_settings
 
 _SETTINGS = {setting.name: setting for setting in describe()}
 _METAVARS = {int: "N", float: "X", str: "TEXT", tuple: "ID|FILE"}

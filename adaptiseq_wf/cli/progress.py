@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from adaptiseq_wf.cli.streams import is_terminal, say
 from adaptiseq_wf.cli.tally import Tally
-from adaptiseq_wf.events import Event, Listener, Notice, ignore
+from adaptiseq_wf.model.events import Event, Listener, Notice, ignore
 
 # Soon enough to show that a job is alive, then seldom enough for a day's log.
 _FIRST_PAUSE, _LONGEST_PAUSE = 5, 60

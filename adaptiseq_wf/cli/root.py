@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 PROGRAM = "adaptiseq-wf"
 _COMMANDS = {
-    "fetch": "steps:fetch",
-    "resolve": "steps:resolve",
-    "download": "steps:download",
-    "convert": "steps:convert",
-    "merge": "steps:merge",
+    "fetch": "fetch:fetch",
+    "resolve": "fetch:resolve",
+    "download": "fetch:download",
+    "convert": "fetch:convert",
+    "merge": "fetch:merge",
     "samplesheet": "samplesheet:command",
     "status": "folder:status",
     "verify": "folder:verify",

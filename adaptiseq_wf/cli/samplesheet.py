@@ -10,11 +10,11 @@ from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
 from adaptiseq_wf.report.units import counted
-from adaptiseq_wf.settings import Settings
-from adaptiseq_wf.store.view import WORKFLOW_FILES, View
-from adaptiseq_wf.wording import first_few
+from adaptiseq_wf.store.output_reader import WORKFLOW_FILES, OutputDirReader
 
 
 @click.command(
@@ -75,7 +75,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
 
 
 def _begun(folder: Path, accessions: set[str]) -> bool:
-    if not View(folder).exists:
+    if not OutputDirReader(folder).exists:
         return False
     status = pipeline.status(folder)
     ids = [entry.id for group in (status.done, status.failed, status.partial) for entry in group]

@@ -13,7 +13,7 @@ from typing import TextIO
 
 import click
 
-from adaptiseq_wf.errors import StorageError, redact
+from adaptiseq_wf.model.errors import StorageError, redact
 
 # Control codes, marks that reorder text, and the stand-ins for undecodable bytes.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

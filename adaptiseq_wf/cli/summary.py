@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.cli.streams import aligned, answer, say
+from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
-from adaptiseq_wf.results import Estimate, Failure, Measured, Result
-from adaptiseq_wf.wording import first_few
 
 _MOST_LINES = 8
 _ORIGINS = {"cache": "from the cache", "present": "already in place"}

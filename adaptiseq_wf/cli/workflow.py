@@ -10,21 +10,21 @@ import msgspec
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, say
-from adaptiseq_wf.errors import AdaptiseqError
-from adaptiseq_wf.events import Event, Notice
-from adaptiseq_wf.plugin import steps, wrappers
-from adaptiseq_wf.plugin.job import Job
+from adaptiseq_wf.integrations.snakemake import jobs, wrappers
+from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
+from adaptiseq_wf.model.errors import AdaptiseqError
+from adaptiseq_wf.model.events import Event, Notice
 from adaptiseq_wf.report.findings import headline
 
 _STEPS = {
     "resolve": wrappers.resolve,
     "download": wrappers.download,
     "run": wrappers.run,
-    "request": steps.request,
-    "convert": steps.convert,
-    "merge": steps.merge,
-    "publish": steps.publish,
-    "summary": steps.summary,
+    "request": jobs.request,
+    "convert": jobs.convert,
+    "merge": jobs.merge,
+    "publish": jobs.publish,
+    "summary": jobs.summary,
 }
 
 
@@ -36,7 +36,7 @@ def command() -> None:
 @command.command()
 def schema() -> None:
     """Print the schema of the workflow's config."""
-    from adaptiseq_wf.plugin.schema import schema_text
+    from adaptiseq_wf.integrations.snakemake.schema import schema_text
 
     answer(*schema_text().splitlines())
 
@@ -45,7 +45,7 @@ def schema() -> None:
 @click.argument("step", type=click.Choice(list(_STEPS)))
 def job(step: str) -> int:
     """Run the Snakemake job that standard input describes."""
-    job = msgspec.json.decode(sys.stdin.buffer.read(), type=Job)
+    job = msgspec.json.decode(sys.stdin.buffer.read(), type=JobDescription)
     notices = []
     with ExitStack() as stack:
         if job.log:

@@ -1,6 +1,6 @@
 """How one request can fail. Each type has its own consequence, whatever the protocol."""
 
-from adaptiseq_wf.errors import AdaptiseqError
+from adaptiseq_wf.model.errors import AdaptiseqError
 
 
 class Fault(AdaptiseqError):

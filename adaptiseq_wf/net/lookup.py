@@ -12,11 +12,11 @@ from typing import Protocol, Self, TypeVar
 import aiohttp
 from msgspec import Struct
 
-from adaptiseq_wf.errors import Cause, RunError, redact
+from adaptiseq_wf.model.errors import Cause, RunError, redact
+from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.faults import BadCertificate, Fault, Refused
 from adaptiseq_wf.net.rate import RateLimit
-from adaptiseq_wf.net.session import open_session, retry_after, translated
-from adaptiseq_wf.settings import MB, Settings
+from adaptiseq_wf.net.session import Session, retry_after, translated
 
 T = TypeVar("T")
 Fields = Mapping[str, str] | Sequence[tuple[str, str]]
@@ -82,11 +82,11 @@ class Lookup:
         self._wire = asyncio.Semaphore(settings.meta_jobs)
 
     async def __aenter__(self) -> Self:
-        self._session = open_session(self.settings.user_agent, self.settings.lookup_timeout)
+        self._session = Session(self.settings.user_agent, self.settings.lookup_timeout)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._session.close()
+        await self._session.aclose()
 
     async def ask(
         self,
@@ -157,7 +157,7 @@ class Lookup:
                 with translated():
                     async with (
                         asyncio.timeout(min(PROBE_TIMEOUT, self.settings.lookup_timeout)),
-                        self._session.get(url, headers={"Range": "bytes=0-0"}) as response,
+                        self._session.request(url, headers={"Range": "bytes=0-0"}) as response,
                     ):
                         total = response.headers.get("Content-Range", "").rpartition("/")[2]
         except Fault as fault:
@@ -186,11 +186,7 @@ class Lookup:
                 async with (
                     asyncio.timeout(TIMEOUTS_IN_A_REPLY * self.settings.lookup_timeout),
                     self._session.request(
-                        "GET" if form is None else "POST",
-                        url,
-                        params=query,
-                        data=form,
-                        headers=headers,
+                        url, params=query, data=form, headers=headers
                     ) as response,
                 ):
                     wait = retry_after(response.headers)

@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from adaptiseq_wf.errors import InputError
+from adaptiseq_wf.model.errors import InputError
 
 
 class Proxies:

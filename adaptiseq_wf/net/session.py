@@ -5,36 +5,71 @@ import os
 import ssl
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 import aiohttp
 import truststore
 from yarl import URL
 
-from adaptiseq_wf.errors import InputError, redact
+from adaptiseq_wf.model.errors import InputError, redact
 from adaptiseq_wf.net.faults import BadCertificate, Fault, Unanswered
 from adaptiseq_wf.net.proxy import Proxies
 
 CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 CA_VARIABLES = ("SSL_CERT_DIR", *CA_FILES)
 CONNECT_TIMEOUT = 15
+REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 10
 
 
-def open_session(user_agent: str, timeout: float) -> aiohttp.ClientSession:
-    """A session that gives up after `timeout` silent seconds and hands on bodies as sent."""
-    return aiohttp.ClientSession(
-        # Our own caps are the only queue.
-        connector=aiohttp.TCPConnector(limit=0, ssl=_tls(*map(os.environ.get, CA_VARIABLES))),
-        # `connect` also covers DNS, TLS and a proxy's tunnel.
-        timeout=aiohttp.ClientTimeout(connect=min(CONNECT_TIMEOUT, timeout), sock_read=timeout),
-        # Inflating a .gz that is sent with Content-Encoding would fail its md5.
-        headers={"User-Agent": user_agent, "Accept-Encoding": "identity"},
-        auto_decompress=False,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        middlewares=(functools.partial(_through, Proxies()), _name_silence),
-    )
+class Session:
+    """Gives up after `timeout` silent seconds, and hands on bodies as they were sent."""
+
+    def __init__(self, user_agent: str, timeout: float) -> None:
+        # aiohttp's trust_env would cost each request a trip to a thread, and reject host:port.
+        self._proxies = Proxies()
+        self._client = aiohttp.ClientSession(
+            # Our own caps are the only queue.
+            connector=aiohttp.TCPConnector(limit=0, ssl=_tls(*map(os.environ.get, CA_VARIABLES))),
+            # `connect` also covers DNS, TLS and a proxy's tunnel.
+            timeout=aiohttp.ClientTimeout(connect=min(CONNECT_TIMEOUT, timeout), sock_read=timeout),
+            # Inflating a .gz that is sent with Content-Encoding would fail its md5.
+            headers={"User-Agent": user_agent, "Accept-Encoding": "identity"},
+            auto_decompress=False,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            middlewares=(_name_silence,),
+        )
+
+    @asynccontextmanager
+    async def request(
+        self, url: str | URL, *, follow: bool = True, data: Any = None, **options: Any
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """GET, or POST `data`. We follow redirects ourselves, as each address has its proxy."""
+        for _ in range(_MOST_REDIRECTS):
+            async with self._client.request(
+                "GET" if data is None else "POST",
+                url,
+                data=data,
+                proxy=self._proxies.for_url(str(url)),
+                allow_redirects=False,
+                **options,
+            ) as reply:
+                if not (follow and reply.status in REDIRECTS and "Location" in reply.headers):
+                    yield reply
+                    return
+            try:
+                url = reply.url.join(URL(reply.headers["Location"]))
+            except ValueError:
+                break
+            data = data if reply.status in (307, 308) else None
+            options.pop("params", None)
+        raise Fault(f"the redirects of {reply.url.host} lead nowhere")
+
+    async def aclose(self) -> None:
+        await self._client.close()
 
 
 @contextmanager
@@ -64,15 +99,6 @@ def retry_after(headers: Mapping[str, str]) -> float:
         )
     except (ValueError, OverflowError):
         return 0
-
-
-async def _through(
-    proxies: Proxies, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    # aiohttp's trust_env would cost each request a trip to a thread, and reject host:port.
-    if proxy := proxies.for_url(str(request.url)):
-        request.update_proxy(URL(proxy), None, None)
-    return await send(request)
 
 
 async def _name_silence(

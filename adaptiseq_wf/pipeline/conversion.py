@@ -5,22 +5,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import Cause, RunError
-from adaptiseq_wf.manifest import Run
-from adaptiseq_wf.pipeline import making
+from adaptiseq_wf.fastq import inspect
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.process import inspect
-from adaptiseq_wf.results import DeliveredFile, Delivery
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import PARTS
 from adaptiseq_wf.store.locks import Lock
-from adaptiseq_wf.store.record import Known
+from adaptiseq_wf.store.record import VerifiedFile
+from adaptiseq_wf.system.drafts import draft_folder
 
 
 class Converter:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._bench = asyncio.Semaphore(1)  # one conversion has all the threads that -t allows
+        self._one_at_a_time = asyncio.Semaphore(1)  # each has all the threads that -t allows
 
     async def reuse(self, run: Run) -> tuple[Delivery, str] | None:
         """An earlier conversion and its recipe, from the folder or the cache."""
@@ -28,18 +29,17 @@ class Converter:
         async with job.holding(self._locks(run), job.hashing, run.accession):
             return await job.disk(self._reuse, run)
 
-    async def convert(self, run: Run, sra: Known) -> tuple[Delivery, str]:
-        from adaptiseq_wf.process.convert import convert
+    async def convert(self, run: Run, sra: VerifiedFile) -> tuple[Delivery, str]:
+        from adaptiseq_wf.fastq.convert import convert
 
         job, cache = self._job, self._job.cache
-        recipe = keys.conversion_key(run, job.settings)
-        place = (cache.root / PARTS, recipe) if cache else (job.folder.state, run.accession)
+        output_key = keys.conversion_key(run, job.settings)
         if keys.plain(sra.key) != sra.key:
-            recipe = keys.unchecked(recipe)
-        async with job.holding(self._locks(run), self._bench, run.accession):
+            output_key = keys.unchecked(output_key)
+        async with job.holding(self._locks(run), self._one_at_a_time, run.accession):
             if found := await job.disk(self._reuse, run):
                 return found
-            async with making.staging(job, *place) as folder:
+            with draft_folder(cache.root / PARTS if cache else job.folder.state) as folder:
                 converted = await convert(run, job.folder.data / sra.name, folder, job.settings)
                 seen = await job.disk(flags_of, run, converted.files, folder)
                 made = Delivery(
@@ -48,15 +48,15 @@ class Converter:
                     f"{', '.join(sra.checks)}; {converted.check}",
                     tuple(dict.fromkeys((*seen, *converted.flags))),
                 )
-                if not await job.disk(making.publish, job, recipe, made, folder, cache):
+                if not await job.disk(derived_files.publish, job, output_key, made, folder, cache):
                     raise RunError(Cause.CONVERSION, "its files were pruned from the cache at once")
-        return replace(made, origin="converted"), recipe
+        return replace(made, origin="converted"), output_key
 
     def _reuse(self, run: Run) -> tuple[Delivery, str] | None:
         job = self._job
-        for recipe in keys.accepted(keys.conversion_key(run, job.settings), job.settings):
-            if made := making.reuse(job, recipe, job.cache):
-                return made, recipe
+        for output_key in keys.accepted(keys.conversion_key(run, job.settings), job.settings):
+            if made := derived_files.reuse(job, output_key, job.cache):
+                return made, output_key
         return None
 
     def _locks(self, run: Run) -> list[Lock]:

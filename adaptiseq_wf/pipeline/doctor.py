@@ -7,17 +7,17 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf import children
-from adaptiseq_wf.errors import AdaptiseqError, InputError
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.archives import resolve
+from adaptiseq_wf.archives.locator import Locator
+from adaptiseq_wf.archives.metadata import description
+from adaptiseq_wf.archives.records import RunRecord
+from adaptiseq_wf.fastq import sratools
+from adaptiseq_wf.model.errors import AdaptiseqError, InputError
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Moved
 from adaptiseq_wf.net.lookup import Lookup
-from adaptiseq_wf.process import sratools
-from adaptiseq_wf.resolve import resolve
-from adaptiseq_wf.resolve.locator import Locator
-from adaptiseq_wf.resolve.metadata import description
-from adaptiseq_wf.resolve.records import Record
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.system import subprocesses
 from adaptiseq_wf.transfer.attempts import MOST_REDIRECTS
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.programs.ascp import Ascp
@@ -103,7 +103,7 @@ async def _transport(archive: str, url: str, file: File, settings: Settings) -> 
 
 
 async def _locator(settings: Settings) -> list[Finding]:
-    record = Record(about=description({"run": NCBI_RUN}))
+    record = RunRecord(about=description({"run": NCBI_RUN}))
     async with Lookup(settings) as lookup:
         await Locator(lookup).locate([record])
     ok = bool(record.sra or record.lite)
@@ -125,7 +125,7 @@ async def _sra_tool(name: str) -> Finding:
     if advice := sratools.missing(name):
         return Finding(name, False, advice)
     offline = {"NCBI_SETTINGS": str(sratools.OFFLINE)}
-    finished = await children.run([name, "--version"], environ=offline)
+    finished = await subprocesses.run([name, "--version"], environ=offline)
     return Finding(name, finished.status == 0, finished.last_words)
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.events import Listener, Notice
-from adaptiseq_wf.manifest import Run, manifest_text, read_manifest
-from adaptiseq_wf.pipeline.names import Names
-from adaptiseq_wf.settings import Settings
-from adaptiseq_wf.store.folder import Folder
-from adaptiseq_wf.store.view import View
-from adaptiseq_wf.tables import read_table, table_text
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
+from adaptiseq_wf.inputs.tables import read_table, table_text
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 MANIFEST, METADATA = "manifest.tsv", "metadata.tsv"
 SAMPLESHEET, REPORT = "samplesheet.csv", "report.html"
@@ -29,32 +30,32 @@ class Tables:
         self._rows: dict[str, Row] = {}
         self._digests: dict[str, str | None] = {}
 
-    def runs(self, view: View) -> dict[str, Run]:
-        if self._changed(view, MANIFEST):
-            found = read_manifest(view.root / MANIFEST) if view.is_ours(MANIFEST) else []
+    def runs(self, reader: OutputDirReader) -> dict[str, Run]:
+        if self._changed(reader, MANIFEST):
+            found = read_manifest(reader.root / MANIFEST) if reader.is_ours(MANIFEST) else []
             self._runs = {run.accession: run for run in found}
         return self._runs
 
-    def rows(self, view: View) -> dict[str, Row]:
-        if self._changed(view, METADATA):
-            found = read_table(view.root / METADATA).rows if view.is_ours(METADATA) else []
+    def rows(self, reader: OutputDirReader) -> dict[str, Row]:
+        if self._changed(reader, METADATA):
+            found = read_table(reader.root / METADATA).rows if reader.is_ours(METADATA) else []
             self._rows = {row["run"]: row for row in found}
         return self._rows
 
-    def _changed(self, view: View, name: str) -> bool:
-        last, self._digests[name] = self._digests.get(name), view.digest(name)
+    def _changed(self, reader: OutputDirReader, name: str) -> bool:
+        last, self._digests[name] = self._digests.get(name), reader.digest(name)
         return last != self._digests[name]
 
     def add(
         self,
-        folder: Folder,
+        folder: OutputDir,
         runs: Mapping[str, Run],
         rows: Mapping[str, Row],
         gone: Collection[str],
         settings: Settings,
     ) -> list[Run]:
         """Add a request's runs, and give them back with their batches."""
-        from adaptiseq_wf.resolve.batches import assign_batches
+        from adaptiseq_wf.archives.batches import assign_batches
 
         with folder.locked():
             earlier = self.runs(folder)
@@ -64,15 +65,15 @@ class Tables:
                 for id, run in earlier.items()
                 if id not in runs and (id not in gone or folder.done(id))
             ]
-            listed = Names().screen([*ours, *others])[0] if others else ours
+            listed = NameClaims().screen([*ours, *others])[0] if others else ours
             batches = {id: run.batch for id, run in earlier.items()}
             self.write(
                 folder, assign_batches(listed, settings, batches), {**self.rows(folder), **rows}
             )
         return [self._runs[id] for id in sorted(runs)]
 
-    def write(self, folder: Folder, runs: Iterable[Run], rows: dict[str, Row]) -> None:
-        from adaptiseq_wf.resolve.metadata import METADATA_COLUMNS
+    def write(self, folder: OutputDir, runs: Iterable[Run], rows: dict[str, Row]) -> None:
+        from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 
         self._runs, self._rows = {run.accession: run for run in runs}, rows
         metadata = table_text(METADATA_COLUMNS, (rows[id] for id in sorted(rows)))
@@ -83,7 +84,7 @@ class Tables:
             ):
                 self._digests[name] = folder.write(name, text.encode())
 
-    def write_samplesheet(self, folder: Folder) -> list[str]:
+    def write_samplesheet(self, folder: OutputDir) -> list[str]:
         """Update the sheet in the columns that it has, and give the runs that do not fit them."""
         from adaptiseq_wf.report.samplesheet import left_out, pipeline_of, samplesheet_text
 
@@ -101,7 +102,7 @@ def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
     """Refuse to replace the user's list. The same command, run again, would read our table."""
     places = {os.path.realpath(path) for path in lists}
     for name in (MANIFEST, METADATA, *([SAMPLESHEET] if fetching else [])):
-        if os.path.realpath(folder / name) in places and not View(folder).is_ours(name):
+        if os.path.realpath(folder / name) in places and not OutputDirReader(folder).is_ours(name):
             raise InputError(
                 f"the list {folder / name} lies where our own {name} is to be written; "
                 "rename it, or choose another folder with -o"
@@ -121,4 +122,4 @@ def widened(run: Run, earlier: Run | None) -> Run:
 
 def write_document(folder: Path, name: str, data: bytes, listener: Listener) -> None:
     """Put a table or report into an output folder. A user's own file is moved aside."""
-    Folder(folder, lambda notice: listener(Notice(notice))).write(name, data)
+    OutputDir(folder, lambda notice: listener(Notice(notice))).write(name, data)

@@ -9,16 +9,16 @@ from typing import Self
 
 from msgspec import Struct
 
-from adaptiseq_wf.errors import Cause, RunError
-from adaptiseq_wf.events import Listener
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.pool import Pool, Slot
-from adaptiseq_wf.settings import MB, Settings
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
-from adaptiseq_wf.transfer.outside import Outside
-from adaptiseq_wf.transfer.partial import Partial, Threads
+from adaptiseq_wf.transfer.external import ExternalDownloader
+from adaptiseq_wf.transfer.incoming import IncomingFile, Threads
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
@@ -45,8 +45,10 @@ class Downloader:
         self._settings, self._listener = settings, listener
         self._meter = Meter(settings.speed and settings.speed * MB)
         self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener)
-        self._outside = Outside(settings, self._meter, self._pool.files_at_once, listener)
-        self._routes = Routes(settings, aspera="aspera" in self._outside.programs)
+        self._external = ExternalDownloader(
+            settings, self._meter, self._pool.files_at_once, listener
+        )
+        self._routes = Routes(settings, aspera="aspera" in self._external.programs)
         self._threads = Threads(ThreadPoolExecutor(settings.cpus), ThreadPoolExecutor(DISK_THREADS))
 
     async def __aenter__(self) -> Self:
@@ -73,9 +75,13 @@ class Downloader:
             file, self._routes, settings.retry_wait, self._listener, time.monotonic()
         )
         while True:
-            partial = await Partial.open(part, file, self._threads, hashed=not settings.skip_md5)
+            partial = await IncomingFile.open(
+                part, file, self._threads, hashed=not settings.skip_md5
+            )
             partials.push_async_callback(partial.close)
-            transfer = Transfer(file, partial, attempts, self._meter, self._outside, bool(expected))
+            transfer = Transfer(
+                file, partial, attempts, self._meter, self._external, bool(expected)
+            )
             wrong_md5 = ""
             try:
                 await self._pool.serve(slot, transfer)

@@ -4,42 +4,49 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import Cause, InputError, RunError
-from adaptiseq_wf.events import Listener, Notice, Planned
-from adaptiseq_wf.manifest import File
-from adaptiseq_wf.pipeline.checks import check_content
+from adaptiseq_wf.model.errors import Cause, InputError, RunError
+from adaptiseq_wf.model.events import Listener, Notice, Planned
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.results import (
+    DeliveredFile,
+    Delivery,
+    Failure,
+    Pending,
+    Status,
+    Verification,
+)
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.content_checks import check_content
 from adaptiseq_wf.pipeline.documents import Tables
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.survey import partial_size
-from adaptiseq_wf.results import DeliveredFile, Delivery, Failure, Pending, Status, Verification
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.pipeline.run_plan import partial_size
 from adaptiseq_wf.store import disk, keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.record import Done, Failed, Waiting
-from adaptiseq_wf.store.view import View
-from adaptiseq_wf.transfer.record import part_of
-from adaptiseq_wf.wording import first_few
+from adaptiseq_wf.transfer.part_meta import part_of
 
 
 def deliveries(folder: Path) -> dict[str, Delivery]:
     """The runs and merge groups in success.log whose files are there."""
-    return View(folder).deliveries()
+    return OutputDirReader(folder).deliveries()
 
 
 def status(folder: Path) -> Status:
     """The state of every run asked into `folder`. It takes no lock, so a job may be running."""
-    view = _view(folder)
+    reader = _reader(folder)
     done, failed, pending = [], [], []
-    for id, state in sorted(view.record.states.items()):
+    for id, state in sorted(reader.record.states.items()):
         if isinstance(state, Failed):
             failed.append(state.outcome)
         elif isinstance(state, Waiting):
-            pending.append(Pending(id, sum(_held(view, *f) for f in state.files), state.size))
-        elif view.is_whole(state.outcome):
+            pending.append(Pending(id, sum(_held(reader, *f) for f in state.files), state.size))
+        elif reader.is_whole(state.outcome):
             done.append(state.outcome)
         else:
             failed.append(Failure(id, Cause.CHANGED, "a file is gone, or has another size"))
-    for id, run in Tables().runs(view).items():
-        if id not in view.record.states:
+    for id, run in Tables().runs(reader).items():
+        if id not in reader.record.states:
             pending.append(Pending(id, 0, run.size))
     return Status(
         output=str(folder.absolute()),
@@ -53,8 +60,8 @@ def status(folder: Path) -> Status:
 async def verify(settings: Settings, listener: Listener) -> Verification:
     """Hash every delivered file again. A damaged run moves to fail.log until it is mended."""
     async with Job(settings, listener) as job:
-        view = await job.disk(_view, job.root)
-        states = list(view.record.states.values())
+        reader = await job.disk(_reader, job.root)
+        states = list(reader.record.states.values())
         runs = [
             state.outcome for state in states if isinstance(state, Done) and state.outcome.files
         ]
@@ -68,7 +75,7 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
 
         async def work() -> None:
             for run, file in waiting:
-                if fault := await _fault(job, view, file):
+                if fault := await _fault(job, reader, file):
                     faults.setdefault(run.id, {})[file.name] = f"{file.name} {fault}"
                 left[run.id] -= 1
                 if not left[run.id] and run.id not in faults:
@@ -88,7 +95,7 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         earlier = [failure for failure in failed if failure.cause is Cause.CHANGED]
         for failure in earlier:
             job.emit(failure)
-        merged = {made.id for made in view.record.made.values() if made.parts}
+        merged = {made.id for made in reader.record.made.values() if made.parts}
         groups += sum(1 for failure in earlier if failure.id in merged)
         now = await job.disk(status, job.root)
         if pending := [run.id for run in (*now.partial, *now.waiting)]:
@@ -105,30 +112,30 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         )
 
 
-def _view(folder: Path) -> View:
-    view = View(folder)
-    if not view.exists:
+def _reader(folder: Path) -> OutputDirReader:
+    reader = OutputDirReader(folder)
+    if not reader.exists:
         raise InputError(f"{folder} is not an output folder of adaptiseq-wf")
-    return view
+    return reader
 
 
-def _held(view: View, name: str, key: str, part: str) -> int:
-    if known := view.standing(name, (key, keys.unchecked(key))):
-        return known.stamp.size
-    return partial_size(Path(part) if part else part_of(view.data / name))
+def _held(reader: OutputDirReader, name: str, key: str, part: str) -> int:
+    if known := reader.unchanged(name, (key, keys.unchecked(key))):
+        return known.file_stat.size
+    return partial_size(Path(part) if part else part_of(reader.data / name))
 
 
-async def _fault(job: Job, view: View, file: DeliveredFile) -> str | None:
-    path = view.data / file.name
-    stamp = await job.disk(view.stamp, file.name)
-    if stamp is None:
+async def _fault(job: Job, reader: OutputDirReader, file: DeliveredFile) -> str | None:
+    path = reader.data / file.name
+    file_stat = await job.disk(reader.file_stat, file.name)
+    if file_stat is None:
         return "is gone"
-    if stamp.size != file.size:
-        return f"has {stamp.size} bytes, not {file.size}"
-    known = view.record.files.get(file.name)
+    if file_stat.size != file.size:
+        return f"has {file_stat.size} bytes, not {file.size}"
+    known = reader.record.files.get(file.name)
     md5 = file.md5 or (known.md5 if known else "")  # under -k, the archive's
     if md5:
-        found = await job.disk(_md5, job, path)
+        found = await job.disk(_md5, path)
         return None if found == md5 else f"has md5 {found}, not {md5}"
     try:
         checks = await check_content(job, File(file.name, file.role, "", file.size), path)
@@ -138,9 +145,9 @@ async def _fault(job: Job, view: View, file: DeliveredFile) -> str | None:
     return None
 
 
-def _md5(job: Job, path: Path) -> str:
+def _md5(path: Path) -> str:
     try:
-        return disk.md5_of(path, job.stop) or "unknown (it keeps changing)"
+        return disk.md5_of(path) or "unknown (it keeps changing)"
     except OSError as error:
         return f"unknown ({error.strerror})"
 
@@ -149,4 +156,4 @@ def _distrust(job: Job, names: list[str]) -> None:
     """Make the next run hash these files, though decay leaves a file's times as they were."""
     with job.folder.locked():
         known = [job.folder.record.files[name] for name in names if name in job.folder.record.files]
-        job.folder.commit([replace(file, stamp=disk.DISTRUSTED) for file in known])
+        job.folder.commit([replace(file, file_stat=disk.DISTRUSTED) for file in known])

@@ -1,7 +1,6 @@
 """What the steps of one request share: its folder, cache, threads, listener and result."""
 
 import asyncio
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,16 +12,17 @@ from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import InputError, writing
-from adaptiseq_wf.events import Event, Listener, Measured, Notice, Traffic
-from adaptiseq_wf.results import Delivery, Failure, Result
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.errors import InputError, writing
+from adaptiseq_wf.model.events import Event, Listener, Notice
+from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traffic
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
-from adaptiseq_wf.store.disk import Stopped
-from adaptiseq_wf.store.folder import Folder
 from adaptiseq_wf.store.locks import Lock, release_all, take_all
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Done, Failed
+from adaptiseq_wf.system.drafts import sweep
+from adaptiseq_wf.system.threads import in_thread
 
 if TYPE_CHECKING:
     from adaptiseq_wf.pipeline.downloader import Downloader
@@ -35,15 +35,14 @@ _LONG_WAIT = 10  # seconds
 
 
 class Job:
-    folder: Folder  # once `open` has returned
+    folder: OutputDir  # once `open` has returned
 
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self.settings = settings
         self.root = _folder(settings.output)
         self.result = Result(output=str(self.root))
-        self.stop = threading.Event()
         cache = settings.cache
-        self.cache = Cache(_folder(cache), self.notify, self.stop) if cache else None
+        self.cache = Cache(_folder(cache), self.notify) if cache else None
         self.hashing = asyncio.Semaphore(settings.cpus)
         self._listener = listener
         self._loop = asyncio.get_running_loop()
@@ -57,17 +56,18 @@ class Job:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self.stop.set()
         await self._exits.aclose()
         self._threads.shutdown(wait=False)
 
     async def open(self) -> None:
         self.folder = await self.disk(self._open)
 
-    def _open(self) -> Folder:
+    def _open(self) -> OutputDir:
         if self.cache:
             self.cache.open()
-        return Folder(self.root, self.notify, self.stop)
+        if (scratch := self.settings.scratch) and Path(scratch).is_dir():
+            sweep(Path(scratch))
+        return OutputDir(self.root, self.notify)
 
     @cached_property
     def downloader(self) -> "Downloader":
@@ -120,7 +120,7 @@ class Job:
         self._loop.call_soon_threadsafe(self.emit, Notice(text))
 
     async def disk(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Do blocking work in a thread. Cancelling waits for it, as it may hold locks."""
+        """Do blocking work in a thread, and name a refusal of the disk as a StorageError."""
 
         def guarded() -> T:
             try:
@@ -129,17 +129,7 @@ class Job:
                 with writing(Path(error.filename2 or error.filename or self.root)):
                     raise
 
-        future = self._threads.submit(guarded)
-        waiter = asyncio.wrap_future(future)
-        try:
-            return await asyncio.shield(waiter)
-        except Stopped:
-            raise asyncio.CancelledError from None
-        except asyncio.CancelledError:
-            self.stop.set()
-            if not future.cancel():
-                await asyncio.gather(waiter, return_exceptions=True)
-            raise
+        return await in_thread(guarded, self._threads)
 
     async def preload(self, *modules: str) -> None:
         """Import what will be needed later, while there is only the network to wait for."""
@@ -165,13 +155,15 @@ class Job:
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, 0.5)
 
-    def log_delivery(self, delivery: Delivery, recipe: str, question: str = "") -> None:
+    def log_delivery(self, delivery: Delivery, output_key: str, resolve_key: str = "") -> None:
         """Blocks. The line that another process has just written for the same files stands."""
         with self.folder.locked():
             done = self.folder.done(delivery.id)
             outcome = replace(delivery, origin="present")
             same = done and logs.line("", done.outcome) == logs.line("", outcome)
-            entry = Done(done.time if done and same else logs.now(), outcome, recipe, question)
+            entry = Done(
+                done.time if done and same else logs.now(), outcome, output_key, resolve_key
+            )
             self.folder.commit([entry] if entry != done else [])
 
     async def fail(self, failures: Sequence[Failure], *, overrule: bool = False) -> None:

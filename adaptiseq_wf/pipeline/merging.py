@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
-from adaptiseq_wf.errors import Cause, RunError
-from adaptiseq_wf.manifest import Run
-from adaptiseq_wf.pipeline import making
+from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
+from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.names import Names
+from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.space import require_room
-from adaptiseq_wf.process import merge
-from adaptiseq_wf.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.record import Waiting
+from adaptiseq_wf.system.drafts import draft_folder
 
 
 async def merge_all(
-    job: Job, by: str, runs: Sequence[Run], names: Names, gaps: Mapping[str, Failure]
+    job: Job, by: str, runs: Sequence[Run], names: NameClaims, gaps: Mapping[str, Failure]
 ) -> None:
     """`gaps` are the groups that may have more runs than `runs` shows."""
     delivered = {delivery.id: delivery for delivery in job.result.delivered}
@@ -28,7 +29,7 @@ async def merge_all(
     ready = [group for group in merges if group.id not in refused]
     told = {failure.id for failure in job.result.failed}
     await job.fail([f for id, f in refused.items() if id not in told], overrule=True)
-    await job.disk(_prepare, job, {recipe_of(group, delivered): group for group in ready})
+    await job.disk(_prepare, job, {merge_key_of(group, delivered): group for group in ready})
 
     waiting = iter(ready)
 
@@ -44,7 +45,7 @@ async def merge_all(
             tasks.create_task(work())
 
 
-def recipe_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:
+def merge_key_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:
     return keys.merge_key(group.id, (delivered[run] for run in group.runs))
 
 
@@ -55,27 +56,27 @@ def _prepare(job: Job, groups: Mapping[str, merge.Merge]) -> None:
         folder.commit(
             [Waiting(g.id) for key, g in groups.items() if not folder.is_logged(g.id, key)]
         )
-        new = [group for recipe, group in groups.items() if not folder.has_made(recipe)]
+        new = [group for output_key, group in groups.items() if not folder.has_made(output_key)]
     parts = (part for group in new for target in group.targets for part in target.parts)
     require_room(folder.data, sum(part.size for part in parts))
 
 
 async def _merge(job: Job, group: merge.Merge, delivered: Mapping[str, Delivery]) -> Delivery:
-    recipe = recipe_of(group, delivered)
+    output_key = merge_key_of(group, delivered)
     async with job.holding([job.folder.lock(f"make/{group.id}")], job.hashing, group.id):
-        made = await job.disk(making.reuse, job, recipe, None)
+        made = await job.disk(derived_files.reuse, job, output_key, None)
         if made is None:
-            async with making.staging(job, job.folder.state, group.id) as folder:
+            with draft_folder(job.folder.state) as folder:
                 files = []
                 for target in group.targets:
                     parts = [job.folder.data / part.name for part in target.parts]
-                    size, md5 = await merge.concatenate(parts, folder / target.name)
+                    size, md5 = await job.disk(merge.concatenate, parts, folder / target.name)
                     if size != sum(part.size for part in target.parts):
                         raise RunError(Cause.MERGE, f"a part of {target.name} changed meanwhile")
                     files.append(DeliveredFile(target.name, target.role, size, md5))
                 made = Delivery(
                     group.id, tuple(files), "size of the parts", group.flags, "merged", group.runs
                 )
-                await job.disk(making.publish, job, recipe, made, folder, None)
-        await job.disk(job.log_delivery, made, recipe)
+                await job.disk(derived_files.publish, job, output_key, made, folder, None)
+        await job.disk(job.log_delivery, made, output_key)
     return made

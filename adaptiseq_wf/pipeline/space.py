@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from adaptiseq_wf.errors import DiskFullError
-from adaptiseq_wf.events import Planned
-from adaptiseq_wf.pipeline.survey import Need
-from adaptiseq_wf.process.merge import group_of
+from adaptiseq_wf.fastq.merge import group_of
+from adaptiseq_wf.model.errors import DiskFullError
+from adaptiseq_wf.model.events import Planned
+from adaptiseq_wf.model.results import Estimate
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.run_plan import RunPlan
 from adaptiseq_wf.report.units import size_text
-from adaptiseq_wf.results import Estimate
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.store.cache import Cache
-from adaptiseq_wf.store.view import View
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 # FASTQ as a multiple of its .sra, by rule of thumb. Conversion also needs the plain FASTQ twice.
 _GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
@@ -25,9 +25,9 @@ _MERGE_TIGHT = "merging may need more space than is free: as much again as the r
 
 
 class Space:
-    def __init__(self, settings: Settings, view: View, cache: Cache | None) -> None:
-        self._settings, self._view, self._by_content = settings, view, cache is not None
-        self._output = _nearest(view.data)
+    def __init__(self, settings: Settings, reader: OutputDirReader, cache: Cache | None) -> None:
+        self._settings, self._reader, self._by_content = settings, reader, cache is not None
+        self._output = _nearest(reader.data)
         self._store = _nearest(cache.root) if cache else self._output
         self._apart = self._output.stat().st_dev != self._store.stat().st_dev
         self._copies = bool(cache) and (
@@ -44,32 +44,32 @@ class Space:
         self._free = {place: _free(place) for place in (self._output, self._store)}
         self._written, self._copied = self._absent - self._partial, 0
 
-    def add(self, needs: Iterable[Need], *, converting: bool) -> None:
-        for need in needs:
-            run = need.run
+    def add(self, plans: Iterable[RunPlan], *, converting: bool) -> None:
+        for plan in plans:
+            run = plan.run
             self._runs.add(run.accession)
             self._files += len(run.files)
             self._size += run.size
-            self._merged += self._to_merge(need)
-            if need.made == "cache":
+            self._merged += self._to_merge(plan)
+            if plan.made == "cache":
                 self._cached += run.size
                 continue
-            if need.delivery or need.made:
+            if plan.delivery or plan.made:
                 self._present += run.size
                 continue
-            for want in need.wants:
-                size = want.file.size
-                if want.present:
+            for file_plan in plan.files:
+                size = file_plan.file.size
+                if file_plan.present:
                     self._present += size
                     continue
-                if self._copies and not run.convert and self._is_new(want.file.name, "copy"):
+                if self._copies and not run.convert and self._is_new(file_plan.file.name, "copy"):
                     self._copied += size
-                if want.cached:
+                if file_plan.cached:
                     self._cached += size
-                elif self._is_new("" if self._by_content else want.file.name, want.key):
+                elif self._is_new("" if self._by_content else file_plan.file.name, file_plan.key):
                     self._absent_files += 1
                     self._absent += size
-                    self._partial += min(want.held, size)
+                    self._partial += min(file_plan.held, size)
             if run.convert and converting:
                 self._converted += int(run.size * _GROWTH[run.convert])
                 self._scratch = max(self._scratch, int(2 * run.size * _GROWTH["fastq"]))
@@ -79,15 +79,15 @@ class Space:
         self._counted.add((name, key))
         return new
 
-    def _to_merge(self, need: Need) -> int:
-        run, by = need.run, self._settings.merge
+    def _to_merge(self, plan: RunPlan) -> int:
+        run, by = plan.run, self._settings.merge
         if by is None:
             return 0
-        if need.delivery is None:
+        if plan.delivery is None:
             return int(run.size * _GROWTH.get(run.convert, 1))
-        if self._view.done(group_of(run, by)):
+        if self._reader.done(group_of(run, by)):
             return 0
-        return sum(file.size for file in need.delivery.files)
+        return sum(file.size for file in plan.delivery.files)
 
     @property
     def planned(self) -> Planned:

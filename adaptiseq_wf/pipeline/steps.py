@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from adaptiseq_wf.accessions import Request
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.events import Listener, Notice
-from adaptiseq_wf.manifest import Run
-from adaptiseq_wf.pipeline.course import Course
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Estimate, Result
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.documents import METADATA, REPORT
-from adaptiseq_wf.pipeline.gaps import gaps_in_manifest, gaps_in_request
-from adaptiseq_wf.pipeline.inquiry import Inquiry
+from adaptiseq_wf.pipeline.incomplete_groups import gaps_in_manifest, gaps_in_request
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all
-from adaptiseq_wf.pipeline.names import Names
+from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.run_plan import plan_run
+from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.survey import survey
-from adaptiseq_wf.results import Estimate, Result
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.home import read_marker
-from adaptiseq_wf.store.view import View
-from adaptiseq_wf.wording import first_few
+from adaptiseq_wf.store.lock_dir import read_marker
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
 async def fetch(request: Request, settings: Settings, listener: Listener) -> Result:
@@ -29,21 +29,21 @@ async def fetch(request: Request, settings: Settings, listener: Listener) -> Res
     if settings.metadata or settings.dry_run:
         return await resolve(request, settings, listener)
     async with Job(settings, listener) as job:
-        inquiry = Inquiry(job, fetching=True)
-        question = keys.question(settings)
-        course = Course(job, online=True, converting=True, question=question, patient=True)
+        resolution = Resolution(job, fetching=True)
+        resolve_key = keys.resolve_key(settings)
+        queue = RunQueue(job, online=True, converting=True, resolve_key=resolve_key, patient=True)
         async with together() as tasks:
-            await inquiry.ask(request, lambda runs: course.admit(runs, tasks))
+            await resolution.ask(request, lambda runs: queue.admit(runs, tasks))
             await job.preload("jinja2", "adaptiseq_wf.report.page")
-        if course.outdated:
-            await _try_again(job, inquiry, course)
+        if queue.outdated:
+            await _try_again(job, resolution, queue)
         if by := settings.merge:
-            rows = await job.disk(inquiry.tables.rows, job.folder)
+            rows = await job.disk(resolution.tables.rows, job.folder)
             gaps = gaps_in_request(job.result, by, rows.values())
-            await merge_all(job, by, job.result.runs, inquiry.names, gaps)
+            await merge_all(job, by, job.result.runs, resolution.names, gaps)
         await _recheck_earlier_runs(job)
         result = await job.finish()
-        await job.disk(_write_up, job, inquiry)
+        await job.disk(_write_up, job, resolution)
         return result
 
 
@@ -54,7 +54,7 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
         pass
 
     async with Job(settings, listener) as job:
-        await Inquiry(job, fetching=False).ask(request, leave)
+        await Resolution(job, fetching=False).ask(request, leave)
         if settings.dry_run:
             job.result.estimate = await job.disk(_estimate, job, converting=True)
         return await job.finish()
@@ -100,11 +100,11 @@ async def _step(
             job.result.estimate = await job.disk(_estimate, job, converting=converting)
             return await job.finish()
         await job.open()
-        names = await job.disk(Names, job.folder)
+        names = await job.disk(NameClaims, job.folder)
         passed, clashes = await job.disk(names.screen, runs)
         await job.fail(clashes, overrule=True)
         async with together() as tasks:
-            await Course(job, online=online, converting=converting).admit(passed, tasks)
+            await RunQueue(job, online=online, converting=converting).admit(passed, tasks)
         if plan and (by := settings.merge):
             gaps = await job.disk(gaps_in_manifest, runs, by, plan)
             await merge_all(job, by, runs, names, gaps)
@@ -112,19 +112,19 @@ async def _step(
         return await job.finish()
 
 
-async def _try_again(job: Job, inquiry: Inquiry, course: Course) -> None:
+async def _try_again(job: Job, resolution: Resolution, queue: RunQueue) -> None:
     """Look up once more the runs whose files were missing, or not as described."""
-    course.patient = False
-    outdated = course.outdated
+    queue.patient = False
+    outdated = queue.outdated
     job.emit(Notice(f"resolving {len(outdated)} run(s) again, as their files may have changed"))
-    changed = await inquiry.ask_again(sorted(outdated))
+    changed = await resolution.ask_again(sorted(outdated))
     for run in changed:
         del outdated[run.accession]
     await job.fail(list(outdated.values()))
     if changed:
-        await inquiry.write()
+        await resolution.write()
         async with together() as tasks:
-            await course.admit(changed, tasks)
+            await queue.admit(changed, tasks)
 
 
 async def _recheck_earlier_runs(job: Job) -> None:
@@ -136,22 +136,22 @@ async def _recheck_earlier_runs(job: Job) -> None:
         await job.disk(job.folder.recheck, known)
 
 
-def _write_up(job: Job, inquiry: Inquiry) -> None:
+def _write_up(job: Job, resolution: Resolution) -> None:
     from adaptiseq_wf.report.page import report_html
 
     page = report_html(job.result)
     with job.folder.locked():
         job.folder.write_logs()  # a process that shares the folder may have died between two writes
-        if unfit := inquiry.tables.write_samplesheet(job.folder):
+        if unfit := resolution.tables.write_samplesheet(job.folder):
             job.notify(f"the columns of samplesheet.csv allow no row for {first_few(unfit, 6)}")
         job.folder.write(REPORT, page)
 
 
 def _estimate(job: Job, *, converting: bool) -> Estimate:
-    view, cache, settings = View(job.root), job.cache, job.settings
+    reader, cache, settings = OutputDirReader(job.root), job.cache, job.settings
     if cache:
         read_marker(cache.marker_path)  # which refuses a newer format
-    space = Space(settings, view, cache)
-    needs = (survey(view, cache, run, settings, converting) for run in job.result.runs)
-    space.add(needs, converting=converting)
+    space = Space(settings, reader, cache)
+    plans = (plan_run(reader, cache, run, settings, converting) for run in job.result.runs)
+    space.add(plans, converting=converting)
     return space.estimate

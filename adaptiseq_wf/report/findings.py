@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from adaptiseq_wf.errors import Cause
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.report.units import counted
-from adaptiseq_wf.results import Failure, Result
 
 NEXT_STEP = {
     Cause.MALFORMED: "Correct the entry, or take it off the list.",

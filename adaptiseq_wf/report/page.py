@@ -8,12 +8,12 @@ from pathlib import Path
 
 import jinja2
 
-from adaptiseq_wf.errors import redact
-from adaptiseq_wf.manifest import Run
+from adaptiseq_wf.model.errors import redact
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag, headline
 from adaptiseq_wf.report.plots import plots
 from adaptiseq_wf.report.units import counted, duration_text, size_text
-from adaptiseq_wf.results import Delivery, Failure, Result
 from adaptiseq_wf.version import VERSION
 
 # Compiled on import, which fetch does while it waits for the network.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from adaptiseq_wf.model.results import Traffic
 from adaptiseq_wf.report.timeline import rates
-from adaptiseq_wf.results import Traffic
 
 WIDTH, HEIGHT = 460, 150  # of the area inside the axes; the template has the same
 _MOST_STEPS = 150

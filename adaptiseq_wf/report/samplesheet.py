@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.manifest import Run, is_fastq
-from adaptiseq_wf.results import Delivery
-from adaptiseq_wf.tables import table_text
+from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.model.file_names import is_fastq
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery
 
 DEFAULT_COLUMNS = (
     "sample,fastq_1,fastq_2,fastq_unpaired,fastq_other,run_accession,experiment_accession,"
@@ -27,7 +28,7 @@ _GZIPPED = (".fastq.gz", ".fq.gz")  # the pipelines' schemas take no other lette
 _LONG_READS = ("OXFORD_NANOPORE", "PACBIO_SMRT")
 
 
-class Reads(Struct, frozen=True):
+class ReadFiles(Struct, frozen=True):
     """The FASTQ files of a run or a merge group."""
 
     id: str
@@ -71,7 +72,7 @@ def left_out(
     return {accession: reason for accession, reason in reasons.items() if reason}
 
 
-def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[Reads]:
+def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
     """Each run's reads once: in the largest merge group that holds them, or else by themselves."""
     waiting = {run.accession: run for run in runs}
     found = []
@@ -100,7 +101,7 @@ def _expected(run: Run) -> dict[str, str]:
     return {f"{run.accession}.{run.convert}": "single"}
 
 
-def _reads(id: str, sample: str, runs: tuple[Run, ...], roles: Mapping[str, str]) -> Reads:
+def _reads(id: str, sample: str, runs: tuple[Run, ...], roles: Mapping[str, str]) -> ReadFiles:
     # Of two files in one role, neither can be taken for the mate.
     counts = Counter(roles.values())
     names = {role: name for name, role in roles.items() if counts[role] == 1}
@@ -110,10 +111,10 @@ def _reads(id: str, sample: str, runs: tuple[Run, ...], roles: Mapping[str, str]
     rest = sorted(n for n in roles if is_fastq(n) and n not in (first, second, unpaired))
     index = [name for name in rest if roles[name] == "index"]
     other = [name for name in rest if roles[name] != "index"]
-    return Reads(id, sample, runs, first, second, unpaired, index, other)
+    return ReadFiles(id, sample, runs, first, second, unpaired, index, other)
 
 
-def _obstacle(reads: Reads, pipeline: str | None) -> str:
+def _obstacle(reads: ReadFiles, pipeline: str | None) -> str:
     """Why these reads can have no row, if they cannot."""
     if not (reads.first or reads.other):
         return "no FASTQ files"
@@ -130,7 +131,7 @@ def _obstacle(reads: Reads, pipeline: str | None) -> str:
     return ""
 
 
-def _row(reads: Reads, folder: Path) -> dict[str, str]:
+def _row(reads: ReadFiles, folder: Path) -> dict[str, str]:
     def paths(*names: str) -> str:
         return ";".join(str(folder / name) for name in names if name)
 

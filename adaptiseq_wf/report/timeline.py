@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
-from adaptiseq_wf.results import HostLoad, Traffic
+from adaptiseq_wf.model.results import HostLoad, Traffic
 
 _JOINED_READINGS = 600
 

@@ -2,10 +2,10 @@
 
 import math
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.schedule.probe import Controller, Probe
 from adaptiseq_wf.schedule.topdown import TopDown
-from adaptiseq_wf.settings import Settings
 
 LONGEST_STEP = 5
 

@@ -8,16 +8,17 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
-from adaptiseq_wf.events import HostLoad, Listener, Measured, Notice
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.results import HostLoad, Measured
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Refused
 from adaptiseq_wf.net.host import Breaker, Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule import sizing
+from adaptiseq_wf.schedule.connection_stats import RATE_MEMORY, ConnectionStats, RangeRequest
 from adaptiseq_wf.schedule.controllers import controller_for
 from adaptiseq_wf.schedule.governor import Governor
-from adaptiseq_wf.schedule.lane import RATE_MEMORY, Lane, Request
-from adaptiseq_wf.schedule.work import Connection, Job
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.schedule.work import Closable, Download
 
 SLOW = 0.3  # of the median rate: such a connection is worth exchanging for a new one
 COLD_TRIPS = 3  # TCP, TLS and the request
@@ -32,12 +33,12 @@ class HostPool:
         host: Host,
         settings: Settings,
         meter: Meter,
-        connect: Callable[[], Connection],
+        connect: Callable[[], Closable],
         listener: Listener,
         wake: Callable[[], None],
     ) -> None:
         self.host = host
-        self.connections: Counter[Job] = Counter()
+        self.connections: Counter[Download] = Counter()
         self._connect, self._listener, self._wake = connect, listener, wake
         self._meter = meter
         # What a connection has asked for arrives at the link's speed, whatever -s says. So under
@@ -45,11 +46,11 @@ class HostPool:
         adaptive = meter.rate and host.control == "adaptive"
         self._paced = math.ceil((meter.rate or 0) / PACED_RATE) if adaptive else host.cap
         self._paced_since = time.monotonic()
-        self._silences: Counter[Job] = Counter()
+        self._silences: Counter[Download] = Counter()
         self._breaker = Breaker(host.cap, settings.retry_wait, random.random)
         self._governor = Governor(controller_for(host, settings), settings.topdown_settle)
-        self._busy: dict[Lane, Request] = {}
-        self._idle: list[Lane] = []
+        self._busy: dict[ConnectionStats, RangeRequest] = {}
+        self._idle: list[ConnectionStats] = []
         self._hang_ups: set[asyncio.Task[None]] = set()
         self._latencies: deque[float] = deque(maxlen=15)
         self._fresh = 0  # bytes since the last tick
@@ -63,47 +64,47 @@ class HostPool:
         busy = len(self._busy)
         return HostLoad(self.host.name, busy + min(0, self.room(now)), busy, self._breaker.refusals)
 
-    def start(self, job: Job, now: float, *, spare: int = 0, length: int = 0) -> None:
-        """Put a connection to work on the first bytes of `job` that nobody is fetching.
+    def start(self, download: Download, now: float, *, spare: int = 0, length: int = 0) -> None:
+        """Put a connection to work on the first bytes of `download` that nobody is fetching.
 
         `spare` connections have nothing else to do, and could help with this file.
         """
-        lane = self._idle.pop() if self._idle else Lane(self._connect())
+        stats = self._idle.pop() if self._idle else ConnectionStats(self._connect())
         seconds = sizing.range_seconds(
-            self._latency(), self._governor.exploring, self._time_left, job.reconnects
+            self._latency(), self._governor.exploring, self._time_left, download.reconnects
         )
         if seconds < self._time_left / 2:
             seconds *= random.uniform(0.75, 1.25)  # or all ranges would end in step
-        rate = max(lane.rate, self._typical_rate())
+        rate = max(stats.rate, self._typical_rate())
         assumed = min(sizing.FIRST_RATE, self._meter.rate or math.inf)
-        if job.reconnects and self._meter.rate:
+        if download.reconnects and self._meter.rate:
             # FTP sends past the end of a range, and under a cap that fills the socket's buffers.
-            length = length or sizing.shared_out(job.unclaimed(now), spare)
+            length = length or sizing.shared_out(download.unclaimed(now), spare)
         length = length or sizing.range_length(rate or assumed, seconds)
-        if rate and not job.reconnects:
+        if rate and not download.reconnects:
             length = min(
-                length, sizing.shared_out(job.unclaimed(now), spare, rate, self._latency())
+                length, sizing.shared_out(download.unclaimed(now), spare, rate, self._latency())
             )
-        segment = job.claim(length)
-        task = asyncio.create_task(job.fetch(segment, lane.connection))
-        task.add_done_callback(lambda _: self._ended(lane))
-        due = now + (sizing.SHORTEST if job.reconnects else 1.25 * seconds)
-        trips = 1 if lane.rate or job.reconnects else COLD_TRIPS
-        self._busy[lane] = Request(job, segment, now, due, task, trips)
-        self.connections[job] += 1
+        segment = download.claim(length)
+        task = asyncio.create_task(download.fetch(segment, stats.connection))
+        task.add_done_callback(lambda _: self._ended(stats))
+        due = now + (sizing.SHORTEST if download.reconnects else 1.25 * seconds)
+        trips = 1 if stats.rate or download.reconnects else COLD_TRIPS
+        self._busy[stats] = RangeRequest(download, segment, now, due, task, trips)
+        self.connections[download] += 1
 
-    def take_over(self, now: float, has_room: Callable[[Job], bool]) -> bool:
+    def take_over(self, now: float, has_room: Callable[[Download], bool]) -> bool:
         """Give a free connection the end of the range that would finish last, if that pays."""
         if self._meter.is_limiting(now):
             return False
         warm = bool(self._idle and self._idle[-1].rate)
         rate = self._idle[-1].rate if warm else self._typical_rate() or sizing.FIRST_RATE
         most, found = sizing.LEAST_GAIN, None
-        for lane, request in self._busy.items():
-            job, segment = request.job, request.segment
-            if job.splittable and has_room(job) and self._up_to_speed(lane, request):
-                setup = self._latency() * (1 if warm or job.reconnects else RAMP_TRIPS / 2)
-                saved, keep = sizing.take_over(segment.left, lane.rate, rate, setup)
+        for stats, request in self._busy.items():
+            download, segment = request.download, request.segment
+            if download.splittable and has_room(download) and self._up_to_speed(stats, request):
+                setup = self._latency() * (1 if warm or download.reconnects else RAMP_TRIPS / 2)
+                saved, keep = sizing.take_over(segment.left, stats.rate, rate, setup)
                 if saved > max(most, setup):
                     most, found = saved, (request, keep)
         if not found:
@@ -113,20 +114,20 @@ class HostPool:
             request.end()  # its range comes free as it ends
             return False
         handed = request.segment.left - keep
-        request.job.shorten(request.segment, request.segment.position + keep)
-        if not request.job.unclaimed(now):
+        request.download.shorten(request.segment, request.segment.position + keep)
+        if not request.download.unclaimed(now):
             return False
-        self.start(request.job, now, length=handed)
+        self.start(request.download, now, length=handed)
         return True
 
     def tick(self, now: float, seconds: float, remaining: int) -> None:
         fresh = self._fresh + sum(
-            self._sample(lane, asked, now) for lane, asked in self._busy.items()
+            self._sample(stats, asked, now) for stats, asked in self._busy.items()
         )
         self._fresh = 0
         self._rate += (1 - math.exp(-seconds / RATE_MEMORY)) * (fresh / seconds - self._rate)
         # The sum over connections is right at once after a start, while the average still climbs.
-        rate = max(self._rate, sum(lane.rate for lane in self._busy))
+        rate = max(self._rate, sum(stats.rate for stats in self._busy))
         self._time_left = remaining / rate if rate else math.inf
         if fresh:
             self._breaker.flowing(now, len(self._busy))
@@ -145,10 +146,10 @@ class HostPool:
         self._end_overdue(now)
         self._replace_slow()
 
-    async def stop(self, job: Job) -> None:
-        """End the requests of `job`, and wait until they have let go of it."""
-        del self._silences[job]
-        requests = [request for request in self._busy.values() if request.job is job]
+    async def stop(self, download: Download) -> None:
+        """End the requests of `download`, and wait until they have let go of it."""
+        del self._silences[download]
+        requests = [request for request in self._busy.values() if request.download is download]
         for request in requests:
             if not request.ending:
                 request.end()
@@ -156,81 +157,83 @@ class HostPool:
             await asyncio.wait([request.task for request in requests])
 
     async def close(self) -> None:
-        await asyncio.gather(*self._hang_ups, *(lane.connection.close() for lane in self._idle))
+        await asyncio.gather(*self._hang_ups, *(stats.connection.close() for stats in self._idle))
 
-    def _ended(self, lane: Lane) -> None:
-        now, request = time.monotonic(), self._busy.pop(lane)
-        job, segment, task = request.job, request.segment, request.task
-        self._fresh += self._sample(lane, request, now)
-        self.connections -= Counter([job])
-        job.release(segment)
+    def _ended(self, stats: ConnectionStats) -> None:
+        now, request = time.monotonic(), self._busy.pop(stats)
+        download, segment, task = request.download, request.segment, request.task
+        self._fresh += self._sample(stats, request, now)
+        self.connections -= Counter([download])
+        download.release(segment)
         refusal = None if task.cancelled() else task.exception()
         if isinstance(refusal, Refused):
             self._breaker.refused(now, len(self._busy), refusal.retry_after)
             if not self._breaker.cap(now + LONG_PAUSE):
                 self._listener(Notice(f"{refusal}; waiting before it is asked again"))
             # A host that counts connections would count this idle one too.
-            hang_up = asyncio.create_task(lane.connection.close())
+            hang_up = asyncio.create_task(stats.connection.close())
             self._hang_ups.add(hang_up)
             hang_up.add_done_callback(self._hang_ups.discard)
         elif segment.left or request.ending:
-            lane.forget()
-            self._idle.insert(0, lane)  # warm ones go first
+            stats.forget()
+            self._idle.insert(0, stats)  # warm ones go first
         else:
-            self._idle.append(lane)
+            self._idle.append(stats)
         self._wake()
 
-    def _sample(self, lane: Lane, request: Request, now: float) -> int:
+    def _sample(self, stats: ConnectionStats, request: RangeRequest, now: float) -> int:
         answered = request.segment.answered
         if answered is not None and not request.sampled:
             self._latencies.append((answered - request.began) / request.trips)
-        return lane.sample(request, now)
+        return stats.sample(request, now)
 
     def _end_silent(self, now: float) -> None:
         """Where others are answered promptly, a request need not wait out the stall limit."""
         for request in self._busy.values():
-            job = request.job
+            download = request.download
             # Patience doubles each time, for the file may be slow to come off tape.
-            patience = max(3 * self._ramp(), 2) * 2 ** min(self._silences[job], 20)
+            patience = max(3 * self._ramp(), 2) * 2 ** min(self._silences[download], 20)
             silent = not request.segment.received and now - request.began > patience
-            if silent and self._latencies and job.splittable and not request.ending:
-                self._silences[job] += 1
+            if silent and self._latencies and download.splittable and not request.ending:
+                self._silences[download] += 1
                 request.end()
 
     def _end_overdue(self, now: float) -> None:
         """Ranges sized for a faster host must not keep a lower level waiting for minutes."""
         working = [request for request in self._busy.values() if not request.ending]
-        overdue = [r for r in working if now > r.due and r.job.resumable and r.segment.received]
+        overdue = [
+            r for r in working if now > r.due and r.download.resumable and r.segment.received
+        ]
         for request in overdue[::-1][: max(0, len(working) - self._governor.level)]:
             request.end()
 
     def _replace_slow(self) -> None:
         typical = self._typical_rate()
-        for lane, request in self._busy.items():
+        for stats, request in self._busy.items():
             # Patience doubles each time, for the file may be what is slow.
-            patience = max(self._ramp(), 2 * RATE_MEMORY) * 2**lane.replacements
-            if lane.flowed_for < patience or not self._up_to_speed(lane, request):
+            patience = max(self._ramp(), 2 * RATE_MEMORY) * 2**stats.replacements
+            if stats.flowed_for < patience or not self._up_to_speed(stats, request):
                 continue
-            if lane.rate >= SLOW * typical:
-                lane.replacements = 0
-            elif request.job.splittable and request.segment.left > lane.rate * self._ramp():
-                lane.replacements += 1
+            if stats.rate >= SLOW * typical:
+                stats.replacements = 0
+            elif request.download.splittable and request.segment.left > stats.rate * self._ramp():
+                stats.replacements += 1
                 request.end()
 
-    def _up_to_speed(self, lane: Lane, request: Request) -> bool:
+    def _up_to_speed(self, stats: ConnectionStats, request: RangeRequest) -> bool:
         """Whether the rate can be judged."""
         flowing = request.segment.received > 0 and not request.ending
-        return flowing and lane.flowed_for >= max(self._ramp() / 2, RATE_MEMORY / 2)
+        return flowing and stats.flowed_for >= max(self._ramp() / 2, RATE_MEMORY / 2)
 
     def _typical_rate(self) -> float:
-        return _median(lane.rate for lane in self._busy if lane.rate)
+        return _median(stats.rate for stats in self._busy if stats.rate)
 
     def _latency(self) -> float:
         return _median(self._latencies)
 
     def _ramp(self) -> float:
         """Seconds until a new connection is at its speed."""
-        reconnects = any(job.reconnects for job in self.connections)
+        reconnects = any(download.reconnects for download in self.connections)
         return self._latency() * (1.5 if reconnects else RAMP_TRIPS)
 
 

@@ -10,12 +10,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from adaptiseq_wf.events import FileProgress, Listener, Traffic
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import FileProgress, Traffic
+from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.hostpool import HostPool
-from adaptiseq_wf.schedule.work import Connection, Job
-from adaptiseq_wf.settings import MB, Settings
+from adaptiseq_wf.schedule.work import Closable, Download
 
 TICK = 0.1
 REPORT_EVERY = 0.5
@@ -29,7 +30,7 @@ class Slot:
     host: Host
     size: int
     admitted: asyncio.Future[None] = field(init=False)
-    job: Job | None = None
+    download: Download | None = None
     in_flight: bool = False  # one of the `-j`; not while the copy is being checked
 
 
@@ -38,7 +39,7 @@ class Pool:
         self,
         settings: Settings,
         meter: Meter,
-        connect: Callable[[], Connection],
+        connect: Callable[[], Closable],
         listener: Listener,
     ) -> None:
         self._settings, self._meter = settings, meter
@@ -63,26 +64,26 @@ class Pool:
         finally:
             self._leave(slot)
 
-    async def serve(self, slot: Slot, job: Job) -> None:
-        """Give `job` connections until it has all its bytes or has failed."""
+    async def serve(self, slot: Slot, download: Download) -> None:
+        """Give `download` connections until it has all its bytes or has failed."""
         if not slot.in_flight:  # a further round
             self._leave(slot)
             await self._queue(slot)
-        slot.job = job
+        slot.download = download
         self._starting.discard(slot)
         self._wake()
         try:
-            await job.finished()
+            await download.finished()
         finally:
             for pool in list(self._hosts.values()):
-                await pool.stop(job)
+                await pool.stop(download)
             slot.in_flight = False
             self._wake()
 
     def count_finished(self, slot: Slot) -> None:
         """Move a checked file from those in flight to the finished total."""
-        self._finished += slot.job.size if slot.job else 0
-        slot.job = None
+        self._finished += slot.download.size if slot.download else 0
+        slot.download = None
 
     def files_at_once(self, host: Host) -> int:
         """How many files can be expected to be in flight at `host` together."""
@@ -126,11 +127,11 @@ class Pool:
             self._ticked = time.monotonic()
             self._ticking = loop.call_later(TICK, self._tick)
 
-    def _jobs_by_host(self) -> dict[Host, list[Job]]:
-        jobs: dict[Host, list[Job]] = {host: [] for host in self._hosts}
+    def _jobs_by_host(self) -> dict[Host, list[Download]]:
+        jobs: dict[Host, list[Download]] = {host: [] for host in self._hosts}
         for slot in self._slots:
-            if slot.job and slot.in_flight:
-                jobs.setdefault(slot.job.host, []).append(slot.job)
+            if slot.download and slot.in_flight:
+                jobs.setdefault(slot.download.host, []).append(slot.download)
         return jobs
 
     def _assign(self) -> None:
@@ -141,24 +142,28 @@ class Pool:
             while pool.room(now) > 0 and self._assign_one(pool, jobs, now):
                 pass
 
-    def _assign_one(self, pool: HostPool, jobs: list[Job], now: float) -> bool:
+    def _assign_one(self, pool: HostPool, jobs: list[Download], now: float) -> bool:
         held = pool.connections
         most = self._settings.max_segments or math.inf
         usual = self._settings.max_segments or USUAL_SEGMENTS
         spare = 0 if self._can_admit(pool.host) else pool.room(now) - len(self._starting)
-        wanting = [job for job in jobs if held[job] < most and job.unclaimed(now)]
-        for job in wanting:
-            share = min(usual, job.size // (self._settings.segment_size * MB))
+        wanting = [
+            download for download in jobs if held[download] < most and download.unclaimed(now)
+        ]
+        for download in wanting:
+            share = min(usual, download.size // (self._settings.segment_size * MB))
             # A file that is refused again and again must not stand in the others' way.
-            if held[job] < max(1, share) and job.refusals < 2:
-                pool.start(job, now, spare=min(spare // 2, usual))
+            if held[download] < max(1, share) and download.refusals < 2:
+                pool.start(download, now, spare=min(spare // 2, usual))
                 return True
         if pool.room(now) <= sum(slot.host == pool.host for slot in self._starting):
             return False
         if self._admit(pool.host):
             return True
         if not wanting:
-            return pool.take_over(now, lambda job: held[job] < most and job.host == pool.host)
+            return pool.take_over(
+                now, lambda download: held[download] < most and download.host == pool.host
+            )
         neediest = min(
             wanting, key=lambda j: (j.refusals, held[j] >= usual, -j.remaining / (held[j] + 1))
         )
@@ -188,10 +193,10 @@ class Pool:
         working = self._slots or any(self._queues.values())
         self._ticking = asyncio.get_running_loop().call_later(TICK, self._tick) if working else None
         for host, jobs in self._jobs_by_host().items():
-            remaining = self._queued_bytes[host] + sum(job.remaining for job in jobs)
+            remaining = self._queued_bytes[host] + sum(download.remaining for download in jobs)
             self._pool_of(host).tick(now, seconds, remaining)
-            for job in jobs:
-                job.tick(now)
+            for download in jobs:
+                download.tick(now)
         if now - self._reported >= REPORT_EVERY:
             self._report(now)
         if working:
@@ -199,13 +204,16 @@ class Pool:
 
     def _report(self, now: float) -> None:
         self._reported = now
-        jobs = [slot.job for slot in self._slots if slot.job]
+        jobs = [slot.download for slot in self._slots if slot.download]
         self._listener(
             Traffic(
                 now - self._opened,
                 self._meter.received,
                 self._finished,
-                tuple(FileProgress(job.name, job.size - job.remaining, job.size) for job in jobs),
+                tuple(
+                    FileProgress(download.name, download.size - download.remaining, download.size)
+                    for download in jobs
+                ),
                 tuple(pool.load(now) for pool in self._hosts.values()),
             )
         )

@@ -9,8 +9,8 @@ import itertools
 from collections.abc import Generator
 from typing import TypeVar
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.schedule.probe import Controller, Probe, Reading
-from adaptiseq_wf.settings import Settings
 
 T = TypeVar("T")
 Steps = Generator[Probe, Reading, T]

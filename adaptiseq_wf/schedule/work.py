@@ -2,16 +2,16 @@
 
 from typing import Any, Protocol
 
+from adaptiseq_wf.model.ranges import Segment
 from adaptiseq_wf.net.host import Host
-from adaptiseq_wf.ranges import Segment
 
 
-class Connection(Protocol):
+class Closable(Protocol):
     async def close(self) -> None:
         """Hang up. The next request connects afresh."""
 
 
-class Job(Protocol):
+class Download(Protocol):
     @property
     def refusals(self) -> int:
         """How many have come in a row, with no byte between them."""

@@ -4,7 +4,6 @@ Every call blocks. But for `place`, the caller holds the lock of the key that it
 """
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -14,24 +13,24 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.drafts import replacing
-from adaptiseq_wf.errors import StorageError, writing
-from adaptiseq_wf.results import Delivery
+from adaptiseq_wf.model.errors import StorageError, writing
+from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.store import disk, keys
-from adaptiseq_wf.store.disk import Stamp, stamp_of
-from adaptiseq_wf.store.home import Home
+from adaptiseq_wf.store.disk import FileStat, stat_of
+from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock
+from adaptiseq_wf.system.drafts import replacing, sweep
 
 LinkKind = Literal["hardlink", "symlink", "copy"]
 FILES, NOTES, CONVERSIONS, PARTS, CHANGED = "files", "notes", "conversions", "parts", "changed"
 T = TypeVar("T")
 
 
-class Note(msgspec.Struct, frozen=True):
+class CacheEntry(msgspec.Struct, frozen=True, rename={"file_stat": "stamp"}):
     name: str  # at the archive
     md5: str  # what its bytes should hash to; `checks` says whether they were seen to
     checks: tuple[str, ...]
-    stamp: Stamp
+    file_stat: FileStat
     used: float = 0
     links: tuple[str, ...] = ()  # symbolic links to it, from the cache's root or absolute
 
@@ -43,25 +42,24 @@ class Cache:
         self,
         root: Path,
         notify: Callable[[str], None] = lambda text: None,
-        stop: threading.Event | None = None,
     ) -> None:
         self.root = Path(os.path.realpath(root))  # resolve() raises on a loop of links
         self.marker_path = self.root / "adaptiseq-wf-cache.json"
         self._notify = notify
-        self._stop = stop or threading.Event()
 
     @cached_property
-    def home(self) -> Home:
+    def lock_dir(self) -> LockDir:
         with writing(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
-            home = Home(self.marker_path)
+            lock_dir = LockDir(self.marker_path)
             for name in (FILES, NOTES, CONVERSIONS, PARTS):
                 disk.make_folder(self.root / name)
-        return home
+            sweep(self.root / PARTS)
+        return lock_dir
 
-    def open(self) -> Home:
+    def open(self) -> LockDir:
         """Set the cache up, or refuse it, before any work depends on it."""
-        return self.home
+        return self.lock_dir
 
     def path(self, key: str) -> Path:
         return self.root.joinpath(FILES, key[:2], key)
@@ -69,27 +67,31 @@ class Cache:
     def part(self, key: str) -> Path:
         return self.root.joinpath(PARTS, f"{key}.part")
 
-    def note_path(self, key: str) -> Path:
+    def entry_path(self, key: str) -> Path:
         return self.root.joinpath(NOTES, key[:2], f"{key}.json")
 
     def lock(self, key: str) -> Lock:
         """One lock serves a file's checked and unchecked forms, which share their .part."""
-        return self.home.lock(keys.plain(key))
+        return self.lock_dir.lock(keys.plain(key))
 
     def has(self, key: str) -> bool:
         return os.path.lexists(self.path(key))
 
-    def note(self, key: str) -> Note | None:
-        return _read(self.note_path(key), Note)
+    def entry(self, key: str) -> CacheEntry | None:
+        return _read(self.entry_path(key), CacheEntry)
 
-    def conversion(self, recipe: str) -> Delivery | None:
+    def conversion(self, output_key: str) -> Delivery | None:
         """The files that a conversion came to, if none of them has been removed."""
-        made = _read(self.root / CONVERSIONS / f"{recipe}.json", Delivery)
-        whole = made and all(self.has(keys.output_key(recipe, file.name)) for file in made.files)
+        made = _read(self.root / CONVERSIONS / f"{output_key}.json", Delivery)
+        whole = made and all(
+            self.has(keys.derived_file_key(output_key, file.name)) for file in made.files
+        )
         return made if whole else None
 
-    def add_conversion(self, recipe: str, made: Delivery) -> None:
-        self.home.write(self.root / CONVERSIONS / f"{recipe}.json", msgspec.json.encode(made))
+    def add_conversion(self, output_key: str, made: Delivery) -> None:
+        self.lock_dir.write(
+            self.root / CONVERSIONS / f"{output_key}.json", msgspec.json.encode(made)
+        )
 
     def prepare(self, key: str) -> Path:
         """Make room for a file, and give its .part."""
@@ -100,51 +102,55 @@ class Cache:
             disk.move_aside(programs)
         return part
 
-    def seal(self, key: str, name: str, md5: str, checks: tuple[str, ...]) -> Note:
+    def seal(self, key: str, name: str, md5: str, checks: tuple[str, ...]) -> CacheEntry:
         """Make the checked file that has just been moved to `path(key)` an entry."""
         path = self.path(key)
-        disk.set_mode(path, self.home.mode & 0o444)
-        earlier = self.note(key)  # links to a file that was evicted lead to this one now
-        note = Note(name, md5, checks, stamp_of(path.stat()), 0, earlier.links if earlier else ())
-        return self._save(key, note)
+        disk.set_mode(path, self.lock_dir.mode & 0o444)
+        earlier = self.entry(key)  # links to a file that was evicted lead to this one now
+        entry = CacheEntry(
+            name, md5, checks, stat_of(path.stat()), 0, earlier.links if earlier else ()
+        )
+        return self._save(key, entry)
 
-    def check(self, key: str, *, thorough: bool = False) -> Note | None:
+    def check(self, key: str, *, thorough: bool = False) -> CacheEntry | None:
         """The entry's note if its file is sound. A changed file is taken out of the cache."""
         path = self.path(key)
         try:
-            stamp = stamp_of(path.stat())
+            file_stat = stat_of(path.stat())
         except FileNotFoundError:
             path.unlink(missing_ok=True)  # a link to nothing
             return None
-        note = self.note(key)
-        if note and note.stamp == stamp and not thorough:
-            return note
-        skipped = note and not thorough and (keys.plain(key) != key or not note.md5)
-        if note and skipped and replace(note.stamp, changed=stamp.changed) == stamp:
-            return note  # never hashed, and only the ctime differs, as after any hard link
-        md5 = keys.md5_in(key) or (note.md5 if note else "")
-        if md5 and disk.md5_of(path, self._stop) == md5:
+        entry = self.entry(key)
+        if entry and entry.file_stat == file_stat and not thorough:
+            return entry
+        skipped = entry and not thorough and (keys.plain(key) != key or not entry.md5)
+        if entry and skipped and replace(entry.file_stat, changed=file_stat.changed) == file_stat:
+            return entry  # never hashed, and only the ctime differs, as after any hard link
+        md5 = keys.md5_in(key) or (entry.md5 if entry else "")
+        if md5 and disk.md5_of(path) == md5:
             return self.seal(
-                key, note.name if note else key, md5, note.checks if note else ("md5",)
+                key, entry.name if entry else key, md5, entry.checks if entry else ("md5",)
             )
         disk.make_folder(self.root / CHANGED)
         kept = disk.move_aside(path, self.root / CHANGED)
-        self._notify(f"the cache's {note.name if note else key} has changed; it is kept as {kept}")
+        self._notify(
+            f"the cache's {entry.name if entry else key} has changed; it is kept as {kept}"
+        )
         return None
 
-    def promote(self, key: str) -> Note | None:
+    def promote(self, key: str) -> CacheEntry | None:
         """Check a file that came in under -k, and enter it as verified if it is right."""
         source = keys.unchecked(key)
-        note = self.check(source, thorough=True)
-        if note is None:
+        entry = self.check(source, thorough=True)
+        if entry is None:
             return None
         # A copy, since projects may link to the unchecked name; pruning takes that in time.
         with replacing(self.path(key)) as draft:
-            disk.copy(self.path(source), draft, self._stop)
-        return self.seal(key, note.name, note.md5, ("md5",))
+            disk.copy(self.path(source), draft)
+        return self.seal(key, entry.name, entry.md5, ("md5",))
 
     def link(
-        self, key: str, note: Note, target: Path, kind: LinkKind | None, *, relative: bool
+        self, key: str, entry: CacheEntry, target: Path, kind: LinkKind | None, *, relative: bool
     ) -> None:
         """Put a sound entry at `target`. With no `kind`: a hard link, or else a copy."""
         source = self.path(key)
@@ -153,11 +159,14 @@ class Cache:
                 place = target.parent.resolve() / target.name
                 draft.symlink_to(os.path.relpath(source, place.parent) if relative else source)
                 link = os.path.relpath(place, self.root) if relative else str(place)
-                note = replace(note, links=tuple(dict.fromkeys((*note.links, link))))
+                entry = replace(entry, links=tuple(dict.fromkeys((*entry.links, link))))
             elif kind == "copy" or not _hard_link(source, draft, insist=kind == "hardlink"):
-                disk.copy(source, draft, self._stop)
+                disk.copy(source, draft)
         # Our own hard link has moved the ctime; any other difference must stay visible.
-        self._save(key, replace(note, stamp=replace(note.stamp, changed=source.stat().st_ctime_ns)))
+        self._save(
+            key,
+            replace(entry, file_stat=replace(entry.file_stat, changed=source.stat().st_ctime_ns)),
+        )
 
     def place(self, source: Path, target: Path, kind: LinkKind | None, *, relative: bool) -> bool:
         """Check the cache's file `source`, link it at `target` and register the link.
@@ -165,23 +174,23 @@ class Cache:
         False if the file is gone or has changed. A user's own `target` is moved aside.
         """
         key = source.name
-        with writing(self.root), self.lock(key).held(self._stop):
-            note = self.check(key)
-            if note is None:
+        with writing(self.root), self.lock(key).held():
+            entry = self.check(key)
+            if entry is None:
                 return False
             ours = target.is_symlink() and target.readlink().match(f"{FILES}/??/*")
             if os.path.lexists(target) and not ours:
                 kept = disk.move_aside(target)
                 self._notify(f"{target} is not our link; it is kept as {kept.name}")
-            self.link(key, note, target, kind, relative=relative)
+            self.link(key, entry, target, kind, relative=relative)
             return True
 
-    def _save(self, key: str, note: Note) -> Note:
-        note = replace(note, used=time.time())
-        path = self.note_path(key)
+    def _save(self, key: str, entry: CacheEntry) -> CacheEntry:
+        entry = replace(entry, used=time.time())
+        path = self.entry_path(key)
         disk.make_folder(path.parent)
-        self.home.write(path, msgspec.json.encode(note))
-        return note
+        self.lock_dir.write(path, msgspec.json.encode(entry))
+        return entry
 
 
 def _hard_link(source: Path, target: Path, *, insist: bool) -> bool:

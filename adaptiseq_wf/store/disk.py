@@ -3,52 +3,38 @@
 import hashlib
 import os
 import stat
-import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.drafts import draft_beside
-
-_BLOCK = 1 << 20
-
-
-class Stopped(Exception):
-    """The job is ending, so a long read was given up."""
+from adaptiseq_wf.system.drafts import draft_beside
+from adaptiseq_wf.system.threads import blocks
 
 
-class Stamp(Struct, frozen=True, array_like=True):
-    """What a file looked like when it was checked. Another stamp means "hash it again"."""
+class FileStat(Struct, frozen=True, array_like=True):
+    """What a file looked like when it was checked. Any difference means "hash it again"."""
 
     size: int
     modified: int
     changed: int  # the ctime, which no tool can set back; 0 where it is not compared
 
 
-DISTRUSTED = Stamp(-1, 0, 0)  # matches no file
+DISTRUSTED = FileStat(-1, 0, 0)  # matches no file
 
 
-def stamp_of(info: os.stat_result) -> Stamp:
-    return Stamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+def stat_of(info: os.stat_result) -> FileStat:
+    return FileStat(info.st_size, info.st_mtime_ns, info.st_ctime_ns)
 
 
-def blocks(path: Path, stop: threading.Event) -> Iterator[bytes]:
-    with path.open("rb", buffering=0) as stream:
-        while block := stream.read(_BLOCK):
-            if stop.is_set():
-                raise Stopped
-            yield block
-
-
-def md5_of(path: Path, stop: threading.Event) -> str:
+def md5_of(path: Path) -> str:
     """The digest of what is at `path` when this returns, or "" if that keeps changing."""
     for _ in range(2):
         before, digest = _content(path.stat()), hashlib.md5(usedforsecurity=False)
-        for block in blocks(path, stop):
-            digest.update(block)
+        with path.open("rb", buffering=0) as stream:
+            for block in blocks(stream):
+                digest.update(block)
         if _content(path.stat()) == before:
             return digest.hexdigest()
     return ""
@@ -68,9 +54,9 @@ def occupied(path: Path) -> int:
     return size
 
 
-def copy(source: Path, target: Path, stop: threading.Event) -> None:
-    with target.open("wb") as stream:
-        stream.writelines(blocks(source, stop))
+def copy(source: Path, target: Path) -> None:
+    with source.open("rb", buffering=0) as original, target.open("wb") as stream:
+        stream.writelines(blocks(original))
     sync(target)
 
 

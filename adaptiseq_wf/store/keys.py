@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from adaptiseq_wf.manifest import File, Run
-from adaptiseq_wf.results import Delivery
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.settings import Settings
 
 _ENDING = re.compile(r"(\.[A-Za-z0-9]{1,8})?(\.(gz|bz2))?$")
 _UNCHECKED = "-unchecked"
@@ -67,16 +67,16 @@ def conversion_key(run: Run, settings: Settings) -> str:
     return f"{shaped}-{_label(run.accession, run.source)}"
 
 
-def output_key(recipe: str, name: str) -> str:
+def derived_file_key(output_key: str, name: str) -> str:
     """The key of one file that a conversion or a merge made."""
-    return f"{digest(recipe, name)}-{recipe.partition('-')[2]}{ending(name)}"
+    return f"{digest(output_key, name)}-{output_key.partition('-')[2]}{ending(name)}"
 
 
 def merge_key(group: str, parts: Iterable[Delivery]) -> str:
     return f"{digest([(part.id, part.files) for part in parts])}-{_label(group)}"
 
 
-def question(settings: Settings) -> str:
+def resolve_key(settings: Settings) -> str:
     """The settings that decide which files an accession resolves to."""
     return digest(
         settings.wanted,

@@ -11,10 +11,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING, Literal
 
-from adaptiseq_wf.store.disk import Stopped
+from adaptiseq_wf.system.threads import pause
 
 if TYPE_CHECKING:
     from filelock import SoftFileLease
@@ -70,12 +69,11 @@ class Lock(ABC):
         """Give the lock up, if it is held."""
 
     @contextmanager
-    def held(self, stop: Event) -> Iterator[None]:
-        pause = 0.001
+    def held(self) -> Iterator[None]:
+        wait = 0.001
         while not self.take():
-            if stop.wait(pause):
-                raise Stopped
-            pause = min(2 * pause, 0.05)
+            pause(wait)
+            wait = min(2 * wait, 0.05)
         try:
             yield
         finally:
@@ -83,7 +81,7 @@ class Lock(ABC):
 
 
 class Flock(Lock):
-    """On a descriptor of our own, since a FileLock takes longer than a small download's record."""
+    """Not a FileLock, which takes four times the CPU and leaves a file behind for each download."""
 
     def __init__(self, path: Path, mode: int, *, lasting: bool = False) -> None:
         """Unless it is `lasting`, its file goes with it."""

@@ -3,8 +3,8 @@
 import re
 import time
 
-from adaptiseq_wf.results import Delivery, Failure
-from adaptiseq_wf.tables import one_line
+from adaptiseq_wf.model.results import Delivery, Failure
+from adaptiseq_wf.model.text import one_line
 
 SUCCESS, FAIL = "success.log", "fail.log"
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf import drafts
-from adaptiseq_wf.errors import InputError, writing
-from adaptiseq_wf.results import CacheInfo, Pruned
+from adaptiseq_wf.model.errors import InputError, writing
+from adaptiseq_wf.model.results import CacheInfo, Pruned
 from adaptiseq_wf.store.cache import CHANGED, CONVERSIONS, FILES, NOTES, PARTS, Cache
 from adaptiseq_wf.store.disk import occupied
-from adaptiseq_wf.store.home import Marker, read_marker
+from adaptiseq_wf.store.lock_dir import Marker, read_marker
+from adaptiseq_wf.system import drafts
 
-_LEFTOVER = re.compile(r"(\.part|\.making-|\.kept-).*")
+_LEFTOVER = re.compile(r"(\.part|\.kept-).*")
 _KEY = "[0-9a-f]" * 16 + "*"  # the folder may have held someone's files before it became a cache
 
 
@@ -118,10 +118,10 @@ def _items(cache: Cache) -> Iterator[_Item]:
 
 
 def _entry(cache: Cache, path: Path) -> _Item:
-    info, note = path.lstat(), cache.note(path.name)
-    links = (cache.root / link for link in (note.links if note else ()))
+    info, entry = path.lstat(), cache.entry(path.name)
+    links = (cache.root / link for link in (entry.links if entry else ()))
     linked = info.st_nlink > 1 or any(_leads_to(link, info) for link in links)
-    name, used = (note.name, note.used) if note else (path.name, info.st_ctime)
+    name, used = (entry.name, entry.used) if entry else (path.name, info.st_ctime)
     return _Item(path.name, name, path, info.st_size, used, whole=True, linked=linked)
 
 
@@ -145,7 +145,7 @@ def _remove(cache: Cache, item: _Item, *, linked: bool) -> bool:
             if again.used != item.used or (again.linked and not linked):
                 return False
             item.path.unlink()
-            cache.note_path(item.key).unlink(missing_ok=True)
+            cache.entry_path(item.key).unlink(missing_ok=True)
         elif item.path.is_dir():
             shutil.rmtree(item.path, ignore_errors=True)  # another user's may resist
         else:

@@ -11,17 +11,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from adaptiseq_wf.results import Delivery, Failure
+from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
-from adaptiseq_wf.store.disk import Stamp
-from adaptiseq_wf.store.home import Home
+from adaptiseq_wf.store.disk import FileStat
+from adaptiseq_wf.store.lock_dir import LockDir
+
+_STORED_NAMES = {"file_stat": "stamp", "output_key": "recipe", "resolve_key": "question"}
 
 
-class _Entry(Struct, frozen=True, omit_defaults=True, tag=str.lower, gc=False):
+class _Entry(
+    Struct, frozen=True, omit_defaults=True, tag=str.lower, rename=_STORED_NAMES, gc=False
+):
     pass
 
 
-class Known(_Entry, frozen=True):
+class VerifiedFile(_Entry, frozen=True, tag="known"):
     """A data file that was checked."""
 
     name: str
@@ -29,7 +33,7 @@ class Known(_Entry, frozen=True):
     owner: str  # the run or merge group
     md5: str  # what its bytes should hash to; `checks` says whether they were seen to
     checks: tuple[str, ...]
-    stamp: Stamp
+    file_stat: FileStat
     link: str = ""  # the target, if it is a symbolic link of our making
     temporary: bool = False  # an .sra that goes once it is converted
 
@@ -41,7 +45,7 @@ class Dropped(_Entry, frozen=True):
 class Made(_Entry, frozen=True):
     """The files that a conversion or a merge came to."""
 
-    recipe: str
+    output_key: str
     delivery: Delivery
 
 
@@ -55,8 +59,8 @@ class Written(_Entry, frozen=True):
 class Done(_Entry, frozen=True):
     time: str
     outcome: Delivery
-    recipe: str = ""
-    question: str = ""
+    output_key: str = ""
+    resolve_key: str = ""
 
 
 class Failed(_Entry, frozen=True):
@@ -75,7 +79,7 @@ class Forgotten(_Entry, frozen=True):
     id: str
 
 
-Entry = Known | Dropped | Made | Written | Done | Failed | Waiting | Forgotten
+Entry = VerifiedFile | Dropped | Made | Written | Done | Failed | Waiting | Forgotten
 State = Done | Failed | Waiting
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
@@ -90,7 +94,7 @@ class Record:
         self.path = path
         self._heading = b""
         self._offset = self._lines = 0
-        self.files: dict[str, Known] = {}
+        self.files: dict[str, VerifiedFile] = {}
         self.made: dict[str, Delivery] = {}
         self.written: dict[str, Written] = {}
         self.states: dict[str, State] = {}
@@ -122,28 +126,28 @@ class Record:
         # Read back, not applied directly: if the lock failed, others' lines lie between.
         self.catch_up()
 
-    def begin(self, home: Home) -> None:
+    def begin(self, lock_dir: LockDir) -> None:
         if not self._heading.endswith(b"\n"):  # absent, or emptied by a power cut
-            self._rewrite(home)
+            self._rewrite(lock_dir)
 
-    def tidy(self, home: Home) -> None:
+    def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
         live = len(self.files) + len(self.made) + len(self.written) + len(self.states)
         if self._lines > 2 * live + 1000:
-            self._rewrite(home)
+            self._rewrite(lock_dir)
 
-    def _rewrite(self, home: Home) -> None:
+    def _rewrite(self, lock_dir: LockDir) -> None:
         heading = _ENCODER.encode({"generation": os.urandom(8).hex()}) + b"\n"
         live = _ENCODER.encode_lines(list(self._live()))
-        home.write(self.path, heading + live, durable=bool(live))
+        lock_dir.write(self.path, heading + live, durable=bool(live))
         self.catch_up()
 
     def _live(self) -> Iterator[Entry]:
         yield from self.written.values()
         yield from self.files.values()
-        for recipe, delivery in self.made.items():
+        for output_key, delivery in self.made.items():
             if all(file.name in self.files for file in delivery.files):
-                yield Made(recipe, delivery)
+                yield Made(output_key, delivery)
         yield from self.states.values()
 
     def _start(self, heading: bytes) -> None:
@@ -152,12 +156,12 @@ class Record:
 
     def _apply(self, entry: Entry) -> None:
         self._lines += 1
-        if isinstance(entry, Known):
+        if isinstance(entry, VerifiedFile):
             self.files[entry.name] = entry
         elif isinstance(entry, Dropped):
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
-            self.made[entry.recipe] = entry.delivery
+            self.made[entry.output_key] = entry.delivery
         elif isinstance(entry, Written):
             self.written[entry.name] = entry
         else:

@@ -3,9 +3,9 @@
 import math
 import random
 
-from adaptiseq_wf.errors import Cause, RunError
-from adaptiseq_wf.events import Listener, Notice
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.net import faults
 from adaptiseq_wf.transfer.routes import MEMORY, Route, Routes
 

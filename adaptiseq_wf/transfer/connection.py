@@ -1,6 +1,6 @@
 """One of the pool's connections: a source for each protocol that it has been asked to speak."""
 
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.transfer.http import HttpSource
 from adaptiseq_wf.transfer.source import Source
 

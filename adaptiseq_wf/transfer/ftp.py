@@ -8,9 +8,9 @@ from urllib.parse import unquote, urlsplit
 
 import aioftp
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, Refused, Unanswered, Unusable
 from adaptiseq_wf.net.session import CONNECT_TIMEOUT
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.transfer.source import Reply
 
 _CROWDED = re.compile("maximum|too many|limit", re.IGNORECASE)

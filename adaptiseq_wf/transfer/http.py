@@ -8,9 +8,9 @@ from urllib.parse import urljoin, urlsplit
 import aiohttp
 from yarl import URL
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Changed, Fault, Missing, Moved, Refused
-from adaptiseq_wf.net.session import open_session, retry_after, translated
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.net.session import REDIRECTS, Session, retry_after, translated
 from adaptiseq_wf.transfer.source import Reply
 
 CONTENT_RANGE = re.compile(r"bytes[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)")
@@ -18,7 +18,7 @@ CONTENT_RANGE = re.compile(r"bytes[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)")
 
 class HttpSource:
     def __init__(self, settings: Settings) -> None:
-        self._session = open_session(settings.user_agent, settings.stall_timeout)
+        self._session = Session(settings.user_agent, settings.stall_timeout)
         self._settings = settings
 
     @asynccontextmanager
@@ -28,16 +28,16 @@ class HttpSource:
         encoded = url.isascii() and url.isprintable() and " " not in url
         target = URL(_well_formed(url), encoded=encoded)
         with translated():
-            async with self._session.get(target, headers=headers, allow_redirects=False) as reply:
+            async with self._session.request(target, headers=headers, follow=False) as reply:
                 self._check_status(reply, url)
                 yield _body(reply, start, end)
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._session.aclose()
 
     def _check_status(self, reply: aiohttp.ClientResponse, url: str) -> None:
         status, host = reply.status, reply.url.host
-        if status in (301, 302, 303, 307, 308) and "Location" in reply.headers:
+        if status in REDIRECTS and "Location" in reply.headers:
             target = _well_formed(url, reply.headers["Location"])
             if urlsplit(target).path.endswith("/"):
                 raise Missing(f"{host} has a directory in place of the file")

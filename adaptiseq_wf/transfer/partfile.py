@@ -11,18 +11,18 @@ from pathlib import Path
 
 import msgspec
 
-from adaptiseq_wf.drafts import draft_beside, may_be_writing, replacing, this_writer
-from adaptiseq_wf.manifest import File
-from adaptiseq_wf.ranges import RangeSet
-from adaptiseq_wf.settings import MB
-from adaptiseq_wf.transfer.record import (
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.ranges import RangeSet
+from adaptiseq_wf.model.settings import MB
+from adaptiseq_wf.system.drafts import draft_beside, may_be_writing, replacing, this_writer
+from adaptiseq_wf.transfer.part_meta import (
     FORMAT_VERSION,
-    Record,
+    PartMeta,
     fingerprint,
     identity,
+    program_dir_of,
     read_record,
     record_path,
-    workshop_of,
 )
 
 COPY_BYTES = 1 << 20
@@ -33,7 +33,7 @@ class PartFile:
     def __init__(self, path: Path, file: File) -> None:
         """Open `path`, keeping whatever an earlier attempt at the same file recorded."""
         self.path, self._file = path, file
-        self.workshop = workshop_of(path)
+        self.program_dir = program_dir_of(path)
         self.size, self.held, self.validator = file.size, RangeSet(), ""
         self._record = record_path(path)
         if not self._resume():
@@ -51,7 +51,7 @@ class PartFile:
         os.fsync(self.descriptor)
         if not self._is_ours(self.path):
             return
-        record = Record(
+        record = PartMeta(
             format="adaptiseq-wf part",
             version=FORMAT_VERSION,
             size=self.size,
@@ -72,12 +72,15 @@ class PartFile:
             with suppress(OSError):  # only a hint
                 os.posix_fadvise(self.descriptor, 0, end, os.POSIX_FADV_DONTNEED)
 
-    def open_workshop(self) -> None:
+    def open_program_dir(self) -> None:
         """Programs continue whatever they find, so what is not known to be this file's goes."""
-        label, text = self.workshop / "file", f"{self._file.size} {identity(self._file)}".encode()
+        label, text = (
+            self.program_dir / "file",
+            f"{self._file.size} {identity(self._file)}".encode(),
+        )
         if not label.exists() or label.read_bytes() != text:
-            shutil.rmtree(self.workshop, ignore_errors=True)
-            self.workshop.mkdir(exist_ok=True)
+            shutil.rmtree(self.program_dir, ignore_errors=True)
+            self.program_dir.mkdir(exist_ok=True)
             label.write_bytes(text)
 
     def adopt(self, finished: Path) -> None:
@@ -123,8 +126,8 @@ class PartFile:
             else:
                 self._record.unlink(missing_ok=True)
                 self.path.unlink(missing_ok=True)
-                if not any(p.is_file() and p.name != "file" for p in self.workshop.rglob("*")):
-                    shutil.rmtree(self.workshop, ignore_errors=True)
+                if not any(p.is_file() and p.name != "file" for p in self.program_dir.rglob("*")):
+                    shutil.rmtree(self.program_dir, ignore_errors=True)
         finally:
             self.abandon()
 
@@ -172,13 +175,13 @@ class PartFile:
         self.size, self.validator = record.size, record.validator
         return True
 
-    def _replace_record(self, record: Record) -> None:
+    def _replace_record(self, record: PartMeta) -> None:
         with replacing(self._record) as draft, draft.open("wb") as stream:
             stream.write(msgspec.json.encode(record))
             stream.flush()
             os.fsync(stream.fileno())
 
-    def _fits(self, record: Record, descriptor: int) -> bool:
+    def _fits(self, record: PartMeta, descriptor: int) -> bool:
         length = os.fstat(descriptor).st_size
         return (
             record.identity == identity(self._file)
@@ -197,7 +200,7 @@ class PartFile:
     def _tidy(self) -> None:
         if not self.path.exists():
             self._record.unlink(missing_ok=True)
-            shutil.rmtree(self.workshop, ignore_errors=True)
+            shutil.rmtree(self.program_dir, ignore_errors=True)
 
     def _is_ours(self, path: Path) -> bool:
         try:

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import BadCertificate, Fault, Refused, Unanswered
 from adaptiseq_wf.net.host import LONGEST_RETRY_AFTER, Host
-from adaptiseq_wf.settings import Settings
 
 USUAL_CAP, LARGE_CAP, ASPERA_CAP = 8, 32, 8
 GSA_ASPERA_USER = "aspera01"
@@ -28,7 +28,7 @@ Kind = Literal["ranges", "stream", "classic", "aspera"]
 
 
 @dataclass(eq=False)
-class Server:
+class HostState:
     """What is known of one protocol at one host."""
 
     received: int = 0
@@ -58,13 +58,13 @@ class Route(Struct, frozen=True):
     url: str
     kind: Kind
     host: Host
-    server: Server
+    server: HostState
 
 
 class Routes:
     def __init__(self, settings: Settings, aspera: bool) -> None:
         self._settings, self._aspera = settings, aspera
-        self._servers: defaultdict[tuple[str, str], Server] = defaultdict(Server)
+        self._servers: defaultdict[tuple[str, str], HostState] = defaultdict(HostState)
         self._ena = {_host_name(url) for url in (settings.ena_files_url, settings.ena_ftp_url)}
 
     def of(self, file: File, now: float, without: Mapping[str, Fault] = {}) -> list[Route]:

@@ -5,16 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from adaptiseq_wf.errors import writing
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.ranges import RangeSet, Segment
 from adaptiseq_wf.net.faults import Changed, Fault, NoRanges, Refused
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
-from adaptiseq_wf.ranges import RangeSet, Segment
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
-from adaptiseq_wf.transfer.outside import Outside
-from adaptiseq_wf.transfer.partial import Partial
+from adaptiseq_wf.transfer.external import ExternalDownloader
+from adaptiseq_wf.transfer.incoming import IncomingFile
 from adaptiseq_wf.transfer.routes import Route
 from adaptiseq_wf.transfer.source import Reply
 
@@ -32,15 +32,15 @@ class Transfer:
     def __init__(
         self,
         described: File,
-        partial: Partial,
+        partial: IncomingFile,
         attempts: Attempts,
         meter: Meter,
-        outside: Outside,
+        external: ExternalDownloader,
         has_md5: bool,
     ) -> None:
         self.name, self._described = described.name, described
         self._partial, self._file = partial, partial.file
-        self._attempts, self._meter, self._outside = attempts, meter, outside
+        self._attempts, self._meter, self._external = attempts, meter, external
         self._has_md5 = has_md5
         self._claims: dict[Segment, tuple[Route, int]] = {}  # and the generation that it is of
         self._free = RangeSet()
@@ -186,10 +186,12 @@ class Transfer:
             raise BadCopy(f"{route.host.name} has more than {self.size} bytes")
 
     async def _run_program(self, segment: Segment, route: Route) -> None:
-        workshop = self._file.workshop
-        with writing(workshop):
-            await asyncio.to_thread(self._file.open_workshop)
-        finished = await self._outside.fetch(route, workshop, self.size, segment, self._attempts)
+        program_dir = self._file.program_dir
+        with writing(program_dir):
+            await asyncio.to_thread(self._file.open_program_dir)
+        finished = await self._external.fetch(
+            route, program_dir, self.size, segment, self._attempts
+        )
         size = finished.stat().st_size
         if not size or self.size not in (0, size):
             raise BadCopy(f"{route.host.name} sent {size} bytes, not {self.size}")

@@ -14,7 +14,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-WARMED = ("cli", "net", "pipeline", "process", "report", "resolve", "schedule", "store", "transfer")
+WARMED = ("archives", "cli", "fastq", "net", "pipeline", "report", "schedule", "store", "transfer")
 
 
 class Launcher:

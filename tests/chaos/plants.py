@@ -21,7 +21,7 @@ PLANTS = {
         ("wrong bytes",),
     ),
     "gzip-unchecked": Plant(
-        "pipeline/checks.py", "await check_gzip(path)", "pass", "lies", ("wrong bytes",)
+        "pipeline/content_checks.py", "await check_gzip(path)", "pass", "lies", ("wrong bytes",)
     ),
     "record-trusted": Plant(
         "transfer/partfile.py",
@@ -42,7 +42,7 @@ PLANTS = {
         "transfer/partfile.py", "if not self._resume():", "if True:", "resume", ("wasted",)
     ),
     "user-file-deleted": Plant(
-        "store/folder.py",
+        "store/output_dir.py",
         "disk.move_aside(path).name",
         "path.unlink()",
         "meddling",

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf.errors import Cause
+from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.pipeline.doctor import GSA_RUN
 from adaptiseq_wf.report.findings import NEXT_STEP
-from adaptiseq_wf.store.view import WORKFLOW_FILES
+from adaptiseq_wf.store.output_reader import WORKFLOW_FILES
 
 
 def rows(path):

@@ -12,9 +12,9 @@ import pytest
 
 from adaptiseq_wf.cli.progress import LogLines
 from adaptiseq_wf.cli.summary import show_result
-from adaptiseq_wf.errors import Cause
-from adaptiseq_wf.events import Notice, Planned, Resolving
-from adaptiseq_wf.results import (
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.events import Notice, Planned, Resolving
+from adaptiseq_wf.model.results import (
     Delivery,
     Failure,
     FileProgress,

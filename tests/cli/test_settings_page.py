@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from adaptiseq_wf.config import describe
+from adaptiseq_wf.inputs.config import describe
 from adaptiseq_wf.version import VERSION
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "settings.md"

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from adaptiseq_wf.cli import main
-from adaptiseq_wf.config import describe
+from adaptiseq_wf.inputs.config import describe
 from adaptiseq_wf.version import VERSION
 
 COMMANDS = "fetch resolve download convert merge samplesheet status verify cache doctor init demo"

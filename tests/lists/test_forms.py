@@ -5,8 +5,8 @@ import io
 import openpyxl
 import pytest
 
-from adaptiseq_wf.errors import Cause, InputError
-from adaptiseq_wf.lists import read_accessions, read_request
+from adaptiseq_wf.inputs.lists import read_accessions, read_request
+from adaptiseq_wf.model.errors import Cause, InputError
 
 A, B, C = "SRR1000001", "ERR2000002", "DRR300003"
 P, Q = "PRJNA12345", "PRJEB678"

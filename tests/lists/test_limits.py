@@ -10,11 +10,14 @@ import pytest
 
 CAPPED = """
 import resource, sys
-from adaptiseq_wf import config, errors, lists, manifest
+from adaptiseq_wf.inputs import config
+from adaptiseq_wf.model import errors
+from adaptiseq_wf.inputs import lists
+from adaptiseq_wf.inputs import manifest_tsv
 resource.setrlimit(resource.RLIMIT_DATA, (400 << 20, 400 << 20))
 readers = {
     "list": lambda path: lists.read_request([path]),
-    "manifest": manifest.read_manifest,
+    "manifest": manifest_tsv.read_manifest,
     "config": lambda path: config.load_settings({}, path),
 }
 try:

@@ -4,9 +4,9 @@ import csv
 import io
 import random
 
-from adaptiseq_wf.accessions import kind_of
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.lists import read_request
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.model.accessions import kind_of
+from adaptiseq_wf.model.errors import InputError
 
 TITLES = ["liver", "a, b", 'the "best"', "x;y", "1,5", "", "é 肝", "=A1", "part of PRJNA9", "5'"]
 

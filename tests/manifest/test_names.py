@@ -1,6 +1,6 @@
 import pytest
 
-from adaptiseq_wf.manifest import is_safe_name, roles_by_name
+from adaptiseq_wf.model.file_names import is_safe_name, roles_by_name
 
 
 @pytest.mark.parametrize(

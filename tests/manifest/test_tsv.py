@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.manifest import File, Run, manifest_text, read_manifest
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import File, Run
 
 MD5 = "ab" * 16
 URL = "https://example.org/a"

@@ -1,6 +1,6 @@
 import pytest
 
-from adaptiseq_wf.errors import InputError
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.net.proxy import Proxies
 
 URL = "https://files.invalid/x"

@@ -8,7 +8,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf.testing import Link
-from adaptiseq_wf.transfer.record import held_bytes
+from adaptiseq_wf.transfer.part_meta import held_bytes
 
 
 def test_fetch_returns_paths_reports_progress_and_prints_nothing(archive, fetch, out, capfd):
@@ -78,21 +78,6 @@ def test_looking_up_writes_only_when_given_a_folder(archive, tmp_path, monkeypat
     adaptiseq_wf.get_metadata(run.accession, output="tables", **archive.settings)
     assert "liver" in (tmp_path / "tables/metadata.tsv").read_text()
     assert not archive.sent
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_resolve_is_a_function_and_a_subpackage_in_either_order(archive, order):
-    archive.add_run("SRR0000001", size=5_000)
-    imports = ["from adaptiseq_wf import resolve", "import adaptiseq_wf.resolve.batches"]
-    script = [
-        *imports[::order],
-        "import inspect",
-        "assert adaptiseq_wf.resolve.batches.assign_batches",
-        "assert 'progress' in inspect.signature(resolve).parameters",
-        f"assert resolve('SRR0000001', gzip=True, **{archive.settings}).runs",
-        f"assert adaptiseq_wf.resolve('SRR0000001', gzip=True, **{archive.settings}).runs",
-    ]
-    subprocess.run([sys.executable, "-c", "\n".join(script)], check=True)
 
 
 def test_every_public_name_exists_and_none_is_loaded_early():

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline import doctor
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.testing import Archive
 
 

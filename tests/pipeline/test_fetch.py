@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from adaptiseq_wf.manifest import read_manifest
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.testing import Link
-from adaptiseq_wf.transfer.record import held_bytes
+from adaptiseq_wf.transfer.part_meta import held_bytes
 
 IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1"}
 

@@ -7,9 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from adaptiseq_wf import Cause, FormatVersionError, InputError, pipeline
-from adaptiseq_wf.events import ignore
-from adaptiseq_wf.manifest import File, Run, read_manifest
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.settings import Settings
 
 DOCUMENTS = ["manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html"]
 

@@ -1,9 +1,10 @@
 import asyncio
 from itertools import pairwise
 
-from adaptiseq_wf.events import Traffic, ignore
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.results import Traffic
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.settings import Settings
 
 
 def test_a_long_runs_timeline_stays_short_and_even_and_ends_on_the_last_reading():

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from adaptiseq_wf import Cause, Failure, pipeline
-from adaptiseq_wf.store.folder import Folder
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Failed
 
 GROUP = "SRX000001"
@@ -80,7 +80,7 @@ def test_an_outage_does_not_shrink_a_merged_group(archive, pair, fetch, logs, ou
 def test_a_group_that_was_listed_in_part_is_refused_every_time(pair, fetch, command, logs, out):
     fetch(GROUP)
     cut = Failure(GROUP, Cause.LOOKUP, "ENA counts 3 runs but lists 2")
-    Folder(out, print).commit([Failed("2026-01-01T00:00:00Z", cut)])
+    OutputDir(out, print).commit([Failed("2026-01-01T00:00:00Z", cut)])
     for _ in range(2):
         assert command("merge", "-o", "out", "-e", "ex").returncode == 1
         assert logs()[1] == {GROUP: cut.detail}

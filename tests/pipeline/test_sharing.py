@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from adaptiseq_wf import pipeline
-from adaptiseq_wf.manifest import File, Run, manifest_text
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text
+from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.testing import Link
-from adaptiseq_wf.transfer.record import held_bytes
+from adaptiseq_wf.transfer.part_meta import held_bytes
 
 pytestmark = pytest.mark.usefixtures("exact_bytes")
 

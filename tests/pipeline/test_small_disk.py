@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from adaptiseq_wf.testing import Link
-from adaptiseq_wf.transfer.record import held_bytes
+from adaptiseq_wf.transfer.part_meta import held_bytes
 
 
 @pytest.fixture

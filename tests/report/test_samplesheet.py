@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf.manifest import File, Run
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
-from adaptiseq_wf.results import DeliveredFile, Delivery
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from adaptiseq_wf.model.results import HostLoad, Traffic
 from adaptiseq_wf.report.timeline import join, rates
 from adaptiseq_wf.report.units import duration_text, size_text
-from adaptiseq_wf.results import HostLoad, Traffic
 
 
 def steady(seconds, rate, level, refusals=0):

@@ -2,11 +2,11 @@
 
 import pytest
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.schedule.controllers import controller_for
 from adaptiseq_wf.schedule.probe import Reading
 from adaptiseq_wf.schedule.topdown import TopDown
-from adaptiseq_wf.settings import Settings
 
 
 class Driver:

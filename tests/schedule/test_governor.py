@@ -4,11 +4,11 @@ import random
 
 import pytest
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.schedule.governor import Governor
 from adaptiseq_wf.schedule.probe import Probe, Reading
 from adaptiseq_wf.schedule.sizing import take_over
 from adaptiseq_wf.schedule.topdown import TopDown
-from adaptiseq_wf.settings import Settings
 
 TICK = 0.125
 

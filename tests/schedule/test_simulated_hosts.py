@@ -6,10 +6,10 @@ from statistics import mean
 
 import pytest
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.schedule.controllers import controller_for
 from adaptiseq_wf.schedule.governor import Governor
-from adaptiseq_wf.settings import Settings
 
 CAP, TICK = 32, 0.1
 KNEES = range(2, 31)

@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
-from adaptiseq_wf.accessions import Request
-from adaptiseq_wf.errors import Cause
-from adaptiseq_wf.events import ignore
-from adaptiseq_wf.plugin.answers import Answers, answer, still_answered
-from adaptiseq_wf.results import Failure
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.integrations.snakemake.answers import Answers, answer, still_answered
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.settings import Settings
 
 
 @pytest.fixture

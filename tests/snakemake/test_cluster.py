@@ -4,7 +4,7 @@ import shlex
 
 import yaml
 
-from adaptiseq_wf.plugin import WORKFLOW
+from adaptiseq_wf.integrations.snakemake import WORKFLOW
 from adaptiseq_wf.testing import Link
 
 # Notes what it was asked for, and runs the job in the background as a queue would.

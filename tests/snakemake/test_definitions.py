@@ -11,11 +11,11 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from adaptiseq_wf.config import describe
-from adaptiseq_wf.errors import InputError
-from adaptiseq_wf.plugin import WORKFLOW
-from adaptiseq_wf.plugin.schema import schema_text
-from adaptiseq_wf.plugin.settings import WorkflowSettings, read_config
+from adaptiseq_wf.inputs.config import describe
+from adaptiseq_wf.integrations.snakemake import WORKFLOW
+from adaptiseq_wf.integrations.snakemake.schema import schema_text
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, read_config
+from adaptiseq_wf.model.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 
@@ -86,7 +86,7 @@ def test_a_config_that_cannot_work_is_refused(config, message):
 
 def test_parsing_the_rules_needs_no_network_library_and_no_snakemake():
     code = (
-        "import sys, adaptiseq_wf.plugin.reads, adaptiseq_wf.plugin.resources;"
+        "import sys, adaptiseq_wf.integrations.snakemake.reads;"
         "print(*{'aiohttp', 'snakemake'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from adaptiseq_wf.errors import Cause
+from adaptiseq_wf.model.errors import Cause
 
 ASK = """
 import json

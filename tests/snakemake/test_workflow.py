@@ -121,7 +121,7 @@ def test_a_killed_download_resumes(project, archive, until, files_of):
     process = project.start(accessions=["SRR0000001"])
 
     def saved():
-        from adaptiseq_wf.transfer.record import held_bytes
+        from adaptiseq_wf.transfer.part_meta import held_bytes
 
         return sum(map(held_bytes, project.path(".cache").glob("parts/*.part")))
 

@@ -2,7 +2,6 @@ import errno
 import fcntl
 import os
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -66,7 +65,7 @@ def test_a_lock_whose_file_comes_and_goes_still_admits_one_at_a_time(tmp_path):
     counter.write_text("0")
 
     def count(_):
-        with Flock(tmp_path / "lock", 0o644).held(threading.Event()):
+        with Flock(tmp_path / "lock", 0o644).held():
             counter.write_text(str(int(counter.read_text()) + 1))
 
     with ThreadPoolExecutor(8) as threads:

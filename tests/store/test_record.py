@@ -5,12 +5,12 @@ import random
 
 import pytest
 
-from adaptiseq_wf.errors import Cause
-from adaptiseq_wf.results import Delivery, Failure
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
-from adaptiseq_wf.store.folder import Folder
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.record import Done, Failed, Forgotten, Waiting
-from adaptiseq_wf.store.view import View
 
 
 def done(id):
@@ -24,7 +24,7 @@ def logged(root, name):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_logs_show_the_present_state_whoever_writes(tmp_path, seed):
     chance, notices, model = random.Random(seed), [], {}
-    folders = [Folder(tmp_path, notices.append) for _ in range(2)]
+    folders = [OutputDir(tmp_path, notices.append) for _ in range(2)]
     for _ in range(80):
         entries = []
         for id in chance.sample([f"SRR{n}" for n in range(40)], 30):
@@ -33,7 +33,7 @@ def test_the_logs_show_the_present_state_whoever_writes(tmp_path, seed):
             entries.append(model[id])
         chance.choice(folders).commit(entries)
         if chance.random() < 0.2:  # opening also compacts, behind the other's back
-            folders[chance.randrange(2)] = Folder(tmp_path, notices.append)
+            folders[chance.randrange(2)] = OutputDir(tmp_path, notices.append)
         for kind, name in ((Done, "success.log"), (Failed, "fail.log")):
             assert logged(tmp_path, name) == sorted(i for i in model if isinstance(model[i], kind))
     assert not notices
@@ -41,7 +41,7 @@ def test_the_logs_show_the_present_state_whoever_writes(tmp_path, seed):
 
 
 def test_a_success_is_appended_without_rewriting_the_log(tmp_path):
-    folder = Folder(tmp_path, print)
+    folder = OutputDir(tmp_path, print)
     with (tmp_path / "success.log").open() as opened_before:
         for n in range(3):
             folder.commit([done(f"SRR{n}")])
@@ -50,20 +50,20 @@ def test_a_success_is_appended_without_rewriting_the_log(tmp_path):
 
 def test_a_kill_between_the_record_and_the_logs_is_mended_quietly(tmp_path):
     notices = []
-    folder = Folder(tmp_path, notices.append)
+    folder = OutputDir(tmp_path, notices.append)
     folder.commit([done("SRR1")])
     folder.record.add([Waiting("SRR1"), done("SRR2")])
     with folder.record.path.open("ab") as stream:
         stream.write(b'{"type":"done","ti')
-    Folder(tmp_path, notices.append).commit([done("SRR3")])
+    OutputDir(tmp_path, notices.append).commit([done("SRR3")])
     assert logged(tmp_path, "success.log") == ["SRR2", "SRR3"]
-    assert View(tmp_path).done("SRR3")
+    assert OutputDirReader(tmp_path).done("SRR3")
     assert not notices
 
 
 def test_text_from_outside_stays_one_cell_of_one_line(tmp_path):
     failure = Failure("=cmd\tx", Cause.MALFORMED, "one\ntwo\u2028three")
-    Folder(tmp_path, print).commit([Failed("now", failure)])
+    OutputDir(tmp_path, print).commit([Failed("now", failure)])
     assert (tmp_path / "fail.log").read_text() == "now\t'=cmd x\tnot an accession: one two three\n"
 
 
@@ -71,14 +71,14 @@ def test_text_from_outside_stays_one_cell_of_one_line(tmp_path):
 def test_a_file_replaced_while_it_is_hashed_is_judged_as_it_ends_up(
     tmp_path, monkeypatch, replacement, adopted
 ):
-    def replaced_meanwhile(path, stop):
+    def replaced_meanwhile(stream):
         monkeypatch.undo()
-        yield from disk.blocks(path, stop)
+        yield from disk.blocks(stream)
         (tmp_path / "new").write_bytes(replacement)
-        (tmp_path / "new").replace(path)
+        (tmp_path / "new").replace(tmp_path / "a")
 
     (tmp_path / "a").write_bytes(b"reads")
-    folder = Folder(tmp_path, print)
+    folder = OutputDir(tmp_path, print)
     monkeypatch.setattr(disk, "blocks", replaced_meanwhile)
     known = folder.adopt("a", "key", "SRR1", 0, hashlib.md5(b"reads").hexdigest(), ("md5",))
     assert bool(known) == adopted

@@ -251,4 +251,4 @@ def test_it_needs_no_test_library_and_nothing_else_of_the_package():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"trustme", "pyftpdlib", "pytest", "aiohttp", "adaptiseq_wf.resolve"} & set(loaded)
+    assert not {"trustme", "pyftpdlib", "pytest", "aiohttp", "adaptiseq_wf.archives"} & set(loaded)

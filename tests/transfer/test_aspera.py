@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 
-from adaptiseq_wf.errors import DiskFullError, InputError
+from adaptiseq_wf.model.errors import DiskFullError, InputError
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net import faults
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.testing import Link
 from adaptiseq_wf.testing.ascp import GSA_KEY
 from adaptiseq_wf.transfer import programs

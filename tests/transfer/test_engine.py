@@ -12,13 +12,13 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from adaptiseq_wf.errors import Cause, RunError, StorageError
-from adaptiseq_wf.events import Measured, Traffic
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.errors import Cause, RunError, StorageError
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.results import Measured, Traffic
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.downloader import Downloader
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.testing import Archive, Link
-from adaptiseq_wf.transfer.record import held_bytes
+from adaptiseq_wf.transfer.part_meta import held_bytes
 
 MB = 1_000_000
 

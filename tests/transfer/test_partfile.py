@@ -9,10 +9,10 @@ import time
 import msgspec
 import pytest
 
-from adaptiseq_wf.errors import FormatVersionError
-from adaptiseq_wf.manifest import File
+from adaptiseq_wf.model.errors import FormatVersionError
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.transfer.part_meta import held_bytes, record_path
 from adaptiseq_wf.transfer.partfile import PartFile
-from adaptiseq_wf.transfer.record import held_bytes, record_path
 
 DATA = bytes(range(251)) * 400
 FILE = File("a.fastq.gz", "single", "https://example.invalid/a.fastq.gz", len(DATA), "ab" * 16)

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import pytest
 
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net import faults
-from adaptiseq_wf.settings import Settings
 from adaptiseq_wf.testing import Archive, Link
 from adaptiseq_wf.transfer import programs
 
@@ -169,8 +169,8 @@ def test_no_child_outlives_kill_9(name, archive, file, command, tmp_path, needs,
 FILL_A_SMALL_DISK = """
 import asyncio, subprocess, sys
 from pathlib import Path
-from adaptiseq_wf.errors import DiskFullError
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.errors import DiskFullError
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.transfer import programs
 name, url, folder = sys.argv[1:]
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300k", "tmpfs", folder], check=True)

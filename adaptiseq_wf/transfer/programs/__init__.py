@@ -1,6 +1,6 @@
 """Outside programs that fetch a whole file: wget, axel and ascp."""
 
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.transfer.programs.ascp import Ascp
 from adaptiseq_wf.transfer.programs.classic_tools import Axel, Wget
 from adaptiseq_wf.transfer.programs.runner import Program

@@ -4,14 +4,15 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import aclosing
 from pathlib import Path
 from urllib.parse import unquote
 
-from adaptiseq_wf.children import Finished
-from adaptiseq_wf.errors import DiskFullError, InputError, writing
+from adaptiseq_wf.model.errors import DiskFullError, InputError, writing
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, Unusable
-from adaptiseq_wf.net.session import open_session, translated
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.net.session import Session, translated
+from adaptiseq_wf.system.subprocesses import Finished
 from adaptiseq_wf.transfer.programs.runner import Call, Program, Stalled
 from adaptiseq_wf.transfer.routes import GSA_ASPERA_USER
 
@@ -109,8 +110,8 @@ class Ascp(Program):
         try:
             with translated():
                 async with (
-                    open_session(settings.user_agent, settings.stall_timeout) as session,
-                    session.get(url) as reply,
+                    aclosing(Session(settings.user_agent, settings.stall_timeout)) as session,
+                    session.request(url) as reply,
                 ):
                     body = b""
                     while len(body) < _MAX_KEY and (chunk := await reply.content.readany()):

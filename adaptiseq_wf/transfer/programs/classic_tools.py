@@ -6,12 +6,12 @@ import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from adaptiseq_wf.children import Finished
-from adaptiseq_wf.errors import InputError, writing
+from adaptiseq_wf.model.errors import InputError, writing
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import BadCertificate, Fault, Missing, Refused, Unanswered, Unusable
 from adaptiseq_wf.net.proxy import Proxies
 from adaptiseq_wf.net.session import CA_FILES
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.system.subprocesses import Finished
 from adaptiseq_wf.transfer.http import of_status
 from adaptiseq_wf.transfer.programs.runner import Call, Program
 

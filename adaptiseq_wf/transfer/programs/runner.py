@@ -13,10 +13,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf import children
-from adaptiseq_wf.errors import writing
+from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Changed, Fault
-from adaptiseq_wf.settings import Settings
+from adaptiseq_wf.system import subprocesses
 
 _LOOK_EVERY = 0.2
 _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|body|\?xml)", re.IGNORECASE)
@@ -66,7 +66,7 @@ class Program(ABC):
         """Put in place what the program needs, and say how to call it."""
 
     @abstractmethod
-    def explain(self, url: str, ending: children.Finished) -> Exception:
+    def explain(self, url: str, ending: subprocesses.Finished) -> Exception:
         """Why an attempt did not finish."""
 
     @abstractmethod
@@ -81,7 +81,7 @@ class Program(ABC):
         """The bytes in a file that may have holes."""
         return min(status.st_size, status.st_blocks * 512)
 
-    async def _judge(self, ending: children.Finished, url: str, home: Path, size: int) -> Path:
+    async def _judge(self, ending: subprocesses.Finished, url: str, home: Path, size: int) -> Path:
         data = self.data(url, home)
         length = data.stat().st_size if data.exists() else 0
         # All three programs save an error page that comes with status 200, and would resume it.
@@ -99,9 +99,9 @@ class Program(ABC):
 
     async def _watch(
         self, call: Call, url: str, home: Path, size: int, progress: Callable[[int], None]
-    ) -> children.Finished:
+    ) -> subprocesses.Finished:
         environ = {"LC_ALL": "C", **call.environ}  # failures are told apart by their English
-        child = asyncio.ensure_future(children.run(call.command, cwd=home, environ=environ))
+        child = asyncio.ensure_future(subprocesses.run(call.command, cwd=home, environ=environ))
         held, written = 0, 0
         seen, since = (held, written), time.monotonic()
         try:
@@ -114,7 +114,7 @@ class Program(ABC):
                 if child.done():
                     return child.result()
                 if held > size > 0:
-                    return children.Finished(0, "")  # no need to see the end of the wrong file
+                    return subprocesses.Finished(0, "")  # no need to see the end of the wrong file
                 if (held, written) != seen:
                     seen, since = (held, written), time.monotonic()
                 if time.monotonic() - since > self.settings.stall_timeout:

@@ -1,0 +1,28 @@
+"""From accessions to runs and their files.
+
+Each archive's module turns its replies into Records. `formats` picks the files that the settings
+ask for, and the `collector` makes one Run of all the ways in which a request reached it.
+"""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+
+from adaptiseq_wf.archives.collector import Answer
+from adaptiseq_wf.model.events import Listener, ignore
+from adaptiseq_wf.model.settings import Settings
+
+__all__ = ["Answer", "resolve"]
+
+
+async def resolve(
+    accessions: Sequence[str], settings: Settings, listener: Listener = ignore
+) -> AsyncGenerator[Answer, None]:
+    """Yield runs as replies come, and all failures last.
+
+    A run comes again, with the same files, when another accession leads to it too.
+    """
+    from adaptiseq_wf.archives.dispatch import answers  # imports aiohttp
+
+    async with aclosing(answers(accessions, settings, listener)) as stream:
+        async for answer in stream:
+            yield answer

@@ -1,0 +1,119 @@
+"""Sends each accession to its archive, and passes on the answers as they come."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from adaptiseq_wf.archives import gsa, insdc
+from adaptiseq_wf.archives.collector import Answer, RunCollector
+from adaptiseq_wf.archives.ena import PROJECTS, Ena, chunk_size
+from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
+from adaptiseq_wf.archives.geo import Geo
+from adaptiseq_wf.archives.geo_index import GeoIndex
+from adaptiseq_wf.archives.ncbi import Ncbi
+from adaptiseq_wf.archives.records import Findings, chunks
+from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import Listener, Resolving
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.net.lookup import Lookup
+
+Question = tuple[int, Callable[[], Awaitable[Findings]]]  # how many accessions, and how to ask
+ByKind = defaultdict[Kind | None, list[str]]
+
+
+async def answers(
+    accessions: Sequence[str], settings: Settings, listener: Listener
+) -> AsyncGenerator[Answer, None]:
+    by_kind: ByKind = defaultdict(list)
+    for accession in sorted(set(accessions)):  # the order of the list must change nothing
+        by_kind[kind_of(accession)].append(accession)
+    collector = RunCollector(settings, listener)
+    unasked = _without_asking(by_kind, settings)
+    collector.add(unasked)
+    done, total = len(unasked.problems), len(set(accessions))
+    listener(Resolving(done, total))
+
+    arrivals: asyncio.Queue[tuple[int, Findings] | asyncio.Task[None]] = asyncio.Queue()
+    async with Lookup(settings) as lookup:
+        workers = _start(by_kind, lookup, listener, arrivals.put_nowait)
+        for worker in workers:
+            worker.add_done_callback(arrivals.put_nowait)
+        try:
+            while workers:
+                arrival = await arrivals.get()
+                if isinstance(arrival, asyncio.Task):
+                    workers.remove(arrival)
+                    arrival.result()
+                    continue
+                count, findings = arrival
+                done += count
+                listener(Resolving(done, total))
+                if (answer := collector.add(findings)) != Answer():
+                    yield answer
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+    if (answer := collector.close()) != Answer():
+        yield answer
+
+
+def _start(
+    by_kind: ByKind,
+    lookup: Lookup,
+    listener: Listener,
+    arrive: Callable[[tuple[int, Findings]], None],
+) -> set[asyncio.Task[None]]:
+    """Each archive has its own workers, so that a slow one does not hold up the others."""
+    eutils = Eutils(lookup)
+    ncbi = Ncbi(lookup, eutils)
+    runs = insdc.Insdc(Ena(lookup), ncbi, lookup.settings, listener)
+    geo = Geo(lookup, GeoIndex(eutils, ncbi), runs, listener)
+
+    async def find_runs(kind: Kind, chunk: Sequence[str]) -> Findings:
+        findings = await runs.find(kind, chunk)
+        if kind not in PROJECTS:
+            return findings
+        arrive((0, findings))  # downloads need not wait for NCBI
+        return await runs.find_newer(kind, findings)
+
+    def for_insdc() -> Iterator[Question]:
+        for kind in insdc.KINDS:
+            for chunk in chunks(by_kind[kind], chunk_size(kind)):
+                yield len(chunk), partial(find_runs, kind, chunk)
+
+    def for_geo() -> Iterator[Question]:
+        for chunk in chunks(by_kind[Kind.GEO_SAMPLE], MOST_IDS):
+            yield len(chunk), partial(geo.find_samples, chunk)
+        for series in by_kind[Kind.GEO_SERIES]:
+            yield 1, partial(geo.find_series, series)
+
+    async def work(questions: Iterable[Question]) -> None:
+        for count, ask in questions:
+            arrive((count, await ask()))
+
+    async def ask_gsa() -> None:
+        wanted = [one for kind in gsa.KINDS for one in by_kind[kind]]
+        async for findings in gsa.Gsa(lookup, listener).find(wanted):
+            arrive((1, findings))
+
+    shared = (for_insdc(), for_geo())
+    jobs = [work(questions) for questions in shared for _ in range(lookup.settings.meta_jobs)]
+    return {asyncio.create_task(job) for job in (*jobs, ask_gsa())}
+
+
+def _without_asking(by_kind: ByKind, settings: Settings) -> Findings:
+    findings = Findings()
+    for entry in by_kind[None]:
+        findings.problems[entry] = RunError(Cause.MALFORMED, "no archive has names of this form")
+    for accession in by_kind[Kind.GSA_HUMAN]:
+        page = f"{settings.gsa_url.rstrip('/')}-human/browse/"
+        page += accession if accession.startswith("HRA") else ""
+        findings.problems[accession] = RunError(
+            Cause.NOT_FOUND,
+            "GSA-Human is a separate archive, where some studies are open and others need an "
+            f"approved request; see {page}",
+        )
+    return findings

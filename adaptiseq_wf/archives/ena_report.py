@@ -1,0 +1,140 @@
+"""Reading ENA's reports of runs."""
+
+import re
+
+import msgspec
+from msgspec import Struct
+
+from adaptiseq_wf.archives.formats import wants_ena_fastq
+from adaptiseq_wf.archives.metadata import description
+from adaptiseq_wf.archives.records import (
+    ID_COLUMNS,
+    RunRecord,
+    address,
+    checksum,
+    is_lite,
+    number,
+    uneven,
+    with_roles,
+)
+from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.net.faults import Fault
+from adaptiseq_wf.net.lookup import Reply, unexpected
+
+FIELD_OF_COLUMN = {
+    "run": "run_accession",
+    "experiment": "experiment_accession",
+    "sample": "sample_accession",
+    "secondary_sample": "secondary_sample_accession",
+    "study": "study_accession",
+    "secondary_study": "secondary_study_accession",
+    "submission": "submission_accession",
+    "organism": "scientific_name",
+    "tax_id": "tax_id",
+    "platform": "instrument_platform",
+    "instrument_model": "instrument_model",
+    "layout": "library_layout",
+    "library_strategy": "library_strategy",
+    "library_source": "library_source",
+    "library_selection": "library_selection",
+    "library_name": "library_name",
+    "read_count": "read_count",
+    "base_count": "base_count",
+    "sample_alias": "sample_alias",
+    "sample_title": "sample_title",
+    "experiment_title": "experiment_title",
+    "study_title": "study_title",
+    "center": "center_name",
+    "first_public": "first_public",
+}
+FILE_KINDS = ("fastq", "submitted", "sra")
+_ERROR = re.compile(rb"^ERROR occurred|Not all results may have been written", re.MULTILINE)
+
+
+class Ragged(Struct):
+    """A table with a row of the wrong width, as a tab or line break in a title makes it."""
+
+
+def file_fields(kind: str) -> list[str]:
+    return [f"{kind}_{part}" for part in ("ftp", "md5", "bytes")]
+
+
+def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | Ragged:
+    if _ERROR.search(reply.body):
+        raise Fault("it reported an error in the middle of its reply")
+    if not reply.body.strip():
+        return []
+    if reply.body.lstrip().startswith(b"["):
+        try:
+            rows = msgspec.json.decode(reply.text, type=list[dict[str, str]])
+        except msgspec.DecodeError:
+            raise unexpected(reply) from None
+        return [_record(row, reply, settings) for row in rows]
+    # Quoting is off, and a row's last cells are often empty: only split.
+    first, *lines = reply.text.split("\n")
+    header = first.rstrip("\r").split("\t")
+    if "run_accession" not in header:
+        raise unexpected(reply)
+    if lines and lines[-1]:
+        return Ragged()  # no final line end: the last cell may be cut short
+    records = []
+    for line in filter(None, lines):
+        cells = line.rstrip("\r").split("\t")
+        if len(cells) != len(header):
+            return Ragged()
+        records.append(_record(dict(zip(header, cells, strict=True)), reply, settings))
+    return records
+
+
+def _record(row: dict[str, str], reply: Reply, settings: Settings) -> RunRecord:
+    if kind_of(row.get("run_accession", "")) is not Kind.RUN:
+        raise unexpected(reply)
+    cells = {column: row.get(field, "") for column, field in FIELD_OF_COLUMN.items()}
+    for column in ID_COLUMNS:
+        if ";" in cells[column]:
+            cells[column] = ";".join(sorted(one.strip() for one in cells[column].split(";")))
+    # read_count is spots for some runs and reads for others, so it checks no conversion.
+    record = RunRecord(about=description(cells | {"archive": "ENA"}))
+    needed = {"submitted": settings.wanted == "submitted", "fastq": wants_ena_fastq(settings)}
+    files: dict[str, list[File]] = {}
+    for kind in FILE_KINDS:
+        try:
+            files[kind] = _files(row, kind, settings)
+        except ValueError:
+            files[kind] = []
+            if needed.get(kind):
+                record.doubt = uneven("ENA")
+    record.fastq = with_roles(files["fastq"])
+    if needed["submitted"] or not record.fastq:
+        record.submitted = with_roles(files["submitted"])
+    for file in files["sra"]:
+        if is_lite(file.name):
+            record.lite = file
+        elif file.name.removesuffix(".sra") == record.run:
+            record.sra = file
+    return record
+
+
+def _files(row: dict[str, str], kind: str, settings: Settings) -> list[File]:
+    if not row.get(f"{kind}_ftp", "").strip("; "):
+        return []
+    locations = row[f"{kind}_ftp"].split(";")
+    md5s, sizes, asperas = (
+        cell.split(";") if (cell := row.get(f"{kind}_{part}")) else [""] * len(locations)
+        for part in ("md5", "bytes", "aspera")
+    )
+    files = []
+    for location, md5, size, aspera in zip(locations, md5s, sizes, asperas, strict=True):
+        # A '#' may come escaped or not; any other '%' belongs to the name.
+        path = location.removeprefix("ftp://").partition("/")[2].replace("%23", "#")
+        if not path:
+            raise ValueError(location)
+        mirrors = [address(settings.ena_ftp_url, path)]
+        if host := re.match(r"([a-z0-9][a-z0-9.-]*):", aspera):
+            mirrors.append(address(f"fasp://era-fasp@{host[1]}", path))
+        url = address(settings.ena_files_url, path)
+        name = path.rpartition("/")[2]
+        files.append(File(name, "other", url, number(size), checksum(md5), tuple(mirrors)))
+    return files

@@ -1,0 +1,92 @@
+"""Which of a run's files the settings ask for, and from which archive."""
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives.records import Offer, RunRecord
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.settings import Settings
+
+
+def wants_ena_fastq(settings: Settings) -> bool:
+    return settings.wanted == "fastq.gz" and not settings.always_convert
+
+
+def lack(settings: Settings) -> str:
+    """What ENA does not have when it cannot serve a run."""
+    if settings.wanted == "submitted":
+        return "submitted files"
+    return "FASTQ" if wants_ena_fastq(settings) else ".sra file"
+
+
+def from_ena(record: RunRecord, settings: Settings) -> Offer | None:
+    """ENA's files, if they settle the matter. Conversion needs NCBI's count of spots."""
+    if record.doubt:
+        return Offer(record=record, problem=record.doubt)
+    if settings.wanted == "submitted" and record.submitted:
+        return Offer(record=record, files=record.submitted, source="ena")
+    if wants_ena_fastq(settings) and record.fastq:
+        return Offer(record=record, files=record.fastq, source="ena")
+    if settings.wanted == "sra" and record.sra:
+        return _sra(record, record.sra, "ena", settings)
+    return None
+
+
+def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) -> Offer:
+    """The best that is left when `from_ena` had nothing. One of the records may be missing."""
+    record = ncbi or ena
+    assert record is not None
+    if ena and ncbi:  # a run is described alike whichever format is asked for
+        record = replace(ncbi, about={c: ena.about[c] or ncbi.about[c] for c in ena.about})
+    switch: tuple[str, ...] = ()
+    # ENA has stopped listing .sra files, so taking them from NCBI is no news.
+    if settings.database == "ena" and not (ena and lack(settings) == ".sra file"):
+        missing = Flag.NCBI_FOR_FASTQ if wants_ena_fastq(settings) else Flag.NCBI_FOR_SUBMITTED
+        switch = (missing if ena else Flag.NCBI_FOR_RECORD,)
+
+    if settings.wanted == "submitted":
+        if ncbi and ncbi.submitted:
+            return Offer(record=record, files=ncbi.submitted, source="ncbi", flags=switch)
+    elif ncbi and ncbi.sra:
+        return _sra(record, ncbi.sra, "ncbi", settings, switch)
+    elif ena and ena.sra:
+        return _sra(record, ena.sra, "ena", settings)
+    elif settings.allow_lite and not record.doubt:
+        if ncbi and ncbi.lite:
+            return _sra(record, ncbi.lite, "ncbi", settings, (*switch, Flag.LITE))
+        if ena and ena.lite:
+            return _sra(record, ena.lite, "ena", settings, (Flag.LITE,))
+    return Offer(record=record, problem=_problem(record, ena, settings))
+
+
+def _sra(
+    record: RunRecord, file: File, source: str, settings: Settings, flags: tuple[str, ...] = ()
+) -> Offer:
+    # fasterq-dump names its output, and every read in it, after this file.
+    files = (replace(file, name=f"{record.run}.sra", role="sra"),)
+    convert = settings.wanted != "sra"
+    return Offer(record=record, files=files, source=source, convert=convert, flags=flags)
+
+
+def _problem(record: RunRecord, ena: RunRecord | None, settings: Settings) -> RunError:
+    if record.controlled:
+        return RunError(Cause.CONTROLLED, "NCBI releases this run only with permission from dbGaP")
+    if record.doubt:
+        return record.doubt
+    advice = "; ENA has FASTQ for it, which -g without -q delivers" if ena and ena.fastq else ""
+    if settings.wanted != "submitted" and (record.lite or (ena and ena.lite)):
+        return RunError(
+            Cause.LITE_ONLY,
+            f"the only .sra file has made-up base qualities; --allow-lite accepts it{advice}",
+        )
+    if settings.database == "sra":
+        what = "submitted files" if settings.wanted == "submitted" else ".sra file"
+        message = f"NCBI offers no {what} for it; without -d sra, ENA is asked"
+    elif settings.no_sra_fallback:
+        message = f"ENA has no {lack(settings)} for it, and --no-sra-fallback forbids NCBI"
+    else:
+        message = f"ENA has no {lack(settings)} for it, and NCBI has nothing to offer in its place"
+    if ena and ena.submitted and not advice:
+        advice = "; ENA has the submitter's files, which --format submitted delivers"
+    return RunError(Cause.NO_FILES, message + advice)

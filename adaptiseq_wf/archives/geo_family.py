@@ -1,0 +1,89 @@
+"""A GEO series' family file, which can hold gigabytes of array tables around a few links."""
+
+import re
+import zlib
+
+from msgspec import Struct
+
+from adaptiseq_wf.model.settings import MB
+from adaptiseq_wf.net.faults import Fault
+from adaptiseq_wf.net.lookup import Reply, unexpected
+
+EXPERIMENT = re.compile(r"\b[EDS]RX\d{6,}\b", re.ASCII)
+_USEFUL = re.compile(
+    rb"\n(\^S(?:ERIES|AMPLE) |!Series_(?:sample_id|relation) |!Sample_(?:type|relation) "
+    rb"|!\w+_table_(?:begin|end))[^\n]*"
+)
+_LONGEST_LINE = 16 * MB
+
+
+class Sample(Struct):
+    experiments: set[str] = set()
+    type: str = ""  # "SRA" for sequencing; empty when the file has no block for the sample
+
+
+class Family(Struct):
+    samples: dict[str, Sample] = {}
+    subseries: list[str] = []
+
+
+class FamilySieve:
+    """Inflates the file as it arrives, and keeps the lines that `read_family` needs."""
+
+    def __init__(self) -> None:
+        self._gzip = zlib.decompressobj(wbits=31)
+        self._rest = b"\n"
+        self._in_table = False
+
+    def feed(self, chunk: bytes) -> bytes:
+        kept = []
+        while chunk:
+            if self._gzip.eof:
+                self._gzip = zlib.decompressobj(wbits=31)
+            try:
+                text = self._rest + self._gzip.decompress(chunk, 4 * MB)
+            except zlib.error:
+                raise Fault("the family file is not gzip data") from None
+            chunk = self._gzip.unused_data if self._gzip.eof else self._gzip.unconsumed_tail
+            end = text.rfind(b"\n")
+            self._rest = text[end:]
+            if len(self._rest) > _LONGEST_LINE:
+                raise Fault("the family file is not made of lines")
+            kept.append(self._sift(text[:end]))
+        return b"".join(kept)
+
+    def finish(self) -> bytes:
+        if not self._gzip.eof:
+            raise Fault("the family file was cut short")
+        return self._sift(self._rest)
+
+    def _sift(self, text: bytes) -> bytes:
+        kept = []
+        for line in _USEFUL.finditer(text):
+            if b"_table_" in line[1]:
+                self._in_table = line[1].endswith(b"begin")
+            elif not self._in_table:
+                kept.append(line[0])
+        return b"".join(kept)
+
+
+def read_family(reply: Reply, series: str) -> Family | None:
+    """None when GEO has no file, as for a private or deleted series."""
+    if reply.status == 404:
+        return None
+    family, sample, named = Family(), Sample(), False
+    for line in reply.text.split("\n"):
+        key, _, value = (part.strip() for part in line.partition("="))
+        if key == "^SERIES":
+            named |= value == series
+        elif key in ("^SAMPLE", "!Series_sample_id") and re.fullmatch(r"GSM[0-9]{1,12}", value):
+            sample = family.samples.setdefault(value, Sample())
+        elif key == "!Series_relation" and value.startswith("SuperSeries of"):
+            family.subseries += re.findall(r"GSE[0-9]+", value)
+        elif key == "!Sample_type":
+            sample.type = value
+        elif key == "!Sample_relation" and value.startswith("SRA:"):
+            sample.experiments.update(EXPERIMENT.findall(value))
+    if not named:
+        raise unexpected(reply)
+    return family

@@ -1,0 +1,144 @@
+"""fetch, and the steps that it is made of."""
+
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+import click
+
+from adaptiseq_wf import pipeline
+from adaptiseq_wf.cli import signals, summary
+from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
+from adaptiseq_wf.cli.options import SettingsCommand
+from adaptiseq_wf.cli.progress import progress
+from adaptiseq_wf.cli.streams import answer_json
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.settings import (
+    ARCHIVES,
+    CONTROLLER,
+    REPORTING,
+    SPEED,
+    TRANSPORT,
+    WHAT,
+    WHERE,
+    Settings,
+)
+from adaptiseq_wf.report.findings import headline
+
+_EVERY_STEP = ("output", "quiet", "json", "allow_failures")
+_ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
+
+_batch_option = click.option(
+    "--batch", "batches", metavar="ID", multiple=True, help="Only this batch; repeatable."
+)
+_run_option = click.option(
+    "--run", "accessions", metavar="ID", multiple=True, help="Only this run; repeatable."
+)
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=(WHAT, WHERE, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    examples=[
+        ("-i SRR7706354 -g -o reads", "One run, as .fastq.gz"),
+        ("-i list.txt -g -o reads --dry-run", "How much a list comes to, and whether it fits"),
+        ("-i PRJNA475187 -e sa -o reads", "A project, with the runs of each sample merged"),
+        ("-i list.txt -g -o reads --cache /data/cache -s 50", "Through a cache, at most 50 MB/s"),
+    ],
+)
+def fetch(settings: Settings) -> int:
+    """Resolve, download, verify, convert and merge (the default)."""
+    request = _request(settings)
+    verdict = summary.resolved if settings.metadata else headline
+    return run_step(lambda listen: pipeline.fetch(request, settings, listen), settings, verdict)
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=(
+        *(WHAT, ARCHIVES, REPORTING, "output", "cache", "batch_runs", "batch_gb"),
+        *("meta_jobs", "retry_wait", "protocol", "aspera"),
+    ),
+    examples=[("resolve -i list.txt -g -o reads", "Write reads/manifest.tsv, for .fastq.gz")],
+)
+def resolve(settings: Settings) -> int:
+    """Look accessions up and write manifest.tsv; download no reads."""
+    request = _request(settings)
+    return run_step(
+        lambda listen: pipeline.resolve(request, settings, listen), settings, summary.resolved
+    )
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=(*_ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    examples=[
+        ("download -o reads", "Everything in reads/manifest.tsv"),
+        ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of another"),
+    ],
+)
+@manifest_option
+@_batch_option
+@_run_option
+def download(settings: Settings, **choice: Any) -> int:
+    """Download and verify a manifest's files; look nothing up."""
+    runs = chosen_runs(Path(settings.output), **choice)
+    return run_step(lambda listen: pipeline.download(runs, settings, listen), settings)
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=(*_ON_DISK, "scratch"),
+    examples=[("convert -o reads -t 8 --scratch /tmp", "What was resolved with -g or -q")],
+)
+@manifest_option
+@_batch_option
+@_run_option
+def convert(settings: Settings, **choice: Any) -> int:
+    """Turn .sra files into the FASTQ that the manifest asks for."""
+    runs = chosen_runs(Path(settings.output), **choice)
+    return run_step(lambda listen: pipeline.convert(runs, settings, listen), settings)
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=(*_ON_DISK, "merge"),
+    examples=[("merge -o reads -e sa", "One file, or pair of files, for each sample")],
+)
+@manifest_option
+def merge(settings: Settings, manifest: Path | None) -> int:
+    """Merge delivered runs by experiment, sample or study."""
+    if not settings.merge:
+        raise click.UsageError("Say what to merge by: -e ex, -e sa or -e st.")
+    runs = chosen_runs(Path(settings.output), manifest)
+    return run_step(lambda listen: pipeline.merge(runs, settings, listen, manifest), settings)
+
+
+def run_step(
+    step: Callable[[Listener], Coroutine[Any, Any, Result]],
+    settings: Settings,
+    verdict: Callable[[Result], str] = headline,
+) -> int:
+    """Run a step of the pipeline with its progress and closing summary; give the exit status."""
+    with progress(settings.quiet) as listener:
+        result = signals.run(step(listener))
+    if settings.json:
+        answer_json(result, ok=result.ok)
+    elif result.estimate:
+        summary.show_estimate(result.estimate)
+    if settings.quiet:
+        summary.list_failures(result.failed)
+    elif result.estimate:
+        summary.show_failures(result.failed, most=None)
+    else:
+        summary.show_result(result, verdict(result))
+    return 0 if result.ok or settings.allow_failures else 1
+
+
+def _request(settings: Settings) -> Request:
+    if not settings.input:
+        raise click.UsageError("Give an accession, or a file of them, with -i.")
+    return read_request(settings.input)

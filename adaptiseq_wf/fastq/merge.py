@@ -1,0 +1,137 @@
+"""Merging the runs of an experiment, sample or study: what goes where, and the copying."""
+
+import bz2
+import gzip
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.file_names import compression_of, holds_reads, is_fastq, is_safe_name
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.manifest import Role, Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.system.threads import blocks
+
+_GROUPED_BY = {"ex": "experiment", "sa": "sample", "st": "study"}
+_GENERATED = re.compile(r"[EDS]RR\d+(_\d+)?\.fastq(\.gz)?")  # by ENA or by us, not by a submitter
+
+
+class Target(Struct, frozen=True):
+    name: str
+    role: Role
+    parts: tuple[DeliveredFile, ...]
+
+
+class Merge(Struct, frozen=True):
+    id: str
+    runs: tuple[str, ...]  # in the order of their reads, the same in every target
+    targets: tuple[Target, ...]
+    flags: tuple[str, ...] = ()
+
+
+def group_of(run: Run, by: str) -> str:
+    return str(getattr(run, _GROUPED_BY[by]))
+
+
+def groups(runs: Iterable[Run], by: str) -> dict[str, list[Run]]:
+    """The runs of each group, in their fixed order. Those with no group are under ""."""
+    found: dict[str, list[Run]] = {}
+    for run in sorted(runs, key=lambda run: run.accession):
+        found.setdefault(group_of(run, by), []).append(run)
+    return dict(sorted(found.items()))
+
+
+def plan(
+    runs: Iterable[Run], by: str, deliveries: Mapping[str, Delivery]
+) -> tuple[list[Merge], list[Failure]]:
+    """What to merge, and why the other groups cannot be. `runs` holds undelivered runs too."""
+    merges, failures = [], []
+    for group, members in groups(runs, by).items():
+        ids = [run.accession for run in members]
+        try:
+            if not group:
+                raise _refused(f"the manifest gives no {_GROUPED_BY[by]} for {first_few(ids)}")
+            merges.append(_merge(group, ids, deliveries))
+        except RunError as error:
+            failures.append(Failure(group or f"no-{_GROUPED_BY[by]}", error.cause, str(error)))
+    return merges, failures
+
+
+def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Merge:
+    if absent := [id for id in ids if id not in deliveries]:
+        raise _refused(f"the group is not complete without {first_few(absent)}")
+    files = {id: _reads(deliveries[id]) for id in ids}
+    shapes: dict[str, list[str]] = {}
+    for id in ids:
+        shape = "+".join(sorted({file.role for file in files[id]} - {"unpaired"}))
+        shapes.setdefault(shape, []).append(id)
+    if len(shapes) > 1:
+        kinds = "; ".join(f"{shape}: {first_few(runs)}" for shape, runs in shapes.items())
+        raise _refused(f"single and paired runs, or unlike ones, are never blended ({kinds})")
+
+    parts = [file for id in ids for file in files[id]]
+    packings = {compression_of(file.name) for file in parts}  # each can be joined as it is
+    if len(packings) > 1:
+        raise _refused("its files are not all compressed in the same way")
+    targets: list[Target] = []
+    for role in sorted({file.role for file in parts}):
+        number = f"_{role[1:]}" if role.startswith("R") else ""
+        name = f"{group}{number}.fastq{min(packings)}"
+        if not is_safe_name(name) or name in [f.name for f in parts] + [t.name for t in targets]:
+            raise _refused(f"{name!r} cannot be used as the merged file's name")
+        targets.append(Target(name, role, tuple(file for file in parts if file.role == role)))
+    flags = dict.fromkeys(flag for id in ids for flag in deliveries[id].flags)
+    return Merge(group, tuple(ids), tuple(targets), tuple(flags))
+
+
+def _reads(delivery: Delivery) -> list[DeliveredFile]:
+    files = sorted((f for f in delivery.files if holds_reads(f.role)), key=lambda f: f.name)
+    if not files or not all(is_fastq(file.name) for file in files):
+        raise _refused(f"{delivery.id} has no FASTQ whose mates are known")
+    roles = [file.role for file in files]
+    # Mates that are out of step in one run would be so in every run after it.
+    if Flag.OUT_OF_STEP in delivery.flags or roles.count("R1") != roles.count("R2"):
+        raise _refused(f"the mates of {delivery.id} do not pair up")
+    return files
+
+
+def _refused(why: str) -> RunError:
+    return RunError(Cause.MERGE, why)
+
+
+def concatenate(parts: Sequence[Path], target: Path) -> tuple[int, str]:
+    """Write `parts` to `target`, which the caller then publishes. Returns its size and md5."""
+    md5 = hashlib.md5(usedforsecurity=False)
+    with writing(target), target.open("wb") as out:
+        for part in parts:
+            try:
+                if part != parts[-1] and not _GENERATED.fullmatch(part.name):
+                    _require_last_newline(part)
+                stream = part.open("rb")
+            except (OSError, EOFError, zlib.error) as error:
+                raise _refused(f"cannot read {part}: {error}") from error
+            with stream:
+                for block in blocks(stream):
+                    out.write(block)
+                    md5.update(block)
+        out.flush()
+        os.fsync(out.fileno())
+        return out.tell(), md5.hexdigest()
+
+
+def _require_last_newline(part: Path) -> None:
+    """Without one, a file's last read would run into the next file's first."""
+    last = b"\n"
+    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(compression_of(part.name), open)
+    with opener(part, "rb") as stream:  # type: ignore[operator]
+        for block in blocks(stream):
+            last = block
+    if not last.endswith(b"\n"):
+        raise _refused(f"{part.name} does not end with a line break")

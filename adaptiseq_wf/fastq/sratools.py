@@ -1,0 +1,67 @@
+"""Running sra-tools so that they write only where told and stay off the network."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.system.drafts import draft_folder
+from adaptiseq_wf.system.subprocesses import Finished
+
+OFFLINE = Path(__file__).with_name("offline.mkfg")
+INSTALL = "install sra-tools (apt install sra-toolkit, or conda install -c bioconda sra-tools)"
+
+_REMOTE_OFF = '/repository/remote/disabled = "true"\n'
+# What an aligned run may need from the user's own settings: local references, and the way out.
+_BORROWED = re.compile(r'^[ \t]*/?((?:repository|http|tls)/[\w./-]+)\s*=\s*("[^"\n]*")\s*$', re.M)
+
+
+def missing(*programs: str) -> str | None:
+    absent = [program for program in programs if not shutil.which(program)]
+    return f"{' and '.join(absent)} not found; {INSTALL}" if absent else None
+
+
+@contextmanager
+def plainly(path: Path) -> Iterator[Path]:
+    """An absolute way to `path` that sra-tools can take.
+
+    They read % in a path as a format and so reject a good file, and they cut the names of their
+    outputs short by the extra bytes of each letter outside ASCII.
+    """
+    path = path.parent.resolve() / path.name
+    if re.fullmatch(r"[ -$&-~]+", str(path)):
+        yield path
+        return
+    with draft_folder(Path(tempfile.gettempdir())) as folder:
+        with writing(folder):
+            (folder / "link").symlink_to(path)
+        yield folder / "link"
+
+
+def environment(home: Path, settings: Path = OFFLINE) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("HOME", "NCBI_HOME", "TMPDIR"), str(home)),
+        "NCBI_SETTINGS": str(settings),
+    }
+
+
+def reference_settings() -> str:
+    """Settings that let references be fetched, unless the user's own forbid it."""
+    home = os.path.expanduser("~")  # noqa: PTH111 (Path raises when there is no home)
+    path = os.environ.get("NCBI_SETTINGS") or f"{home}/.ncbi/user-settings.mkfg"
+    try:
+        text = Path(path).read_text(errors="replace").replace("$(HOME)", home)
+    except OSError:
+        text = ""
+    theirs = "".join(f"/{key} = {value}\n" for key, value in _BORROWED.findall(text))
+    return theirs + OFFLINE.read_text().replace(_REMOTE_OFF, "")
+
+
+def complaint(finished: Finished) -> str:
+    """The first error that a tool logged, which is the cause of those after it."""
+    first = re.search(r"\b(?:err|int|fatal|sys): (.+)", finished.output)
+    return first[1].strip()[:300] if first else finished.last_words

@@ -1,0 +1,1 @@
+"""Readers of what users hand us: lists, tables, workbooks, manifests and configs."""

@@ -1,0 +1,199 @@
+"""Accession lists, as people keep them: typed, piped, or saved as text or by a spreadsheet."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
+from adaptiseq_wf.inputs.lists.entries import (
+    MAX_ENTRIES,
+    Entries,
+    Level,
+    is_accession,
+    is_run_header,
+    leading,
+    level_of,
+    mentions,
+    words,
+)
+from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
+from adaptiseq_wf.inputs.tables import (
+    DELIMITERS,
+    QuotingError,
+    Row,
+    decode,
+    is_comment,
+    read_bytes,
+    read_stream,
+    split_rows,
+)
+from adaptiseq_wf.inputs.workbook import MAX_CELLS, is_workbook, read_workbook
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.text import first_few
+
+__all__ = ["read_accessions", "read_request"]
+
+MAX_LIST_BYTES = 50_000_000
+MAX_WORDS = 1_000_000  # in a list that is not a table
+_SAMPLE = 100_000  # characters
+_READ_FILE = re.compile(r"(?i)\.(sra|sralite|f(ast)?q(\.gz)?)$")
+
+
+def read_request(inputs: Sequence[str], stdin: BinaryIO | None = None) -> Request:
+    """Read each of `inputs`: accessions, the path of a list, or - for standard input."""
+    if not inputs:
+        raise InputError("no accession was given; name one, or a file of them, with -i")
+    total, paths = Entries("the request"), []
+    for value in dict.fromkeys(inputs):
+        if value == "-":
+            name = "standard input"
+            stream = stdin or (sys.stdin.buffer if sys.stdin else io.BytesIO())  # it may be closed
+            data = read_stream(stream, name, MAX_LIST_BYTES)
+            total.add(_read_list(data, name))
+        elif _is_path(value):
+            total.add(_read_file(value))
+            paths.append(_path(value))
+        elif mentions(value):
+            for word in words(value):
+                total.take(word, 0)
+        elif value.strip():
+            total.take(value, 0, "; nor is there a file of that name")
+    _require_accession(total)
+    return Request(tuple(total.accessions), tuple(total.malformed.values()), tuple(paths))
+
+
+def read_accessions(path: str | Path) -> list[str]:
+    """The accessions in a file, in order and without repeats.
+
+    A plain list has no room for entries that were not understood, so they raise InputError.
+    """
+    reading = _read_file(str(path))
+    if reading.malformed:
+        raise InputError(f"not an accession: {_examples(reading)}")
+    return list(reading.accessions)
+
+
+def _path(value: str) -> Path:
+    return Path(os.path.expanduser(value))  # noqa: PTH111 (Path would raise for an unknown user)
+
+
+def _is_path(value: str) -> bool:
+    path = _path(value)
+    if is_accession(value):
+        # Other downloaders leave files and folders named after their runs.
+        if level_of(value) is Level.PROJECT and os.path.isfile(path):  # noqa: PTH113
+            raise InputError(
+                f"{value} is both a project and a file here; write ./{value} for the file, "
+                "or rename it to fetch the whole project"
+            )
+        return False
+    if "://" in value or _READ_FILE.search(value):
+        return False
+    return bool(value and os.path.lexists(path)) or bool(
+        re.search(r"[/\\]|\.[A-Za-z]{2,8}$", value)
+    )
+
+
+def _read_file(value: str) -> Entries:
+    return _read_list(read_bytes(_path(value), MAX_LIST_BYTES), value)
+
+
+def _read_list(data: bytes, name: str) -> Entries:
+    reading = _read_sheets(data, name) if is_workbook(data) else _read_text(data, name)
+    _require_accession(reading)
+    return reading
+
+
+def _read_sheets(data: bytes, name: str) -> Entries:
+    sheets = {
+        title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
+        for title, rows in read_workbook(data, name).items()
+    }
+    listed = [t for t, rows in sheets.items() if any(leading(c) for _, row in rows for c in row)]
+    # GSA's export has a sheet each for samples, experiments and runs.
+    titles = list(filter(is_run_header, listed)) or listed
+    readings = [Entries(f"{name}, sheet {title}", "row") for title in titles]
+    for title, reading in zip(titles, readings, strict=True):
+        _read_table(sheets[title], reading)
+    if any(r.accessions.keys() != readings[0].accessions.keys() for r in readings):
+        raise InputError(
+            f"{name} has different accessions on the sheets {', '.join(titles)}; "
+            "save the one that you mean as a file of its own"
+        )
+    return readings[0] if readings else Entries(name)
+
+
+def _read_text(data: bytes, name: str) -> Entries:
+    text = decode(data, name)
+    if text.count("\n") > MAX_ENTRIES + 1 or sum(map(text.count, DELIMITERS)) > MAX_CELLS:
+        raise InputError(
+            f"{name} is past the limit of {MAX_ENTRIES:,} lines or {MAX_CELLS:,} cells"
+        )
+    reading = Entries(name)
+    if delimiter := _delimiter(text):
+        _read_table(_rows(text, delimiter, name), reading)
+    else:
+        if text.count(" ") > MAX_WORDS:
+            raise InputError(f"{name} is past the limit of {MAX_WORDS:,} words")
+        read_text(_lines(text), reading)
+    return reading
+
+
+def _read_table(rows: list[Row], reading: Entries) -> None:
+    header = find_header(rows)
+    if header is None:
+        read_rows(rows, reading)
+    else:
+        read_columns(rows, header, reading)
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not is_comment(line):
+            yield number, line
+
+
+def _delimiter(text: str) -> str | None:
+    """The delimiter that sets the most accessions apart, if most lines are a table's rows."""
+    sample = text[:_SAMPLE]
+    scores = {}
+    for delimiter in filter(sample.__contains__, DELIMITERS):
+        rows = [cells for _, cells in _rows(sample, delimiter) if any(map(mentions, cells))]
+        found = [[c for c in cells if leading(c)] if len(cells) > 1 else [] for cells in rows]
+        if 2 * sum(map(bool, found)) > len(rows):
+            pure = [leading(c) for cells in found for c in cells if leading(c) == words(c)]
+            scores[delimiter] = (sum(map(len, pure)), len(pure))
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and any(scores[best]) else None
+
+
+def _rows(text: str, delimiter: str, name: str = "") -> list[Row]:
+    """Quotes are only characters where they do not pair up, or would swallow whole rows."""
+    try:
+        rows = list(split_rows(text, delimiter, name))
+        continued = (cell.partition("\n")[2] for _, cells in rows for cell in cells if "\n" in cell)
+        if not any(leading(part) for rest in continued for part in _parts(rest, delimiter)):
+            return rows
+    except QuotingError:
+        pass
+    return list(split_rows(text, delimiter, name, quoted=False))
+
+
+def _parts(lines: str, delimiter: str) -> list[str]:
+    """The cells that `lines` would give, if they were rows."""
+    return [c for line in lines.split("\n") if delimiter in line for c in line.split(delimiter)]
+
+
+def _require_accession(reading: Entries) -> None:
+    if not reading.accessions:
+        found = f"; not an accession: {_examples(reading)}" if reading.malformed else ""
+        raise InputError(f"{reading.name} holds no accession{found}")
+
+
+def _examples(reading: Entries) -> str:
+    return first_few([failure.message for failure in reading.malformed.values()], 3)

@@ -1,0 +1,187 @@
+"""The words of a list: which are accessions, which were meant to be, and how much each covers."""
+
+import re
+import unicodedata
+from enum import IntEnum
+from itertools import takewhile
+
+from msgspec import Struct
+
+from adaptiseq_wf.inputs.tables import column_name
+from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.errors import Cause, InputError
+from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.text import one_line
+
+MAX_ENTRIES = 500_000
+
+
+class Level(IntEnum):
+    RUN = 0
+    EXPERIMENT = 1
+    SAMPLE = 2
+    PROJECT = 3
+
+
+# In the order of preference, where a table names one thing in several ways.
+PREFIXES = (
+    (Level.RUN, "[EDSCH]RR"),
+    (Level.EXPERIMENT, "[EDSCH]RX"),
+    (Level.SAMPLE, "GSM"),
+    (Level.SAMPLE, "[EDS]RS"),
+    (Level.SAMPLE, "SAM[EDNC][A-Z]?"),
+    (Level.PROJECT, "[EDS]RP|[CH]RA"),
+    (Level.PROJECT, "PRJ[A-Z]{0,2}"),
+    (Level.PROJECT, "GSE"),
+)
+_PREFIX = "|".join(prefix for _, prefix in PREFIXES)
+_ATTEMPT = re.compile(f"(?:{'|'.join(f'({p})' for _, p in PREFIXES)})[A-Z ._-]?\\d", re.IGNORECASE)
+_MENTION = re.compile(rf"(?<![A-Z0-9])(?:{_PREFIX})[A-Z ._-]?\d", re.IGNORECASE)
+_LOOKALIKE = re.compile(
+    r"[^\s\d]{0,6}\d{5,}\S*|[A-Z]{3,6}\d{3,}|[A-Z]-[A-Z]{4}-\d+|[EDSC]R[RXSP][A-Z\d?]{5,}"
+)
+# Their numbers can be as short as a label's, as in batch123, so only the letters tell a typo.
+_SHORT_NUMBERED = ("GSE", "GSM", "PRJNA", "PRJEB", "PRJDB", "PRJCA")
+_RANGE = r"\s*(?:[-\u2013\u2014~\u2026]|\.{2,3}|\bto\b|\bthrough\b)\s*"
+# A range, or an accession with a space in it, stays one word, to be reported as one.
+_WORD = re.compile(
+    rf"(?:{_PREFIX})\d+{_RANGE}(?:(?:{_PREFIX})\d+|\d{{3,}}(?=\s*$))"
+    rf"|(?:{_PREFIX}) \d[^\s,;|]*|[^\s,;|\u3001]+",
+    re.IGNORECASE,
+)
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff\x1a]")
+_EDGES = "\"'`()[]{}<>.:*-\u2018\u2019\u201c\u201d\u2022\ufffd"
+_RUN_HEADER = re.compile(r"((sra|ena|gsa)_?)?(runs?|[sec]rrs?)(_?(acc|accession|id|number|no)s?)?")
+_HEADER = re.compile(
+    r"((sra|ena|gsa|geo|secondary)_?)?"
+    r"(acc|accession|id|run|[sec]rr|experiment|(bio)?sample|(bio)?project|study|series)s?"
+    r"(_?(acc|accession|id|name|number|no)s?)?"
+)
+_LINKING = frozenset(("of", "from", "for", "in", "like", "as", "under", "to", "by", "see"))
+
+
+def words(text: str) -> list[str]:
+    """The words of a line or cell, without quotes, bullets or a trailing comment."""
+    if text.isascii() and text.isalnum():
+        return [text]
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    text = re.sub(r"(?<![^\s\d,;])#(?!N/A|[A-Z]+[!?]).*", "", text)
+    return [word for found in _WORD.findall(text) if (word := found.strip(_EDGES))]
+
+
+def mentions(text: str) -> bool:
+    """A quick test for anything in `text` that starts like an accession."""
+    return bool(
+        _MENTION.search(text if text.isascii() and "\x1b" not in text else " ".join(words(text)))
+    )
+
+
+def leading(cell: str) -> list[str]:
+    """The accessions, mistyped ones too, that a cell starts with."""
+    if cell.isascii() and cell[:1].isalnum() and not _ATTEMPT.match(cell):
+        return []  # most cells of a large table end here
+    return list(takewhile(_ATTEMPT.match, words(cell)))
+
+
+def rank_of(word: str) -> int | None:
+    """The place in PREFIXES of a word that is an accession, or a mistyped one."""
+    match = _ATTEMPT.match(word)
+    return match.lastindex - 1 if match and match.lastindex else None
+
+
+def level_of(word: str) -> Level | None:
+    rank = rank_of(word)
+    return None if rank is None else PREFIXES[rank][0]
+
+
+def is_accession(word: str) -> bool:
+    return word.isascii() and kind_of(word.upper()) is not None
+
+
+def is_lookalike(word: str) -> bool:
+    """Whether a word has an accession's shape all the same: SSR1234567, 1234567, SRRXXXXXX."""
+    if short := re.fullmatch(r"([A-Za-z]{2,6})\d{3,4}", word):
+        letters = short[1].upper()
+        if any(_is_slip(letters, prefix) for prefix in _SHORT_NUMBERED):
+            return True
+    return bool(_LOOKALIKE.fullmatch(word))
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Whether the letters are out of order, or one is wrong, missing or too many."""
+    if len(typed) == len(meant):
+        return sorted(typed) == sorted(meant) or sum(map(str.__ne__, typed, meant)) == 1
+    short, long = sorted((typed, meant), key=len)
+    return any(long[:at] + long[at + 1 :] == short for at in range(len(long)))
+
+
+def is_run_header(cell: str) -> bool:
+    return len(cell) < 40 and bool(_RUN_HEADER.fullmatch(column_name(cell)))
+
+
+def is_header(cell: str) -> bool:
+    return len(cell) < 40 and bool(_HEADER.fullmatch(column_name(cell)))
+
+
+def is_phrase(label: str) -> bool:
+    """Whether the words before an accession speak of it, as "Runs of" does, or only name it."""
+    return not _LINKING.isdisjoint(column_name(label).split("_"))
+
+
+def shown(text: str) -> str:
+    text = one_line(text[:200])
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+class Entries(Struct):
+    """What one source has yielded so far. Dicts keep the first-seen order and drop repeats."""
+
+    name: str
+    unit: str = "line"
+    accessions: dict[str, None] = {}
+    malformed: dict[str, Failure] = {}
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}" if line else self.name
+
+    def take(self, word: str, line: int, hint: str = "") -> None:
+        if is_accession(word):
+            self.accessions[word.upper()] = None
+            self._check_size()
+        else:
+            self._fail(shown(word), f"{shown(word)!r} ({self.place(line)}){_hint(word) or hint}")
+
+    def reject(self, line: int, text: str, why: str) -> None:
+        """Report a whole line. Its place is its ID, since its text may be a valid accession."""
+        self._fail(self.place(line), f"{shown(text)!r} ({self.place(line)}) {why}")
+
+    def add(self, other: "Entries") -> None:
+        self.accessions |= other.accessions
+        for failure in other.malformed.values():
+            self.malformed.setdefault(failure.id, failure)
+        self._check_size()
+
+    def ambiguous(self, line: int, why: str) -> InputError:
+        return InputError(f"{self.place(line)}: {why}")
+
+    def _fail(self, id: str, message: str) -> None:
+        self.malformed.setdefault(id, Failure(id, Cause.MALFORMED, message))
+        self._check_size()
+
+    def _check_size(self) -> None:
+        if len(self.accessions) + len(self.malformed) > MAX_ENTRIES:
+            raise InputError(f"{self.name} is past the limit of {MAX_ENTRIES:,} entries")
+
+
+def _hint(word: str) -> str:
+    word = word[:200].upper()
+    if re.fullmatch(rf"(?:{_PREFIX})\d+{_RANGE}(?:{_PREFIX})?\d+", word, re.IGNORECASE):
+        return "; a range is not expanded, so list each accession"
+    kinds = "|".join(kind.value for kind in Kind)
+    if inside := re.search(rf"(?<![A-Z])({kinds})(?![A-Z\d])", word.replace(" ", "")):
+        return f"; did you mean {inside[1]}?"
+    if re.fullmatch(r"[EDS]R[RXSP]\d{1,5}", word):
+        return "; it needs at least six digits"
+    if re.fullmatch(r"E-[A-Z]{4}-\d+|[EDS]RA\d+", word):
+        return "; give the study's or project's accession instead"
+    return ""

@@ -1,0 +1,197 @@
+"""manifest.tsv: a row a file."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.inputs.tables import read_table, table_text
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.file_names import OTHER_ROLES, is_safe_name, roles_by_name
+from adaptiseq_wf.model.flags import from_codes, to_codes
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.text import one_line
+
+COLUMNS = (
+    *("run", "accession", "file", "role", "bytes", "md5", "url", "batch"),
+    *("experiment", "sample", "study", "geo_samples", "source", "convert", "layout", "spots"),
+    *("aligned", "platform", "organism", "sample_title", "flags", "mirrors"),
+)
+_ESSENTIAL = ("run", "file", "url")
+_DESCRIPTIVE = ("platform", "organism", "sample_title")
+_TEXT = ("batch", "experiment", "sample", "study", *_DESCRIPTIVE)
+_FLAG_SEPARATOR = " | "
+
+
+def manifest_text(runs: Iterable[Run]) -> str:
+    ordered = sorted(runs, key=lambda run: run.accession)
+    return table_text(COLUMNS, (row for run in ordered for row in _rows(run)))
+
+
+def _rows(run: Run) -> Iterator[dict[str, object]]:
+    for file in sorted(run.files, key=lambda file: file.name):
+        if not is_safe_name(file.name):
+            raise InputError(f"{run.accession}: {file.name!r} cannot be used as a file name")
+        yield {
+            "run": run.accession,
+            "accession": ";".join(sorted(run.asked)),
+            "file": file.name,
+            "role": file.role,
+            "bytes": file.size,
+            "md5": file.md5,
+            "url": file.url,
+            "mirrors": " ".join(file.mirrors),
+            "geo_samples": ";".join(sorted(run.geo_samples)),
+            "aligned": str(run.aligned).lower(),
+            "flags": _FLAG_SEPARATOR.join(to_codes(run.flags)),
+            **{n: getattr(run, n) for n in (*_TEXT, "source", "convert", "layout", "spots")},
+        }
+
+
+def read_manifest(path: str | Path) -> list[Run]:
+    """The runs of a manifest, ours or hand-made, sorted as `manifest_text` sorts them."""
+    table = read_table(Path(path), _ESSENTIAL)
+    facts: dict[str, dict[str, Any]] = {}
+    files: dict[str, list[File]] = {}
+    first_lines: dict[str, int] = {}
+    named: dict[str, tuple[int, File]] = {}
+    for line, row in zip(table.lines, table.rows, strict=True):
+        try:
+            accession, file = _run_id(row), _file(row)
+            first_lines.setdefault(accession, line)
+            _add_facts(facts.setdefault(accession, {}), row, first_lines[accession])
+            # Folded, since two such names are one file on macOS and on SMB shares.
+            other_line, other = named.setdefault(file.name.casefold(), (line, file))
+            if not _same_file(file, other):
+                raise ValueError(f"line {other_line} gives the name {other.name} to another file")
+        except ValueError as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+        if all(file.name != other.name for other in files.setdefault(accession, [])):
+            files[accession].append(file)
+
+    runs = [Run(accession=a, files=_with_roles(files[a]), **facts[a]) for a in sorted(files)]
+    for run in runs:
+        if run.convert and [file.role for file in run.files].count("sra") != 1:
+            raise InputError(
+                f"{path}, line {first_lines[run.accession]}: "
+                f"{run.accession} is to be converted, so it needs exactly one .sra file"
+            )
+    _check_converted_names(path, runs, named.values())
+    return runs
+
+
+def _check_converted_names(
+    path: str | Path, runs: list[Run], files: Iterable[tuple[int, File]]
+) -> None:
+    converted = {run.accession: run.convert for run in runs if run.convert}
+    for line, file in files:
+        match = re.fullmatch(r"(.+?)(?:_\d+)?\.(fastq(?:\.gz)?)", file.name)
+        if match and converted.get(match[1]) == match[2]:
+            raise InputError(
+                f"{path}, line {line}: converting {match[1]} may also yield a {file.name}"
+            )
+
+
+def _same_file(one: File, other: File) -> bool:
+    if one.md5 and other.md5:
+        return (one.name, one.md5) == (other.name, other.md5)
+    return (one.name, one.url, one.md5) == (other.name, other.url, other.md5)
+
+
+def _with_roles(files: list[File]) -> tuple[File, ...]:
+    roles = roles_by_name(file.name for file in files)
+    ordered = sorted(files, key=lambda file: file.name)
+    return tuple(file if file.role else replace(file, role=roles[file.name]) for file in ordered)
+
+
+def _run_id(row: Mapping[str, str]) -> str:
+    run = _name(row, "run")
+    return run.upper() if re.fullmatch(r"(?i)[cdes]rr\d+", run) else run
+
+
+def _file(row: Mapping[str, str]) -> File:
+    role = _given(row, "role").lower()
+    if re.fullmatch(r"r\d+", role):
+        role = role.upper()
+    elif role not in ("", "single", "unpaired", "other", *OTHER_ROLES.values()):
+        raise ValueError(f"role {role!r} is not R1, R2, single, unpaired, sra, bam, index or other")
+    md5 = _given(row, "md5").lower()
+    if not re.fullmatch(r"([0-9a-f]{32})?", md5):
+        raise ValueError(f"md5 {md5!r} is not 32 hexadecimal digits")
+    mirrors = tuple(map(_url, _given(row, "mirrors").split()))
+    return File(_name(row, "file"), role, _url(row["url"]), _count(row, "bytes"), md5, mirrors)
+
+
+def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -> None:
+    """Any row of a run may state a fact about it, but no two may disagree on what matters."""
+    stated = {
+        **{column: row.get(column, "") for column in _DESCRIPTIVE},
+        **{column: _given(row, column) for column in ("experiment", "sample", "study")},
+        "batch": _given(row, "batch") and _name(row, "batch"),
+        "asked": tuple(re.findall(r"[^;,\s]+", _given(row, "accession"))),
+        "geo_samples": tuple(re.findall(r"[^;,\s]+", _given(row, "geo_samples"))),
+        "flags": from_codes(filter(None, _given(row, "flags").split(_FLAG_SEPARATOR))),
+        "source": _given(row, "source").lower(),
+        "layout": _given(row, "layout").upper(),
+        "convert": _choice(row, "convert", ("fastq", "fastq.gz")),
+        "aligned": _choice(row, "aligned", ("true", "false", "yes", "no", "1", "0"))
+        in ("true", "yes", "1"),
+        "spots": _count(row, "spots"),
+    }
+    for field, value in stated.items():
+        if value and facts.setdefault(field, value) != value and field not in _DESCRIPTIVE:
+            column = "accession" if field == "asked" else field
+            raise ValueError(
+                f"{column} differs from an earlier row of this run (it starts on line {first_line})"
+            )
+
+
+def _given(row: Mapping[str, str], column: str) -> str:
+    """A cell's text, where R's and pandas' marks for an empty cell count as none."""
+    cell = row.get(column, "")
+    return "" if cell.lower() in ("na", "nan", "n/a") else cell
+
+
+def _name(row: Mapping[str, str], column: str) -> str:
+    name = row[column]
+    if not name:
+        raise ValueError(f"the {column} cell is empty")
+    if "\ufffd" in name:
+        raise ValueError(f"{column} {name!r} is not UTF-8; save the manifest as UTF-8")
+    if not is_safe_name(name):
+        raise ValueError(
+            f"{column} {name!r} must be a plain name, with no folder, and not one of our own files"
+        )
+    return name
+
+
+def _url(cell: str) -> str:
+    parts = urlsplit(cell)
+    if parts.scheme not in ("https", "http", "ftp", "fasp") or not parts.hostname:
+        raise ValueError(f"url {cell!r} does not start with https://, http:// or ftp:// and a host")
+    if cell != one_line(cell) or "\ufffd" in cell or parts.port == 0:
+        raise ValueError(f"url {cell!r} is not a valid address")
+    return cell
+
+
+def _count(row: Mapping[str, str], column: str) -> int:
+    cell = _given(row, column)
+    if power := re.fullmatch(r"(\d)(?:[.,](\d+))?[eE]\+?(\d+)", cell):
+        if len(power[2] or "") != int(power[3]):
+            raise ValueError(f"{column} {cell!r} was rounded by a spreadsheet; save it as text")
+        cell = power[1] + (power[2] or "")
+    grouped = r"\d{1,3}(?P<mark>[,.'\u2019\s])\d{3}(?:(?P=mark)\d{3}){0,4}"
+    match = re.fullmatch(rf"({grouped}|\d{{0,18}})(?:[.,]00?)?", cell)
+    if not match:
+        raise ValueError(f"{column} {cell!r} is not a whole number")
+    return int(re.sub(r"\D", "", match[1]) or 0)
+
+
+def _choice(row: Mapping[str, str], column: str, choices: tuple[str, ...]) -> str:
+    cell = _given(row, column).lower()
+    if cell and cell not in choices:
+        raise ValueError(f"{column} {cell!r} is not one of {', '.join(choices)}")
+    return cell

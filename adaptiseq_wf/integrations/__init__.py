@@ -1,0 +1,1 @@
+"""What the Snakemake rules, the wrappers and the Nextflow modules call."""

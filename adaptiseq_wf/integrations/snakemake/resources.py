@@ -1,0 +1,73 @@
+"""What the jobs need of a cluster, judged from the sizes in the manifest."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.integrations.snakemake.settings import batches_at_once
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.settings import MB
+
+# A job's share of the connections that a host allows us. Snakemake keeps the sum within 100.
+BUDGET = "archive_percent"
+
+_UNKNOWN_SIZE = 5000  # MB
+_LEAST_MINUTES = 30
+# Slow on purpose, in MB/s of the archive's files: asking for too much time costs little.
+_DOWNLOAD_RATE, _CONVERSION_RATE, _MERGE_RATE = 2, 0.5, 10
+_SRA_TO_FASTQ = 14  # the FASTQ and fasterq-dump's scratch files, by the size of the .sra
+
+Resources = dict[str, Any]
+
+RESOLVE: Resources = {"mem_mb": 2000, "runtime": 120}
+
+
+def download(plan: Plan) -> Resources:
+    settings = plan.settings
+    at_once = batches_at_once(settings)
+    rate = min(_DOWNLOAD_RATE, (settings.speed or math.inf) / at_once)
+    plan.engine.limit(BUDGET, 100)
+    sized = _sized(lambda wildcards: plan.stock.batches[wildcards.batch], 1000, 1, rate)
+    return {**sized, BUDGET: 100 // at_once}
+
+
+def convert(plan: Plan) -> Resources:
+    return _sized(lambda w: [plan.stock.runs[w.run]], 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
+
+
+def merge(plan: Plan) -> Resources:
+    # Twice, as FASTQ that was converted is larger than the .sra that the manifest lists.
+    return _sized(lambda wildcards: plan.stock.groups[wildcards.group], 1000, 2, _MERGE_RATE)
+
+
+def _sized(
+    runs: Callable[[Any], Iterable[Run]], memory: int, disk: float, rate: float
+) -> Resources:
+    """Memory and time grow with each of Snakemake's --retries."""
+
+    def size(wildcards: Any) -> float:
+        return sum(run.size / MB or _UNKNOWN_SIZE for run in runs(wildcards))
+
+    return {
+        "mem_mb": lambda wildcards, attempt: memory * attempt,
+        "disk_mb": lambda wildcards: math.ceil(size(wildcards) * disk),
+        "runtime": lambda wildcards, attempt: (
+            (_LEAST_MINUTES + math.ceil(size(wildcards) / rate / 60)) * attempt
+        ),
+    }
+
+
+def network(plan: Plan) -> Resources:
+    """What sends a job to the nodes that can reach the archives."""
+    found: Resources = {}
+    for entry in plan.settings.network_resources:
+        name, _, value = (part.strip() for part in entry.partition("="))
+        if not (name.isidentifier() and value):
+            raise InputError(
+                f"the config: network_resources takes NAME=VALUE, as in slurm_partition=transfer, "
+                f"not {entry!r}"
+            )
+        found[name] = int(value) if value.isdecimal() else value
+    return found

@@ -1,0 +1,120 @@
+"""The workflow's config: every setting of the command, and a few keys of its own."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from adaptiseq_wf.inputs.config import S, load_settings, read_config_text
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.settings import Settings, about
+
+WORKFLOW = "Workflow"
+
+# Settings of the command that make no sense in a workflow, each with what takes its place.
+COMMAND_ONLY = {
+    "input": "use accessions",
+    "output": "use outdir",
+    "link": "outputs are always symbolic links",
+    "metadata": "ask Snakemake for metadata.tsv alone",
+    "dry_run": "use snakemake --dry-run",
+    "json": "read success.log and fail.log",
+    "quiet": "use snakemake --quiet",
+}
+
+
+class WorkflowSettings(Settings, frozen=True, kw_only=True):
+    accessions: Annotated[
+        tuple[str, ...], about(WORKFLOW, "A list of accessions, or the path of a file of them.")
+    ] = ()
+    outdir: Annotated[str, about(WORKFLOW, "The folder for all results.", metavar="DIR")] = (
+        "results"
+    )
+    resolve_again: Annotated[
+        bool, about(WORKFLOW, "Look every accession up again, as for a project that has grown.")
+    ] = False
+    parallel_batches: Annotated[
+        int,
+        Meta(ge=1, le=8),
+        about(WORKFLOW, "Download jobs at once. They divide the connections and the speed cap."),
+    ] = 1
+    network_resources: Annotated[
+        tuple[str, ...],
+        about(WORKFLOW, "NAME=VALUE resources that send a job to the nodes with a network."),
+    ] = ()
+    download_locally: Annotated[
+        bool, about(WORKFLOW, "Download where Snakemake itself runs, not in cluster jobs.")
+    ] = False
+
+
+def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
+    """The settings that a config and the ASEQ_ variables come to, as the jobs are to use them."""
+    for name, instead in COMMAND_ONLY.items():
+        if name in config:
+            raise InputError(f"the config: {name} is not a setting of the workflow; {instead}")
+    given = load_settings({}, config, variables(), WorkflowSettings)
+    outdir = os.path.normpath(given.outdir)
+    if not given.accessions or "-" in given.accessions:
+        raise InputError("the config: set accessions to a list of them, or to the path of a file")
+    if "{" in outdir or "}" in outdir:
+        raise InputError(f"the config: Snakemake would take the braces in {outdir} for wildcards")
+    return replace(
+        as_fastq(given),
+        outdir=outdir,
+        output=outdir,
+        cache=given.cache or f"{outdir}/.cache",
+        link="symlink",  # Snakemake touches outputs, and a hard link shares its time with others
+    )
+
+
+def variables() -> dict[str, str]:
+    """The environment, less what is meant for the command. A wrapper used alone takes `link`."""
+    unmeant = {f"ASEQ_{name.upper()}" for name in COMMAND_ONLY.keys() - {"link"}}
+    return {name: value for name, value in os.environ.items() if name not in unmeant}
+
+
+def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path]) -> str:
+    """The file and line, as a remark, if one line has it. Snakemake hands over only the values."""
+    known = set(WorkflowSettings.__struct_fields__) - COMMAND_ONLY.keys()
+    unknown = [key for key in map(str, config) if key.replace("-", "_") not in known]
+    if not unknown:
+        return ""
+    entry = re.compile(rf"""[^#]*(?<![\w-]){re.escape(unknown[0])}["']?\s*:""")
+    places = {
+        f" ({os.path.relpath(file)}, line {number})"
+        for file in files
+        for number, line in enumerate(read_config_text(Path(file)).split("\n"), 1)
+        if entry.match(line)
+    }
+    return places.pop() if len(places) == 1 else ""
+
+
+def as_fastq(settings: S) -> S:
+    """A pipeline wants reads, so here the format is fastq.gz unless another is named."""
+    unnamed = not (settings.format or settings.gzip or settings.fastq)
+    return replace(settings, format="fastq.gz") if unnamed else settings
+
+
+def batches_at_once(settings: WorkflowSettings) -> int:
+    """No more than can each have a connection and a file."""
+    return min(
+        settings.parallel_batches, settings.jobs, settings.max_conns_per_host or settings.jobs
+    )
+
+
+def checked_values(settings: WorkflowSettings) -> dict[str, Any]:
+    """The config for the schema, once `no`, `1e3` and the variables have been read as meant."""
+    values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(changed(settings)))
+    return {name: value for name, value in values.items() if name not in COMMAND_ONLY}
+
+
+def changed(settings: WorkflowSettings) -> dict[str, Any]:
+    """What differs from the defaults, as plain values that can travel to a job."""
+    defaults = msgspec.to_builtins(WorkflowSettings())
+    values = msgspec.to_builtins(settings)
+    return {name: value for name, value in values.items() if value != defaults[name]}

@@ -1,0 +1,137 @@
+"""The work of the three wrappers. Their meta.yaml files say what a rule gives them."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adaptiseq_wf import pipeline
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.integrations.snakemake import jobs
+from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
+from adaptiseq_wf.model.accessions import Kind, Request, kind_of
+from adaptiseq_wf.model.errors import InputError, writing
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.file_names import compression_of, roles_by_name
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.store import logs
+from adaptiseq_wf.system.drafts import replace_file
+
+_NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaired"}
+
+
+async def resolve(job: JobDescription, listener: Listener) -> Result:
+    settings, manifest = job.settings(), job.main("output", "manifest")
+    request = read_request([*job.inputs, *settings.accessions])
+    with tempfile.TemporaryDirectory(prefix=".", dir=Path(manifest).parent) as folder:
+        result = await pipeline.resolve(request, replace(settings, output=folder), listener)
+        for name, path in (("manifest", manifest), ("metadata", job.output.get("metadata"))):
+            if path:
+                replace_file(Path(path), Path(folder, f"{name}.tsv").read_bytes())
+    _write_log(job, "fail", result.failed)
+    return replace(result, output=str(Path(manifest).parent))
+
+
+async def download(job: JobDescription, listener: Listener) -> Result:
+    settings, manifest = job.settings(("batch", "can_convert")), job.main("input", "manifest")
+    runs = read_manifest(manifest)
+    if batch := job.named("batch"):
+        runs = [run for run in runs if run.batch == batch]
+        if not runs:
+            raise InputError(f"{manifest} has no batch {batch}")
+    if not job.params.get("can_convert", True):
+        runs = [run for run in runs if not run.convert]
+    settings = _share(replace(settings, output=settings.outdir), runs)
+    work = pipeline.download(runs, settings, listener)
+    ours = "outcome" in job.output  # the rule is that of our workflow
+    result = await (jobs.deliver(job, work, settings, listener) if ours else work)
+    _write_log(job, "success", result.delivered)
+    _write_log(job, "fail", result.failed)
+    return result
+
+
+def _share(settings: WorkflowSettings, runs: list[Run]) -> WorkflowSettings:
+    """One job's part of the caps that all running jobs must keep to together."""
+    jobs = batches_at_once(settings)
+    if jobs == 1 or not runs:
+        return settings
+    from adaptiseq_wf.transfer.routes import Routes
+
+    routes = Routes(settings, aspera=False)
+    cap = min(routes.to(file.url, 0).host.cap for run in runs for file in run.files)
+    return replace(
+        settings,
+        max_conns_per_host=max(1, cap // jobs),
+        jobs=settings.jobs // jobs,
+        speed=settings.speed and settings.speed / jobs,
+    )
+
+
+def _write_log(job: JobDescription, name: str, outcomes: Iterable[Delivery | Failure]) -> None:
+    if name in job.output:
+        text = "".join(logs.line(logs.now(), outcome) for outcome in outcomes)
+        replace_file(Path(job.output[name]), text.encode())
+
+
+async def run(job: JobDescription, listener: Listener) -> Result:
+    """One run, into the files that the rule names."""
+    accession = (job.named("accession") or "").upper()
+    if kind_of(accession) not in (Kind.RUN, Kind.GSA_RUN):
+        raise InputError(f"the wildcard or parameter `accession` must be a run, not {accession!r}")
+    outputs = _outputs_by_role(job)
+    packed = {compression_of(path.name) for path in outputs.values()}
+    if len(packed) != 1:
+        raise InputError("the outputs must be all .fastq.gz or all .fastq")
+    # Beside the outputs, but not one of them: Snakemake would delete the partial files.
+    folder = Path(job.outputs[0]).with_name(f".{accession}.adaptiseq-wf")
+    settings = job.settings(
+        ("accession",),
+        output=str(folder),
+        format="fastq.gz" if packed == {".gz"} else "fastq",
+        threads=job.threads,
+    )
+    settings = replace(settings, link="symlink" if settings.cache else None)
+    result = await pipeline.fetch(Request((accession,)), settings, listener)
+    if not result.ok:
+        return result
+
+    files = {file.role: file.name for file in result.delivered[0].files}
+    if (
+        outputs.keys() - files.keys()
+        or files.keys() - outputs.keys() - {"unpaired"}
+        or {compression_of(files[role]) for role in outputs} != packed  # GSA's come as submitted
+    ):
+        raise InputError(
+            f"{accession} has {', '.join(files.values())}, which the rule's outputs do not match; "
+            f"they are kept in {folder}. The workflow's reads.fastqs() needs no such guess"
+        )
+    if "unpaired" in files.keys() - outputs.keys():
+        listener(Notice(f"{files['unpaired']} holds reads without mates, and is not an output"))
+    for role, path in outputs.items():
+        _hand_over(folder / files[role], path, settings)
+    shutil.rmtree(folder)
+    return replace(result, output=str(folder.parent))
+
+
+def _outputs_by_role(job: JobDescription) -> dict[str, Path]:
+    by_name = roles_by_name(Path(path).name for path in job.outputs)
+    roles = {path: by_name[Path(path).name] for path in job.outputs}
+    roles |= {job.output[name]: role for name, role in _NAMED_ROLES.items() if name in job.output}
+    if len(set(roles.values())) < len(roles):
+        raise InputError("the names of the outputs do not tell the mates; call them r1 and r2")
+    return {role: Path(path) for path, role in roles.items()}
+
+
+def _hand_over(source: Path, target: Path, settings: WorkflowSettings) -> None:
+    from adaptiseq_wf.store.cache import Cache
+
+    with writing(target):
+        if settings.cache:
+            Cache(Path(settings.cache)).place(source.resolve(), target, "symlink", relative=True)
+        else:
+            shutil.move(source, target)

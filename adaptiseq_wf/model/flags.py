@@ -1,0 +1,50 @@
+"""What a user should know about a run that was delivered. People see words; files hold codes."""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum
+
+from adaptiseq_wf.model.file_names import holds_reads
+from adaptiseq_wf.model.manifest import Role
+
+
+class Flag(StrEnum):
+    """A member's name, in lower case, is its stored code and must never change."""
+
+    NCBI_FOR_FASTQ = "from NCBI, as ENA has no FASTQ"
+    NCBI_FOR_SUBMITTED = "from NCBI, as ENA has no submitted files"
+    NCBI_FOR_RECORD = "from NCBI, as ENA has no record of it"
+    LITE = "SRA Lite: base qualities are made up"
+    FLAT_QUALITIES = "flat base qualities, as in SRA Lite: they are made up"
+    RENAMED = "files renamed, as the archive's names clash or are unsafe"
+    NO_MATES = "labelled PAIRED, but has no pair of mates"
+    NO_MATES_AT_ENA = f"{NO_MATES} (-d sra converts NCBI's copy, which may hold both)"
+    UNEXPECTED_MATES = "labelled SINGLE, but has several files of reads"
+    TECHNICAL_LEFT_OUT = "technical reads, such as barcodes, were left out (--include-technical)"
+    BY_POSITION = (
+        "files are numbered by position in the spot, so R1 and R2 may be barcodes or indexes"
+    )
+    OUT_OF_STEP = "its files hold different numbers of reads, so they do not pair up line by line"
+    GSA_UNLISTED = "files that GSA's run table does not list were left out"
+    GSA_NO_MD5 = "no md5 could be had from GSA"
+    GSA_NO_FASTQ = "none of the files that were submitted to GSA is named as FASTQ reads"
+
+
+_CODES: dict[str, str] = {flag: flag.name.lower() for flag in Flag}
+_FLAGS = {code: flag for flag, code in _CODES.items()}
+
+
+def to_codes(flags: Iterable[str]) -> tuple[str, ...]:
+    """Text that is no flag of ours, as in a hand-made manifest, stays as it is."""
+    return tuple(_CODES.get(flag, flag) for flag in flags)
+
+
+def from_codes(codes: Iterable[str]) -> tuple[str, ...]:
+    return tuple(_FLAGS.get(code, code) for code in codes)
+
+
+def layout_flag(layout: str, roles: Collection[Role], source: str = "") -> Flag | None:
+    """The flag for a run whose FASTQ files contradict the archive's label."""
+    mates = sum(role.startswith("R") for role in roles)
+    if layout == "PAIRED" and mates < 2 and any(map(holds_reads, roles)):
+        return Flag.NO_MATES_AT_ENA if source == "ena" else Flag.NO_MATES
+    return Flag.UNEXPECTED_MATES if layout == "SINGLE" and mates >= 2 else None

@@ -1,0 +1,180 @@
+"""What a request came to. One value feeds the API, the summary, the logs and the exit status."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.manifest import Run
+
+# The archive did not say, so the accession may well have runs.
+UNANSWERED = frozenset((Cause.LOOKUP, Cause.BROWSER_CHECK, Cause.CERTIFICATE))
+# Over once the accession resolves. Other failures last until it is delivered.
+UNRESOLVED = UNANSWERED.union(
+    (Cause.NOT_FOUND, Cause.NO_FILES, Cause.CONTROLLED, Cause.LITE_ONLY),
+    (Cause.NAME_CLASH, Cause.OTHER),
+)
+# A new look-up may cure these.
+OUTDATED = frozenset((Cause.STALE, Cause.MISSING_FILE))
+
+
+class Failure(Struct, frozen=True):
+    """A line of fail.log. `id` is a run, a merge group or an accession that did not resolve."""
+
+    id: str
+    cause: Cause
+    message: str
+
+    @property
+    def detail(self) -> str:
+        return f"{self.cause}: {self.message}"
+
+
+class DeliveredFile(Struct, frozen=True):
+    name: str
+    role: str
+    size: int
+    md5: str = ""
+
+
+class Delivery(Struct, frozen=True):
+    """A line of success.log: a run, or a merge group, whose files are all in place."""
+
+    id: str
+    files: tuple[DeliveredFile, ...]
+    check: str
+    flags: tuple[str, ...] = ()
+    origin: Literal["downloaded", "converted", "merged", "cache", "present"] = "downloaded"
+    parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
+
+
+class FileProgress(Struct, frozen=True):
+    name: str
+    held: int
+    size: int
+
+
+class HostLoad(Struct, frozen=True):
+    host: str
+    level: int
+    connections: int
+    refusals: int  # since the start
+
+
+class Traffic(Struct, frozen=True):
+    """The state of the pool, twice a second while it has work, and once at its end."""
+
+    seconds: float  # since the pool opened
+    received: int  # network bytes since then; a cache hit or a resumed range is not among them
+    finished: int  # the sizes of the files whose transfer is complete
+    files: tuple[FileProgress, ...]
+    hosts: tuple[HostLoad, ...]
+
+
+class Measured(Struct, frozen=True):
+    """A step of a controller's trajectory."""
+
+    host: str
+    level: int
+    rate: float  # bytes a second
+    phase: str
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    """What a request would take. Sizes are in bytes, of the files as the archives hold them."""
+
+    runs: int
+    files: int
+    size: int
+    present: int  # in the output folder already
+    cached: int  # in the cache already
+    partial: int  # held by .part files
+    needed: int  # still to download
+    converted: int  # a guess at the size of the FASTQ still to be made from .sra
+    merged: int  # the merged files still to be made
+    free: int  # where the downloads go: the cache, or else the output folder
+
+
+class Result(Struct, kw_only=True):
+    """The outcome of one request, whatever else its folder holds."""
+
+    output: str
+    runs: list[Run] = []
+    delivered: list[Delivery] = []
+    failed: list[Failure] = []
+    notices: list[str] = []
+    received: int = 0  # network bytes
+    seconds: float = 0
+    timeline: list[Traffic] = []  # thinned to a few hundred readings, without their `files`
+    measured: list[Measured] = []
+    estimate: Estimate | None = None  # only of a dry run
+    metadata: list[dict[str, str]] = []  # the request's rows of metadata.tsv
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
+
+    @property
+    def paths(self) -> dict[str, list[Path]]:
+        """The delivered files of each run or merge group."""
+        return {d.id: [Path(self.output, file.name) for file in d.files] for d in self.delivered}
+
+
+class Pending(Struct, frozen=True):
+    """A run that is neither delivered nor failed."""
+
+    id: str
+    held: int
+    size: int
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """The state of an output folder, over all the requests made into it."""
+
+    output: str
+    done: list[Delivery]
+    partial: list[Pending]
+    failed: list[Failure]
+    waiting: list[Pending]
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """What came of hashing a folder's deliveries again."""
+
+    output: str
+    runs: int
+    groups: int  # of merged runs
+    files: int
+    size: int
+    damaged: list[Failure]
+    notices: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.damaged
+
+
+class CacheInfo(Struct, frozen=True, kw_only=True):
+    path: str
+    version: int
+    locks: str  # "flock" or "lease"
+    files: int
+    size: int
+    linked_files: int  # those that a project still links to
+    linked_size: int
+    partial_files: int
+    partial_size: int
+    free: int
+
+
+class Pruned(Struct, frozen=True, kw_only=True):
+    """What pruning a cache removed, or in a dry run would remove."""
+
+    path: str
+    dry_run: bool
+    removed: list[str]  # the files' names at the archive
+    freed: int
+    kept_linked: int  # files that were due, but that a project links to
+    kept_busy: int  # files that were due, but that a job is working on
+    size: int  # of what is left

@@ -1,0 +1,1 @@
+"""Files under construction, threads and outside programs."""

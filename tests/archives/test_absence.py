@@ -1,0 +1,128 @@
+"""What ENA leaves out: in an outage, on a mirror, or because it is too new."""
+
+import pytest
+
+from adaptiseq_wf.archives import ena
+from adaptiseq_wf.model.errors import Cause
+
+RUNS = [f"SRR{n:07}" for n in range(1, 13)]
+WARNING = "ENA has listed no run at all"
+
+
+@pytest.fixture
+def add(archive):
+    def add(names, **given):
+        for name in names:
+            archive.add_run(name, size=100, sra=b"x", **{"project": "PRJNA5"} | given)
+
+    return add
+
+
+@pytest.fixture
+def _ena_itself(archive, monkeypatch):
+    """The stand-in holds a run that the resolver knows it to have."""
+    archive.add_run("ERR000001", size=100, project="PRJEB1")
+    known = {archive.settings["ena_api_url"]: ("ERR000001",)}
+    monkeypatch.setattr(ena, "KNOWN_RUNS", known, raising=False)
+
+
+def sources(result):
+    return [run.source for _, run in sorted(result.runs.items())]
+
+
+@pytest.mark.usefixtures("_ena_itself")
+@pytest.mark.parametrize(
+    ("asked", "no_sra_fallback"), [(RUNS, False), (RUNS, True), (["PRJNA5"], False)]
+)
+def test_empty_tables_even_for_a_known_run_are_an_outage(archive, add, ask, asked, no_sra_fallback):
+    add(RUNS)
+    archive.plan("ena", "header-only", always=True)
+    result = ask(*asked, no_sra_fallback=no_sra_fallback)
+    assert (result.runs, result.causes) == ({}, dict.fromkeys(asked, Cause.LOOKUP))
+
+
+@pytest.mark.usefixtures("_ena_itself")
+def test_files_that_come_from_ncbi_anyway_do_not_wait_for_ena(archive, add, ask):
+    add(RUNS)
+    archive.plan("ena", "header-only", always=True)
+    assert sources(ask(*RUNS, format="sra")) == ["ncbi"] * 12
+
+
+@pytest.mark.usefixtures("_ena_itself")
+def test_a_list_that_only_ncbi_has_is_no_outage(add, ask):
+    add(RUNS, ena="absent")
+    result = ask(*RUNS)
+    assert sources(result) == ["ncbi"] * 12
+    assert WARNING not in result.notices
+
+
+def test_a_mirror_that_lists_nothing_is_believed_with_a_warning(add, ask):
+    add(RUNS, ena="absent")
+    result = ask(*RUNS)
+    assert sources(result) == ["ncbi"] * 12
+    assert result.notices.count(WARNING) == 1
+    result = ask(*RUNS, no_sra_fallback=True)
+    assert result.causes == dict.fromkeys(RUNS, Cause.NOT_FOUND)
+
+
+def test_a_run_that_was_listed_a_moment_ago_is_a_witness(archive, add, ask):
+    add(RUNS[:2])
+    experiment = archive.add_run("SRR0000099", size=100, sra=b"x").experiment
+    archive.plan("ena", "ok", *["header-only"] * 20)
+    result = ask(RUNS[0], experiment, meta_jobs=1)
+    assert (sources(result), result.causes) == (["ena"], {experiment: Cause.LOOKUP})
+
+
+def test_an_outage_that_ends_while_ncbi_is_asked_sends_nothing_there(archive, add, ask):
+    add(RUNS[:1])
+    archive.plan("ena", "header-only", "header-only")
+    assert sources(ask(RUNS[0])) == ["ena"]
+
+
+def test_runs_that_ena_could_not_be_asked_about_do_not_come_from_ncbi(archive, add, ask):
+    add(RUNS[:2])
+    archive.plan("ena", "header-only", "header-only", *[500] * 20)
+    result = ask("PRJNA5")
+    assert (result.runs, result.causes) == ({}, {"PRJNA5": Cause.LOOKUP})
+
+
+def test_a_project_is_compared_with_the_announced_total(archive, add, ask):
+    add(RUNS[:5])
+    archive.plan("ena/search", "omit", "omit")
+    assert len(ask("PRJNA5").runs) == 5
+    archive.plan("ena/search", "omit", always=True)
+    result = ask("PRJNA5")
+    assert result.failures["PRJNA5"].detail == "could not ask: ENA counts 5 runs but lists 4"
+    assert len(result.runs) == 4
+
+
+def test_a_project_that_stays_short_costs_only_itself(replies, ena_table, ena_row):
+    def search(form):
+        asked = form["includeAccessions"].split(",")
+        return ena_table(*(ena_row(f"ERR00000{one[-1]}", study_accession=one) for one in asked))
+
+    replies.to["search"] = search
+    replies.to["count"] = lambda f: str(f["query"].count("PRJ") + ("PRJEB2" in f["query"]))
+    result = replies.ask("PRJEB1", "PRJEB2", "PRJEB3")
+    assert (len(result.runs), result.causes) == (3, {"PRJEB2": Cause.LOOKUP})
+
+
+def test_a_project_has_the_runs_that_have_not_reached_ena(archive, add, ask):
+    add(RUNS[:2])
+    add(RUNS[2:3], ena="absent")
+    add(RUNS[3:5], project="PRJNA6", study="SRP000006")
+    result = ask("PRJNA5", "PRJNA6")
+    assert (sources(result), result.failures) == (["ena", "ena", "ncbi", "ena", "ena"], {})
+    assert result.runs[RUNS[2]].asked == ("PRJNA5",)
+    assert f"{RUNS[2]}; turning to NCBI" in result.notices
+    assert sources(ask("PRJNA5", no_sra_fallback=True)) == ["ena"] * 2
+
+
+def test_a_whole_project_costs_ncbi_one_request_and_survives_its_outage(archive, add, ask):
+    add(RUNS[:2])
+    ask("PRJNA5")
+    assert sum(request.host == "eutils" for request in archive.requests) == 1
+    archive.plan("eutils", 503, always=True)
+    result = ask("PRJNA5")
+    assert (sources(result), result.failures) == (["ena"] * 2, {})
+    assert "PRJNA5 too new for ENA" in result.notices

@@ -1,0 +1,66 @@
+import random
+import subprocess
+import sys
+from collections import defaultdict
+
+import pytest
+
+from adaptiseq_wf.archives.batches import assign_batches
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.settings import Settings
+
+GB = 10**9
+
+
+def runs(sizes, first=0):
+    return [
+        Run(accession=f"SRR{n:07}", files=(File(f"{n}.bam", "bam", "", size),))
+        for n, size in enumerate(sizes, first)
+    ]
+
+
+def sizes_by_batch(assigned):
+    batches = defaultdict(list)
+    for run in assigned:
+        batches[run.batch].append(run.size)
+    return list(batches.values())
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_limits_hold_and_order_changes_nothing(seed):
+    chance = random.Random(seed)
+    given = runs(int(chance.lognormvariate(0, 2) * GB) for _ in range(chance.randrange(200)))
+    settings = Settings(batch_runs=chance.randint(1, 40), batch_gb=chance.choice([1, 20, 500]))
+    assigned = assign_batches(given, settings, {})
+    assert [run.accession for run in assigned] == [run.accession for run in given]
+    assert assign_batches(chance.sample(given, len(given)), settings, {}) == assigned
+    for sizes in sizes_by_batch(assigned):
+        assert len(sizes) <= settings.batch_runs
+        assert len(sizes) == 1 or sum(sizes) <= settings.batch_gb * GB
+
+
+def test_batches_are_as_few_as_the_limits_allow_and_even():
+    batches = sizes_by_batch(assign_batches(runs(range(1, 301)), Settings(), {}))
+    totals = [sum(sizes) for sizes in batches]
+    assert len(totals) == 3
+    assert max(totals) < 1.01 * min(totals)
+    unknown = sizes_by_batch(assign_batches(runs([0] * 101), Settings(), {}))
+    assert sorted(map(len, unknown)) == [50, 51]
+
+
+def test_a_longer_list_leaves_earlier_batches_alone():
+    settings = Settings(batch_runs=4)
+    earlier = {
+        run.accession: run.batch for run in assign_batches(runs([5] * 10, 100), settings, {})
+    }
+    later = assign_batches(runs([9] * 3) + runs([5] * 10, 100), settings, earlier)
+    assert {run.accession: run.batch for run in later[3:]} == earlier
+    assert not {run.batch for run in later[:3]} & set(earlier.values())
+
+
+def test_batches_and_columns_need_no_aiohttp():
+    code = (
+        "import sys, adaptiseq_wf.archives.batches, adaptiseq_wf.archives.metadata;"
+        "sys.exit('aiohttp' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,80 @@
+import asyncio
+import fcntl
+import subprocess
+import sys
+
+import pytest
+
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.system import subprocesses
+
+# A program with a child of its own. Both ignore SIGTERM, and hold a lock for as long as they live.
+STUBBORN = """
+import fcntl, os, signal, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+lock = open("alive", "w")
+fcntl.flock(lock, fcntl.LOCK_EX)
+if os.fork():
+    open("ready", "w")
+time.sleep(120)
+"""
+
+
+def python(code, *args, **options):
+    return subprocesses.run([sys.executable, "-S", "-c", code, *args], **options)
+
+
+def all_ended(folder):
+    with (folder / "alive").open() as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def test_arguments_stay_text_and_there_is_no_input_or_key(monkeypatch):
+    monkeypatch.setenv("NCBI_API_KEY", "secret")
+    code = (
+        "import os, sys; print(sys.argv[1:], repr(sys.stdin.read()), os.environ['X'], flush=True);"
+        "sys.exit(str('NCBI_API_KEY' in os.environ))"
+    )
+    finished = asyncio.run(python(code, "$(id); *", "", environ={"X": "x"}))
+    assert finished == subprocesses.Finished(1, "['$(id); *', ''] '' x\nFalse\n")
+
+
+def test_only_the_end_of_a_flood_of_output_is_kept():
+    finished = asyncio.run(python("print('x' * 5_000_000, 'end')"))
+    assert finished.output.endswith("x end\n")
+    assert len(finished.output) < 100_000
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(RunError, match="no-such-program is not installed") as caught:
+        asyncio.run(subprocesses.run(["no-such-program"]))
+    assert caught.value.cause is Cause.MISSING_PROGRAM
+
+
+def test_cancellation_ends_the_whole_family(tmp_path, until):
+    async def cancel():
+        task = asyncio.create_task(python(STUBBORN, cwd=tmp_path))
+        await asyncio.to_thread(until, (tmp_path / "ready").exists)
+        assert not all_ended(tmp_path)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.wait_for(task, 10)
+
+    asyncio.run(cancel())
+    until(lambda: all_ended(tmp_path))
+
+
+def test_the_family_dies_with_us_even_on_sigkill(tmp_path, until):
+    parent = (
+        "import asyncio, sys; from adaptiseq_wf.system import subprocesses;"
+        "asyncio.run(subprocesses.run([sys.executable, '-c', sys.argv[1]]))"
+    )
+    with subprocess.Popen([sys.executable, "-c", parent, STUBBORN], cwd=tmp_path) as process:
+        until((tmp_path / "ready").exists)
+        assert not all_ended(tmp_path)
+        process.kill()
+    until(lambda: all_ended(tmp_path))
