@@ -12,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: .venv/.has-package
 	$(BIN)/adaptiseq-wf demo
 
-test: .venv/.has-tools
+test: .venv/.has-tools .venv/oldest-snakemake
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.has-tools
@@ -32,8 +32,14 @@ chaos: .venv/.has-tools
 
 bench: .venv/.has-tools
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.workflow
 
-develop: .venv/.has-tools
+develop: .venv/.has-tools .venv/oldest-snakemake
+
+# The rerun tests also run on the oldest release that we support.
+.venv/oldest-snakemake: | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ \
+		snakemake==8.30.0
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -26,17 +26,17 @@ def load() -> None:
     spec.loader.exec_module(sys.modules[spec.name])
 
 
-def run_step(step: str, snakemake: Any) -> None:
-    """Become `adaptiseq-wf workflow job STEP`, with a Snakemake job described on standard input.
+def run_wrapper(wrapper: str, snakemake: Any) -> None:
+    """Become `adaptiseq-wf workflow job WRAPPER`, with a Snakemake job described on standard input.
 
-    It takes a new interpreter, since Snakemake adds its own libraries to that of a script.
+    It takes a new interpreter, since Snakemake adds its own libraries to that of a wrapper.
     """
     job = {
         "input": dict(snakemake.input.items()),
         "inputs": list(snakemake.input),
         "output": dict(snakemake.output.items()),
         "outputs": list(snakemake.output),
-        "params": {k: v for k, v in snakemake.params.items() if k not in ("package", "step")},
+        "params": dict(snakemake.params.items()),
         "wildcards": dict(snakemake.wildcards.items()),
         "threads": snakemake.threads,
         "log": next(iter(snakemake.log), None),
@@ -45,7 +45,7 @@ def run_step(step: str, snakemake: Any) -> None:
         description.write(json.dumps(job, default=os.fspath).encode())
         description.seek(0)
         os.dup2(description.fileno(), 0)
-    os.execv(sys.executable, [sys.executable, "-P", __file__, "workflow", "job", step])
+    os.execv(sys.executable, [sys.executable, "-P", __file__, "workflow", "job", wrapper])
 
 
 if __name__ == "__main__":

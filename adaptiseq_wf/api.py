@@ -6,10 +6,9 @@ raises InputError, and a full disk or unwritable folder raises StorageError.
 
 import asyncio
 import os
-from collections.abc import Coroutine, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,10 +20,10 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, ignore
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.system.threads import run_to_end
 
 Source = str | os.PathLike[str]
 Accessions = Source | Iterable[Source]
-T = TypeVar("T")
 
 
 def fetch(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
@@ -33,17 +32,17 @@ def fetch(accessions: Accessions, *, progress: Listener = ignore, **options: Any
     `accessions` is an accession, the path of a list, or several of either.
     `progress` is called with each event of `adaptiseq_wf.model.events`.
     """
-    return _wait(fetch_async(accessions, progress=progress, **options))
+    return run_to_end(fetch_async(accessions, progress=progress, **options))
 
 
 def resolve(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
     """Find the runs and their files (`Result.runs`). Tables are written only if `output` is set."""
-    return _wait(resolve_async(accessions, progress=progress, **options))
+    return run_to_end(resolve_async(accessions, progress=progress, **options))
 
 
 def get_metadata(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
     """Look up a row for each run (`Result.metadata`), written only if `output` is set."""
-    return _wait(get_metadata_async(accessions, progress=progress, **options))
+    return run_to_end(get_metadata_async(accessions, progress=progress, **options))
 
 
 async def fetch_async(
@@ -84,31 +83,3 @@ def _read(accessions: Accessions, options: dict[str, Any]) -> tuple[Request, Set
     sources = [accessions] if isinstance(accessions, str | os.PathLike) else accessions
     inputs = [os.fspath(s) if isinstance(s, os.PathLike) else str(s) for s in sources]
     return read_request(inputs), settings
-
-
-def _wait(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _wait_aside(work)
-    return asyncio.run(work)
-
-
-def _wait_aside(work: Coroutine[Any, Any, T]) -> T:
-    """This thread's loop is taken, as in Jupyter, so use one in another thread."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-
-    def run() -> T:
-        with asyncio.Runner(loop_factory=lambda: loop):
-            return loop.run_until_complete(task)
-
-    with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(run)
-        try:
-            return outcome.result()
-        finally:
-            if not task.done():  # an interrupt: leaving the block waits until progress is saved
-                loop.call_soon_threadsafe(task.cancel)

@@ -1,18 +1,29 @@
-checkpoint resolve:
+rule resolve:
+    input:
+        local(str(plan.lookups.path)),
     output:
-        private=plan.manifest,
+        private=plan.next_manifest,
         # Flagged so that Snakemake does not delete a user's own file of that name.
         manifest=update(plan.path("manifest.tsv")),
         metadata=update(plan.path("metadata.tsv")),
+        marker=touch(plan.work("resolved")),
     log:
         plan.work("logs", "resolve.log"),
-    localrule: settings.download_locally or not NETWORK
+    localrule: not plan.resolves_in_job
     conda:
         ENVIRONMENT
     resources:
         **needs.RESOLVE | NETWORK,
     params:
-        **plan.params(settings.accessions),
-        step="request",
-    script:
-        STEP
+        command=plan.resolve_command,
+    shell:
+        "{params.command} --log {log:q}"
+
+
+# Only in the DAG when a helper's answer depends on how jobs turn out.
+checkpoint await_outcome:
+    input:
+        plan.outcome_input,
+    output:
+        touch(plan.in_attempt("outcomes", "{stage}")),
+    localrule: True

@@ -1,15 +1,16 @@
-checkpoint finished:
+rule finished:
     input:
-        plan.finished_input,
+        completion.finished_input,
     output:
-        touch(plan.work("attempts/{attempt}/finished")),
+        touch(plan.in_attempt("finished")),
     localrule: True
 
 
 rule summary:
     input:
-        plan.summary_input,
+        completion.summary_input,
     output:
+        unlisted=plan.work(UNLISTED),
         success=update(plan.path("success.log")),
         fail=update(plan.path("fail.log")),
         samplesheet=update(plan.path("samplesheet.csv")),
@@ -20,29 +21,30 @@ rule summary:
         ),
     log:
         plan.work("logs", "summary.log"),
+    # It links whatever is not linked yet, so the jobs that do that for a rule go first.
+    priority: -1
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **plan.params(),
-        step="summary",
-    script:
-        STEP
+        command=plan.step("summary"),
+    shell:
+        "{params.command} --log {log:q}"
 
 
 rule verdict:
     input:
-        plan.path("fail.log"),
-        plan.path("samplesheet.csv"),
+        completion.verdict_input,
     output:
-        touch(plan.work("attempts/{attempt}/complete")),
+        touch(plan.work("attempts", "{attempt}", "complete")),
     log:
-        plan.work("attempts/{attempt}/logs/verdict.log"),
+        plan.work("logs", "verdict-{attempt}.log"),
+    wildcard_constraints:
+        attempt=r"\d+",
     localrule: True
     conda:
         lambda wildcards: None
     params:
-        problem=plan.request_problem,
+        command=completion.verdict_command,
     shell:
-        "if [ {params.problem:q} != none ]; then"
-        " printf '%s\\n' {params.problem:q} | tee {log:q} >&2; exit 1; fi"
+        "{params.command}"

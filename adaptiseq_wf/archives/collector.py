@@ -70,8 +70,8 @@ class RunCollector:
             if name not in self._unsettled:
                 answer.runs.append(self._run(name))
         if self._unsettled:
-            held = [self._run(name) for name in self._unsettled]
-            answer.runs += settle(held, map(self._run, good - self._unsettled))
+            named = settle([self._run(name) for name in good])
+            answer.runs += (run for run in named if run.accession in self._unsettled)
         answer.metadata = [self._row(run) for run in answer.runs]
         described = []
         for name, offer in sorted(self._offers.items()):

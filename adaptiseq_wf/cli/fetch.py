@@ -26,7 +26,6 @@ from adaptiseq_wf.model.settings import (
     WHERE,
     Settings,
 )
-from adaptiseq_wf.report.findings import headline
 
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
 _ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
@@ -52,8 +51,9 @@ _run_option = click.option(
 def fetch(settings: Settings) -> int:
     """Resolve, download, verify, convert and merge (the default)."""
     request = _request(settings)
-    verdict = summary.resolved if settings.metadata else headline
-    return run_step(lambda listen: pipeline.fetch(request, settings, listen), settings, verdict)
+    return run_step(
+        lambda listen: pipeline.fetch(request, settings, listen), settings, settings.metadata
+    )
 
 
 @click.command(
@@ -68,7 +68,7 @@ def resolve(settings: Settings) -> int:
     """Look accessions up and write manifest.tsv; download no reads."""
     request = _request(settings)
     return run_step(
-        lambda listen: pipeline.resolve(request, settings, listen), settings, summary.resolved
+        lambda listen: pipeline.resolve(request, settings, listen), settings, resolving=True
     )
 
 
@@ -120,7 +120,7 @@ def merge(settings: Settings, manifest: Path | None) -> int:
 def run_step(
     step: Callable[[Listener], Coroutine[Any, Any, Result]],
     settings: Settings,
-    verdict: Callable[[Result], str] = headline,
+    resolving: bool = False,
 ) -> int:
     """Run a step of the pipeline with its progress and closing summary; give the exit status."""
     with progress(settings.quiet) as listener:
@@ -134,7 +134,7 @@ def run_step(
     elif result.estimate:
         summary.show_failures(result.failed, most=None)
     else:
-        summary.show_result(result, verdict(result))
+        summary.show_result(result, resolving)
     return 0 if result.ok or settings.allow_failures else 1
 
 

@@ -35,11 +35,12 @@ def status(settings: Settings) -> None:
         for name, group, size in (
             ("done", runs, _size(runs)),
             ("merged", merged, _size(merged)),
+            ("released", state.released, _size(state.released)),
             ("partial", state.partial, f"{size_text(held)} of {size_text(begun)}"),
             ("waiting", state.waiting, size_text(sum(run.size for run in state.waiting))),
             ("failed", state.failed, ""),
         )
-        if group or name != "merged"
+        if group or name not in ("merged", "released")
     ]
     answer(str(Path(state.output).absolute()), *aligned(rows))
     summary.show_failures(state.failed, show=answer)

@@ -14,6 +14,7 @@ from adaptiseq_wf.cli.streams import answer_json
 from adaptiseq_wf.cli.summary import list_failures
 from adaptiseq_wf.integrations import nextflow
 from adaptiseq_wf.model.settings import ARCHIVES, Settings
+from adaptiseq_wf.pipeline.documents import open_folder, summarise
 
 
 @click.group("nextflow")
@@ -64,6 +65,6 @@ def report(settings: Settings, downloads: Sequence[Path]) -> int:
     """Write report.html, and fail if anything asked for was not delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
-        result = nextflow.report(runs, downloads, settings, listener)
+        result = summarise(open_folder(Path(settings.output), listener), runs, downloads)
     list_failures(result.failed)
     return 0 if result.ok or settings.allow_failures else 1

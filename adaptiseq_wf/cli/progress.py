@@ -14,10 +14,10 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 5, 60
 
 
 @contextmanager
-def progress(quiet: bool) -> Iterator[Listener]:
+def progress(quiet: bool, live: bool = True) -> Iterator[Listener]:
     if quiet:
         yield ignore
-    elif is_terminal(sys.stderr):
+    elif live and is_terminal(sys.stderr):
         from adaptiseq_wf.cli.live import live_progress
 
         with live_progress() as listener:

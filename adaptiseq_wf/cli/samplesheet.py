@@ -12,9 +12,10 @@ from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
 from adaptiseq_wf.report.units import counted
-from adaptiseq_wf.store.output_reader import WORKFLOW_FILES, OutputDirReader
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
 @click.command(
@@ -45,17 +46,17 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     folder = Path(settings.output)
     runs = chosen_runs(folder, manifest)
     planned = planned or not _begun(folder, {run.accession for run in runs})
-    deliveries = None if planned else pipeline.deliveries(folder)
+    deliveries = None if planned else OutputDirReader(folder).deliveries()
     absent = left_out(runs, deliveries, target)
     listed = len(runs) - len(absent)
     path = folder / "samplesheet.csv"
-    reads = folder / "fastq" if (folder / WORKFLOW_FILES).is_dir() else folder
+    reads = OutputDirReader(folder).reads
     # With no row to write, an earlier sheet is worth more than an empty one.
     ok = bool(listed) or settings.allow_failures
     if ok:
         with progress(settings.quiet) as listener:
             text = samplesheet_text(runs, deliveries, reads, target)
-            pipeline.write_document(folder, path.name, text.encode(), listener)
+            open_folder(folder, listener).write(path.name, text.encode())
 
     if settings.json:
         answer_json(
@@ -75,7 +76,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
 
 
 def _begun(folder: Path, accessions: set[str]) -> bool:
-    if not OutputDirReader(folder).exists:
+    if not OutputDirReader(folder).marker:
         return False
     status = pipeline.status(folder)
     ids = [entry.id for group in (status.done, status.failed, status.partial) for entry in group]

@@ -7,16 +7,18 @@ import io
 import os
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TextIO
 
 import click
 
-from adaptiseq_wf.model.errors import StorageError, redact
+from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, redact
 
 # Control codes, marks that reorder text, and the stand-ins for undecodable bytes.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_logs: list[TextIO] = []
 
 
 def inert(text: str) -> str:
@@ -31,6 +33,23 @@ def say(*lines: str, colour: str | None = None) -> None:
     """Tell the user. A download outlives a log that can no longer be written."""
     with suppress(OSError):
         _write(sys.stderr, lines, colour, fold=True)
+    for log in _logs:
+        with suppress(OSError):
+            _write(log, lines, None, fold=False)
+
+
+@contextmanager
+def copied_to(path: str | None) -> Iterator[None]:
+    """Few people open a job's log, so it gets a copy of what is said and not the only one."""
+    with Path(path or os.devnull).open("w") as log:
+        _logs.append(log)
+        try:
+            yield
+        except AdaptiseqError as error:
+            _write(log, [f"Error: {error}"], None, fold=False)
+            raise
+        finally:
+            _logs.remove(log)
 
 
 def answer(*lines: str, colour: str | None = None, fold: bool = True) -> None:

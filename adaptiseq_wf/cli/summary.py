@@ -7,14 +7,14 @@ from pathlib import Path
 from adaptiseq_wf.cli.streams import aligned, answer, say
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag
+from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag, headline
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
 _ORIGINS = {"cache": "from the cache", "present": "already in place"}
 
 
-def resolved(result: Result) -> str:
+def _resolved(result: Result) -> str:
     """The verdict of a request that was to download nothing."""
     if not result.runs:
         return f"Nothing resolved: {len(result.failed):,} failed"
@@ -26,12 +26,13 @@ def resolved(result: Result) -> str:
     return f"Resolved {found}"
 
 
-def show_result(result: Result, verdict: str) -> None:
+def show_result(result: Result, resolving: bool = False) -> None:
     """The verdict comes last, where the eye is, and where `tail` finds it."""
     _show_levels(result.measured)
     _show_flags(result)
     show_failures(result.failed)
-    total_failure = verdict.startswith("Nothing")
+    total_failure = not (result.delivered or (resolving and result.runs))
+    verdict = _resolved(result) if resolving else headline(result)
     say(verdict, colour="green" if result.ok else "red" if total_failure else "yellow")
     if result.delivered:
         origins = Counter(_ORIGINS.get(d.origin, d.origin) for d in result.delivered)
@@ -40,9 +41,7 @@ def show_result(result: Result, verdict: str) -> None:
             f"  {counted(len(files), 'file')}, {size_text(sum(file.size for file in files))} "
             f"({', '.join(f'{number:,} {origin}' for origin, number in origins.items())})"
         )
-    if result.received:
-        rate = rate_text(result.received / result.seconds)
-        say(f"  {size_text(result.received)} received in {duration_text(result.seconds)}, {rate}")
+    show_transfer(result)
     held = {d.id for d in result.delivered if any(file.role == "sra" for file in d.files)}
     if waiting := sum(1 for run in result.runs if run.convert and run.accession in held):
         say(f"  {counted(waiting, 'run')} came as .sra; `adaptiseq-wf convert` makes the FASTQ")
@@ -53,6 +52,12 @@ def show_result(result: Result, verdict: str) -> None:
         if Path(result.output, name).exists()
     ]
     say(f"  In {Path(result.output).absolute()}{': ' if there else ''}{', '.join(there)}")
+
+
+def show_transfer(result: Result) -> None:
+    if result.received:
+        rate = rate_text(result.received / result.seconds)
+        say(f"  {size_text(result.received)} received in {duration_text(result.seconds)}, {rate}")
 
 
 def show_failures(

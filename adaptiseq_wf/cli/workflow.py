@@ -1,31 +1,25 @@
 """Commands that only our rules and wrappers call."""
 
 import sys
-from contextlib import ExitStack, redirect_stderr
+from collections.abc import Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import answer, say
+from adaptiseq_wf.cli.streams import answer, copied_to, say
 from adaptiseq_wf.integrations.snakemake import jobs, wrappers
 from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
-from adaptiseq_wf.model.errors import AdaptiseqError
-from adaptiseq_wf.model.events import Event, Notice
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
 
-_STEPS = {
-    "resolve": wrappers.resolve,
-    "download": wrappers.download,
-    "run": wrappers.run,
-    "request": jobs.request,
-    "convert": jobs.convert,
-    "merge": jobs.merge,
-    "publish": jobs.publish,
-    "summary": jobs.summary,
-}
+_STEPS = ("resolve", "download", "convert", "merge", "deliver", "summary", "verdict")
 
 
 @click.group()
@@ -42,35 +36,43 @@ def schema() -> None:
 
 
 @command.command()
-@click.argument("step", type=click.Choice(list(_STEPS)))
-def job(step: str) -> int:
-    """Run the Snakemake job that standard input describes."""
+@click.argument("name", type=click.Choice(_STEPS))
+@click.argument("settings_file", type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1)
+@click.option("--threads", type=int)
+@click.option("--log")
+def step(
+    name: str, settings_file: Path, paths: list[str], threads: int | None, log: str | None
+) -> int:
+    """Run a job of one of the workflow's rules."""
+    settings = msgspec.json.decode(settings_file.read_bytes(), type=WorkflowSettings)
+    settings = replace(settings, threads=threads or settings.threads)
+    with copied_to(log):
+        result = _run(lambda listener: getattr(jobs, name)(settings, listener, *paths))
+        if name in ("summary", "deliver"):
+            summary.show_result(result)
+        elif name in ("download", "convert", "merge"):
+            # The reasons come with the job that a failure blocks, or else with the summary.
+            say(headline(result))
+            summary.show_transfer(result)
+    return int(name in ("deliver", "verdict") and not result.ok)
+
+
+@command.command()
+@click.argument("wrapper", type=click.Choice(["resolve", "download", "run"]))
+@click.pass_context
+def job(ctx: click.Context, wrapper: str) -> int:
+    """Run the job of a wrapper, which standard input describes."""
     job = msgspec.json.decode(sys.stdin.buffer.read(), type=JobDescription)
-    notices = []
-    with ExitStack() as stack:
-        if job.log:
-            stack.enter_context(redirect_stderr(stack.enter_context(Path(job.log).open("w"))))
-        show = stack.enter_context(progress(quiet=False))
+    if ours := job.params.get("workflow"):
+        given = {"settings_file": Path(ours["settings"]), "paths": job.outputs[:1], "log": job.log}
+        return int(ctx.invoke(step, name=wrapper, **given))
+    with copied_to(job.log):
+        result = _run(lambda listener: getattr(wrappers, wrapper)(job, listener))
+        summary.show_result(result, resolving=wrapper == "resolve")
+    return 0 if result.ok or (wrapper != "run" and job.allows_failures()) else 1
 
-        def listener(event: Event) -> None:
-            if isinstance(event, Notice):
-                notices.append(event.text)
-            show(event)
 
-        try:
-            result = signals.run(_STEPS[step](job, listener))
-        except AdaptiseqError as error:
-            if job.log:
-                say(f"Error: {error}")
-            raise
-        verdict = summary.resolved(result) if step in ("resolve", "request") else headline(result)
-        summary.show_result(result, verdict)
-
-    # Few people open a job's log, so what they must know also goes to Snakemake's own output.
-    if job.log:
-        say(*(f"Note: {text}" for text in notices))
-        if step == "summary":
-            summary.show_result(result, verdict)
-        else:
-            summary.show_failures(result.failed)
-    return 0 if result.ok or (step != "run" and job.allows_failures()) else 1
+def _run(work: Callable[[Listener], Coroutine[Any, Any, Result]]) -> Result:
+    with progress(quiet=False, live=False) as listener:
+        return signals.run(work(listener))

@@ -18,7 +18,7 @@ from adaptiseq_wf.model.text import one_line
 COLUMNS = (
     *("run", "accession", "file", "role", "bytes", "md5", "url", "batch"),
     *("experiment", "sample", "study", "geo_samples", "source", "convert", "layout", "spots"),
-    *("aligned", "platform", "organism", "sample_title", "flags", "mirrors"),
+    *("aligned", "platform", "organism", "sample_title", "flags", "mirrors", "options"),
 )
 _ESSENTIAL = ("run", "file", "url")
 _DESCRIPTIVE = ("platform", "organism", "sample_title")
@@ -45,6 +45,7 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
             "url": file.url,
             "mirrors": " ".join(file.mirrors),
             "geo_samples": ";".join(sorted(run.geo_samples)),
+            "options": " ".join(run.options),
             "aligned": str(run.aligned).lower(),
             "flags": _FLAG_SEPARATOR.join(to_codes(run.flags)),
             **{n: getattr(run, n) for n in (*_TEXT, "source", "convert", "layout", "spots")},
@@ -134,6 +135,7 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
         "asked": tuple(re.findall(r"[^;,\s]+", _given(row, "accession"))),
         "geo_samples": tuple(re.findall(r"[^;,\s]+", _given(row, "geo_samples"))),
         "flags": from_codes(filter(None, _given(row, "flags").split(_FLAG_SEPARATOR))),
+        "options": tuple(_given(row, "options").split()),
         "source": _given(row, "source").lower(),
         "layout": _given(row, "layout").upper(),
         "convert": _choice(row, "convert", ("fastq", "fastq.gz")),

@@ -1,41 +1,56 @@
 """The work of the Nextflow modules that no public command does. All is on one output folder."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from adaptiseq_wf import pipeline
+from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.integrations.snakemake.outcome import Outcome, with_work
-from adaptiseq_wf.integrations.snakemake.settings import as_fastq
-from adaptiseq_wf.model.errors import Cause, InputError
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.documents import open_folder
+from adaptiseq_wf.pipeline.merging import merge_key_of
+from adaptiseq_wf.pipeline.requests import look_up
+from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.pipeline.sync_outdir import replace_request
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
-from adaptiseq_wf.store.output_reader import STATE
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
 async def resolve(settings: Settings, listener: Listener, *, resume: bool) -> None:
-    from adaptiseq_wf.integrations.snakemake.cover import cover
-
     if settings.dry_run or settings.metadata:
         raise InputError("dry_run and metadata are settings of the command, not of the pipeline")
-    kept = Path(settings.output, STATE, "answers.json")
-    await cover(read_request(settings.input), kept, as_fastq(settings), listener, reuse=resume)
+    request, settings = read_request(settings.input), settings.for_pipeline()
+    folder = open_folder(Path(settings.output), listener)
+    folder.require_layout("flat")
+    earlier = stored_resolution(folder)
+    found = await look_up(request, earlier, folder, settings, listener, again=not resume)
+    replace_request(folder, found, settings)
 
 
 def reads(runs: list[Run], settings: Settings, *, merged: bool) -> dict[str, Any]:
     """The reads that are ready, and the runs that wait for conversion."""
     folder = Path(settings.output).absolute()
-    delivered = pipeline.in_place(folder, runs, settings)
-    downloaded = pipeline.in_place(folder, runs, settings, converted=False)
-    chosen = {id: one for id, one in delivered.items() if bool(one.parts) == merged}
-    ready = [_item(one, chosen[one.id], folder) for one in all_reads(runs, chosen)]
-    return {"ready": ready, "to_convert": sorted(downloaded.keys() - delivered.keys())}
+    reader = OutputDirReader(folder)
+    delivered, to_convert = {}, []
+    for run in runs:
+        plan = settled(reader, run, settings, converted=False)
+        if plan and plan.delivery and reader.is_logged(run.accession, plan.output_key):
+            if keys.plain(plan.output_key) == keys.output_keys(run)[-1]:
+                delivered[run.accession] = plan.delivery
+            else:
+                to_convert.append(run.accession)
+    if merged:
+        groups = merge.plan(runs, settings.merge or "", delivered)[0]
+        made = {group.id: merge_key_of(group, delivered) for group in groups}
+        logged = (reader.made(key) for id, key in made.items() if reader.is_logged(id, key))
+        delivered = {one.id: one for one in logged if one}
+    ready = [_item(one, delivered[one.id], folder) for one in all_reads(runs, delivered)]
+    return {"ready": ready, "to_convert": to_convert}
 
 
 def _item(reads: ReadFiles, delivery: Delivery, folder: Path) -> dict[str, Any]:
@@ -50,30 +65,3 @@ def _item(reads: ReadFiles, delivery: Delivery, folder: Path) -> dict[str, Any]:
     files = {"reads": mates, "unpaired": unpaired, "other": other}
     paths = {kind: [str(folder / name) for name in names] for kind, names in files.items()}
     return {"meta": meta, **paths}
-
-
-def report(
-    runs: list[Run], downloads: Sequence[Path], settings: Settings, listener: Listener
-) -> Result:
-    """Write report.html. `downloads` hold the results of the download tasks."""
-    from adaptiseq_wf.report.page import report_html
-
-    folder = Path(settings.output)
-    status = pipeline.status(folder)
-    unfinished = [
-        Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
-        for run in status.partial + status.waiting
-    ]
-    state = Result(
-        output=status.output,
-        runs=runs,
-        delivered=status.done,
-        failed=status.failed + unfinished,
-    )
-    work = []
-    for path in downloads:
-        job = msgspec.json.decode(path.read_bytes(), type=Result)
-        work.append(Outcome(path.stat().st_mtime - job.seconds, job))
-    result = with_work(state, work)
-    pipeline.write_document(folder, "report.html", report_html(result), listener)
-    return result

@@ -17,6 +17,7 @@ class File(Struct, frozen=True):
     md5: str = ""
     # The same bytes elsewhere, best first: https://, ftp://, or fasp://user@host/path for Aspera.
     mirrors: tuple[str, ...] = ()
+    archive_name: str = ""  # if it had to be renamed
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -37,6 +38,9 @@ class Run(Struct, frozen=True, kw_only=True):
     organism: str = ""
     sample_title: str = ""
     flags: tuple[str, ...] = ()  # what the user should know, such as a switch of source
+    options: tuple[
+        str, ...
+    ] = ()  # NAME=JSON, for the settings that shape its files after resolving
 
     @property
     def size(self) -> int:

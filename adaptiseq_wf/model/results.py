@@ -134,6 +134,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
     output: str
     done: list[Delivery]
+    released: list[Delivery]  # delivered, used, and deleted since
     partial: list[Pending]
     failed: list[Failure]
     waiting: list[Pending]

@@ -4,9 +4,10 @@ Flags, YAML keys, ASEQ_ variables, the workflow's schema and the reference page 
 """
 
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.version import VERSION
 
@@ -235,6 +236,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         bool, about(REPORTING, "Succeed even if accessions failed; fail.log still names them.")
     ] = False
 
+    layout: ClassVar[Literal["flat", "workflow"]] = "flat"  # of the output folder
+
     @property
     def wanted(self) -> Format:
         """The format that --format, -g, -q and -e come to."""
@@ -243,6 +246,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.fastq:
             return "fastq"
         return self.format or ("fastq.gz" if self.merge else "sra")
+
+    def for_pipeline(self) -> Self:
+        """A pipeline wants reads, so there the format is fastq.gz unless another is named."""
+        return self if self.format or self.gzip or self.fastq else replace(self, format="fastq.gz")
 
     @property
     def always_convert(self) -> bool:

@@ -24,7 +24,7 @@ class Converter:
         self._one_at_a_time = asyncio.Semaphore(1)  # each has all the threads that -t allows
 
     async def reuse(self, run: Run) -> tuple[Delivery, str] | None:
-        """An earlier conversion and its recipe, from the folder or the cache."""
+        """An earlier conversion and its key, from the folder or the cache."""
         job = self._job
         async with job.holding(self._locks(run), job.hashing, run.accession):
             return await job.disk(self._reuse, run)
@@ -33,14 +33,15 @@ class Converter:
         from adaptiseq_wf.fastq.convert import convert
 
         job, cache = self._job, self._job.cache
-        output_key = keys.conversion_key(run, job.settings)
+        output_key = keys.conversion_key(run)
         if keys.plain(sra.key) != sra.key:
             output_key = keys.unchecked(output_key)
         async with job.holding(self._locks(run), self._one_at_a_time, run.accession):
             if found := await job.disk(self._reuse, run):
                 return found
             with draft_folder(cache.root / PARTS if cache else job.folder.state) as folder:
-                converted = await convert(run, job.folder.data / sra.name, folder, job.settings)
+                settings = keys.settings_for(run, job.settings)
+                converted = await convert(run, job.folder.data / sra.name, folder, settings)
                 seen = await job.disk(flags_of, run, converted.files, folder)
                 made = Delivery(
                     run.accession,
@@ -54,14 +55,14 @@ class Converter:
 
     def _reuse(self, run: Run) -> tuple[Delivery, str] | None:
         job = self._job
-        for output_key in keys.accepted(keys.conversion_key(run, job.settings), job.settings):
+        for output_key in keys.accepted(keys.conversion_key(run), job.settings):
             if made := derived_files.reuse(job, output_key, job.cache):
                 return made, output_key
         return None
 
     def _locks(self, run: Run) -> list[Lock]:
         job = self._job
-        shared = [job.cache.lock(keys.conversion_key(run, job.settings))] if job.cache else []
+        shared = [job.cache.lock(keys.conversion_key(run))] if job.cache else []
         return [job.folder.lock(f"make/{run.accession}"), *shared]
 
 

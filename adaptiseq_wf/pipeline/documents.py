@@ -1,101 +1,71 @@
-"""The tables and the report of an output folder. A later request adds to them. All calls block."""
+"""The samplesheet and the report of an output folder, for every way in. All calls block."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
-from adaptiseq_wf.inputs.tables import read_table, table_text
-from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.inspection import status
+from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
+from adaptiseq_wf.report import timeline
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-MANIFEST, METADATA = "manifest.tsv", "metadata.tsv"
 SAMPLESHEET, REPORT = "samplesheet.csv", "report.html"
 
-Row = dict[str, str]
+
+def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result) -> None:
+    """The logs, a sheet of all the folder's `runs` in the columns that it has, and the report."""
+    from adaptiseq_wf.report.page import report_html
+    from adaptiseq_wf.report.samplesheet import left_out, pipeline_of, samplesheet_text
+
+    page = report_html(result)
+    with folder.locked():
+        folder.write_logs()  # a process that shares the folder may have died between two writes
+        delivered, ours = folder.deliveries(), folder.is_ours(SAMPLESHEET)
+        target = pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8")) if ours else None
+        text = samplesheet_text(runs, delivered, folder.reads, target)
+        if ours or text.count("\n") > 1 or folder.layout == "workflow":
+            folder.write(SAMPLESHEET, text.encode())
+        if target and (unfit := sorted(left_out(runs, delivered, target).keys() & delivered)):
+            folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
+        folder.write(REPORT, page)
 
 
-class Tables:
-    """manifest.tsv and metadata.tsv, parsed again only if another process has changed them."""
-
-    def __init__(self) -> None:
-        self._runs: dict[str, Run] = {}
-        self._rows: dict[str, Row] = {}
-        self._digests: dict[str, str | None] = {}
-
-    def runs(self, reader: OutputDirReader) -> dict[str, Run]:
-        if self._changed(reader, MANIFEST):
-            found = read_manifest(reader.root / MANIFEST) if reader.is_ours(MANIFEST) else []
-            self._runs = {run.accession: run for run in found}
-        return self._runs
-
-    def rows(self, reader: OutputDirReader) -> dict[str, Row]:
-        if self._changed(reader, METADATA):
-            found = read_table(reader.root / METADATA).rows if reader.is_ours(METADATA) else []
-            self._rows = {row["run"]: row for row in found}
-        return self._rows
-
-    def _changed(self, reader: OutputDirReader, name: str) -> bool:
-        last, self._digests[name] = self._digests.get(name), reader.digest(name)
-        return last != self._digests[name]
-
-    def add(
-        self,
-        folder: OutputDir,
-        runs: Mapping[str, Run],
-        rows: Mapping[str, Row],
-        gone: Collection[str],
-        settings: Settings,
-    ) -> list[Run]:
-        """Add a request's runs, and give them back with their batches."""
-        from adaptiseq_wf.archives.batches import assign_batches
-
-        with folder.locked():
-            earlier = self.runs(folder)
-            ours = [widened(run, earlier.get(id)) for id, run in runs.items()]
-            others = [
-                run
-                for id, run in earlier.items()
-                if id not in runs and (id not in gone or folder.done(id))
-            ]
-            listed = NameClaims().screen([*ours, *others])[0] if others else ours
-            batches = {id: run.batch for id, run in earlier.items()}
-            self.write(
-                folder, assign_batches(listed, settings, batches), {**self.rows(folder), **rows}
-            )
-        return [self._runs[id] for id in sorted(runs)]
-
-    def write(self, folder: OutputDir, runs: Iterable[Run], rows: dict[str, Row]) -> None:
-        from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
-
-        self._runs, self._rows = {run.accession: run for run in runs}, rows
-        metadata = table_text(METADATA_COLUMNS, (rows[id] for id in sorted(rows)))
-        with folder.locked():
-            for name, text in (
-                (MANIFEST, manifest_text(self._runs.values())),
-                (METADATA, metadata),
-            ):
-                self._digests[name] = folder.write(name, text.encode())
-
-    def write_samplesheet(self, folder: OutputDir) -> list[str]:
-        """Update the sheet in the columns that it has, and give the runs that do not fit them."""
-        from adaptiseq_wf.report.samplesheet import left_out, pipeline_of, samplesheet_text
-
-        with folder.locked():
-            delivered, ours = folder.deliveries(), folder.is_ours(SAMPLESHEET)
-            runs = [run for _, run in sorted(self.runs(folder).items())]
-            target = pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8")) if ours else None
-            text = samplesheet_text(runs, delivered, folder.data, target)
-            if ours or text.count("\n") > 1:
-                folder.write(SAMPLESHEET, text.encode())
-        return [id for id in left_out(runs, delivered, target) if id in delivered] if target else []
+def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
+    """Write a workflow's documents. `jobs` are the results that its jobs have written as JSON."""
+    work = [(msgspec.json.decode(path.read_bytes(), type=Result), path) for path in jobs]
+    started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
+    origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
+    state = status(folder.root)
+    unfinished = [
+        Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
+        for run in state.partial + state.waiting
+    ]
+    result = Result(
+        output=state.output,
+        runs=runs,
+        delivered=[
+            replace(one, origin=origins.get(one.id, "present"))
+            for one in state.done + state.released
+        ],
+        failed=state.failed + unfinished,
+        notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
+        measured=[step for job, _ in work for step in job.measured],
+        timeline=timeline.join([(start, job.timeline) for start, job in started]),
+        received=sum(job.received for job, _ in work),
+        seconds=max((start + job.seconds for start, job in started), default=0)
+        - min((start for start, _ in started), default=0),
+    )
+    write_documents(folder, runs, result)
+    return result
 
 
 def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
@@ -109,17 +79,5 @@ def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
             )
 
 
-def widened(run: Run, earlier: Run | None) -> Run:
-    """`run`, also as the answer to what was asked before."""
-    if earlier is None:
-        return run
-    return replace(
-        run,
-        asked=tuple(sorted({*run.asked, *earlier.asked})),
-        geo_samples=tuple(sorted({*run.geo_samples, *earlier.geo_samples})),
-    )
-
-
-def write_document(folder: Path, name: str, data: bytes, listener: Listener) -> None:
-    """Put a table or report into an output folder. A user's own file is moved aside."""
-    OutputDir(folder, lambda notice: listener(Notice(notice))).write(name, data)
+def open_folder(root: Path, listener: Listener) -> OutputDir:
+    return OutputDir(root, lambda notice: listener(Notice(notice)))

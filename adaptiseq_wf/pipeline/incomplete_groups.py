@@ -1,7 +1,9 @@
 """Merge groups that look whole, but may lack a run that never reached the manifest."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.lists.entries import Level, level_of
@@ -9,62 +11,57 @@ from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import kind_of
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure, Result
-from adaptiseq_wf.pipeline.documents import METADATA, Row
+from adaptiseq_wf.model.results import UNANSWERED, Failure
+from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.record import Failed
 
 _LEVELS = {"ex": Level.EXPERIMENT, "sa": Level.SAMPLE, "st": Level.PROJECT}
 _GROUP_COLUMNS = ("experiment", "sample", "secondary_sample", "study", "secondary_study")
-_REFUSALS = tuple(f"{cause}: " for cause in UNRESOLVED)  # how such a run's remarks begin
 
 
-def gaps_in_request(result: Result, by: str, earlier: Iterable[Row]) -> dict[str, Failure]:
-    """Only this request counts, so a user who names runs one by one can leave some out."""
-    asked = {row["run"] for row in result.metadata}.union(f.id for f in result.failed)
-    return gaps(result.runs, by, [row for row in earlier if row["run"] in asked], result.failed)
-
-
-def gaps_in_manifest(runs: Sequence[Run], by: str, folder: Path) -> dict[str, Failure]:
-    """By what resolving left in `folder`, beside the manifest. Blocks."""
+def resolution_beside(runs: Sequence[Run], folder: Path | None) -> Resolution:
+    """The `runs` of a manifest, with what resolving left beside it in `folder`. Blocks."""
+    if folder is None:
+        return Resolution(runs=list(runs))
+    resolution = stored_resolution(OutputDirReader(folder))
     try:
-        rows = read_table(folder / METADATA, ("run", "remarks", *_GROUP_COLUMNS)).rows
+        rows = resolution.metadata or read_table(folder / METADATA, ("run", *_GROUP_COLUMNS)).rows
     except InputError:  # a hand-made manifest has none, or the user's own
         rows = []
-    states = OutputDirReader(folder).record.states.values()
-    return gaps(runs, by, rows, [state.outcome for state in states if isinstance(state, Failed)])
+    return replace(resolution, runs=list(runs), metadata=rows)
 
 
-def gaps(
-    runs: Sequence[Run], by: str, rows: Sequence[Row], failures: Collection[Failure]
-) -> dict[str, Failure]:
-    """By the metadata and the failures that resolving gave."""
-    listed = {run.accession for run in runs}
-    unresolved = {f.id for f in failures if f.cause in UNRESOLVED}
+def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
+    listed = {run.accession for run in resolution.runs}
+    failures = {f.id: f for f in resolution.failures if f.id not in listed}
     missing = {
-        row[column]: row["run"]
-        for row in rows
-        if row["run"] not in listed
-        and (row["run"] in unresolved or row["remarks"].startswith(_REFUSALS))
+        row.get(column): row["run"]
+        for row in resolution.metadata
+        if row["run"] not in listed and (row["run"] in failures or row.get("remarks"))
         for column in _GROUP_COLUMNS
     }
-    unanswered = {f.id: f for f in failures if f.cause in UNANSWERED and f.id not in listed}
-    placed = {row["run"] for row in rows if row.get("experiment")}
+    # An outage says nothing new of an accession that was answered before.
+    unanswered = {
+        id: failure
+        for id, failure in failures.items()
+        if failure.cause in UNANSWERED and id not in resolution.answered_before
+    }
+    placed = {row["run"] for row in resolution.metadata if row.get("experiment")}
     # With no answer, nothing says to which of its archive's groups an accession belongs.
     strays = {
         _is_gsa(id): id
         for id in sorted(unanswered.keys() - placed)
-        if kind_of(id) and (level_of(id) or Level.RUN) < _LEVELS[by]
+        if id in resolution.accessions and (level_of(id) or Level.RUN) < _LEVELS[by]
     }
 
     found = {}
-    for group, members in merge.groups(runs, by).items():
+    for group, members in merge.groups(resolution.runs, by).items():
         origins = {id for run in members for id in (*run.asked, *run.geo_samples)}
         if group in unanswered:  # its line must go on saying so, for the next attempt to see
             found[group] = unanswered[group]
             continue
         if group in missing:
-            why = f"its run {missing[group]} did not resolve; to go without, fetch the rest by name"
+            why = f"its run {missing[group]} did not resolve"
         elif cut := [id for id in origins if id in unanswered]:
             why = f"not all the runs of {min(cut)} could be looked up"
         elif stray := strays.get(_is_gsa(group)):

@@ -9,7 +9,6 @@ from adaptiseq_wf.model.events import Listener, Notice, Planned
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.results import (
     DeliveredFile,
-    Delivery,
     Failure,
     Pending,
     Status,
@@ -18,8 +17,8 @@ from adaptiseq_wf.model.results import (
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.content_checks import check_content
-from adaptiseq_wf.pipeline.documents import Tables
 from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.resolution import stored_resolution
 from adaptiseq_wf.pipeline.run_plan import partial_size
 from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -27,15 +26,10 @@ from adaptiseq_wf.store.record import Done, Failed, Waiting
 from adaptiseq_wf.transfer.part_meta import part_of
 
 
-def deliveries(folder: Path) -> dict[str, Delivery]:
-    """The runs and merge groups in success.log whose files are there."""
-    return OutputDirReader(folder).deliveries()
-
-
 def status(folder: Path) -> Status:
     """The state of every run asked into `folder`. It takes no lock, so a job may be running."""
     reader = _reader(folder)
-    done, failed, pending = [], [], []
+    done, released, failed, pending = [], [], [], []
     for id, state in sorted(reader.record.states.items()):
         if isinstance(state, Failed):
             failed.append(state.outcome)
@@ -43,14 +37,17 @@ def status(folder: Path) -> Status:
             pending.append(Pending(id, sum(_held(reader, *f) for f in state.files), state.size))
         elif reader.is_whole(state.outcome):
             done.append(state.outcome)
+        elif reader.is_released(state):
+            released.append(state.outcome)
         else:
             failed.append(Failure(id, Cause.CHANGED, "a file is gone, or has another size"))
-    for id, run in Tables().runs(reader).items():
-        if id not in reader.record.states:
-            pending.append(Pending(id, 0, run.size))
+    for run in stored_resolution(reader).runs:
+        if run.accession not in reader.record.states:
+            pending.append(Pending(run.accession, 0, run.size))
     return Status(
         output=str(folder.absolute()),
         done=done,
+        released=released,
         partial=[run for run in pending if run.held],
         failed=failed,
         waiting=[run for run in pending if not run.held],
@@ -63,7 +60,9 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         reader = await job.disk(_reader, job.root)
         states = list(reader.record.states.values())
         runs = [
-            state.outcome for state in states if isinstance(state, Done) and state.outcome.files
+            state.outcome
+            for state in states
+            if isinstance(state, Done) and state.outcome.files and not reader.is_released(state)
         ]
         files = [(run, file) for run in runs for file in run.files]
         size = sum(file.size for _, file in files)
@@ -87,7 +86,7 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
 
         damaged = [Failure(id, Cause.CHANGED, "; ".join(f.values())) for id, f in faults.items()]
         if damaged:  # so a sound folder need not be writable
-            await job.open()
+            await job.open(any_layout=True)
             await job.disk(_distrust, job, [name for found in faults.values() for name in found])
         await job.fail(damaged, overrule=True)
         # What was found before stays damage until it is mended.
@@ -114,7 +113,7 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
 
 def _reader(folder: Path) -> OutputDirReader:
     reader = OutputDirReader(folder)
-    if not reader.exists:
+    if not reader.marker:
         raise InputError(f"{folder} is not an output folder of adaptiseq-wf")
     return reader
 

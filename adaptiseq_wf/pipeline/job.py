@@ -59,15 +59,18 @@ class Job:
         await self._exits.aclose()
         self._threads.shutdown(wait=False)
 
-    async def open(self) -> None:
+    async def open(self, *, any_layout: bool = False) -> None:
         self.folder = await self.disk(self._open)
+        if not any_layout:
+            self.folder.require_layout(self.settings.layout)
 
     def _open(self) -> OutputDir:
         if self.cache:
             self.cache.open()
         if (scratch := self.settings.scratch) and Path(scratch).is_dir():
             sweep(Path(scratch))
-        return OutputDir(self.root, self.notify)
+        layout = self.settings.layout
+        return OutputDir(self.root, self.notify, layout, tidy=layout == "flat")
 
     @cached_property
     def downloader(self) -> "Downloader":
@@ -155,15 +158,13 @@ class Job:
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, 0.5)
 
-    def log_delivery(self, delivery: Delivery, output_key: str, resolve_key: str = "") -> None:
+    def log_delivery(self, delivery: Delivery, output_key: str) -> None:
         """Blocks. The line that another process has just written for the same files stands."""
         with self.folder.locked():
             done = self.folder.done(delivery.id)
             outcome = replace(delivery, origin="present")
             same = done and logs.line("", done.outcome) == logs.line("", outcome)
-            entry = Done(
-                done.time if done and same else logs.now(), outcome, output_key, resolve_key
-            )
+            entry = Done(done.time if done and same else logs.now(), outcome, output_key)
             self.folder.commit([entry] if entry != done else [])
 
     async def fail(self, failures: Sequence[Failure], *, overrule: bool = False) -> None:

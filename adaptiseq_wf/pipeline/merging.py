@@ -1,25 +1,30 @@
 """Merging the delivered runs of a request, a group at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.pipeline import derived_files
+from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.space import require_room
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.record import Waiting
 from adaptiseq_wf.system.drafts import draft_folder
 
 
-async def merge_all(
-    job: Job, by: str, runs: Sequence[Run], names: NameClaims, gaps: Mapping[str, Failure]
-) -> None:
-    """`gaps` are the groups that may have more runs than `runs` shows."""
+async def merge_all(job: Job, by: str, resolution: Resolution, names: NameClaims) -> None:
+    """Merge the groups of the job's runs, each from all its runs in `resolution`."""
+    wanted = {merge.group_of(run, by) for run in job.result.runs}
+    runs = [run for run in resolution.runs if merge.group_of(run, by) in wanted]
+    gaps = {id: gap for id, gap in incomplete_groups(resolution, by).items() if id in wanted}
     delivered = {delivery.id: delivery for delivery in job.result.delivered}
+    if others := {run.accession for run in runs} - {run.accession for run in job.result.runs}:
+        earlier = await job.disk(job.folder.deliveries)
+        delivered |= {id: earlier[id] for id in others & earlier.keys()}
     merges, failures = merge.plan(runs, by, delivered)
     refused = {**{failure.id: failure for failure in failures}, **gaps}
     for group in merges:

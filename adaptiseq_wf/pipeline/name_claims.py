@@ -13,12 +13,17 @@ _CONVERTED = ("", *(f"_{n}" for n in range(1, 7)))
 
 
 class NameClaims:
-    def __init__(self, reader: OutputDirReader | None = None) -> None:
+    def __init__(self, reader: OutputDirReader) -> None:
+        self._reader = reader
+        self.reload()
+
+    def reload(self) -> None:
         # Folded, since two such names are one file on macOS and on SMB shares.
-        self._owners: dict[str, tuple[str, str, str]] = {}
-        for known in list(reader.record.files.values()) if reader else ():
-            if reader and reader.done(known.owner):
-                self._owners[known.name.casefold()] = known.owner, known.name, keys.plain(known.key)
+        self._owners = {
+            known.name.casefold(): (known.owner, known.name, keys.plain(known.key))
+            for known in list(self._reader.record.files.values())
+            if self._reader.done(known.owner)
+        }
 
     def claim(self, owner: str, files: dict[str, str]) -> Failure | None:
         """Give `owner` these names, each with the key of its content, or say why not."""

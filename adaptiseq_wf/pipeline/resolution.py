@@ -1,186 +1,170 @@
-"""Resolving a request into a folder: its runs, its failures and its tables."""
+"""What accessions resolved to. A folder keeps one, and its manifest and metadata are exports of it.
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+The command, the API, Snakemake and Nextflow all start from it, and look up only what it lacks.
+"""
 
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.model.accessions import Kind, Request, kind_of
-from adaptiseq_wf.model.file_names import is_safe_name
+from adaptiseq_wf.archives.batches import assign_batches
+from adaptiseq_wf.archives.renaming import settle
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.inputs.tables import read_table
+from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import from_codes, to_codes
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure
-from adaptiseq_wf.pipeline.documents import Row, Tables, spare_lists, widened
-from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.name_claims import NameClaims
-from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
-from adaptiseq_wf.store.record import Failed, Forgotten
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.record import coded
 
-if TYPE_CHECKING:
-    from adaptiseq_wf.archives import Answer
+MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
-Take = Callable[[list[Run]], Awaitable[None]]
-
-_WORKBOOK = ".metadata.xlsx"
+Row = dict[str, str]
 
 
-class Resolution:
-    reader: OutputDirReader  # these two once the folder is open
-    names: NameClaims
+class Resolution(Struct, frozen=True, kw_only=True):
+    request_key: str = ""  # of the last request
+    hosts_key: str = ""  # of the archives' addresses at the last look-up
+    accessions: list[str] = []  # that the last request asked about
+    runs: list[Run] = []
+    resolve_keys: dict[str, str] = {}  # by run: of the settings that chose its files
+    metadata: list[Row] = []  # also of runs that have no files
+    failures: list[Failure] = []
+    failed_samples: dict[str, list[str]] = {}  # by GEO series
+    unchecked: list[str] = []  # may have more runs, so they are asked about again
+    answered_before: list[str] = []  # met an outage this time, and kept their earlier runs
 
-    def __init__(self, job: Job, *, fetching: bool) -> None:
-        self._job, self._fetching = job, fetching
-        self.tables = Tables()
-        self.runs: dict[str, Run] = {}
-        self._rows: dict[str, Row] = {}
-        self._asked: frozenset[str] = frozenset()
-        self._failed: dict[str, Failure] = {}
-        self._attachments: dict[str, bytes] = {}
+    def encoded(self) -> bytes:
+        runs = [replace(run, flags=to_codes(run.flags)) if run.flags else run for run in self.runs]
+        failures = list(map(coded, self.failures))
+        return msgspec.json.encode(replace(self, runs=runs, failures=failures))
 
-    async def ask(self, request: Request, take: Take) -> None:
-        """Hand runs to `take` as the archives answer, then write the tables."""
-        job = self._job
-        accessions: Sequence[str] = request.accessions
-        self._asked = frozenset(accessions)
-        if not job.settings.dry_run:
-            spare_lists(request.lists, job.root, fetching=self._fetching)
-        # A new folder has nothing to say, so it is set up while the first look-up is under way.
-        used = (job.root / STATE).exists()
-        if used:
-            await self._open()
-            if self._fetching:
-                await job.disk(self._recall, accessions)
-                accessions = [id for id in accessions if id not in self.runs]
-        async with together() as tasks:
-            answers = self._answers(accessions, tasks)
-            if not used:
-                await self._open()
-            await self._fail(request.malformed)
-            if self.runs:
-                await take(list(self.runs.values()))
-            if self._fetching and accessions:
-                await job.preload("adaptiseq_wf.pipeline.downloader")
-            async for answer in answers:
-                if new := await self._note(answer):
-                    await take(new)
-        await self.write()
 
-    async def ask_again(self, accessions: Sequence[str]) -> list[Run]:
-        """Those of these runs whose files the archive now describes differently."""
-        fresh: list[Run] = []
-        async with together() as tasks:
-            async for answer in self._answers(accessions, tasks):
-                fresh += answer.runs
-        changed = {
-            run.accession: replace(widened(run, old), asked=old.asked)
-            for run in fresh
-            if (old := self.runs.get(run.accession)) and set(run.files) != set(old.files)
+def read_resolution(path: Path) -> Resolution | None:
+    try:
+        found = msgspec.json.decode(path.read_bytes(), type=Resolution)
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+        return None  # the archives can be asked again
+    runs = [replace(run, flags=from_codes(run.flags)) if run.flags else run for run in found.runs]
+    return replace(found, runs=runs)
+
+
+def stored_resolution(reader: OutputDirReader) -> Resolution:
+    return read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
+
+
+def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Settings) -> set[str]:
+    """The accessions of the last request whose answers nothing has put in doubt."""
+    resolve_key, same_hosts = keys.resolve_key(settings), earlier.hosts_key == keys.hosts(settings)
+    doubts = {failure.id for failure in earlier.failures if failure.cause is not Cause.MALFORMED}
+    for id in (run.accession for run in earlier.runs):
+        # After a failure the file may have moved, or the user may have named a mirror.
+        misplaced = reader.failure(id) or not (same_hosts or reader.done(id))
+        if misplaced or earlier.resolve_keys.get(id) != resolve_key:
+            doubts.add(id)
+    parents = {row["run"]: row.get("accession", "").split(";") for row in earlier.metadata}
+    parents |= {id: [series] for series, ids in earlier.failed_samples.items() for id in ids}
+    known = set(earlier.accessions)
+    if doubts - known - parents.keys():  # part of a project or a series, and nothing says of which
+        known = {id for id in known if kind_of(id) in (Kind.RUN, Kind.GSA_RUN)}
+    return known.difference(doubts, earlier.unchecked, *(parents.get(id, ()) for id in doubts))
+
+
+def added(
+    earlier: Resolution, found: Resolution, reader: OutputDirReader, settings: Settings
+) -> Resolution:
+    """A folder's resolution, once a further request has been made into it."""
+    # An outage takes away no run that an earlier request found.
+    gone = {failure.id for failure in found.failures if failure.cause not in UNANSWERED}
+    runs = {
+        r.accession: r for r in earlier.runs if r.accession not in gone or reader.done(r.accession)
+    }
+    for run in found.runs:
+        runs[run.accession] = also_asked(run, runs.get(run.accession))
+    answered = {*found.accessions, *runs, *(id for run in found.runs for id in run.geo_samples)}
+    failures = [failure for failure in earlier.failures if failure.id not in answered]
+    joined = replace(
+        found,
+        resolve_keys=earlier.resolve_keys | found.resolve_keys,
+        answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
+        metadata=earlier.metadata + found.metadata,
+        failures=list({failure.id: failure for failure in failures + found.failures}.values()),
+    )
+    return with_runs(joined, runs.values(), earlier, reader.record.files, settings)
+
+
+def with_runs(
+    resolution: Resolution,
+    runs: Iterable[Run],
+    earlier: Resolution,
+    delivered: Collection[str],
+    settings: Settings,
+) -> Resolution:
+    """Give `runs` names that do not clash, their batches and their rows. `delivered` are names."""
+    batches = {run.accession: run.batch for run in earlier.runs}
+    listed = assign_batches(settle(list(runs), delivered), settings, batches)
+    rows = {row["run"]: row for row in resolution.metadata}
+    for run in listed:
+        cells = {
+            "run": run.accession,
+            "accession": ";".join(run.asked),
+            "geo_samples": ";".join(run.geo_samples),
+            "remarks": "; ".join(run.flags),
         }
-        passed, _ = self.names.screen(changed.values())
-        self.runs.update((run.accession, run) for run in passed)
-        return passed
+        row = rows.get(run.accession, {})
+        if not cells.items() <= row.items():
+            rows[run.accession] = row | cells
+    return replace(resolution, runs=listed, metadata=[rows[id] for id in sorted(rows)])
 
-    async def write(self) -> None:
-        job = self._job
-        job.result.metadata = [self._rows[id] for id in sorted(self._rows)]
-        if job.settings.dry_run:
-            job.result.runs = [self.runs[id] for id in sorted(self.runs)]
-        else:
-            job.result.runs = await job.disk(self._write)
 
-    async def _open(self) -> None:
-        job = self._job
-        if job.settings.dry_run:
-            self.reader = await job.disk(OutputDirReader, job.root)
-        else:
-            await job.open()
-            self.reader = job.folder
-        self.names = await job.disk(NameClaims, self.reader)
+def also_asked(run: Run, earlier: Run | None) -> Run:
+    """`run`, also as the answer to what was asked before."""
+    if earlier is None:
+        return run
+    return replace(
+        run,
+        asked=tuple(sorted({*run.asked, *earlier.asked})),
+        geo_samples=tuple(sorted({*run.geo_samples, *earlier.geo_samples})),
+    )
 
-    def _recall(self, accessions: Iterable[str]) -> None:
-        """Runs that were delivered for the same question, and are in place, need no look-up."""
-        reader, settings = self.reader, self._job.settings
-        resolve_key = keys.resolve_key(settings)
-        done = [
-            id for id in accessions if (line := reader.done(id)) and line.resolve_key == resolve_key
-        ]
-        if not done:
-            return
-        runs, rows = self.tables.runs(reader), self.tables.rows(reader)
-        for id in done:
-            plan = settled(reader, runs[id], settings, converted=True) if id in runs else None
-            if plan and id in rows and reader.is_logged(id, plan.output_key):
-                self.runs[id], self._rows[id] = replace(plan.run, asked=(id,)), rows[id]
 
-    def _answers(
-        self, accessions: Sequence[str], tasks: asyncio.TaskGroup
-    ) -> AsyncIterator["Answer"]:
-        """Start resolving. Answers that come while the last is dealt with are joined."""
-        job = self._job
-        queue: asyncio.Queue[Answer | None] = asyncio.Queue()
+class _Answers(Struct):
+    identity: str
+    question: str
 
-        async def produce() -> None:
-            if accessions:
-                from adaptiseq_wf.archives import resolve
 
-                async for answer in resolve(accessions, job.settings, job.emit):
-                    queue.put_nowait(answer)
-            queue.put_nowait(None)
+def _from_version_1(reader: OutputDirReader) -> Resolution:
+    """A workflow kept its answers in a file of its own, and the command had only its tables."""
+    for path in (reader.root / ".work/answers.json", reader.state / "answers.json"):
+        if found := read_resolution(path):
+            answers = msgspec.json.decode(path.read_bytes(), type=_Answers)
+            asked = dict.fromkeys((run.accession for run in found.runs), answers.question)
+            found = replace(found, request_key=answers.identity, resolve_keys=asked)
+            break
+    else:
+        failures = filter(None, map(reader.failure, reader.record.states))
+        found = Resolution(
+            failures=[failure for failure in failures if failure.cause in UNRESOLVED],
+            runs=read_manifest(reader.root / MANIFEST) if reader.is_ours(MANIFEST) else [],
+            metadata=read_table(reader.root / METADATA).rows if reader.is_ours(METADATA) else [],
+            resolve_keys={
+                id: d.resolve_key for id in reader.record.states if (d := reader.done(id))
+            },
+        )
+    runs = [with_delivered_options(run, reader) for run in found.runs]
+    return replace(found, runs=runs, accessions=sorted(found.accessions))
 
-        async def consume() -> AsyncIterator["Answer"]:
-            while joined := await queue.get():
-                while not queue.empty():
-                    if (answer := queue.get_nowait()) is None:
-                        queue.put_nowait(None)
-                        break
-                    joined.runs.extend(answer.runs)
-                    joined.failures.extend(answer.failures)
-                    joined.metadata.extend(answer.metadata)
-                    joined.attachments.update(answer.attachments)
-                yield joined
 
-        tasks.create_task(produce())
-        return consume()
-
-    async def _note(self, answer: "Answer") -> list[Run]:
-        """Keep an answer, and give those of its runs that are new."""
-        self._rows.update((row["run"], row) for row in answer.metadata)
-        self._attachments.update(answer.attachments)
-        latest = {run.accession: run for run in answer.runs if run.accession not in self._failed}
-        for id in latest.keys() & self.runs.keys():
-            self.runs[id] = widened(self.runs[id], latest.pop(id))
-        new, clashes = self.names.screen(latest.values())
-        self.runs.update((run.accession, run) for run in new)
-        await self._fail([*map(self._attributed, answer.failures), *clashes])
-        return new
-
-    def _attributed(self, failure: Failure) -> Failure:
-        """A GSA dataset that nobody asked for fails only for its workbook, under -m."""
-        if kind_of(failure.id) is Kind.GSA_DATASET and failure.id not in self._asked:
-            return replace(failure, id=failure.id + _WORKBOOK)
-        return failure
-
-    async def _fail(self, failures: Iterable[Failure]) -> None:
-        new = {f.id: f for f in failures if f.id not in self._failed and f.id not in self.runs}
-        self._failed.update(new)
-        await self._job.fail(list(new.values()), overrule=self._fetching)
-
-    def _write(self) -> list[Run]:
-        job, folder = self._job, self._job.folder
-        answered = {*self._asked, *self._attachments}
-        for run in self.runs.values():
-            answered.update(run.geo_samples, () if self._fetching else (run.accession,))
-        if self._fetching:  # a run's line is then the download's business
-            answered -= self.runs.keys()
-        with folder.locked():
-            states = (folder.record.states.get(id) for id in answered.difference(self._failed))
-            over = [s.outcome for s in states if isinstance(s, Failed)]
-            folder.commit([Forgotten(f.id) for f in over if f.cause in UNRESOLVED])
-            for name, data in self._attachments.items():
-                if is_safe_name(name):
-                    folder.write(name, data)
-            # An outage takes away no run that an earlier request found.
-            gone = {id for id, failure in self._failed.items() if failure.cause not in UNANSWERED}
-            return self.tables.add(folder, self.runs, self._rows, gone, job.settings)
+def with_delivered_options(run: Run, reader: OutputDirReader) -> Run:
+    """A manifest of version 1 does not say that technical reads were kept; the record does."""
+    technical = keys.with_options(run, Settings(include_technical=True))
+    if run.convert and reader.is_logged(run.accession, keys.conversion_key(technical)):
+        return technical
+    return run

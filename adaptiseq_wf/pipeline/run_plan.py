@@ -42,7 +42,7 @@ def settled(
 ) -> RunPlan | None:
     """The run's delivery, if it is in place. Unless it must be `converted`, its .sra will do."""
     if run.convert:
-        for output_key in keys.accepted(keys.conversion_key(run, settings), settings):
+        for output_key in keys.accepted(keys.conversion_key(run), settings):
             if made := reader.made(output_key):
                 return RunPlan(run, output_key, made)
         if converted:
@@ -65,7 +65,7 @@ def plan_run(
     files = tuple(_file_plan(reader, cache, run, file, settings) for file in run.files)
     if not run.convert:
         return RunPlan(run, keys.download_key(run), files=files)
-    output_key = keys.conversion_key(run, settings)
+    output_key = keys.conversion_key(run)
     accepted = keys.accepted(output_key, settings)
     if any(map(reader.has_made, accepted)):
         return RunPlan(run, output_key, made="present", files=files)

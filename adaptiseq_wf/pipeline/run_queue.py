@@ -14,6 +14,7 @@ from adaptiseq_wf.model.results import OUTDATED, DeliveredFile, Delivery, Failur
 from adaptiseq_wf.pipeline.conversion import Converter, flags_of
 from adaptiseq_wf.pipeline.file_fetcher import FileFetcher, Origin
 from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.store import keys, logs
@@ -26,18 +27,10 @@ WINDOW = 500
 
 
 class RunQueue:
-    def __init__(
-        self,
-        job: Job,
-        *,
-        online: bool,
-        converting: bool,
-        resolve_key: str = "",
-        patient: bool = False,
-    ) -> None:
-        """A `patient` course keeps failures that a new look-up may cure in `outdated`."""
+    def __init__(self, job: Job, *, online: bool, converting: bool, patient: bool = False) -> None:
+        """A `patient` queue keeps failures that a new look-up may cure in `outdated`."""
         self._job, self._online, self._converting = job, online, converting
-        self._resolve_key = resolve_key
+        self.seen: set[str] = set()
         self.patient = patient
         self.outdated: dict[str, Failure] = {}
         self._converter = Converter(job)
@@ -45,6 +38,10 @@ class RunQueue:
         self._workers: Counter[str] = Counter()
         self._order = count()
         self._earlier: dict[str, Failure] = {}
+
+    @cached_property
+    def names(self) -> NameClaims:
+        return NameClaims(self._job.folder)
 
     @cached_property
     def _space(self) -> Space:
@@ -59,6 +56,11 @@ class RunQueue:
 
     async def admit(self, runs: Sequence[Run], tasks: asyncio.TaskGroup) -> None:
         job = self._job
+        if not runs:
+            return
+        self.seen.update(run.accession for run in runs)
+        runs, clashes = self.names.screen(runs)
+        await job.fail(clashes, overrule=True)
         plans, refused = await job.disk(self._enter, runs)
         job.emit(self._space.planned)
         if refused:
@@ -79,11 +81,11 @@ class RunQueue:
                 tasks.create_task(self._work(source))
 
     def _enter(self, runs: Sequence[Run]) -> tuple[list[RunPlan], list[Failure]]:
-        """Survey the runs, and in one change withdraw the old lines of those with work to do."""
+        """Plan the runs, and in one change withdraw the old lines of those with work to do."""
         job, folder = self._job, self._job.folder
         plans, refused = [], []
         entries: list[Entry] = []
-        # Before the survey, or what another job writes in between would count twice.
+        # Before the plans, or what another job writes in between would count twice.
         if not self._workers.total():
             self._space.measure()
         with folder.locked():
@@ -95,11 +97,8 @@ class RunQueue:
                     if plan.output_key in folder.record.made:  # a kill may have come between
                         self._remove_sources(run)
                     done = folder.done(run.accession)
-                    same = done if done and done.output_key == plan.output_key else None
-                    resolve_key = self._resolve_key or (same.resolve_key if same else "")
-                    if same is None or same.resolve_key != resolve_key:
-                        when = same.time if same else logs.now()
-                        entries.append(Done(when, plan.delivery, plan.output_key, resolve_key))
+                    if not done or done.output_key != plan.output_key or done.released:
+                        entries.append(Done(logs.now(), plan.delivery, plan.output_key))
                 elif run.convert and self._converting and not plan.made and self._missing_tools:
                     reason = self._missing_tools
                     refused.append(Failure(run.accession, Cause.MISSING_PROGRAM, reason))
@@ -197,11 +196,11 @@ class RunQueue:
         origin = next(origin for origin in order if origin in origins)
         flags = flags_of(run, files, self._job.folder.data)
         delivery = Delivery(run.accession, files, check, flags, origin)
-        self._job.log_delivery(delivery, keys.download_key(run), self._resolve_key)
+        self._job.log_delivery(delivery, keys.download_key(run))
         return delivery
 
     def _log_conversion(self, run: Run, delivery: Delivery, output_key: str) -> None:
-        self._job.log_delivery(delivery, output_key, self._resolve_key)
+        self._job.log_delivery(delivery, output_key)
         self._remove_sources(run)
 
     def _remove_sources(self, run: Run) -> None:

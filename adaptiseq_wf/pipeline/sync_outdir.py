@@ -1,80 +1,107 @@
-"""For a workflow, whose folder covers one request: what is in place, and what must go."""
+"""Making an output folder agree with a resolution: its names, logs and tables. All calls block."""
 
-from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
-from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text
+from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import UNRESOLVED, Delivery, Failure
+from adaptiseq_wf.model.results import UNRESOLVED
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.documents import Row, Tables
-from adaptiseq_wf.pipeline.merging import merge_key_of
-from adaptiseq_wf.pipeline.run_plan import settled
-from adaptiseq_wf.store import logs
+from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolution import (
+    MANIFEST,
+    METADATA,
+    RESOLUTION,
+    Resolution,
+    added,
+    stored_resolution,
+)
+from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.record import Done, Dropped, Entry, Failed, Forgotten
 
 
-def in_place(
-    folder: Path, runs: Sequence[Run], settings: Settings, *, converted: bool = True
-) -> dict[str, Delivery]:
-    """The runs, and their merge groups, that are logged and untouched. Nothing is written."""
-    reader = OutputDirReader(folder)
-    found = {}
-    for run in runs:
-        plan = settled(reader, run, settings, converted=converted)
-        if plan and plan.delivery and reader.is_logged(run.accession, plan.output_key):
-            found[run.accession] = plan.delivery
-    if settings.merge and converted:
-        for group in merge.plan(runs, settings.merge, found)[0]:
-            output_key = merge_key_of(group, found)
-            if reader.is_logged(group.id, output_key) and (made := reader.made(output_key)):
-                found[group.id] = made
-    return found
+def add_request(
+    folder: OutputDir, found: Resolution, settings: Settings, answered: Collection[str]
+) -> Resolution:
+    """Add a request to what the folder holds. The `answered` IDs no longer fail to resolve."""
+    with folder.locked():
+        earlier = stored_resolution(folder)  # anew, since another process may have added its own
+        resolution = added(earlier, found, folder, settings)
+        over = filter(None, map(folder.failure, answered))
+        folder.commit([Forgotten(failure.id) for failure in over if failure.cause in UNRESOLVED])
+        _store(folder, earlier, resolution)
+    return resolution
 
 
-def retain(
-    folder: Path,
-    runs: Sequence[Run],
-    failures: Sequence[Failure],
-    metadata: Iterable[Row],
-    settings: Settings,
-    listener: Listener,
-    incomplete: Collection[str] = (),
-) -> None:
-    """Make the tables and logs cover just this request. Links for other runs are removed.
+def replace_request(folder: OutputDir, resolution: Resolution, settings: Settings) -> None:
+    """Make the folder cover this request alone. Links and merged files of any other are removed."""
+    runs = {run.accession: run for run in resolution.runs}
+    groups = merge.groups(resolution.runs, settings.merge) if settings.merge else {}
+    incomplete = incomplete_groups(resolution, settings.merge) if settings.merge else {}
+    failures = {failure.id: failure for failure in resolution.failures}
 
-    The `incomplete` merge groups lack a run that did not resolve, and no longer count as delivered.
-    """
-    opened = OutputDir(folder, lambda notice: listener(Notice(notice)))
-    kept = {run.accession for run in runs}
-    groups = set(merge.groups(runs, settings.merge)) if settings.merge else set()
-    with opened.locked():
-        states = opened.record.states
-        links = [
-            known.name
-            for known in opened.record.files.values()
-            if known.owner not in kept and known.owner not in groups and opened.is_our_link(known)
+    def is_current(id: str) -> bool:
+        done, failure = folder.done(id), folder.failure(id)
+        if id in groups:
+            parts = tuple(run.accession for run in groups[id])
+            return not done or (done.outcome.parts == parts and id not in incomplete)
+        if id in runs and done:
+            return keys.plain(done.output_key) in keys.output_keys(runs[id])
+        return id in runs and not (failure and failure.cause in UNRESOLVED)
+
+    with folder.locked():
+        _store(folder, stored_resolution(folder), resolution)
+        stale = {id for id in folder.record.states if id not in failures and not is_current(id)}
+        owners = (runs.keys() | groups.keys()) - stale
+        merged = {made.id for made in folder.record.made.values() if made.parts}
+        files = [
+            file
+            for file in folder.record.files.values()
+            if file.owner not in owners
+            if folder.is_our_link(file)
+            or (file.owner in merged and folder.unchanged(file.name, [file.key]))
         ]
-        entries: list[Entry] = [Dropped(name) for name in links]
-        failed = {failure.id for failure in failures}
-        for id, state in states.items():
-            # A run that resolves now is no longer a failure of resolving.
-            resolved = (
-                id in kept and isinstance(state, Failed) and state.outcome.cause in UNRESOLVED
-            )
-            outgrown = isinstance(state, Done) and (
-                id in incomplete or not kept.issuperset(state.outcome.parts)
-            )
-            if id not in failed and (resolved or outgrown or not (id in kept or id in groups)):
-                entries.append(Forgotten(id))
-        for failure in failures:
-            logged = states.get(failure.id)
-            if not (isinstance(logged, Failed) and logged.outcome == failure):
-                entries.append(Failed(logs.now(), failure))
-        opened.commit(entries)
-        for name in links:
-            (opened.data / name).unlink()
-        Tables().write(opened, runs, {row["run"]: row for row in metadata})
+        folder.unlink_reads(file.name for file in files)
+        entries: list[Entry] = [Dropped(file.name) for file in files]
+        entries += map(Forgotten, stale)
+        entries += (Failed(logs.now(), f) for id, f in failures.items() if folder.failure(id) != f)
+        folder.commit(entries)
+        for file in files:
+            (folder.data / file.name).unlink()
+
+
+def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:
+    _rename_delivered(folder, earlier.runs, resolution.runs)
+    folder.write_state(RESOLUTION, resolution.encoded())
+    folder.write(MANIFEST, manifest_text(resolution.runs).encode())
+    folder.write(METADATA, table_text(METADATA_COLUMNS, resolution.metadata).encode())
+
+
+def _rename_delivered(folder: OutputDir, earlier: Iterable[Run], runs: Iterable[Run]) -> None:
+    """A name depends on the other runs of the folder, but not on the order in which they came."""
+    before = {run.accession: run for run in earlier}
+    for run in runs:
+        old, done = before.get(run.accession), folder.done(run.accession)
+        if not (old and done) or old.files == run.files:
+            continue
+        named = {(file.archive_name or file.name, file.size, file.md5): file for file in run.files}
+        new = {f.name: named.get((f.archive_name or f.name, f.size, f.md5)) for f in old.files}
+        renamed = {name: file for name, file in new.items() if file and file.name != name}
+        if not renamed or not all(new.values()) or done.output_key != keys.download_key(old):
+            continue
+        for name, file in renamed.items():
+            folder.rename(name, file.name, keys.file_key(run, file))
+        delivered = done.outcome
+        files = tuple(
+            replace(f, name=renamed[f.name].name) if f.name in renamed else f
+            for f in delivered.files
+        )
+        flags = (*run.flags, *(flag for flag in delivered.flags if flag not in old.flags))
+        delivered = replace(delivered, files=files, flags=flags)
+        if folder.is_whole(delivered):
+            folder.commit([Done(done.time, delivered, keys.download_key(run))])

@@ -83,7 +83,7 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
             found.append(_reads(group.id, group.id, parts, {f.name: f.role for f in group.files}))
     for accession, run in waiting.items():
         if deliveries is None:
-            roles = _expected(run)
+            roles = expected_files(run)
         elif accession in deliveries:
             roles = {file.name: file.role for file in deliveries[accession].files}
         else:
@@ -92,7 +92,7 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
     return sorted(found, key=lambda reads: (reads.sample, reads.id))
 
 
-def _expected(run: Run) -> dict[str, str]:
+def expected_files(run: Run) -> dict[str, str]:
     """Roles by file name. Until a run is converted, its label is all there is to go by."""
     if not run.convert:
         return {file.name: file.role for file in run.files}

@@ -1,4 +1,4 @@
-"""The shared cache: read-only files named by their content, each with a note and a lock.
+"""The shared cache: read-only files named by their content, each with an entry and a lock.
 
 Every call blocks. But for `place`, the caller holds the lock of the key that it passes.
 """
@@ -6,6 +6,7 @@ Every call blocks. But for `place`, the caller holds the lock of the key that it
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -19,8 +20,10 @@ from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.disk import FileStat, stat_of
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock
+from adaptiseq_wf.store.record import coded, decoded
 from adaptiseq_wf.system.drafts import replacing, sweep
 
+FORMAT = 1
 LinkKind = Literal["hardlink", "symlink", "copy"]
 FILES, NOTES, CONVERSIONS, PARTS, CHANGED = "files", "notes", "conversions", "parts", "changed"
 T = TypeVar("T")
@@ -51,7 +54,7 @@ class Cache:
     def lock_dir(self) -> LockDir:
         with writing(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
-            lock_dir = LockDir(self.marker_path)
+            lock_dir = LockDir(self.marker_path, FORMAT)
             for name in (FILES, NOTES, CONVERSIONS, PARTS):
                 disk.make_folder(self.root / name)
             sweep(self.root / PARTS)
@@ -86,11 +89,11 @@ class Cache:
         whole = made and all(
             self.has(keys.derived_file_key(output_key, file.name)) for file in made.files
         )
-        return made if whole else None
+        return decoded(made) if made and whole else None
 
     def add_conversion(self, output_key: str, made: Delivery) -> None:
         self.lock_dir.write(
-            self.root / CONVERSIONS / f"{output_key}.json", msgspec.json.encode(made)
+            self.root / CONVERSIONS / f"{output_key}.json", msgspec.json.encode(coded(made))
         )
 
     def prepare(self, key: str) -> Path:
@@ -113,7 +116,7 @@ class Cache:
         return self._save(key, entry)
 
     def check(self, key: str, *, thorough: bool = False) -> CacheEntry | None:
-        """The entry's note if its file is sound. A changed file is taken out of the cache."""
+        """The entry, if its file is sound. A changed file is taken out of the cache."""
         path = self.path(key)
         try:
             file_stat = stat_of(path.stat())
@@ -158,8 +161,7 @@ class Cache:
             if kind == "symlink":
                 place = target.parent.resolve() / target.name
                 draft.symlink_to(os.path.relpath(source, place.parent) if relative else source)
-                link = os.path.relpath(place, self.root) if relative else str(place)
-                entry = replace(entry, links=tuple(dict.fromkeys((*entry.links, link))))
+                entry = self._with_link(entry, place, relative)
             elif kind == "copy" or not _hard_link(source, draft, insist=kind == "hardlink"):
                 disk.copy(source, draft)
         # Our own hard link has moved the ctime; any other difference must stay visible.
@@ -167,6 +169,21 @@ class Cache:
             key,
             replace(entry, file_stat=replace(entry.file_stat, changed=source.stat().st_ctime_ns)),
         )
+
+    def _with_link(self, entry: CacheEntry, place: Path, relative: bool) -> CacheEntry:
+        link = os.path.relpath(place, self.root) if relative else str(place)
+        return replace(entry, links=tuple(dict.fromkeys((*entry.links, link))))
+
+    @classmethod
+    def register(cls, link: Path) -> None:
+        """Tell the cache that `link` leads into, if any, where the link lies now."""
+        source, place = link.resolve(), link.parent.resolve() / link.name
+        cache = cls(source.parent.parent.parent)
+        if source == cache.path(source.name) and cache.marker_path.exists():
+            with suppress(OSError, StorageError), cache.lock(source.name).held():  # read-only
+                if entry := cache.entry(source.name):
+                    relative = not link.readlink().is_absolute()
+                    cache._save(source.name, cache._with_link(entry, place, relative))
 
     def place(self, source: Path, target: Path, kind: LinkKind | None, *, relative: bool) -> bool:
         """Check the cache's file `source`, link it at `target` and register the link.

@@ -3,15 +3,25 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from adaptiseq_wf.inputs.config import describe
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 
 _ENDING = re.compile(r"(\.[A-Za-z0-9]{1,8})?(\.(gz|bz2))?$")
 _UNCHECKED = "-unchecked"
+# A run's files, or a group's parts, show what these came to. Any other setting that is marked
+# `content` enters the keys by itself, but only if it is set, so that stored keys stay valid.
+_CHOOSE_FILES = ("format", "gzip", "fastq", "database", "no_sra_fallback", "allow_lite", "merge")
+_TECHNICAL = "include_technical=true"
 
 
 def digest(*parts: object) -> str:
@@ -59,12 +69,18 @@ def accepted(key: str, settings: Settings) -> tuple[str, ...]:
 
 
 def download_key(run: Run) -> str:
-    return digest(sorted((file.name, file.role, file_key(run, file)) for file in run.files))
+    files = sorted((file.name, file.role, file_key(run, file)) for file in run.files)
+    return digest(files, *(option for option in run.options if option != _TECHNICAL))
 
 
-def conversion_key(run: Run, settings: Settings) -> str:
-    shaped = digest(run.accession, download_key(run), run.convert, settings.include_technical)
+def conversion_key(run: Run) -> str:
+    shaped = digest(run.accession, download_key(run), run.convert, _TECHNICAL in run.options)
     return f"{shaped}-{_label(run.accession, run.source)}"
+
+
+def output_keys(run: Run) -> tuple[str, ...]:
+    """The keys of a run's download and of its conversion, if it has one. The last is final."""
+    return (download_key(run), conversion_key(run)) if run.convert else (download_key(run),)
 
 
 def derived_file_key(output_key: str, name: str) -> str:
@@ -76,6 +92,35 @@ def merge_key(group: str, parts: Iterable[Delivery]) -> str:
     return f"{digest([(part.id, part.files) for part in parts])}-{_label(group)}"
 
 
+def options(settings: Settings) -> list[str]:
+    """The settings marked `content` that are still to act once a run's files are chosen."""
+    return [
+        f"{name}={msgspec.json.encode(value).decode()}"
+        for name, default in _content_defaults(type(settings)).items()
+        if name not in _CHOOSE_FILES and (value := getattr(settings, name)) != default
+    ]
+
+
+@cache
+def _content_defaults(kind: type[Settings]) -> dict[str, object]:
+    return {setting.name: setting.default for setting in describe(kind) if setting.content}
+
+
+def with_options(run: Run, settings: Settings) -> Run:
+    """`run`, with the options of `settings` as well as its own."""
+    more = [option for option in options(settings) if run.convert or option != _TECHNICAL]
+    return replace(run, options=tuple(sorted({*run.options, *more}))) if more else run
+
+
+def settings_for(run: Run, settings: Settings) -> Settings:
+    """`settings`, with the options that the manifest carries for `run`."""
+    pairs = [option.partition("=") for option in run.options]
+    try:
+        return replace(settings, **{name: msgspec.json.decode(value) for name, _, value in pairs})
+    except (TypeError, ValueError) as error:
+        raise RunError(Cause.CONVERSION, f"unknown options: {' '.join(run.options)}") from error
+
+
 def resolve_key(settings: Settings) -> str:
     """The settings that decide which files an accession resolves to."""
     return digest(
@@ -84,4 +129,21 @@ def resolve_key(settings: Settings) -> str:
         settings.database,
         settings.no_sra_fallback,
         settings.allow_lite,
+        *(option for option in options(settings) if option != _TECHNICAL),
     )
+
+
+def request_key(request: Request, settings: Settings) -> str:
+    """All that shapes the results, and no tuning. The samplesheet holds the folder's path."""
+    return digest(
+        sorted(request.accessions),
+        sorted(failure.id for failure in request.malformed),
+        resolve_key(settings),
+        settings.include_technical,
+        settings.merge,
+        str(Path(settings.output).absolute()),
+    )
+
+
+def hosts(settings: Settings) -> str:
+    return digest([getattr(settings, n) for n in Settings.__struct_fields__ if n.endswith("_url")])

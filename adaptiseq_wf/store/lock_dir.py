@@ -4,6 +4,7 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -12,26 +13,28 @@ from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.locks import Flock, Lease, Lock, LockKind, kind_for
 from adaptiseq_wf.system.drafts import replacing
 
-FORMAT = 1
+Layout = Literal["flat", "workflow"]
 
 
-class Marker(msgspec.Struct, frozen=True):
+class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     locks: LockKind
+    layout: Layout | None = None  # of an output folder
+    path: str = ""  # where an output folder was when its links were registered
 
 
 class _Version(msgspec.Struct):
     format: int
 
 
-def read_marker(path: Path) -> Marker | None:
+def read_marker(path: Path, newest: int) -> Marker | None:
     try:
         data = path.read_bytes()
         version = msgspec.json.decode(data, type=_Version).format
-        if version > FORMAT:
+        if version > newest:
             raise FormatVersionError(
                 f"{path.parent} has format version {version}, and this release reads up to "
-                f"{FORMAT}; it was left as it is. Upgrade adaptiseq-wf, or use another folder"
+                f"{newest}; it was left as it is. Upgrade adaptiseq-wf, or use another folder"
             )
         return msgspec.json.decode(data, type=Marker)
     except (FileNotFoundError, NotADirectoryError):
@@ -43,20 +46,23 @@ def read_marker(path: Path) -> Marker | None:
 class LockDir:
     """Opens the folder of `marker_path`, and on first use marks it."""
 
-    def __init__(self, marker_path: Path) -> None:
+    def __init__(self, marker_path: Path, version: int) -> None:
+        self._marker_path = marker_path
         self.root = marker_path.parent
         with writing(self.root):
             # Files are as open as the folder, so that its owner decides who shares it.
             info = self.root.stat()
             self.mode, self._group = stat.S_IMODE(info.st_mode) & 0o666, info.st_gid
-            self.marker = read_marker(marker_path) or self._mark(marker_path)
+            found = read_marker(marker_path, version)
+            # Racing jobs see one file system, so they write the same marker.
+            self.marker = found or Marker(version, kind_for(self.root))
+            if not found:
+                self.mark(self.marker)
             disk.make_folder(self.root / "locks")
 
-    def _mark(self, path: Path) -> Marker:
-        # Racing jobs see one file system, so they write the same marker.
-        marker = Marker(FORMAT, kind_for(self.root))
-        self.write(path, msgspec.json.encode(marker) + b"\n", durable=True)
-        return marker
+    def mark(self, marker: Marker) -> None:
+        self.marker = marker
+        self.write(self._marker_path, msgspec.json.encode(marker) + b"\n", durable=True)
 
     def lock(self, name: str, *, lasting: bool = False) -> Lock:
         path = self.root.joinpath("locks", f"{name}.lock")

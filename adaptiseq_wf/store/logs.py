@@ -16,12 +16,12 @@ def now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
-def line(when: str, outcome: Delivery | Failure) -> str:
+def line(when: str, outcome: Delivery | Failure, released: bool = False) -> str:
     if isinstance(outcome, Failure):
         detail = outcome.detail
     else:
         parts = [f"merged from {', '.join(outcome.parts)}"] if outcome.parts else []
-        detail = "; ".join([outcome.check, *parts, *outcome.flags])
+        detail = "; ".join([outcome.check, *parts, *outcome.flags, *["released"] * released])
     return f"{_cell(when)}\t{_cell(outcome.id)}\t{_cell(detail)}\n"
 
 

@@ -8,16 +8,19 @@ import hashlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, writing
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk, keys, logs
-from adaptiseq_wf.store.lock_dir import LockDir
+from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.lock_dir import Layout, LockDir, Marker, read_marker
 from adaptiseq_wf.store.locks import Lock
-from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.output_reader import FORMAT, OutputDirReader
 from adaptiseq_wf.store.record import (
     Done,
     Dropped,
@@ -36,24 +39,42 @@ _INHERITED = "logged by iSeq or adaptiSeq"
 
 
 class OutputDir(OutputDirReader):
-    def __init__(self, root: Path, notify: Callable[[str], None]) -> None:
-        super().__init__(root)
-        self._notify = notify
+    def __init__(
+        self, root: Path, notify: Callable[[str], None], layout: Layout = "flat", tidy: bool = True
+    ) -> None:
+        """One job of many need not `tidy`, which takes a look at every file."""
+        super().__init__(root, layout)
+        self.notify = notify
         self._threads = threading.RLock()
         self._inside = False
         with writing(root):
-            root.mkdir(parents=True, exist_ok=True)
+            self.data.mkdir(parents=True, exist_ok=True)
             disk.make_folder(self.state)
         self.real_root = root.resolve()
-        self._lock_dir = LockDir(self.marker_path)
+        self._lock_dir = LockDir(self.marker_path, FORMAT)
         self._lock = self._lock_dir.lock("record", lasting=True)
         with self.locked():
             self.record.begin(self._lock_dir)
-            for folder in {root, self.data, self.state}:
-                sweep(folder)
-            self._withdraw_missing()
-            self.write_logs()
-            self.record.tidy(self._lock_dir)
+            self._update_marker()
+            sweep(self.state)
+            if tidy:
+                for folder in {root, self.data}:
+                    sweep(folder)
+                self._withdraw_missing()
+                self.write_logs()
+                self.record.tidy(self._lock_dir)
+
+    def _update_marker(self) -> None:
+        found = read_marker(self.marker_path, FORMAT) or self._lock_dir.marker
+        if found.format < FORMAT:
+            self.write_logs()  # while the record still knows the lines that they may show
+            self.record.rewrite(self._lock_dir)
+        if found.path != str(self.real_root):  # or pruning would take our files for unused
+            for known in filter(self.is_our_link, self.record.files.values()):
+                Cache.register(self.data / known.name)
+        marker = Marker(FORMAT, found.locks, self.layout, str(self.real_root))
+        if marker != found:
+            self._lock_dir.mark(marker)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -150,7 +171,7 @@ class OutputDir(OutputDirReader):
         with self.locked():
             if self.record.files.get(known.name) == known and self.done(known.owner):
                 self.commit([Waiting(known.owner)])
-                self._notify(f"{known.name} has changed, so {known.owner} has left success.log")
+                self.notify(f"{known.name} has changed, so {known.owner} has left success.log")
 
     def clear(self, name: str) -> None:
         """Free a data file's name. Only a link of our making is deleted."""
@@ -159,6 +180,7 @@ class OutputDir(OutputDirReader):
             return
         with self.locked():
             known = self.record.files.get(name)
+            self.unlink_reads([name])
             if known:
                 done = self.done(known.owner)
                 listed = done and any(file.name == name for file in done.outcome.files)
@@ -167,6 +189,34 @@ class OutputDir(OutputDirReader):
                 path.unlink()
             elif os.path.lexists(path):
                 self._move_aside(path, "is not the file that was asked for")
+
+    def rename(self, name: str, new_name: str, key: str) -> None:
+        """Give a data file another name, unless it has been touched."""
+        known = self.record.files.get(name)
+        if not (known and self.unchanged(name, [known.key])):
+            return
+        self.clear(new_name)
+        self.unlink_reads([name])
+        self.commit([Dropped(name), Waiting(known.owner)])
+        path = (self.data / name).rename(self.data / new_name)
+        key = key if keys.plain(known.key) == known.key else keys.unchecked(key)
+        self.record_file(
+            new_name, key, known.owner, known.md5, known.checks, linked=bool(known.link)
+        )
+        if known.link:
+            Cache.register(path)
+        self.notify(f"{name} is now called {new_name}, so that each run's name is its own")
+
+    def unlink_reads(self, names: Iterable[str]) -> None:
+        """Remove a workflow's links to these data files. What a user put there stays."""
+        for name in names if self.layout == "workflow" else ():
+            link = self.reads / name
+            if link.is_symlink() and (self.is_linked(name) or not link.exists()):
+                link.unlink(missing_ok=True)
+
+    def write_state(self, name: str, data: bytes) -> None:
+        with writing(self.state):
+            self._lock_dir.write(self.state / name, data, durable=True)
 
     def is_our_link(self, known: VerifiedFile) -> bool:
         path = self.data / known.name
@@ -238,15 +288,19 @@ class OutputDir(OutputDirReader):
 
     def _withdraw_missing(self) -> None:
         gone = [
-            Waiting(id, sum(file.size for file in state.outcome.files))
+            replace(state, released=True)
+            if self.is_released(state)
+            else Waiting(id, sum(file.size for file in state.outcome.files))
             for id, state in self.record.states.items()
-            if isinstance(state, Done) and not self.is_whole(state.outcome)
+            if isinstance(state, Done) and not (state.released or self.is_whole(state.outcome))
         ]
         self.commit(gone)
 
     def _move_aside(self, path: Path, why: str) -> None:
-        self._notify(f"{path} {why}; it is kept as {disk.move_aside(path).name}")
+        self.notify(f"{path} {why}; it is kept as {disk.move_aside(path).name}")
 
 
 def _line(entry: Entry | None) -> str:
-    return logs.line(entry.time, entry.outcome) if isinstance(entry, Done | Failed) else ""
+    if not isinstance(entry, Done | Failed):
+        return ""
+    return logs.line(entry.time, entry.outcome, isinstance(entry, Done) and entry.released)

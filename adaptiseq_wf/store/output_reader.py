@@ -4,29 +4,78 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
-from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import FileStat, stat_of
-from adaptiseq_wf.store.lock_dir import read_marker
-from adaptiseq_wf.store.record import Done, Record, VerifiedFile
+from adaptiseq_wf.store.lock_dir import Layout, read_marker
+from adaptiseq_wf.store.record import Arrived, Done, Failed, Record, VerifiedFile
 
 STATE = ".adaptiseq-wf"
-# Snakemake deletes and remakes its outputs, so the workflow keeps ours here and links to them.
-WORKFLOW_FILES = Path(".work", "files")
+FORMAT = 2
+WORK = ".work"
+USED = f"{WORK}/used.txt"  # the runs and merge groups that a pipeline's rules read
 
 
 class OutputDirReader:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, layout: Layout = "flat") -> None:
+        """`layout` is for a folder that has none yet."""
         self.root = root
         self.state = root / STATE
-        self.data = root / WORKFLOW_FILES if os.path.isdir(root / WORKFLOW_FILES) else root  # noqa: PTH112
         self.marker_path = self.state / "format.json"
-        self.exists = read_marker(self.marker_path) is not None
+        self.marker = marker = read_marker(self.marker_path, FORMAT)
         self.record = Record(self.state / "record.jsonl")
-        if self.exists:
+        if marker:
             self.record.catch_up()
+        self.layout: Layout = marker.layout if marker and marker.layout else layout
+        if marker and marker.format == 1:  # which recorded neither the layout nor arrivals
+            self.layout = "workflow" if (root / WORK / "files").is_dir() else "flat"
+            for id in self.record.states if self.layout == "workflow" else ():
+                if done := self.done(id):
+                    self.record.arrived[id] = Arrived(id, done.output_key, "")
+        if not self.record.files and self.layout == "flat":
+            self.layout = layout
+        # Snakemake deletes and remakes its outputs, so it gets links to files that it cannot see.
+        self.data = root / WORK / "files" if self.layout == "workflow" else root
+        self.reads = root / "fastq" if self.layout == "workflow" else root
+
+    def require_layout(self, layout: Layout) -> None:
+        """A workflow makes its folder cover its config alone, so it shares it with nobody."""
+        if layout != self.layout:
+            owner = "a Snakemake workflow" if self.layout == "workflow" else "the command"
+            raise InputError(
+                f"{self.root} is an output folder of {owner}; choose another folder. "
+                "Give both the same cache, and nothing is downloaded twice"
+            )
+
+    @staticmethod
+    def exists_at(root: Path) -> bool:
+        return (root / STATE).exists()
+
+    @cached_property
+    def used(self) -> set[str]:
+        path = self.root / USED
+        ids = set(path.read_text().split()) if path.exists() else set()
+        return ids.union(*(done.outcome.parts for id in ids if (done := self.done(id))))
+
+    def is_released(self, done: Done) -> bool:
+        """Whether its files were deleted after use, which is no fault."""
+        files = done.outcome.files
+        return (done.released or done.outcome.id in self.used) and not all(
+            self.file_stat(file.name) for file in files
+        )
+
+    def is_linked(self, name: str) -> bool:
+        """Whether the user's way to the data file `name` is as we would make it."""
+        link = f"{self.reads}/{name}"  # asked for every file at each start; a Path would be slow
+        try:
+            same = os.path.samefile(link, f"{self.data}/{name}")  # noqa: PTH121
+        except OSError:
+            return False
+        return same and (self.layout == "flat" or os.path.islink(link))  # noqa: PTH114
 
     def file_stat(self, name: str) -> FileStat | None:
         """None unless `name` is a file, or a link to one."""
@@ -75,6 +124,10 @@ class OutputDirReader:
         state = self.record.states.get(id)
         return state if isinstance(state, Done) else None
 
+    def failure(self, id: str) -> Failure | None:
+        state = self.record.states.get(id)
+        return state.outcome if isinstance(state, Failed) else None
+
     def is_logged(self, id: str, output_key: str) -> bool:
         """Whether success.log has `id`, with the files that `output_key` names."""
         done = self.done(id)
@@ -85,6 +138,7 @@ class OutputDirReader:
             id: state.outcome
             for id, state in self.record.states.items()
             if isinstance(state, Done) and state.outcome.files and self.is_whole(state.outcome)
+            if self.layout == "flat" or all(self.is_linked(f.name) for f in state.outcome.files)
         }
 
     def is_ours(self, name: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.results import CacheInfo, Pruned
-from adaptiseq_wf.store.cache import CHANGED, CONVERSIONS, FILES, NOTES, PARTS, Cache
+from adaptiseq_wf.store.cache import CHANGED, CONVERSIONS, FILES, FORMAT, NOTES, PARTS, Cache
 from adaptiseq_wf.store.disk import occupied
 from adaptiseq_wf.store.lock_dir import Marker, read_marker
 from adaptiseq_wf.system import drafts
@@ -100,7 +100,7 @@ def cache_prune(
 
 def _open(root: Path) -> tuple[Cache, Marker]:
     cache = Cache(root)
-    marker = read_marker(cache.marker_path)
+    marker = read_marker(cache.marker_path, FORMAT)
     if marker is None:
         raise InputError(f"{root} is not a cache of adaptiseq-wf")
     return cache, marker

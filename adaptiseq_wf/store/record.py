@@ -7,10 +7,13 @@ other processes catch up by reading only what is new. Writers hold the folder's 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from adaptiseq_wf.model.flags import from_codes, to_codes
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.disk import FileStat
@@ -60,7 +63,8 @@ class Done(_Entry, frozen=True):
     time: str
     outcome: Delivery
     output_key: str = ""
-    resolve_key: str = ""
+    resolve_key: str = ""  # only version 1 kept it here
+    released: bool = False  # delivered and used, and its files have gone since
 
 
 class Failed(_Entry, frozen=True):
@@ -79,10 +83,37 @@ class Forgotten(_Entry, frozen=True):
     id: str
 
 
-Entry = VerifiedFile | Dropped | Made | Written | Done | Failed | Waiting | Forgotten
+class Arrived(_Entry, frozen=True):
+    """An output of the Snakemake job that first delivered this content; "" if it is not known."""
+
+    id: str
+    output_key: str
+    marker: str
+
+
+Entry = VerifiedFile | Dropped | Made | Written | Done | Failed | Waiting | Forgotten | Arrived
 State = Done | Failed | Waiting
+T = TypeVar("T", bound=Struct)
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
+
+
+def coded(value: T) -> T:
+    """An outcome, or an entry that holds one, with codes in place of the words for people."""
+    match value:
+        case Failure():
+            return replace(value, cause=value.cause.code)
+        case Delivery() if value.flags:
+            return replace(value, flags=to_codes(value.flags))
+        case Done() | Failed():
+            return replace(value, outcome=coded(value.outcome))
+        case Made():
+            return replace(value, delivery=coded(value.delivery))
+    return value
+
+
+def decoded(delivery: Delivery) -> Delivery:
+    return replace(delivery, flags=from_codes(delivery.flags)) if delivery.flags else delivery
 
 
 def id_of(entry: State | Forgotten) -> str:
@@ -98,6 +129,7 @@ class Record:
         self.made: dict[str, Delivery] = {}
         self.written: dict[str, Written] = {}
         self.states: dict[str, State] = {}
+        self.arrived: dict[str, Arrived] = {}
         self.past: list[Done | Failed] = []  # lines that a log may still show after a crash
 
     def catch_up(self) -> None:
@@ -120,7 +152,7 @@ class Record:
                     continue  # torn by a crash; what it said is found out again
 
     def add(self, entries: Sequence[Entry]) -> None:
-        data = _ENCODER.encode_lines(entries)
+        data = _ENCODER.encode_lines(map(coded, entries))
         torn = self.path.stat().st_size > self._offset
         disk.append(self.path, b"\n" + data if torn else data)
         # Read back, not applied directly: if the lock failed, others' lines lie between.
@@ -128,17 +160,17 @@ class Record:
 
     def begin(self, lock_dir: LockDir) -> None:
         if not self._heading.endswith(b"\n"):  # absent, or emptied by a power cut
-            self._rewrite(lock_dir)
+            self.rewrite(lock_dir)
 
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
         live = len(self.files) + len(self.made) + len(self.written) + len(self.states)
-        if self._lines > 2 * live + 1000:
-            self._rewrite(lock_dir)
+        if self._lines > 2 * (live + len(self.arrived)) + 1000:
+            self.rewrite(lock_dir)
 
-    def _rewrite(self, lock_dir: LockDir) -> None:
+    def rewrite(self, lock_dir: LockDir) -> None:
         heading = _ENCODER.encode({"generation": os.urandom(8).hex()}) + b"\n"
-        live = _ENCODER.encode_lines(list(self._live()))
+        live = _ENCODER.encode_lines(map(coded, self._live()))
         lock_dir.write(self.path, heading + live, durable=bool(live))
         self.catch_up()
 
@@ -149,10 +181,12 @@ class Record:
             if all(file.name in self.files for file in delivery.files):
                 yield Made(output_key, delivery)
         yield from self.states.values()
+        yield from self.arrived.values()
 
     def _start(self, heading: bytes) -> None:
         self._heading, self._offset, self._lines = heading, len(heading), 0
         self.files, self.made, self.written, self.states, self.past = {}, {}, {}, {}, []
+        self.arrived = {}
 
     def _apply(self, entry: Entry) -> None:
         self._lines += 1
@@ -161,12 +195,18 @@ class Record:
         elif isinstance(entry, Dropped):
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
-            self.made[entry.output_key] = entry.delivery
+            self.made[entry.output_key] = decoded(entry.delivery)
         elif isinstance(entry, Written):
             self.written[entry.name] = entry
+        elif isinstance(entry, Arrived):
+            self.arrived[entry.id] = entry
         else:
+            if isinstance(entry, Done) and entry.outcome.flags:
+                entry = replace(entry, outcome=decoded(entry.outcome))
             earlier = self.states.pop(id_of(entry), None)
             if isinstance(earlier, Done | Failed):
                 self.past.append(earlier)
-            if not isinstance(entry, Forgotten):
+            if isinstance(entry, Forgotten):
+                self.arrived.pop(entry.id, None)
+            else:
                 self.states[id_of(entry)] = entry

@@ -67,6 +67,16 @@ def replace_file(path: Path, data: bytes) -> None:
         os.fsync(stream.fileno())
 
 
+def write_dated(path: Path, data: bytes, *, old: bool = False) -> None:
+    """Write a file whose time Snakemake compares: it is of now, or `old`er than any other."""
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+            if old:
+                os.utime(draft, (1, 1))
+
+
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
     """An empty folder of this process alone, removed afterwards. Those of dead jobs go first."""

@@ -2,9 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from typing import IO, TypeVar
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import IO, Any, TypeVar
 
 T = TypeVar("T")
 
@@ -53,3 +53,32 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
     while block := stream.read(BLOCK):
         pause()
         yield block
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """The way back: run a coroutine from blocking code."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return _run_aside(work)
+    return asyncio.run(work)
+
+
+def _run_aside(work: Coroutine[Any, Any, T]) -> T:
+    """This thread's loop is taken, as in Jupyter, so use one in another thread."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    def run() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop):
+            return loop.run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(run)
+        try:
+            return outcome.result()
+        finally:
+            if not task.done():  # an interrupt: leaving the block waits until progress is saved
+                loop.call_soon_threadsafe(task.cancel)

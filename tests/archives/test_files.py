@@ -4,6 +4,7 @@ import random
 from urllib.parse import unquote
 
 import pytest
+from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.model.file_names import is_safe_name
@@ -47,7 +48,7 @@ def test_a_paired_run_with_one_file_is_flagged_and_gets_no_mate(archive, ask):
 def test_names_are_escaped_in_addresses(replies, ena_table, ena_row, listed):
     replies.to["search"] = ena_table(ena_row(RUN, listed, kind="submitted"))
     (file,) = replies.ask(RUN, format="submitted").runs[RUN].files
-    assert file.name == "47994_1#1 a?.cram"
+    assert file.archive_name == "47994_1#1 a?.cram"
     assert file.url == f"{replies.url}/ena_files_url/vol1/{RUN}/47994_1%231%20a%3F.cram"
 
 
@@ -86,4 +87,6 @@ def test_hostile_names_stay_inside_and_apart(replies, ena_row, tmp_path, seed):
     assert replies.ask(*reversed(listed), format="submitted").manifest == result.manifest
     (tmp_path / "manifest.tsv").write_text(result.manifest, encoding="utf-8")
     again = read_manifest(tmp_path / "manifest.tsv")
-    assert {file for run in again for file in run.files} == set(files)
+    assert {file for run in again for file in run.files} == {
+        replace(f, archive_name="") for f in files
+    }

@@ -11,7 +11,6 @@ import pytest
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.pipeline.doctor import GSA_RUN
 from adaptiseq_wf.report.findings import NEXT_STEP
-from adaptiseq_wf.store.output_reader import WORKFLOW_FILES
 
 
 def rows(path):
@@ -146,14 +145,6 @@ def test_a_users_own_samplesheet_is_kept(command, listed, tmp_path):
     (tmp_path / "out/samplesheet.csv").write_text("mine\n")
     assert "Note: " in command("samplesheet", "-o", "out").stderr
     assert [path.read_text() for path in tmp_path.glob("out/samplesheet*")].count("mine\n") == 1
-
-
-def test_a_workflows_samplesheet_points_into_its_fastq_folder(command, listed, tmp_path):
-    (tmp_path / "out" / WORKFLOW_FILES).mkdir(parents=True)
-    command(*listed)
-    command("samplesheet", "-o", "out", "--for", "rnaseq")
-    first = rows(tmp_path / "out/samplesheet.csv")[0]
-    assert first["fastq_1"] == str(tmp_path / "out/fastq/SRR0000001_1.fastq.gz")
 
 
 def test_a_dry_run_counts_the_cache_and_writes_nothing(command, runs, listed, tmp_path):

@@ -264,12 +264,10 @@ def test_an_outage_fails_what_it_must_and_forgets_no_run(
     (out / lost.files[0].name).unlink()
     archive.plan("ena", 500, always=True)
     assert not fetch("PRJNA1").ok  # it may have grown
-    assert [failure.id for failure in fetch(kept, lost).failed] == [lost.accession]
+    assert fetch(kept, lost).ok  # what is known of a run still leads to its files
     done, failed = logs()
-    assert list(done) == [kept.accession]
-    assert {id: why.split(":")[0] for id, why in failed.items()} == dict.fromkeys(
-        ("PRJNA1", lost.accession), "could not ask"
-    )
+    assert done.keys() == {kept.accession, lost.accession}
+    assert {id: why.split(":")[0] for id, why in failed.items()} == {"PRJNA1": "could not ask"}
 
     assert len((out / "manifest.tsv").read_bytes().splitlines()) == len(manifest.splitlines())
     assert command("download", "-o", "out").returncode == 0

@@ -245,24 +245,10 @@ def test_a_dry_run_counts_and_writes_nothing(archive, run, fetch, out, tmp_path)
 def test_a_newer_format_is_refused_and_left_as_it_is(run, fetch, tmp_path, marker):
     path = tmp_path / marker
     path.parent.mkdir(parents=True)
-    path.write_text('{"format": 2, "locks": {"new": true}}')
-    with pytest.raises(FormatVersionError, match="version 2"):
+    path.write_text('{"format": 3, "locks": {"new": true}}')
+    with pytest.raises(FormatVersionError, match="version 3"):
         fetch(run, cache=tmp_path / "c")
     assert list(path.parent.iterdir()) == [path]
-
-
-def test_a_workflows_folder_covers_one_request_and_can_be_moved(archive, run, fetch, logs, out):
-    other = archive.add_run("SRR0000002", size=5_000)
-    (out / ".work/files").mkdir(parents=True)
-    result = fetch(run, other, "SRR0000099", cache=out / ".cache", link="symlink")
-    moved = out.rename(out.with_name("moved"))
-    assert pipeline.in_place(moved, result.runs, Settings()).keys() == {"SRR0000001", "SRR0000002"}
-
-    pipeline.retain(moved, result.runs[:1], [], result.metadata[:1], Settings(), ignore)
-    assert logs(moved) == [{run.accession: "md5"}, {}]
-    assert read_manifest(moved / "manifest.tsv") == result.runs[:1]
-    assert len(pipeline.cache_prune(moved / ".cache").removed) == 2
-    assert list(pipeline.in_place(moved, result.runs, Settings())) == [run.accession]
 
 
 @pytest.mark.parametrize("changed", [True, False])

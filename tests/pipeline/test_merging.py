@@ -5,9 +5,7 @@ import shutil
 
 import pytest
 
-from adaptiseq_wf import Cause, Failure, pipeline
-from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Failed
+from adaptiseq_wf import pipeline
 
 GROUP = "SRX000001"
 
@@ -30,8 +28,7 @@ def test_fetch_refuses_a_group_with_a_run_that_did_not_resolve(fetch, logs, out)
     assert "SRR0000002" in logs()[1][GROUP]
     assert not list(out.glob("SRX*"))
 
-    assert fetch("SRR0000001", merge="ex").ok  # now the user has chosen to go without it
-    assert (out / f"{GROUP}.fastq.gz").exists()
+    assert not fetch("SRR0000001", merge="ex").ok
 
 
 @pytest.mark.usefixtures("lame")
@@ -72,15 +69,20 @@ def test_an_outage_does_not_shrink_a_merged_group(archive, pair, fetch, logs, ou
     merged = (out / f"{GROUP}.fastq.gz").read_bytes()
     (out / pair[1].files[0].name).unlink()
     archive.plan("ena", 500, always=True)
+    archive.plan("ena-files", 404, always=True)
+    archive.plan("ncbi-files", 404, always=True)
     fetch(*pair, merge="ex")
     assert GROUP in logs()[1]
     assert (out / f"{GROUP}.fastq.gz").read_bytes() == merged
 
 
-def test_a_group_that_was_listed_in_part_is_refused_every_time(pair, fetch, command, logs, out):
-    fetch(GROUP)
-    cut = Failure(GROUP, Cause.LOOKUP, "ENA counts 3 runs but lists 2")
-    OutputDir(out, print).commit([Failed("2026-01-01T00:00:00Z", cut)])
+def test_a_group_that_could_not_be_listed_is_refused_every_time(
+    archive, pair, fetch, command, logs
+):
+    fetch(pair[0])
+    archive.plan("ena", 500, always=True)
+    [cut] = fetch(GROUP).failed
+    archive.lift()
     for _ in range(2):
         assert command("merge", "-o", "out", "-e", "ex").returncode == 1
         assert logs()[1] == {GROUP: cut.detail}

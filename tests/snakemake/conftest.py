@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import yaml
@@ -29,7 +30,9 @@ use rule * from reads as reads_*
 class Ran:
     def __init__(self, status, text):
         self.status, self.text = status, text
-        self.jobs = Counter(re.findall(r"Finished jobid: \d+ \(Rule: (?:reads_)?(\w+)\)", text))
+        self.jobs = Counter(
+            re.findall(r"(?m)^(?:local)?(?:rule|checkpoint) (?:reads_)?(\w+):$", text)
+        )
 
     @property
     def did_nothing(self):
@@ -70,11 +73,11 @@ class Project:
         self.started.append(process)
         return process
 
-    def run(self, *args, status=0, **config):
+    def run(self, *args, status=0, traceback=False, **config):
         process = self.start(*args, **config)
         text = process.communicate(timeout=280)[0]
-        assert process.returncode == status, text
-        assert "Traceback" not in text, text
+        assert status in (None, process.returncode), text
+        assert traceback or "Traceback" not in text, text
         print(text)
         return Ran(process.returncode, text)
 
@@ -117,6 +120,17 @@ def projects(archive, tmp_path):
 @pytest.fixture
 def project(projects):
     return projects("my project")
+
+
+@pytest.fixture(params=["newest", "oldest"])
+def each_snakemake(request, project):
+    """`make test` installs the oldest Snakemake that we support beside the newest."""
+    if request.param == "oldest":
+        folder = Path(sys.prefix, "oldest-snakemake")
+        if not folder.is_dir():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is not there")
+        project.environ["PYTHONPATH"] = str(folder)
+    return request.param
 
 
 @pytest.fixture

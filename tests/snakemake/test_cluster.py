@@ -65,8 +65,9 @@ def test_the_slurm_profile_is_accepted(project, archive):
     (project.folder / "profile").mkdir()
     (project.folder / "profile/config.yaml").write_text(yaml.safe_dump(profile))
 
-    ran = project.run("--profile", "profile", "--dry-run", accessions=["SRR0000001"])
+    run = archive.add_run("SRR0000001")
+    ran = project.run("--profile", "profile", "--dry-run", accessions=[run.accession])
 
     assert "runtime=120" in ran.text
-    assert not archive.requests
-    assert not project.path("").exists()
+    assert not project.fetched
+    assert [path.name for path in project.path("").iterdir()] == [".work"]

@@ -6,6 +6,9 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
+from adaptiseq_wf.integrations.snakemake.reads import ROLES
 from adaptiseq_wf.model.errors import Cause
 
 ASK = """
@@ -28,6 +31,11 @@ rule ask:
     input: files
     output: "answers.json"
     run: json.dump(answers(wildcards), open(output[0], "w"))
+"""
+MATES = """
+rule x:
+    input: unpack(lambda w: reads.mates("GSM0001"))
+    shell: "echo {input.r1} {input.r2} {input.single}"
 """
 # Asks for none of the files, since those of a failed accession would block it.
 NOTE = """
@@ -55,6 +63,7 @@ def ask(project, questions, **config):
     return ran, json.loads(text.replace("results/fastq/", "").replace(".fastq.gz", ""))
 
 
+@pytest.mark.usefixtures("each_snakemake")
 def test_a_mixed_list_reaches_rules_with_the_files_it_really_has(project, archive, needs):
     needs("fasterq-dump", "latf-load")
     archive.add_run("ERR0000001", "three", sample="SAMEA01")
@@ -84,10 +93,14 @@ def test_a_mixed_list_reaches_rules_with_the_files_it_really_has(project, archiv
             "single": ["SRR0000003", "SRR0000004"],
         },
     }
+    project.pipeline(MATES)
+    assert "known only afterwards" in project.run("--dry-run", "--printshellcmds", "x").text
     ran, answers = ask(project, expected)
 
     assert answers == expected
     assert ran.jobs["convert"] == 2
+    assert sum(count for rule, count in ran.jobs.items() if rule.startswith("deliver")) <= 4
+    assert "SRR0000004 is flagged: from NCBI" in ran.text
     assert not archive.requests
     assert gzip.decompress(project.fastqs["SRR0000004.fastq.gz"]).count(b"\n") == 4 * lone.spots
     assert not [name for name in project.fastqs if "sra" in name]
@@ -179,6 +192,7 @@ def test_the_helpers_let_no_part_of_an_accession_pass_for_all_of_it(project, arc
         "fastqs('GSE1001')": ["SRR0000003", "GSM2.failed"],
         "fastqs('GSM1')": ["SRR0000003"],
         "fastqs('GSE1002')": ["SRR0000005"],
+        "fastqs('GSM1', 'R-1')": f"there is no role 'R-1'; the roles are {', '.join(ROLES)}",
         "runs('PRJNA404')": "PRJNA404 is not among the config's accessions, nor part of one",
     }
     project.pipeline(NOTE.format(questions=[*expected, "fastqs('PRJNA2')", "fastqs('SAMN06')"]))
@@ -195,3 +209,17 @@ def test_the_helpers_let_no_part_of_an_accession_pass_for_all_of_it(project, arc
     archive.plan("ena", 500, always=True)  # the known run stays, but there may be more
     found = answers(accessions=["PRJNA2"], resolve_again=True)
     assert found["fastqs('PRJNA2')"] == found["fastqs('SAMN06')"] == ["SRR0000006", "PRJNA2.failed"]
+
+
+def test_only_whole_samples_go_on_and_a_gsm_gives_its_merged_files(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", experiment=f"SRX00000{n // 2}") for n in range(4)]
+    archive.add_series("GSE1001", {"GSM1": runs[:2], "GSM2": runs[2:]})
+    archive.plan(runs[3].files[0].name, 404, always=True)
+    archive.plan(runs[3].accession, 404, always=True)
+    expected = {
+        "delivered(['GSM2', 'GSM1', 'SRR0000002'])": ["GSM1", "SRR0000002"],
+        "geo_samples()": ["GSM1"],
+        "fastqs('GSM1')": ["SRX000000_1", "SRX000000_2"],
+    }
+    config = {"accessions": ["GSM1", "GSM2"], "allow_failures": True, "merge": "ex"}
+    assert ask(project, expected, **config)[1] == expected

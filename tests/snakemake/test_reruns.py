@@ -30,48 +30,59 @@ def both_steps(*ids):
     return sorted(f"{step} {id}" for step in ("align", "count") for id in ids)
 
 
-@pytest.mark.parametrize("triggers", [(), ("--rerun-triggers", "mtime")], ids=["default", "mtime"])
-def test_each_change_reruns_only_what_it_concerns(project, archive, files_of, triggers):
+@pytest.mark.usefixtures("each_snakemake")
+def test_each_change_reruns_only_what_it_concerns(project, archive, files_of):
     a, b, c, d = (
         archive.add_run(f"SRR000000{n}", layout, SIZE)
         for n, layout in enumerate(("paired", "single", "three", "paired"), 1)
     )
     project.pipeline(target('reads.complete, expand("counted/{id}", id=config["accessions"])'))
 
+    def run_as_foretold(**config):
+        foretold = project.run("--dry-run", "--printshellcmds", **config)
+        lookups = str([request.params for request in archive.lookups])
+        ran = project.run()
+        assert ran.jobs == foretold.jobs
+        assert "Warning" not in ran.text
+        return lookups
+
     archive.plan(b.files[0].name, "corrupt", always=True)
-    ran = project.run(*triggers, accessions=[a.accession, b.accession, c.accession], status=1)
+    ran = project.run(accessions=[a.accession, b.accession, c.accession], status=1)
     assert project.trace == both_steps(a.accession, c.accession)
     assert project.log("fail.log").keys() == {b.accession}
-    assert "Warning" not in ran.text
+    assert f"adaptiseq-wf: {b.accession}: arrived damaged" in ran.text
+    assert "Warning" not in ran.text and "ln -s" not in ran.text
     by_role = {file.role: file.data for file in c.files}
     in_order = by_role["R1"] + by_role["R2"] + by_role["unpaired"]
     assert (project.folder / "aligned" / c.accession).read_bytes() == in_order
 
+    # Deleted after use: one has lost its links, and the other the files behind them.
+    for name in files_of(c):
+        project.path(f"fastq/{name}").unlink()
+    for name in files_of(a):
+        project.path(f"fastq/{name}").resolve().unlink()
     archive.lift()
-    project.run(*triggers)
+    project.run()
     assert (project.fetched, project.trace) == (files_of(b).keys(), both_steps(b.accession))
+    assert project.log("success.log")[a.accession] == "md5; released"
 
     reordered = [c.accession, a.accession, b.accession]
-    assert project.run(*triggers, accessions=reordered, jobs=3, batch_runs=1).did_nothing
+    assert project.run(accessions=reordered, jobs=3, batch_runs=1).did_nothing
 
-    project.run(*triggers, accessions=[*reordered, d.accession])
+    assert a.accession not in run_as_foretold(accessions=[*reordered, d.accession])
     assert (project.fetched, project.trace) == (files_of(d).keys(), both_steps(d.accession))
-    assert a.accession not in str([request.params for request in archive.lookups])
 
-    project.run(*triggers, accessions=[a.accession, b.accession, d.accession])
-    assert (archive.requests, project.trace) == ([], [])
+    (project.folder / "aligned" / a.accession).unlink()
+    (project.folder / "counted" / a.accession).unlink()
+    project.run(accessions=[a.accession, b.accession, d.accession])
+    assert (project.fetched, project.trace) == (files_of(a).keys(), both_steps(a.accession))
     assert project.fastqs == files_of(a, b, d)
     for name in ("success.log", "manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html"):
         assert c.accession not in project.path(name).read_text()
 
-    # One has lost its link, and the other the file behind it.
-    project.path(f"fastq/{a.files[0].name}").unlink()
-    project.path(f"fastq/{b.files[0].name}").resolve().unlink()
-    ran = project.run(*triggers)
-    assert project.fetched == files_of(b).keys()
-    assert project.fastqs == files_of(a, b, d)
-    assert not [line for line in project.trace if d.accession in line]
-    assert "Warning" not in ran.text
+    project.run()
+    assert (archive.requests, project.trace) == ([], [])
+    assert a.accession in project.path("samplesheet.csv").read_text()
 
 
 def test_projects_share_a_cache(projects, archive, tmp_path, files_of):
@@ -117,6 +128,7 @@ def test_rules_may_name_files_by_their_paths_be_they_ours_or_the_users(project, 
     assert project.trace == []
 
 
+@pytest.mark.usefixtures("each_snakemake")
 def test_a_sample_reruns_only_when_it_gains_a_run(project, archive):
     for number, sample in enumerate(("SAMN01", "SAMN02", "SAMN02"), 1):
         archive.add_run(f"SRR000000{number}", "single", SIZE, sample=sample)
@@ -133,14 +145,15 @@ def test_results_follow_a_merged_file_that_no_rule_of_theirs_had_asked_for(proje
     project.run("reads_all", accessions=[one.accession], merge="sa")
     project.run()
 
-    project.run(accessions=[one.accession, two.accession])
+    project.run("--rerun-triggers", "mtime", accessions=[one.accession, two.accession])
     merged = one.files[0].data + two.files[0].data
     assert (project.folder / "aligned/SAMN01").read_bytes() == merged
 
     project.path("fastq/SAMN01.fastq.gz").unlink()
-    assert project.run("--rerun-triggers", "mtime").did_nothing
+    assert project.run().did_nothing
 
 
+@pytest.mark.usefixtures("each_snakemake")
 def test_a_pipeline_can_go_on_without_its_failed_runs(project, archive):
     good, bad = (archive.add_run(f"SRR000000{n}", "single", SIZE) for n in (1, 2))
     archive.plan(bad.files[0].name, 404, always=True)

@@ -1,6 +1,6 @@
 """The wrappers alone, in rules of a user's own."""
 
-HEAD = "from adaptiseq_wf.integrations.snakemake import wrapper_uri\n"
+HEAD = "from adaptiseq_wf.plugin import wrapper_uri\n"
 
 
 def test_resolve_and_download(project, archive, files_of):

@@ -3,14 +3,14 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - aioftp >=0.26
-  - aiohttp >=3.12
-  - click >=8.2
-  - filelock >=4.2
-  - jinja2 >=3.1
-  - msgspec >=0.21
-  - openpyxl >=3.1
-  - python-isal >=1.7
-  - pyyaml >=6
-  - rich >=13
-  - truststore >=0.10
+  - aioftp >=0.26,<1
+  - aiohttp >=3.12,<4
+  - click >=8.2,<9
+  - filelock >=4.2,<5
+  - jinja2 >=3.1,<4
+  - msgspec >=0.21,<1
+  - openpyxl >=3.1,<4
+  - python-isal >=1.7,<2
+  - pyyaml >=6,<7
+  - rich >=13,<16
+  - truststore >=0.10,<1

@@ -1,4 +1,4 @@
-"""A Snakemake job, as a wrapper or script describes it to the command."""
+"""A Snakemake job, as a wrapper describes it to the command."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,7 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from adaptiseq_wf.inputs.config import load_settings
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, as_fastq, variables
+from adaptiseq_wf.integrations.snakemake.settings import (
+    WorkflowSettings,
+    WrapperSettings,
+    variables,
+)
 from adaptiseq_wf.model.errors import InputError
 
 
@@ -24,7 +28,7 @@ class JobDescription(Struct, frozen=True):
         """Every parameter but the `others` is a setting, and so is each entry of `settings`."""
         given = {name: value for name, value in self.params.items() if name not in others}
         given = {**given.pop("settings", {}), **given, **fixed}
-        return as_fastq(load_settings(given, None, variables(), WorkflowSettings))
+        return load_settings(given, None, variables(), WrapperSettings).for_pipeline()
 
     def named(self, name: str) -> str | None:
         """A value that a rule may give as a parameter or as a wildcard."""

@@ -1,132 +1,172 @@
-"""The work of the workflow's own rules. Each step is one job."""
+"""The work of the workflow's own rules. Each function is one job."""
 
-import time
-from collections.abc import Awaitable, Collection, Iterable
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf import pipeline
-from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.inputs.manifest_tsv import manifest_text
-from adaptiseq_wf.integrations.snakemake import answers
-from adaptiseq_wf.integrations.snakemake.cover import cover
-from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
-from adaptiseq_wf.integrations.snakemake.outcome import (
-    fates,
-    read_outcome,
-    with_work,
-    write_outcome,
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target
+from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.integrations.snakemake.settings import (
+    WorkflowSettings,
+    request_of,
+    share_of_one_job,
 )
-from adaptiseq_wf.integrations.snakemake.outdir import Outdir, stem
-from adaptiseq_wf.integrations.snakemake.run_index import merge_groups
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery, Result
+from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.pipeline.documents import summarise
+from adaptiseq_wf.pipeline.requests import look_up
+from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
+from adaptiseq_wf.pipeline.steps import run_steps
+from adaptiseq_wf.pipeline.sync_outdir import replace_request
+from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import WORK
+from adaptiseq_wf.store.record import Arrived
 from adaptiseq_wf.system.drafts import replace_file
 
 
-async def request(job: JobDescription, listener: Listener) -> Result:
-    """Look up what is new, and make the folder cover just the present config."""
-    settings = job.settings()
-    outdir, manifest = Outdir(settings), Path(job.output["private"])
-
-    def clear(runs: list[Run], incomplete: Collection[str]) -> None:
-        with writing(outdir.files):
-            outdir.files.mkdir(parents=True, exist_ok=True)
-        # Links first: they are known for ours by the files that are about to be forgotten.
-        held = pipeline.in_place(outdir.root, runs, settings).values()
-        outdir.keep_only(_names(one for one in held if one.id not in incomplete))
-
-    found = await cover(
-        read_request(settings.accessions),
-        outdir.answers,
-        settings,
-        listener,
-        reuse=not settings.resolve_again,
-        serial=int(manifest.stem),
-        clear=clear,
-    )
-    for old in outdir.manifests.glob("*.tsv"):
-        old.unlink()
-    replace_file(manifest, manifest_text(found.runs).encode())
+async def resolve(
+    settings: WorkflowSettings, listener: Listener, manifest: str, saved: str, ask: str = ""
+) -> Result:
+    """Make the folder cover just the present config. With `ask`, look up what is new first."""
+    folder, found = _open(settings, listener), read_resolution(Path(saved)) or Resolution()
+    if ask:
+        request, again = request_of(settings), settings.resolve_again
+        found = await look_up(request, found, folder, settings, listener, again=again)
+        replace_file(Path(saved), found.encoded())
+    replace_request(folder, found, settings)
+    work = folder.root / WORK
+    for old in (*work.glob("manifests/*.tsv"), *work.glob("requests/*.json")):
+        if old.name != Path(saved).name:
+            old.unlink()
+    replace_file(Path(manifest), manifest_text(found.runs).encode())
     return Result(output=settings.output, runs=found.runs, failed=found.failures)
 
 
-async def convert(job: JobDescription, listener: Listener) -> Result:
-    settings = job.settings(threads=job.threads)
-    runs = [run for run in _runs(settings) if run.accession == job.wildcards["run"]]
-    return await deliver(job, pipeline.convert(runs, settings, listener), settings, listener)
+async def download(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
+    return await _attempt("download", settings, listener, Path(log))
 
 
-async def merge(job: JobDescription, listener: Listener) -> Result:
-    settings = job.settings(threads=job.threads)
-    runs = merge_groups(_runs(settings), settings)[job.wildcards["group"]]
-    return await deliver(job, pipeline.merge(runs, settings, listener), settings, listener)
+async def convert(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
+    return await _attempt("convert", settings, listener, Path(log))
 
 
-async def deliver(
-    job: JobDescription, work: Awaitable[Result], settings: WorkflowSettings, listener: Listener
-) -> Result:
-    """Do `work`, and free the names of its files for the jobs that link them."""
-    outdir, started = Outdir(settings), time.time()
-    outdir.unlink_dangling()
-    result = await work
+async def merge(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
+    return await _attempt("merge", settings, listener, Path(log))
 
-    def notify(text: str) -> None:
-        result.notices.append(text)
-        listener(Notice(text))
 
-    # Also the names of what failed: Snakemake would delete a user's file that lay there.
-    # Only a conversion or merge has names that are not known beforehand.
-    ids = fates(result).keys() - {run.accession for run in result.runs if not run.convert}
-    names = {file.name for run in result.runs for file in run.files} | _names(result.delivered)
-    names.update(path.name for path in outdir.fastq.glob("*") if stem(path.name) in ids)
-    outdir.make_way(sorted(names), notify)
-    write_outcome(job.output["outcome"], started, result)
+async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, log: Path) -> Result:
+    """Work on the runs of the manifest beside `log`, and record that they came with it."""
+    folder, runs = _open(settings, listener), read_manifest(log.with_name("manifest.tsv"))
+    ours = {run.accession for run in runs if bool(run.convert) == (rule == "convert")}
+    ours = {log.parent.name} if rule == "merge" else ours
+    # Reads that were released, and come back only to be merged, are no news to any rule.
+    back = {id: d.output_key for id in ours if (d := folder.done(id)) and folder.is_released(d)}
+    names = [file.name for run in runs for file in run.files]
+    names += (name for name, known in folder.record.files.items() if known.owner in ours)
+    _make_way(folder, names)
+    result = await run_steps(
+        runs,
+        share_of_one_job(settings, runs) if rule == "download" else settings,
+        listener,
+        online=rule == "download",
+        converting=rule == "convert",
+        merging=rule == "merge",
+        resolved_in=folder.root if rule == "merge" else None,
+    )
+    delivered = [delivery for delivery in result.delivered if delivery.id in ours]
+    _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
+    # Snakemake must find the files that rules ask for missing, or it warns.
+    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
+    with folder.locked():
+        keys = {one.id: done.output_key for one in delivered if (done := folder.done(one.id))}
+        place = os.path.relpath(log.with_name(ENDED), folder.root)
+        folder.commit([Arrived(id, key, place) for id, key in keys.items() if back.get(id) != key])
+    brief = replace(result, runs=[], metadata=[])
+    replace_file(log.with_name("result.json"), msgspec.json.encode(brief))
+    write_log(log, result.delivered)
+    write_log(log.with_name(logs.FAIL), result.failed)
+    replace_file(log.with_name(ENDED), b"")
     return result
 
 
-async def publish(job: JobDescription, listener: Listener) -> Result:
-    """Link what a batch has delivered, so that it shows long before the last one ends."""
-    settings = job.settings()
-    runs = [run for run in _runs(settings) if run.batch == job.wildcards["batch"]]
-    return _linked(runs, replace(settings, merge=None), listener)
-
-
-async def summary(job: JobDescription, listener: Listener) -> Result:
-    from adaptiseq_wf.report.page import report_html
-    from adaptiseq_wf.report.samplesheet import samplesheet_text
-
-    settings = job.settings()
-    outdir = Outdir(settings)
-    result = _linked(_runs(settings), settings, listener)
-    result.failed = sorted(outdir.failures(), key=lambda failure: failure.id)
-    accounted = fates(result)
-    if lost := [run.accession for run in result.runs if run.accession not in accounted]:
-        raise StorageError(f"files of {lost[0]} changed while Snakemake ran; run it again")
-
-    work = (outdir.attempts / str(outdir.last_attempt())).glob("*/*/outcome.json")
-    result = with_work(result, map(read_outcome, work))
-    delivered = {delivery.id: delivery for delivery in result.delivered}
-    sheet = samplesheet_text(result.runs, delivered, outdir.fastq)
-    pipeline.write_document(outdir.root, "samplesheet.csv", sheet.encode(), listener)
-    pipeline.write_document(outdir.root, "report.html", report_html(result), listener)
+async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -> Result:
+    """Link files that a rule needs. If they were deleted after use, fetch them again first."""
+    folder = _open(settings, listener)
+    index = RunIndex(stored_resolution(folder), settings.merge)
+    id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
+    runs, merging = index.members(id), id in index.groups
+    shared = share_of_one_job(settings, runs)
+    result = await run_steps(runs, shared, listener, online=True, converting=True, merging=merging)
+    files = [file.name for one in result.delivered if one.id == id for file in one.files]
+    if not result.failed and not set(files).issuperset(names):
+        raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
+    for name in names if result.ok else ():
+        (folder.reads / name).symlink_to(link_target(folder, name))
     return result
 
 
-def _runs(settings: WorkflowSettings) -> list[Run]:
-    return answers.read_answers(Outdir(settings).answers).runs
+async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str) -> Result:
+    folder = _open(settings, listener, tidy=True)
+    resolution = stored_resolution(folder)
+    replace_request(folder, resolution, settings)
+    attempts = folder.root / WORK / "attempts"
+    finished = [int(path.parent.name) for path in attempts.glob("[0-9]*/finished")]
+    attempt = attempts / str(max(finished, default=0))
+    done = [line.outcome for id in folder.record.states if (line := folder.done(id))]
+    prefix = f"{attempt.relative_to(folder.root)}/"
+    new = {id for id, arrived in folder.record.arrived.items() if arrived.marker.startswith(prefix)}
+    wanted = (one for one in done if one.id in new or one.id not in folder.used)
+    _link(folder, filter(folder.is_whole, wanted))
+    result = summarise(folder, resolution.runs, attempt.glob("*/*/result.json"))
+    replace_file(
+        Path(unlisted), "\n".join({d.id for d in done} - folder.deliveries().keys()).encode()
+    )
+    for other in attempts.glob("*"):  # of starts that ran no job
+        if other != attempt and not any(other.glob("*/*/job.log")):
+            shutil.rmtree(other, ignore_errors=True)
+    return result
 
 
-def _names(deliveries: Iterable[Delivery]) -> set[str]:
-    return {file.name for delivery in deliveries for file in delivery.files}
+async def verdict(settings: WorkflowSettings, listener: Listener) -> Result:
+    folder = _open(settings, listener)
+    return Result(
+        output=settings.output, failed=list(filter(None, map(folder.failure, folder.record.states)))
+    )
 
 
-def _linked(runs: list[Run], settings: WorkflowSettings, listener: Listener) -> Result:
-    outdir = Outdir(settings)
-    delivered = list(pipeline.in_place(outdir.root, runs, settings).values())
-    outdir.link(sorted(_names(delivered)), lambda text: listener(Notice(text)))
-    return Result(output=str(outdir.root.absolute()), runs=runs, delivered=delivered)
+def write_log(path: Path, outcomes: Iterable[Delivery | Failure]) -> None:
+    replace_file(path, "".join(logs.line(logs.now(), outcome) for outcome in outcomes).encode())
+
+
+def _open(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:
+    return OutputDir(Path(settings.output), lambda text: listener(Notice(text)), "workflow", tidy)
+
+
+def _link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:
+    names = [f.name for one in deliveries for f in one.files if not folder.is_linked(f.name)]
+    _make_way(folder, names)
+    with writing(folder.reads):
+        folder.reads.mkdir(exist_ok=True)
+        for name in names:
+            with suppress(FileExistsError):  # a job of Snakemake's was quicker
+                (folder.reads / name).symlink_to(link_target(folder, name))
+
+
+def _make_way(folder: OutputDir, names: Iterable[str]) -> None:
+    """Free names in fastq/ that hold anything but the right link, before Snakemake deletes it."""
+    for path in (folder.reads / name for name in names):
+        if os.path.lexists(path) and not folder.is_linked(path.name):
+            with writing(path):
+                if path.exists():
+                    folder.notify(f"{path} is not our link; it is kept as {move_aside(path).name}")
+                else:
+                    path.unlink(missing_ok=True)

@@ -1,253 +1,250 @@
-"""Which jobs a start of Snakemake needs. The rules take their inputs and parameters from here.
+"""Which jobs a start of Snakemake needs. It is all known when the Snakefile is read.
 
-Three choices keep reruns small and failures contained:
-- A file that is in place has no producer, so nothing above it can make a pipeline rerun.
-- Work that remains goes to a new attempt, whose outputs are missing, so it is always retried.
-- Jobs succeed when only accessions fail, so their logs survive. What fails is the link to a file
-  that did not arrive, which blocks only what lies below that file, and a last job for the whole.
+- What is new is looked up while the Snakefile is read. Nothing that a pipeline sees is changed
+  until the rule `resolve` runs, so a dry run is harmless.
+- Work that remains goes to a new attempt. The logs of earlier ones have no producer, so a retry
+  drags nothing along.
+- Jobs succeed when only accessions fail, so their logs survive. What fails is the job that links
+  a run's files, which blocks only what lies below them, and a last job for the whole.
 """
 
 import os
-import re
-from collections.abc import Callable, Sequence
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+import msgspec
 
 from adaptiseq_wf.fastq.convert import missing_tools
-from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.integrations.snakemake import PACKAGE, answers
-from adaptiseq_wf.integrations.snakemake.engine import Engine
-from adaptiseq_wf.integrations.snakemake.outcome import fates, read_outcome
-from adaptiseq_wf.integrations.snakemake.outdir import Outdir
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text
+from adaptiseq_wf.integrations.snakemake import PACKAGE
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals
+from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery, Failure
-from adaptiseq_wf.model.text import first_few, one_line
-from adaptiseq_wf.store import logs
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution
+from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.store import keys, logs
+from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
+from adaptiseq_wf.system.drafts import write_dated
 
-TABLES = ("manifest.tsv", "metadata.tsv")
-SUMMARIES = (logs.SUCCESS, logs.FAIL, "samplesheet.csv", "report.html")
-
-
-def untracked(value: Callable[[], Any]) -> Callable[[Any, Any], Any]:
-    """Snakemake reruns a job when a parameter changes, unless its function takes `resources`."""
-    return lambda wildcards, resources: value()
+Inputs = dict[str, list[str] | str]
 
 
 class Plan:
     def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
-        self.outdir = outdir = Outdir(settings)
-        self._outcomes: dict[str, dict[str, Delivery | Failure]] = {}
-
-        earlier = answers.read_answers(outdir.answers)
-        request = read_request(settings.accessions)
-        answered: frozenset[str] = frozenset()
-        if earlier.serial and not settings.resolve_again:
-            answered = answers.still_answered(earlier, request, settings, outdir.failures())
-        self.is_resolved = (
-            earlier.request_key == answers.request_key(request, settings)
-            and answered == earlier.accessions
-            and not request.malformed
-            and (outdir.manifests / f"{earlier.serial}.tsv").exists()
-            and outdir.files.is_dir()
-            and all((outdir.root / name).exists() for name in TABLES)
+        self.reader = OutputDirReader(Path(settings.outdir), "workflow")
+        self.reader.require_layout("workflow")
+        self.lookups = Lookups(request_of(settings), self.reader, settings, engine)
+        self.known = self._arrivals(self.lookups.known)
+        self.resolves_in_job = settings.resolves_in_job and (
+            bool(self.lookups.left) or not engine.is_main
         )
-        self._next_manifest = outdir.manifests / f"{earlier.serial + (not self.is_resolved)}.tsv"
-        self._last_manifest = outdir.manifests / f"{earlier.serial}.tsv"
-        # Runs that no look-up can change need not wait for one.
-        known = [run for run in earlier.runs if not engine.is_main or answered & set(run.asked)]
-        self.known = RunIndex(replace(earlier, runs=known), settings)
-        self._last_attempt = outdir.last_attempt()
-
-    @property
-    def stock(self) -> RunIndex:
-        """The whole request, once it is resolved. No download has begun when this is first read."""
-        if self.is_resolved or not self.engine.is_main:
-            return self.known
-        self.engine.wait_for("resolve")
-        return self._resolved
-
-    @cached_property
-    def _resolved(self) -> RunIndex:
-        found = answers.read_answers(self.outdir.answers)
-        if found.serial != int(self._next_manifest.stem):  # as a network file system may show it
-            raise StorageError(f"{self.outdir.answers} is out of date; run Snakemake again")
-        return RunIndex(found, self.settings)
-
-    @cached_property
-    def is_settled(self) -> bool:
-        """Whether the last attempt left nothing to do."""
-        return (
-            self.is_resolved
-            and (self.outdir.attempts / str(self._last_attempt) / "finished").exists()
-            and all(map(self.known.is_ready, [*self.known.runs, *self.known.groups]))
-        )
-
-    @cached_property
-    def attempt(self) -> str:
-        return str(self._last_attempt + (not self.is_settled))
+        started = (path.parent.name for path in Path(self.work("attempts")).glob("*/*"))
+        self.last_attempt = max(map(int, filter(str.isdecimal, started)), default=0)
+        if Path(self.work("attempts", str(self.last_attempt), "dry-run")).exists():
+            self.last_attempt -= 1
+        self.attempt = str(self.last_attempt + engine.is_main)
+        self._written: set[str] = set()
+        self._passed: set[str] = set()
 
     # Paths, as text: they are asked for several times a file, and Path is slow
 
     def path(self, *parts: str) -> str:
-        return os.path.normpath("/".join((self.settings.outdir, *parts)))
+        return self.engine.local(os.path.normpath("/".join((self.settings.outdir, *parts))))
 
     def work(self, *parts: str) -> str:
-        return "/".join((str(self.outdir.work), *parts))
+        return self.path(WORK, *parts)
 
     def in_attempt(self, *parts: str) -> str:
         return self.work("attempts", self.attempt, *parts)
 
     @property
     def manifest(self) -> str:
-        """The jobs' own copy, under a name that is new whenever there is something to resolve."""
-        return str(self._next_manifest)
+        """A copy of the manifest whose name is new whenever the folder has to change."""
+        return self.work("manifests", f"{self.lookups.serial}.tsv")
 
-    def complete(self, wildcards: Any = None) -> list[str]:
-        """Targets that deliver the whole request, and fail if any of it did."""
-        markers = [self.manifest, self.in_attempt("finished"), self.in_attempt("complete")]
-        return [*map(self.path, TABLES + SUMMARIES), *markers]
+    @property
+    def next_manifest(self) -> str:
+        """The same, also as `resolve` sees it when it reads the Snakefile on another node."""
+        return self.work("manifests", f"{self.lookups.serial + (not self.engine.is_main)}.tsv")
 
-    def _nothing(self) -> list[str]:
-        return self.engine.drop_job(self.work("no such file in the manifest"))
+    def no_job(self, why: str) -> list[str]:
+        """An input that no rule makes. Snakemake drops the job, and takes its output as given."""
+        return [self.work(f"({why})")]
+
+    # What there is to do
+
+    def _arrivals(self, resolution: Resolution) -> Arrivals:
+        return Arrivals(self.reader, RunIndex(resolution, self.settings.merge), self.settings)
+
+    @cached_property
+    def whole(self) -> Arrivals:
+        """The whole request. That is what is `known`, unless the job `resolve` has to look up."""
+        left = first_few(sorted(self.lookups.left))
+        if not left or not self.wait_for("resolve", f"the runs of {left} are not known yet"):
+            return self.known
+        found = read_resolution(self.lookups.path)
+        if not (found and Path(self.manifest).exists()):
+            raise StorageError(f"{left} was not looked up; run Snakemake again")
+        return self._arrivals(found)
+
+    @property
+    def is_guessing(self) -> bool:
+        return bool(self.lookups.left) and self.engine.is_dry_run
+
+    @cached_property
+    def jobs(self) -> dict[str, dict[str, list[Run]]]:
+        """The runs of each download, conversion and merge, by rule and wildcard."""
+        state, reader, settings = self.whole, self.reader, self.settings
+        index = state.index
+        merges = {id: runs for id, runs in index.groups.items() if id in state.pending}
+        wanted = state.pending.union(
+            run.accession
+            for runs in merges.values()
+            for run in runs
+            if not ((delivery := state.get(run.accession)) and reader.is_whole(delivery))
+        )
+        runs = [run for id, run in index.runs.items() if id in wanted]
+        conversions = {run.accession: [run] for run in runs if run.convert}
+        # No .sra is fetched for a conversion that is sure to fail.
+        hopeless = conversions and self.engine.runs_jobs_here and missing_tools()
+        downloads = defaultdict(list)
+        for run in runs:
+            if not (run.convert and (hopeless or settled(reader, run, settings, converted=False))):
+                downloads[run.batch].append(run)
+        return {"download": dict(downloads), "convert": conversions, "merge": merges}
+
+    def marker_of(self, id: str) -> list[str]:
+        """The output of the last job on the way of a run or merge group, if it needs one."""
+        for rule in ("merge", "convert"):
+            if id in self.jobs[rule]:
+                return [self._marker(rule, id)]
+        return self._download_marker(id)
+
+    def markers_of(self, ids: Iterable[str]) -> list[str]:
+        return sorted({one for id in ids for one in self.marker_of(id)})
+
+    def _download_marker(self, id: str) -> list[str]:
+        return (
+            [self._marker("download", self.whole.index.runs[id].batch)]
+            if id in self._downloads
+            else []
+        )
+
+    @cached_property
+    def _downloads(self) -> set[str]:
+        return {run.accession for runs in self.jobs["download"].values() for run in runs}
+
+    def _marker(self, rule: str, id: str) -> str:
+        return self.in_attempt(rule, id, ENDED)
 
     # Inputs
 
-    def download_input(self, wildcards: Any) -> str:
-        return self.manifest if self.engine.is_main else str(self._last_manifest)
+    def job_file(self, rule: str, name: str) -> str:
+        """Only this attempt has a producer. A cluster job is told which that is."""
+        attempt = self.attempt if self.engine.is_main else r"\d+"
+        return self.work("attempts", f"{{attempt,{attempt}}}", rule, "{id,[^/]+}", name)
 
-    def download_all_input(self, wildcards: Any) -> list[str]:
-        stock = self.stock
-        held = stock.downloaded.union(stock.held)
-        batches = {run.batch for id, run in stock.runs.items() if id not in held}
-        return [self._download_of(batch) for batch in sorted(batches)]
+    def job_outputs(self, rule: str) -> dict[str, str]:
+        names = {"success": logs.SUCCESS, "fail": logs.FAIL, "ended": ENDED}
+        return {name: self.job_file(rule, file) for name, file in names.items()}
 
-    def convert_input(self, wildcards: Any) -> list[str]:
-        if not self.engine.is_main or wildcards.run in self.stock.downloaded:
-            return []
-        return [self._download_of(self.stock.runs[wildcards.run].batch)]
+    def job_input(self, rule: str) -> Callable[[Any], Inputs]:
+        def inputs(wildcards: Any) -> Inputs:
+            id = wildcards.id
+            manifest = self.work("attempts", wildcards.attempt, rule, id, "manifest.tsv")
+            if not self.engine.is_main:
+                return {"manifest": manifest}
+            runs = self.jobs[rule][id]
+            self._prepare(Path(manifest), runs)
+            before = self._download_marker(id) if rule == "convert" else []
+            if rule == "merge":
+                before = self.markers_of(run.accession for run in runs)
+            return {"manifest": manifest, "before": [self.manifest, *before]}
 
-    def converted_input(self, wildcards: Any) -> list[str]:
-        return self._remaining([r.accession for r in self._batch(wildcards) if r.convert])
-
-    def merge_input(self, wildcards: Any) -> list[str]:
-        if not self.engine.is_main:
-            return []
-        ids = [run.accession for run in self.stock.groups[wildcards.group]]
-        return self._remaining([id for id in ids if id not in self.stock.held])
-
-    def fastq_input(self, wildcards: Any) -> list[str]:
-        name, path = wildcards.name, self.path("fastq", wildcards.name)
-        early = name in self.known.linked and self.known.owner(name) in self.known.runs
-        if early or name in self.stock.linked:
-            return [] if self.engine.is_target(path) else self._nothing()
-        owner = self.stock.owner(name)
-        # Snakemake would delete a user's own file, such as an unpacked copy, before the job.
-        if owner is None or (os.path.lexists(path) and not self.stock.may_yield(name)):
-            return self._nothing()
-        # What was made from an earlier file of this name may be out of date.
-        if self.engine.tracks_inputs or os.path.lexists(path):
-            self.engine.force(path)
-        return [] if owner in self.stock.failures else [self.outcome_of(owner)]
-
-    def publish_input(self, wildcards: Any) -> list[str]:
-        runs = self._batch(wildcards)
-        inputs = self._remaining([run.accession for run in runs if not run.convert])
-        if self.converted_input(wildcards):
-            inputs.append(self.in_attempt("converted", wildcards.batch))
         return inputs
 
-    def finished_input(self, wildcards: Any) -> list[str]:
-        if self.is_settled:
-            return self._nothing()
-        stock = self.stock
-        batches = {run.batch for id, run in stock.runs.items() if not stock.is_ready(id)}
-        published = [self.in_attempt("published", batch) for batch in sorted(batches)]
-        return published + self._remaining(list(stock.groups))
+    def _prepare(self, manifest: Path, runs: list[Run]) -> None:
+        """Give a job its own manifest, so that its cost does not grow with the request."""
+        if str(manifest) in self._written:
+            return
+        self._written.add(str(manifest))
+        self.begin_attempt()
+        write_dated(manifest, manifest_text(runs).encode())
+        # An output older than its input: the job runs even if all below it looks up to date.
+        write_dated(manifest.with_name("fail.log"), b"", old=True)
 
-    def summary_input(self, wildcards: Any) -> list[str]:
-        if not self.is_settled:
-            self.engine.wait_for("finished", attempt=self.attempt)
-        return [self.manifest, self.in_attempt("finished")]
+    def begin_attempt(self) -> None:
+        """The next start takes a new number, unless this one is a dry run."""
+        marker = Path(self.in_attempt("dry-run"))
+        if self.engine.is_dry_run:
+            write_dated(marker, b"")
+        else:
+            marker.unlink(missing_ok=True)
+            # Every job keeps these true, and Snakemake warns of an output that appears early.
+            for log in (Path(self.path(name)) for name in (logs.SUCCESS, logs.FAIL)):
+                if not os.path.lexists(log):
+                    write_dated(log, b"", old=True)
 
-    def outcome_of(self, id: str) -> str:
-        """The output of the last job on the way of a run or merge group."""
-        run = self.stock.runs.get(id)
-        if run is None:
-            return self.in_attempt("merge", id, "outcome.json")
-        if run.convert:
-            return self.in_attempt("convert", id, "outcome.json")
-        return self._download_of(run.batch)
+    def download_all_input(self, wildcards: Any) -> list[str]:
+        return [self._marker("download", batch) for batch in self.jobs["download"]]
 
-    def _download_of(self, batch: str) -> str:
-        return self.in_attempt("download", batch, "outcome.json")
+    def outcome_input(self, wildcards: Any) -> list[str]:
+        """A stage is resolving, the conversions of one batch, or all jobs."""
+        self.begin_attempt()
+        if wildcards.stage == "resolve":
+            return [self.manifest]
+        if wildcards.stage == "all":
+            return self.markers_of(self.whole.pending)
+        conversions = self.jobs["convert"].items()
+        return self.markers_of(id for id, (run,) in conversions if run.batch == wildcards.stage)
 
-    def _batch(self, wildcards: Any) -> list[Run]:
-        return self.stock.batches[wildcards.batch]
-
-    def _remaining(self, ids: Sequence[str]) -> list[str]:
-        return sorted({self.outcome_of(id) for id in ids if not self.stock.is_ready(id)})
+    def wait_for(self, stage: str, assumption: str) -> bool:
+        """False in a dry run, which cannot wait, and so says what it assumes."""
+        if self.engine.is_main and self.engine.is_dry_run:
+            self.engine.say(assumption)
+            return False
+        if self.engine.is_main and stage not in self._passed:
+            self.engine.wait_for(stage)
+            self.reader.record.catch_up()
+            if Path(self.in_attempt("outcomes", stage)).exists():
+                self._passed.add(stage)
+        return True
 
     # Parameters
 
-    def params(self, accessions: Sequence[str] = ()) -> dict[str, Any]:
-        """What every job is told. Tuning must rerun nothing, so none of it is tracked."""
-        settings = changed(self.settings) | {"accessions": accessions, "allow_failures": True}
-        return {"package": untracked(lambda: str(PACKAGE)), "settings": untracked(lambda: settings)}
+    @cached_property
+    def settings_file(self) -> str:
+        """Named by its content, since another start may have other settings."""
+        asked = self.settings.accessions if self.resolves_in_job else ()
+        data = msgspec.json.encode(changed(self.settings) | {"accessions": asked})
+        path = self.work("settings", f"{keys.digest(data)}.json")
+        if self.engine.builds_dag and not Path(path).exists():
+            write_dated(Path(path), data)
+        return path
 
-    def can_convert(self, wildcards: Any, resources: Any) -> bool:
-        """False only if conversions are to run here, without sra-tools. No .sra is fetched then."""
-        return not (self.engine.runs_jobs_here and missing_tools())
+    def command(self, step: str, *args: str, in_conda: bool = True) -> Command:
+        """Under conda too, jobs run the copy of the package that the rules came with."""
+        python = "python" if in_conda and self.engine.uses_conda else sys.executable
+        words = [python, "-P", PACKAGE / "_boot.py", "workflow", "step", step, self.settings_file]
+        return Command(shlex.join(map(str, [*words, *args])))
 
-    def fate(self, id: str) -> Delivery | Failure | None:
-        """What has become of a run or merge group, if its job has run or had no need to."""
-        if self.stock.is_ready(id) or not self.engine.is_main:
-            return self.stock.held.get(id)
-        if id in self.stock.failures:
-            return self.stock.failures[id]
-        path = self.outcome_of(id)
-        if path not in self._outcomes and os.path.exists(path):  # noqa: PTH110
-            result = read_outcome(path).result
-            self._outcomes[path] = fates(result)
-            if id in self.stock.groups and result.failed:  # it may have no name of its own
-                self._outcomes[path][id] = result.failed[0]
-        return self._outcomes.get(path, {}).get(id)
+    def step(self, step: str) -> Callable[[Any, Any], Command]:
+        return lambda wildcards, output: self.command(step, output[0])
 
-    def link_problem(self, wildcards: Any, input: Sequence[str]) -> str:
-        """Why a file cannot be linked, or "none". Snakemake asks again just before the job."""
-        name = wildcards.name
-        if name in self.known.linked and not input:
-            return "none"
-        if self.manifest in input:
-            return "not resolved yet"
-        id = self.stock.owner(name) or name
-        fate = self.fate(id)
-        if fate is None:
-            return f"{id} was not fetched"
-        if isinstance(fate, Delivery) and any(file.name == name for file in fate.files):
-            return "none"
-        self.engine.keep_going()
-        if isinstance(fate, Failure):
-            return one_line(f"{fate.id}: {fate.detail}")
-        return f"{id} has no {name}, only {', '.join(file.name for file in fate.files)}"
+    def resolve_command(self, wildcards: Any, output: Any) -> Command:
+        asking = ["ask"] if self.lookups.left or not self.engine.is_main else []
+        return self.command("resolve", output[0], str(self.lookups.path), *asking)
 
-    def link_target(self, wildcards: Any, input: Sequence[str]) -> str:
-        known = all(map(os.path.exists, input))
-        return self.outdir.target(wildcards.name) if known else "<TBD>"
-
-    def request_problem(self, wildcards: Any, input: Sequence[str]) -> str:
-        """Why the request as a whole has failed, or "none"."""
-        if self.settings.allow_failures or not Path(self.in_attempt("finished")).exists():
-            return "none"
-        failed = [failure.id for failure in self.outdir.failures()]
-        if not failed:
-            return "none"
-        self.engine.keep_going()
-        listed = re.sub(r"[^ -~]", "?", first_few(failed, 10))
-        return f"Not delivered: {listed}. The reasons are in {self.path(logs.FAIL)}."
+    def for_wrapper(self, wildcards: Any, output: Any) -> dict[str, str]:
+        return {"package": str(PACKAGE), "settings": str(self.settings_file)}

@@ -3,38 +3,50 @@
 from collections.abc import Callable, Iterable
 
 from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals
+from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.report.samplesheet import expected_files
 
+ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "index", "sra", "bam", "other")
 _MATES = {"r1": ("R1",), "r2": ("R2",), "single": ("single", "unpaired")}
-_FAILED = "failed"  # the role of the file that stands in for those of a failed accession
+_CONVERSIONS = "a conversion's files are known only afterwards; this dry run goes by their labels"
+_FAILURES = "what will arrive cannot be known yet; this dry run assumes that everything does"
+
+Files = list[tuple[str, str]]  # roles and paths. A file with no role is among those of any.
 
 
 class Reads:
     """Call these from input functions: they wait for whatever must be known first."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, plan: Plan, deliver: DeliverJobs) -> None:
+        self._plan, self._deliver = plan, deliver
 
     def fastqs(self, accession: str, role: str | None = None) -> list[str]:
         """The files of a run, or of all runs of an experiment, sample, study or GSM, mates first.
 
-        A merge group gives its merged files. With `role`, only the files that have it.
+        An ID that is one merge group gives the merged files. With `role`, only those that have it.
         """
-        return self._paths(self._files(accession), (role,) if role else None)
+        if role is not None and role not in ROLES:
+            raise InputError(f"there is no role {role!r}; the roles are {', '.join(ROLES)}")
+        return _paths(self._files(accession), (role,) if role else None)
 
     def mates(self, accession: str) -> dict[str, list[str]]:
         """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates."""
         files = self._files(accession)
-        return {name: self._paths(files, roles) for name, roles in _MATES.items()}
+        return {name: _paths(files, roles) for name, roles in _MATES.items()}
 
     def runs(self, accession: str | None = None) -> list[str]:
         """All runs, or those of one accession."""
         if accession is None:
             return self._ids(lambda run: [run.accession])
-        usable = self._usable(self._plan.stock.members(accession))
-        return sorted({*(run.accession for run in usable), *self._lacking(accession)})
+        if not (state := self._state_for(accession)):
+            return []
+        members = (run.accession for run in state.index.members(accession))
+        return self._listed([*members, *state.index.lacking(accession)])
 
     def experiments(self) -> list[str]:
         return self._ids(lambda run: [run.experiment])
@@ -45,73 +57,85 @@ class Reads:
     def geo_samples(self) -> list[str]:
         return self._ids(lambda run: run.geo_samples)
 
+    def delivered(self, accessions: str | Iterable[str]) -> list[str]:
+        """Those of `accessions` that arrived whole, in their order. It waits for the downloads."""
+        ids = [accessions] if isinstance(accessions, str) else accessions
+        return list(filter(self._is_whole, ids))
+
     def _ids(self, of: Callable[[Run], Iterable[str]]) -> list[str]:
-        plan = self._plan
-        ids = {id for run in self._usable(plan.stock.runs.values()) for id in of(run) if id}
-        if plan.settings.allow_failures:
-            return sorted(id for id in ids if id not in plan.stock.groups or self._arrived(id))
+        index = self._plan.whole.index
         # Left out, a mistyped accession would let the pipeline succeed without it.
-        return sorted(ids.union(plan.stock.failures))
-
-    def _usable(self, runs: Iterable[Run]) -> list[Run]:
-        tolerant = self._plan.settings.allow_failures
-        return [run for run in runs if not tolerant or self._arrived(run.accession)]
-
-    def _lacking(self, id: str) -> list[str]:
-        """Left out, these would let a part of an accession pass for all of it."""
-        lacking = self._plan.stock.lacking(id)  # which also refuses an unknown ID
-        return [] if self._plan.settings.allow_failures else lacking
-
-    def _arrived(self, id: str) -> bool:
-        plan = self._plan
-        if not plan.stock.is_ready(id):
-            plan.engine.wait_for("finished", attempt=plan.attempt)
-        return isinstance(plan.fate(id), Delivery)
-
-    def _paths(self, files: list[DeliveredFile], roles: tuple[str, ...] | None) -> list[str]:
-        wanted = (file for file in files if not roles or file.role in (*roles, _FAILED))
-        return [self._plan.path("fastq", file.name) for file in wanted]
-
-    def _files(self, id: str) -> list[DeliveredFile]:
-        plan = self._plan
-        if id in plan.known.runs and id in plan.known.held:
-            return _in_order(plan.known.held[id])
-        stock = plan.stock
-        if id in stock.runs:
-            return _in_order(self._delivery(stock.runs[id]))
-        members = stock.members(id)
-        if id in stock.groups:
-            return _in_order(stock.held.get(id) or self._merged(id, members))
-        files = [file for run in self._usable(members) for file in _in_order(self._delivery(run))]
-        files += (file for part in self._lacking(id) for file in _stand_in(part).files)
-        return files or _in_order(_stand_in(id))
-
-    def _delivery(self, run: Run) -> Delivery:
-        """The files that a run has, or will have."""
-        plan, id = self._plan, run.accession
-        if id in plan.stock.held:
-            return plan.stock.held[id]
-        if not run.convert:
-            return Delivery(id, tuple(DeliveredFile(f.name, f.role, f.size) for f in run.files), "")
-        # Only the conversion shows how many files there are; the archive's label can be wrong.
-        plan.engine.wait_for("converted", attempt=plan.attempt, batch=run.batch)
-        fate = plan.fate(id)
-        return fate if isinstance(fate, Delivery) else _stand_in(id)
-
-    def _merged(self, group: str, members: list[Run]) -> Delivery:
-        parts = {run.accession: self._delivery(run) for run in members}
-        merges, _ = merge.plan(members, self._plan.settings.merge or "", parts)
-        if not merges:
-            return _stand_in(group)
-        return Delivery(
-            group, tuple(DeliveredFile(t.name, t.role, 0) for t in merges[0].targets), ""
+        return self._listed(
+            [*(id for r in index.runs.values() for id in of(r) if id), *index.failures]
         )
+
+    def _listed(self, ids: Iterable[str]) -> list[str]:
+        ordered = sorted(set(ids))
+        return self.delivered(ordered) if self._plan.settings.allow_failures else ordered
+
+    def _is_whole(self, id: str) -> bool:
+        plan, state = self._plan, self._state_for(id)
+        if state is None:
+            return True
+        if state.index.lacking(id):
+            return False
+        parts = self._parts(state, id)
+        if state.pending.isdisjoint(parts):
+            return True
+        return not plan.wait_for("all", _FAILURES) or all(map(state.get, parts))
+
+    def _state_for(self, id: str) -> Arrivals | None:
+        """None in a dry run that cannot look `id` up. What no look-up can change need not wait."""
+        plan, known = self._plan, self._plan.known
+        if not plan.lookups.left:
+            return known
+        is_answered = id in known.index.runs or id in known.index.resolution.accessions
+        is_fixed = is_answered and id not in plan.lookups.left and not known.index.groups
+        if is_fixed and known.pending.isdisjoint(self._parts(known, id)):
+            return known
+        state = plan.whole
+        return None if plan.is_guessing and not state.index.members(id) else state
+
+    def _parts(self, state: Arrivals, id: str) -> list[str]:
+        group = state.index.group_of(id)
+        return [group] if group else [run.accession for run in state.index.members(id)]
+
+    def _files(self, id: str) -> Files:
+        if not (state := self._state_for(id)):
+            return [("", self._plan.manifest)]
+        parts = [self._expected(state, part) for part in self._parts(state, id)]
+        parts += map(_stand_in, state.index.lacking(id))
+        found: Files = []
+        for part in parts:
+            files = sorted(part.files, key=lambda f: (not f.role.startswith("R"), f.role, f.name))
+            paths = self._deliver.paths(part.id, (file.name for file in files))
+            found += zip((file.role for file in files), paths, strict=True)
+        return found
+
+    def _expected(self, state: Arrivals, id: str) -> Delivery:
+        """The files that a run or merge group has, or will have."""
+        plan, run = self._plan, state.index.runs.get(id)
+        if id not in state.pending and (delivery := state.get(id)):
+            return delivery
+        if run is None:
+            members = state.index.groups[id]
+            parts = {one.accession: self._expected(state, one.accession) for one in members}
+            merges, _ = merge.plan(members, plan.settings.merge or "", parts)
+            targets = merges[0].targets if merges else ()
+            return _delivery(id, {t.name: t.role for t in targets}) if targets else _stand_in(id)
+        # Only the conversion shows how many files there are; the archive's label can be wrong.
+        waited = run.convert and plan.wait_for(run.batch, _CONVERSIONS)
+        return (state.get(id) if waited else None) or _delivery(id, expected_files(run))
+
+
+def _paths(files: Files, roles: tuple[str, ...] | None) -> list[str]:
+    return [path for role, path in files if not roles or role in ("", *roles)]
+
+
+def _delivery(id: str, roles: dict[str, str]) -> Delivery:
+    return Delivery(id, tuple(DeliveredFile(name, role, 0) for name, role in roles.items()), "")
 
 
 def _stand_in(id: str) -> Delivery:
     """A file whose rule fails with the reason, and so blocks the jobs that need this ID."""
-    return Delivery(id, (DeliveredFile(f"{id}.{_FAILED}", _FAILED, 0),), "")
-
-
-def _in_order(delivery: Delivery) -> list[DeliveredFile]:
-    return sorted(delivery.files, key=lambda f: (not f.role.startswith("R"), f.role, f.name))
+    return _delivery(id, {id + FAILED: ""})

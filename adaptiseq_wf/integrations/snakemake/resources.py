@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.plan import Plan
-from adaptiseq_wf.integrations.snakemake.settings import batches_at_once
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
+from adaptiseq_wf.integrations.snakemake.shapes import Shape
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB
@@ -25,21 +26,34 @@ RESOLVE: Resources = {"mem_mb": 2000, "runtime": 120}
 
 
 def download(plan: Plan) -> Resources:
-    settings = plan.settings
-    at_once = batches_at_once(settings)
-    rate = min(_DOWNLOAD_RATE, (settings.speed or math.inf) / at_once)
+    return _downloading(plan, _runs_of(plan, "download"))
+
+
+def restore(plan: Plan, shape: Shape) -> Resources:
+    def runs(wildcards: Any) -> list[Run]:
+        return plan.known.index.members(plan.known.owner(wildcards.stem + shape.endings[0]) or "")
+
+    return _downloading(plan, runs) | {"mem_mb": 4000}  # it may have to convert
+
+
+def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]]) -> Resources:
+    at_once = batches_at_once(plan.settings)
+    rate = min(_DOWNLOAD_RATE, (plan.settings.speed or math.inf) / at_once)
     plan.engine.limit(BUDGET, 100)
-    sized = _sized(lambda wildcards: plan.stock.batches[wildcards.batch], 1000, 1, rate)
-    return {**sized, BUDGET: 100 // at_once}
+    return {**_sized(runs, 1000, 1, rate), BUDGET: 100 // at_once}
 
 
 def convert(plan: Plan) -> Resources:
-    return _sized(lambda w: [plan.stock.runs[w.run]], 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
+    return _sized(_runs_of(plan, "convert"), 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
 
 
 def merge(plan: Plan) -> Resources:
     # Twice, as FASTQ that was converted is larger than the .sra that the manifest lists.
-    return _sized(lambda wildcards: plan.stock.groups[wildcards.group], 1000, 2, _MERGE_RATE)
+    return _sized(_runs_of(plan, "merge"), 1000, 2, _MERGE_RATE)
+
+
+def _runs_of(plan: Plan, rule: str) -> Callable[[Any], list[Run]]:
+    return lambda wildcards: plan.jobs[rule][wildcards.id] if plan.engine.is_main else []
 
 
 def _sized(
@@ -59,10 +73,10 @@ def _sized(
     }
 
 
-def network(plan: Plan) -> Resources:
+def network(settings: WorkflowSettings) -> Resources:
     """What sends a job to the nodes that can reach the archives."""
     found: Resources = {}
-    for entry in plan.settings.network_resources:
+    for entry in settings.network_resources:
         name, _, value = (part.strip() for part in entry.partition("="))
         if not (name.isidentifier() and value):
             raise InputError(

@@ -2,16 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.config import S, load_settings, read_config_text
+from adaptiseq_wf.inputs.config import load_settings, read_config_text
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import Settings, about
 
 WORKFLOW = "Workflow"
@@ -51,6 +54,18 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
         bool, about(WORKFLOW, "Download where Snakemake itself runs, not in cluster jobs.")
     ] = False
 
+    layout: ClassVar[Literal["flat", "workflow"]] = "workflow"
+
+    @property
+    def resolves_in_job(self) -> bool:
+        return bool(self.network_resources) and not self.download_locally
+
+
+class WrapperSettings(WorkflowSettings, frozen=True, kw_only=True):
+    """A wrapper in a user's own rule fills a folder as the command does."""
+
+    layout: ClassVar[Literal["flat", "workflow"]] = "flat"
+
 
 def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
     """The settings that a config and the ASEQ_ variables come to, as the jobs are to use them."""
@@ -59,17 +74,21 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
             raise InputError(f"the config: {name} is not a setting of the workflow; {instead}")
     given = load_settings({}, config, variables(), WorkflowSettings)
     outdir = os.path.normpath(given.outdir)
-    if not given.accessions or "-" in given.accessions:
+    if not (given.accessions or config.get("accessions") in ([], ())) or "-" in given.accessions:
         raise InputError("the config: set accessions to a list of them, or to the path of a file")
     if "{" in outdir or "}" in outdir:
         raise InputError(f"the config: Snakemake would take the braces in {outdir} for wildcards")
     return replace(
-        as_fastq(given),
+        given.for_pipeline(),
         outdir=outdir,
         output=outdir,
         cache=given.cache or f"{outdir}/.cache",
         link="symlink",  # Snakemake touches outputs, and a hard link shares its time with others
     )
+
+
+def request_of(settings: WorkflowSettings) -> Request:
+    return read_request(settings.accessions) if settings.accessions else Request(())
 
 
 def variables() -> dict[str, str]:
@@ -94,12 +113,6 @@ def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path])
     return places.pop() if len(places) == 1 else ""
 
 
-def as_fastq(settings: S) -> S:
-    """A pipeline wants reads, so here the format is fastq.gz unless another is named."""
-    unnamed = not (settings.format or settings.gzip or settings.fastq)
-    return replace(settings, format="fastq.gz") if unnamed else settings
-
-
 def batches_at_once(settings: WorkflowSettings) -> int:
     """No more than can each have a connection and a file."""
     return min(
@@ -107,9 +120,27 @@ def batches_at_once(settings: WorkflowSettings) -> int:
     )
 
 
+def share_of_one_job(settings: WorkflowSettings, runs: Sequence[Run]) -> WorkflowSettings:
+    """One job's part of the caps that all running jobs must keep to together."""
+    jobs = batches_at_once(settings)
+    if jobs == 1 or not runs:
+        return settings
+    from adaptiseq_wf.transfer.routes import Routes
+
+    routes = Routes(settings, aspera=False)
+    cap = min(routes.to(file.url, 0).host.cap for run in runs for file in run.files)
+    return replace(
+        settings,
+        max_conns_per_host=max(1, cap // jobs),
+        jobs=settings.jobs // jobs,
+        speed=settings.speed and settings.speed / jobs,
+    )
+
+
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:
     """The config for the schema, once `no`, `1e3` and the variables have been read as meant."""
     values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(changed(settings)))
+    values.setdefault("accessions", [])
     return {name: value for name, value in values.items() if name not in COMMAND_ONLY}
 
 

@@ -12,14 +12,15 @@ from adaptiseq_wf.inputs.lists import read_request
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
+from adaptiseq_wf.integrations.snakemake.settings import (
+    WorkflowSettings,
+    share_of_one_job,
+)
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, roles_by_name
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import replace_file
 
 _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaired"}
@@ -38,44 +39,22 @@ async def resolve(job: JobDescription, listener: Listener) -> Result:
 
 
 async def download(job: JobDescription, listener: Listener) -> Result:
-    settings, manifest = job.settings(("batch", "can_convert")), job.main("input", "manifest")
+    settings, manifest = job.settings(("batch",)), job.main("input", "manifest")
     runs = read_manifest(manifest)
     if batch := job.named("batch"):
         runs = [run for run in runs if run.batch == batch]
         if not runs:
             raise InputError(f"{manifest} has no batch {batch}")
-    if not job.params.get("can_convert", True):
-        runs = [run for run in runs if not run.convert]
-    settings = _share(replace(settings, output=settings.outdir), runs)
-    work = pipeline.download(runs, settings, listener)
-    ours = "outcome" in job.output  # the rule is that of our workflow
-    result = await (jobs.deliver(job, work, settings, listener) if ours else work)
+    settings = share_of_one_job(replace(settings, output=settings.outdir), runs)
+    result = await pipeline.download(runs, settings, listener)
     _write_log(job, "success", result.delivered)
     _write_log(job, "fail", result.failed)
     return result
 
 
-def _share(settings: WorkflowSettings, runs: list[Run]) -> WorkflowSettings:
-    """One job's part of the caps that all running jobs must keep to together."""
-    jobs = batches_at_once(settings)
-    if jobs == 1 or not runs:
-        return settings
-    from adaptiseq_wf.transfer.routes import Routes
-
-    routes = Routes(settings, aspera=False)
-    cap = min(routes.to(file.url, 0).host.cap for run in runs for file in run.files)
-    return replace(
-        settings,
-        max_conns_per_host=max(1, cap // jobs),
-        jobs=settings.jobs // jobs,
-        speed=settings.speed and settings.speed / jobs,
-    )
-
-
 def _write_log(job: JobDescription, name: str, outcomes: Iterable[Delivery | Failure]) -> None:
     if name in job.output:
-        text = "".join(logs.line(logs.now(), outcome) for outcome in outcomes)
-        replace_file(Path(job.output[name]), text.encode())
+        jobs.write_log(Path(job.output[name]), outcomes)
 
 
 async def run(job: JobDescription, listener: Listener) -> Result:

@@ -3,5 +3,6 @@ import runpy
 from importlib.util import find_spec
 from pathlib import Path
 
-package = snakemake.params.get("package") or Path(find_spec("adaptiseq_wf").origin).parent
-runpy.run_path(f"{package}/_boot.py")["run_step"]("download", snakemake)
+ours = snakemake.params.get("workflow")  # set by the workflow's own rule
+package = ours["package"] if ours else Path(find_spec("adaptiseq_wf").origin).parent
+runpy.run_path(f"{package}/_boot.py")["run_wrapper"]("download", snakemake)

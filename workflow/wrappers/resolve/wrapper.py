@@ -3,5 +3,5 @@ import runpy
 from importlib.util import find_spec
 from pathlib import Path
 
-package = snakemake.params.get("package") or Path(find_spec("adaptiseq_wf").origin).parent
-runpy.run_path(f"{package}/_boot.py")["run_step"]("resolve", snakemake)
+package = Path(find_spec("adaptiseq_wf").origin).parent
+runpy.run_path(f"{package}/_boot.py")["run_wrapper"]("resolve", snakemake)

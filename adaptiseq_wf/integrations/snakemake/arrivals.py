@@ -1,0 +1,90 @@
+"""Which runs and merge groups have reached a workflow's folder, as its config describes them."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+# What other jobs wait for. It is empty, as Snakemake starts the jobs with the largest inputs first,
+# and its work grows with the pipeline's own jobs that are kept waiting.
+ENDED = "ended"
+FAILED = ".failed"  # ends the name of the file that stands in for those of a failed accession
+_MADE = re.compile(r"(.+?)(_\d+)?\.(fastq(\.gz|\.bz2)?)")
+
+
+class Arrivals:
+    def __init__(self, reader: OutputDirReader, index: RunIndex, settings: Settings) -> None:
+        self._reader, self.index, self._settings = reader, index, settings
+        self._found: dict[str, Delivery] = {}
+        # What is still to be delivered, as of now.
+        self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
+        # The files of all that has arrived, or is to arrive as the archive has it.
+        self.names = {
+            id: [f.name for f in r.files] for id, r in index.runs.items() if not r.convert
+        }
+        self.names |= {id: [file.name for file in one.files] for id, one in self._found.items()}
+
+    def get(self, id: str) -> Delivery | None:
+        """The delivery, also if it was deleted after use. Once given, it is given again."""
+        if id not in self._found and (delivery := self._current(id)):
+            self._found[id] = delivery
+        return self._found.get(id)
+
+    def is_linked(self, id: str) -> bool:
+        return id in self._found and all(map(self._reader.is_linked, self.names[id]))
+
+    def owner(self, name: str) -> str | None:
+        """The run, merge group or failed accession that a name in fastq/ stands for, or may."""
+        if name in self._owners:
+            return self._owners[name]
+        if name.endswith(FAILED):
+            id = name.removesuffix(FAILED)
+            return id if id in self.pending or id in self.index.failures else None
+        made = _MADE.fullmatch(name)
+        if not made or made[1] not in self.pending:
+            return None
+        run = self.index.runs.get(made[1])
+        return made[1] if run is None or run.convert == made[3] else None
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        return {name: id for id, names in self.names.items() for name in names}
+
+    def _current(self, id: str) -> Delivery | None:
+        reader = self._reader
+        done, arrived = reader.done(id), reader.record.arrived.get(id)
+        if not (done and arrived and arrived.output_key == done.output_key):
+            return None
+        if done.output_key not in self._accepted(id):
+            return None
+        may_be_gone = id in reader.used or not arrived.marker
+        for file in done.outcome.files:
+            link, file_stat = f"{reader.reads}/{file.name}", reader.file_stat(file.name)
+            known = reader.record.files.get(file.name)
+            if file_stat and not (known and known.file_stat == file_stat):
+                return None
+            if known and keys.plain(known.key) != known.key and not self._settings.skip_md5:
+                return None
+            if not reader.is_linked(file.name) and (not may_be_gone or os.path.exists(link)):  # noqa: PTH110
+                return None
+        return done.outcome
+
+    def _accepted(self, id: str) -> tuple[str, ...]:
+        index = self.index
+        if id in index.runs:
+            return keys.accepted(keys.output_keys(index.runs[id])[-1], self._settings)
+        parts = [self.get(run.accession) for run in index.groups.get(id, ())]
+        if not (parts and all(parts)) or id in index.incomplete:
+            return ()
+        return (keys.merge_key(id, filter(None, parts)),)
+
+
+def link_target(reader: OutputDirReader, name: str) -> str:
+    """What the link `name` is to hold. It is relative, so the folder can be moved."""
+    return os.path.relpath(Path(reader.data, name).resolve(), reader.reads.resolve())

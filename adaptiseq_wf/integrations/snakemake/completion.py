@@ -1,0 +1,113 @@
+"""The targets that stand for the whole request, and the last jobs, which make them."""
+
+from pathlib import Path
+from typing import Any
+
+from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
+from adaptiseq_wf.integrations.snakemake.engine import Command
+from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.text import first_few, one_line
+from adaptiseq_wf.pipeline.documents import REPORT, SAMPLESHEET
+from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
+from adaptiseq_wf.store import logs
+
+DOCUMENTS = (MANIFEST, METADATA, logs.SUCCESS, logs.FAIL, SAMPLESHEET, REPORT)
+UNLISTED = "unlisted.txt"  # the IDs that the last samplesheet left out, as their files had gone
+
+
+class Completion:
+    def __init__(self, plan: Plan, deliver: DeliverJobs) -> None:
+        self._plan, self._deliver = plan, deliver
+        self._restoring: list[str] = []
+        self._is_settled = not plan.engine.is_main or self._nothing_is_left()
+
+    def _nothing_is_left(self) -> bool:
+        plan, known = self._plan, self._plan.known
+        unlisted = Path(plan.work(UNLISTED))
+        return (
+            plan.lookups.is_applied
+            and not known.pending
+            and (plan.settings.allow_failures or not known.index.failures)
+            and Path(plan.work("attempts", str(plan.last_attempt), "finished")).exists()
+            # A job that outlived its Snakemake may have logged a run of an earlier config.
+            and plan.reader.record.states.keys()
+            == {
+                *known.index.runs,
+                *known.index.groups,
+                *(f.id for f in known.index.failures.values()),
+            }
+            and not (unlisted.exists() and any(map(known.is_linked, unlisted.read_text().split())))
+        )
+
+    def _marker(self, name: str) -> str:
+        plan = self._plan
+        return plan.work("attempts", str(plan.last_attempt + (not self._is_settled)), name)
+
+    def complete(self, wildcards: Any = None) -> list[str]:
+        """Targets that deliver the whole request, and fail if any of it did."""
+        plan = self._plan
+        markers = [plan.manifest, self._marker("finished"), self._marker("complete")]
+        return [*map(plan.path, DOCUMENTS), *markers]
+
+    def everything(self, wildcards: Any) -> list[str]:
+        """The same, and reads that were deleted after use come back."""
+        known = self._plan.known
+        for id, names in known.names.items():
+            if known.get(id) and not known.is_linked(id):
+                self._restoring += self._deliver.paths(id, names)
+                self._is_settled = False
+        return self.complete()
+
+    def default(self, wildcards: Any) -> list[str]:
+        """Imported above a pipeline's own rules, our first rule is its default target."""
+        rules = self._plan.engine.pipeline_rules()
+        if not rules:
+            return self.everything(wildcards)
+        rule = rules.get("all")
+        if rule and (rule.output or rule.norun):
+            found = [one(wildcards) if callable(one) else one for one in rule.output or rule.input]
+            return [path for one in found for path in _flat(one)]
+        raise InputError(
+            "say which of the pipeline's rules to run: add `default_target: True` to it"
+        )
+
+    def finished_input(self, wildcards: Any) -> list[str]:
+        plan = self._plan
+        if not plan.engine.is_main:
+            return []
+        plan.begin_attempt()
+        return [plan.manifest, *plan.markers_of(plan.whole.pending), *self._restoring]
+
+    def summary_input(self, wildcards: Any) -> list[str]:
+        return [self._plan.manifest, self._marker("finished")]
+
+    def verdict_input(self, wildcards: Any) -> list[str]:
+        plan = self._plan
+        if self._is_settled and Path(self._marker("complete")).exists():
+            return plan.no_job("nothing to do")
+        return [plan.path(logs.FAIL), plan.path(SAMPLESHEET), self._marker("finished")]
+
+    def verdict_command(self, wildcards: Any, input: Any) -> Command:
+        plan = self._plan
+        if plan.settings.allow_failures:
+            return Command("true")
+        if not all(Path(path).exists() for path in input):
+            return plan.command("verdict", in_conda=False)
+        plan.reader.record.catch_up()
+        if not (failed := sorted(filter(plan.reader.failure, plan.reader.record.states))):
+            return Command("true")
+        plan.engine.keep_going()
+        listed = one_line(first_few(failed, 10))
+        plan.engine.say(f"not delivered: {listed}. See {plan.path(logs.FAIL)}.", error=True)
+        return Command("exit 1")
+
+
+def _flat(paths: Any) -> list[str]:
+    if isinstance(paths, str | Path):
+        return [paths if isinstance(paths, str) else str(paths)]
+    return [
+        path
+        for one in (paths.values() if isinstance(paths, dict) else paths)
+        for path in _flat(one)
+    ]

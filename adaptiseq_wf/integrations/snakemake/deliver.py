@@ -1,0 +1,154 @@
+"""The jobs that link files into fastq/: one for each run or merge group that a rule asks for.
+
+A job's input is an output of the job that its files first came with, for good. So Snakemake finds
+no reason to run it again, even when the files were deleted after use, unless a rule needs them.
+"""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, link_target
+from adaptiseq_wf.integrations.snakemake.engine import Command
+from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.integrations.snakemake.shapes import FAILURE, ONE_FILE, Shape, usual_shapes
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.text import one_line
+from adaptiseq_wf.store import disk
+from adaptiseq_wf.store.output_reader import USED
+from adaptiseq_wf.system.drafts import write_dated
+
+
+class DeliverJobs:
+    """`shapes` get a rule that runs here; `restored` one that may have to download."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._reader, known = plan, plan.reader, plan.known
+        self._shape_of: dict[str, Shape] = {}  # by file name. Once given, it must not change.
+        shapes = {id: Shape.of(id, names) for id, names in known.names.items()}
+        self.shapes = {FAILURE, *shapes.values()}
+        if plan.lookups.left or known.pending - shapes.keys():  # whose files are not known yet
+            self.shapes |= usual_shapes(plan.settings.wanted)
+        self._restored = {id for id in shapes if not plan.engine.is_main or self._is_far(id)}
+        self.restored = {shapes[id] for id in self._restored}
+        for id, names in known.names.items():
+            self._assign(names, shapes[id])
+
+    def constraint(self, shape: Shape) -> str:
+        """A cluster job is told its rule, and must find no producer for its inputs."""
+        return shape.stem if self._plan.engine.is_main else "(?!)"
+
+    def _is_far(self, id: str) -> bool:
+        delivery = self._plan.known.get(id)
+        if delivery is None:
+            return False
+        return not (self._reader.record.arrived[id].marker and self._reader.is_whole(delivery))
+
+    def paths(self, id: str, names: Iterable[str]) -> list[str]:
+        """The paths of all the files of `id`. One job makes them, if a rule has their shape."""
+        given = list(names)
+        if self._shape_of.keys().isdisjoint(given):
+            shape = Shape.of(id, given)
+            self._assign(given, shape if shape in self.shapes else ONE_FILE)
+        return [self._plan.path("fastq", name) for name in given]
+
+    def _assign(self, names: Iterable[str], shape: Shape) -> None:
+        self._shape_of.update(dict.fromkeys(names, shape))
+
+    def _state_for(self, name: str) -> Arrivals:
+        """What has arrived need not wait for a look-up."""
+        known = self._plan.known
+        return known if known.get(known.owner(name) or "") else self._plan.whole
+
+    def input(self, shape: Shape, restoring: bool) -> Callable[[Any], list[str]]:
+        plan = self._plan
+
+        def inputs(wildcards: Any) -> list[str]:
+            if not plan.engine.is_main:
+                return []
+            name = wildcards.stem + shape.endings[0]
+            refusal = plan.no_job("not a file of the config's accessions")
+            if name not in self._shape_of:  # a rule names it by its path
+                if shape != (FAILURE if name.endswith(FAILED) else ONE_FILE) or restoring:
+                    return refusal
+                if os.path.lexists(self._reader.reads / name) and not plan.known.owner(name):
+                    return refusal
+                self._assign([name], shape)
+            if self._shape_of[name] != shape:
+                return refusal
+            if restoring != (plan.known.owner(name) in self._restored):
+                return refusal
+            state = self._state_for(name)
+            if not (id := state.owner(name)):
+                return [plan.manifest] if plan.is_guessing else refusal
+            self._note_use(id)
+            if id in state.pending:
+                return plan.marker_of(id) or [plan.manifest]
+            return [plan.manifest] if id in state.index.failures else self._first_marker(id)
+
+        return inputs
+
+    def _first_marker(self, id: str) -> list[str]:
+        if not (marker := self._reader.record.arrived[id].marker):
+            return []
+        path = self._plan.path(marker)
+        if not os.path.exists(path):  # noqa: PTH110
+            write_dated(Path(path), b"", old=True)
+        return [path]
+
+    def _note_use(self, id: str) -> None:
+        if id not in self._reader.used:
+            self._reader.used.add(id)
+            disk.append(self._reader.root / USED, f"{id}\n".encode())
+
+    def command(self, shape: Shape) -> Callable[[Any, Any], Command]:
+        """Snakemake asks again just before the job. Starting Python would cost more than the job,
+        so it is left for files that have to be fetched, or whose fate cannot be seen from here."""
+        plan = self._plan
+
+        def command(wildcards: Any, input: Any) -> Command:
+            names = [wildcards.stem + ending for ending in shape.endings]
+            id = None
+            if all(map(os.path.exists, input)):
+                state = self._state_for(names[0])
+                id = state.owner(names[0])
+            if id is None:
+                return plan.command("deliver", *names, in_conda=False)
+            self._reader.record.catch_up()
+            delivery = state.get(id)
+            if problem := self._problem(state, id, delivery, names, shape):
+                plan.engine.keep_going()
+                plan.engine.say(one_line(problem), error=True)
+                return Command("exit 1")
+            if not (delivery and self._reader.is_whole(delivery)):
+                return plan.command("deliver", *names, in_conda=self.converts(wildcards, shape))
+            if delivery.flags and id in state.pending:
+                plan.engine.say(f"{id} is flagged: {'; '.join(delivery.flags)}")
+            links = ([link_target(self._reader, n), plan.path("fastq", n)] for n in names)
+            return Command("; ".join(shlex.join(["ln", "-sfn", "--", *one]) for one in links))
+
+        return command
+
+    def converts(self, wildcards: Any, shape: Shape) -> bool:
+        """Whether bringing these files back may take sra-tools."""
+        known = self._plan.known
+        id = known.owner(wildcards.stem + shape.endings[0]) or ""
+        delivery = known.get(id)
+        gone = id in self._restored and not (delivery and self._reader.is_whole(delivery))
+        return gone and any(run.convert for run in known.index.members(id))
+
+    def _problem(
+        self, state: Arrivals, id: str, delivery: Delivery | None, names: list[str], shape: Shape
+    ) -> str:
+        if delivery:
+            there = sorted(file.name for file in delivery.files)
+            if names == there or (shape == ONE_FILE and names[0] in there):
+                return ""
+            return f"{id} has {', '.join(there)}, not {', '.join(names)}"
+        failure = state.index.failures.get(id) or self._reader.failure(id)
+        if not failure:
+            return ""
+        advice = " (reads.delivered() leaves it out)" if self._plan.settings.allow_failures else ""
+        return f"{failure.id}: {failure.detail}{advice}"

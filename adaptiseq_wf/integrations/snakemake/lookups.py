@@ -1,0 +1,80 @@
+"""The resolution of a workflow's config, looked up while the Snakefile is read."""
+
+from pathlib import Path
+
+from adaptiseq_wf.archives import Answer
+from adaptiseq_wf.integrations.snakemake.engine import Engine
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.events import Event, Notice
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.ask_archives import resolution_of
+from adaptiseq_wf.pipeline.requests import look_up
+from adaptiseq_wf.pipeline.resolution import (
+    MANIFEST,
+    METADATA,
+    known_accessions,
+    read_resolution,
+    stored_resolution,
+)
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
+from adaptiseq_wf.system.drafts import write_dated
+from adaptiseq_wf.system.threads import run_to_end
+
+
+class Lookups:
+    """`known` is the whole resolution, unless accessions are left for the job `resolve` to ask."""
+
+    def __init__(
+        self, request: Request, reader: OutputDirReader, settings: WorkflowSettings, engine: Engine
+    ) -> None:
+        self._engine, work = engine, reader.root / WORK
+        # Named by the request, since a dry run may try another config while jobs are running.
+        self.path = work / "requests" / f"{keys.request_key(request, settings)}.json"
+        self.serial = max((int(path.stem) for path in work.glob("manifests/[0-9]*.tsv")), default=0)
+        self.left: set[str] = set()
+        self.is_applied = True
+        saved = read_resolution(self.path)
+        if not engine.is_main:
+            self.known = saved or stored_resolution(reader)
+            return
+
+        stored = stored_resolution(reader)
+        others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
+        asked = set(request.accessions)
+        earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
+        answered = set() if settings.resolve_again else known_accessions(earlier, reader, settings)
+        new = asked - answered
+        # Where only some nodes have a network, this one may have none.
+        if new and (settings.resolves_in_job or not engine.builds_dag):
+            self.left = new
+            names = reader.record.files
+            self.known = resolution_of(request, Answer(), earlier, answered, names, settings)
+        else:
+            if new:
+                engine.say(f"looking up {first_few(sorted(new))}")
+            again = settings.resolve_again
+            self.known = run_to_end(
+                look_up(request, earlier, reader, settings, self._say, again=again)
+            )
+
+        tables = (reader.root / name for name in (MANIFEST, METADATA))
+        self.is_applied = (
+            bool(self.serial) and self.known == stored and all(map(Path.exists, tables))
+        )
+        self.is_applied &= not self.left
+        self.serial += not self.is_applied
+        if not engine.builds_dag:
+            return
+        if not self.is_applied:
+            write_dated(self.path, (earlier if self.left else self.known).encoded())
+        elif saved != self.known:
+            write_dated(self.path, self.known.encoded(), old=True)
+        if reader.marker and reader.marker.path != str(reader.root.resolve()):
+            OutputDir(reader.root, engine.say, "workflow", tidy=False)  # which registers its links
+
+    def _say(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._engine.say(event.text)

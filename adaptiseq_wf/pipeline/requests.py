@@ -1,0 +1,180 @@
+"""Requests by accession: resolved and fetched in one go, or only resolved."""
+
+import asyncio
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives import Answer
+from adaptiseq_wf.archives.renaming import is_settled
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.file_names import is_safe_name
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
+from adaptiseq_wf.pipeline.documents import spare_lists, write_documents
+from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.merging import merge_all
+from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
+from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.pipeline.run_queue import RunQueue
+from adaptiseq_wf.pipeline.steps import estimate
+from adaptiseq_wf.pipeline.sync_outdir import add_request
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+
+async def fetch(request: Request, settings: Settings, listener: Listener) -> Result:
+    """Resolve, download, convert and merge. Downloads begin with the first answer."""
+    if settings.metadata or settings.dry_run:
+        return await resolve(request, settings, listener)
+    async with Job(settings, listener) as job:
+        spare_lists(request.lists, job.root, fetching=True)
+        queue = RunQueue(job, online=True, converting=True, patient=True)
+        async with together() as tasks:
+
+            async def take(runs: list[Run]) -> None:
+                # Any other name may have to change once all runs are known.
+                await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
+
+            resolution = await _add(job, request, take)
+            queue.names.reload()  # delivered files may have been renamed
+            await queue.admit([r for r in job.result.runs if r.accession not in queue.seen], tasks)
+            await job.preload("jinja2", "adaptiseq_wf.report.page")
+        if queue.outdated:
+            resolution = await _try_again(job, request, resolution, queue)
+        await _recheck_earlier_runs(job)
+        if settings.merge:
+            await merge_all(job, settings.merge, resolution, queue.names)
+        result = await job.finish()
+        # Read anew, since other processes may share the folder.
+        runs = (await job.disk(stored_resolution, job.folder)).runs
+        await job.disk(write_documents, job.folder, runs, result)
+        return result
+
+
+async def resolve(request: Request, settings: Settings, listener: Listener) -> Result:
+    """Write manifest.tsv, metadata.tsv and the logs; in a dry run, estimate and write nothing."""
+    async with Job(settings, listener) as job:
+        if settings.dry_run:
+            reader = await job.disk(OutputDirReader, job.root)
+            found = await look_up(request, Resolution(), reader, settings, job.emit)
+            job.result.runs, job.result.metadata = found.runs, found.metadata
+            await job.fail(found.failures)
+            job.result.estimate = await job.disk(estimate, job, converting=True)
+        else:
+            spare_lists(request.lists, job.root, fetching=False)
+            await _add(job, request)
+        return await job.finish()
+
+
+async def look_up(
+    request: Request,
+    earlier: Resolution,
+    reader: OutputDirReader,
+    settings: Settings,
+    listener: Listener,
+    *,
+    again: bool = False,
+) -> Resolution:
+    """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
+    known = set() if again else known_accessions(earlier, reader, settings)
+    answer = await ask_archives(set(request.accessions) - known, settings, listener)
+    return resolution_of(request, answer, earlier, known, reader.record.files, settings)
+
+
+async def _add(job: Job, request: Request, take: Take | None = None) -> Resolution:
+    """Resolve `request` into the folder, and give all that the folder then knows."""
+    settings, earlier = job.settings, Resolution()
+    known: dict[str, Run] = {}
+    async with together() as tasks:
+        # A new folder has nothing to say, so it is set up while the first look-up is under way.
+        is_used = OutputDirReader.exists_at(job.root)
+        opening = tasks.create_task(job.open())
+        if is_used:
+            await opening
+            earlier = await job.disk(stored_resolution, job.folder)
+            known = await job.disk(_delivered, job, earlier, request) if take else {}
+        asking = set(request.accessions) - known.keys()
+        if take and asking:
+            tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
+        answer = await ask_archives(asking, settings, job.emit, take and _after(opening, take))
+    found = resolution_of(request, answer, earlier, known, job.folder.record.files, settings)
+    await job.fail(found.failures, overrule=bool(take))
+    return await job.disk(_record, job, found, answer, fetching=bool(take))
+
+
+def _after(first: asyncio.Task[None], take: Take) -> Take:
+    async def wait_and_take(runs: list[Run]) -> None:
+        await first
+        await take(runs)
+
+    return wait_and_take
+
+
+def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run]:
+    """Runs that were delivered under the same settings, and are in place, need no look-up."""
+    settings, asked, found = job.settings, set(request.accessions), {}
+    resolve_key = keys.resolve_key(settings)
+    for run in earlier.runs:
+        id = run.accession
+        if id in asked and earlier.resolve_keys.get(id) == resolve_key:
+            run = keys.with_options(replace(run, options=()), settings)
+            plan = settled(job.folder, run, settings, converted=True)
+            if plan and job.folder.is_logged(id, plan.output_key) and id not in earlier.unchecked:
+                found[id] = run
+    return found
+
+
+def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> Resolution:
+    ids = {run.accession for run in found.runs}
+    answered = {*found.accessions, *answer.attachments}
+    answered.update(id for run in found.runs for id in run.geo_samples)
+    # While fetching, a run's line is the download's business.
+    answered = (answered - ids if fetching else answered | ids) - {f.id for f in found.failures}
+    for name, data in answer.attachments.items():
+        if is_safe_name(name):
+            job.folder.write(name, data)
+    resolution = add_request(job.folder, found, job.settings, answered)
+    described = {row["run"] for row in found.metadata}
+    job.result.runs = [run for run in resolution.runs if run.accession in ids]
+    job.result.metadata = [row for row in resolution.metadata if row["run"] in described]
+    return resolution
+
+
+async def _try_again(
+    job: Job, request: Request, resolution: Resolution, queue: RunQueue
+) -> Resolution:
+    """Look up once more the runs whose files were missing, or not as described."""
+    queue.patient, outdated = False, queue.outdated
+    job.emit(Notice(f"resolving {len(outdated)} run(s) again, as their files may have changed"))
+    before = {run.accession: run for run in job.result.runs}
+    answer = await ask_archives(outdated, job.settings, job.emit)
+    changed = {
+        run.accession: replace(run, asked=old.asked, geo_samples=old.geo_samples)
+        for run in answer.runs
+        if (old := before.get(run.accession)) and _contents(run) != _contents(old)
+    }
+    await job.fail([failure for id, failure in outdated.items() if id not in changed])
+    if changed:
+        runs = list((before | changed).values())
+        found = replace(resolution, runs=runs, metadata=job.result.metadata)
+        resolution = await job.disk(_record, job, found, Answer(), fetching=True)
+        async with together() as tasks:
+            await queue.admit([r for r in job.result.runs if r.accession in changed], tasks)
+    return resolution
+
+
+def _contents(run: Run) -> Collection[object]:
+    return {(file.url, file.size, file.md5) for file in run.files}
+
+
+async def _recheck_earlier_runs(job: Job) -> None:
+    """The logs also speak of runs that this request did not come to look at."""
+    touched = await job.disk(job.folder.touched)
+    if touched:
+        job.emit(Notice(f"hashing {len(touched)} earlier file(s) that were touched"))
+    for known in touched:
+        await job.disk(job.folder.recheck, known)
