@@ -4,6 +4,7 @@ import math
 import socket
 import ssl
 import tempfile
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -11,18 +12,21 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from adaptiseq_wf.testing import ascp, catalog, ena, geo, gsa, ncbi, reads
-from adaptiseq_wf.testing.catalog import AtEna, AtNcbi, File, Layout, Run, Series
-from adaptiseq_wf.testing.faults import FILE_HOSTS, SERVICES, Fault
+from adaptiseq_wf.testing import ascp, catalog, ebi, ena, examples, geo, gsa, ncbi
+from adaptiseq_wf.testing.catalog import AtEna, AtNcbi, File, Layout, Links, Qualities, Run, Series
+from adaptiseq_wf.testing.faults import FILE_HOSTS, SERVICES, SIDE_SERVICES, Fault
 from adaptiseq_wf.testing.files import CLOUD_ROOT, Site, serve_file
 from adaptiseq_wf.testing.link import Link, Wire
-from adaptiseq_wf.testing.lookups import Service, serve_lookup
+from adaptiseq_wf.testing.lookups import Service, serve_lookup, service_name
 from adaptiseq_wf.testing.server import LOOPBACK, Exchange, Host, Request, Server
 
 _SERVICES: dict[str, Service] = {
     "ena": ena.portal,
     "eutils": ncbi.eutils,
     "sdl": ncbi.locator,
+    "trace": ncbi.run_browser,
+    "biostudies": ebi.biostudies,
+    "biosamples": ebi.biosamples,
     "geo": geo.downloads,
     "gsa": gsa.site_pages,
 }
@@ -46,6 +50,7 @@ class Archive:
     def __init__(self, link: Link | None = None, *, tls: bool = False, ftp: bool = False) -> None:
         self.ca_file: Path | None = None
         self._tls, self._ftp = tls, ftp
+        self._adding = threading.Lock()
         self._site = Site(Wire(link or Link()))
 
     def __enter__(self) -> Self:
@@ -82,19 +87,32 @@ class Archive:
         ncbi: AtNcbi = "full",
         cloud: bool = False,
         checksums: bool = True,
+        links: Links = "all",
+        folder: str = "",
         flat_qualities: bool = False,
+        ena_qualities: Qualities = "real",
+        attributes: Mapping[str, str] | None = None,
         submitted: Mapping[str, bytes] | None = None,
         sra: bytes | None = None,
     ) -> Run:
-        """Add a run whose FASTQ files have about `size` bytes each. A CRR goes to GSA."""
+        """Add a run whose FASTQ files have about `size` bytes each. CRR and HRR go to GSA."""
         names = catalog.family(accession, experiment, sample, study or project)
         counts = catalog.read_counts(layout, size)
+        lengths = {role: catalog.read_length(counts, role) for role in counts}
+        spots = sum(count for role, count in counts.items() if role not in ("R2", "R3"))
         run = Run(
             **(names | {"project": project or names["project"]}),  # type: ignore[arg-type]
             title=title or f"Made-up reads of {accession}",
             library_layout=library_layout or ("SINGLE" if layout == "single" else "PAIRED"),
-            spots=sum(count for role, count in counts.items() if role != "R2"),
-            bases=sum(counts.values()) * reads.READ_LENGTH,
+            spots=spots,
+            bases=sum(counts[role] * lengths[role] for role in counts),
+            reads=[
+                (counts[role] if role == "R2" else spots, lengths[role])
+                for role in counts
+                if role != "unpaired"
+            ],
+            links=links,
+            attributes=attributes or {},
             ena=ena,
             ncbi=ncbi,
             cloud=cloud,
@@ -102,15 +120,17 @@ class Archive:
         )
         urls = self._site.urls
         home = urls["gsa-files" if run.at_gsa else "ena-files"]
-        for role in counts:
-            make = catalog.fastq_maker(accession, counts, role, flat_qualities)
-            run.files.append(File(home, catalog.fastq_path(run, role), role, make))
+        flat = catalog.FLAT["Q30" if flat_qualities else "real"]
+        shown = {[*counts][-1]: "single"} if ena == "one-file" else {role: role for role in counts}
+        for read, role in shown.items():
+            make = catalog.fastq_maker(accession, counts, read, catalog.FLAT[ena_qualities] or flat)
+            run.files.append(File(home, catalog.fastq_path(run, role, folder), role, make))
         for name, data in (submitted or {}).items():
             path = f"/vol1/run/{accession[:6]}/{accession}/{name}"
             run.submitted.append(File(home, path, "submitted", catalog.given(data)))
         full, lite = (
-            catalog.sra_maker(accession, counts, flat) if sra is None else catalog.given(sra)
-            for flat in (flat_qualities, True)
+            catalog.sra_maker(accession, counts, quality) if sra is None else catalog.given(sra)
+            for quality in (flat, catalog.FLAT["Q30"])
         )
         run.sra = File(urls["ncbi-files"], f"/sra/{accession}/{accession}", "sra", full)
         run.lite = File(urls["ncbi-files"], f"/sos5/{accession}/{accession}.lite.1", "sra", lite)
@@ -123,22 +143,39 @@ class Archive:
         samples: Mapping[str, Sequence[Run]] | None = None,
         *,
         subseries: Sequence[str] = (),
+        reanalyses: Mapping[str, str] | None = None,
+        stale_links: Mapping[str, str] | None = None,
     ) -> None:
         """Add a GEO series: runs by GSM (none for an array), or the parts of a SuperSeries."""
         held = self._site.catalog
-        series = Series(accession, samples or {}, [held.series[name] for name in subseries])
+        held.originals |= reanalyses or {}
+        held.stale_links |= stale_links or {}
+        samples = {**(samples or {}), **dict.fromkeys(reanalyses or (), ())}
+        series = Series(accession, samples, [held.series[name] for name in subseries])
         held.series[accession] = series
         held.geo_samples |= series.samples
         for name, runs in series.samples.items():
             for run in runs:
                 run.geo_sample = name
 
+    def add_umbrella(self, accession: str, projects: Sequence[str]) -> None:
+        """Add a BioProject that holds these others."""
+        self._site.catalog.umbrellas[accession] = projects
+
+    def add_array_express(self, accession: str, runs: Sequence[Run]) -> None:
+        """Add an ArrayExpress study. One with no runs is of arrays."""
+        self._site.catalog.array_express[accession] = runs
+
     def plan(self, target: str, *faults: Fault, always: bool = False, seconds: float = 0) -> None:
         """Spoil the coming requests for a file, host or service, a fault for each in turn.
 
         With `always`, or for `seconds`, the faults repeat. This replaces the target's last plan.
         """
-        known = target == "*" or target.partition("/")[0] in (*SERVICES, *FILE_HOSTS)
+        known = target == "*" or target.partition("/")[0] in (
+            *SERVICES,
+            *SIDE_SERVICES,
+            *FILE_HOSTS,
+        )
         if not known and all(file.name != target for file in self._site.catalog.files.values()):
             raise ValueError(f"the archive has no file, host or service named {target!r}")
         self._site.plans.add(target, faults, math.inf if always else seconds)
@@ -209,7 +246,9 @@ class Archive:
         return self._server.connections
 
     def _answer(self, request: Request, exchange: Exchange) -> None:
-        service = _SERVICES.get(request.host)
+        with self._adding:
+            examples.add_if_asked(self, self._site.catalog, request)
+        service = _SERVICES.get(service_name(request))
         if (request.host, request.name) == ("gsa-files", "md5sum.txt"):
             service = gsa.md5_list
         serve = partial(serve_lookup, service) if service else serve_file

@@ -13,9 +13,13 @@ from urllib.parse import quote
 
 from adaptiseq_wf.testing import reads
 
-Layout = Literal["paired", "single", "three"]
-AtEna = Literal["fastq", "no-fastq", "absent"]
+Layout = Literal["paired", "single", "three", "10x"]
+AtEna = Literal["fastq", "one-file", "no-fastq", "absent"]
+Qualities = Literal["real", "Q30", "Q3"]
+Links = Literal["all", "workbook", "none"]
 AtNcbi = Literal["full", "lite", "controlled", "absent"]
+
+FLAT = {"real": b"", "Q30": b"?", "Q3": b"$"}
 
 
 class File:
@@ -76,6 +80,10 @@ class File:
             self.edition += 1
             self._pieces, self._md5 = (), ""
 
+    def mislist(self, *, size: int | None = None, md5: str | None = None) -> None:
+        """Let look-ups give this size or md5, and serve the file as before."""
+        self._listed = (self.size if size is None else size, self.md5 if md5 is None else md5)
+
     def _content(self) -> tuple[Sequence[bytes], list[int]]:
         with self._lock:
             if not self._pieces:
@@ -106,6 +114,9 @@ class Run:
     ncbi: AtNcbi
     cloud: bool
     checksums: bool
+    links: Links = "all"
+    reads: Sequence[tuple[int, int]] = ()  # the count and length of each read of a spot
+    attributes: Mapping[str, str] = field(default_factory=dict)
     geo_sample: str = ""
     files: list[File] = field(default_factory=list)
     submitted: list[File] = field(default_factory=list)
@@ -114,13 +125,21 @@ class Run:
 
     @property
     def at_gsa(self) -> bool:
-        return self.accession.startswith("C")
+        return self.accession.startswith(("C", "H"))
+
+    @property
+    def library_source(self) -> str:
+        return "TRANSCRIPTOMIC SINGLE CELL" if len(self.reads) > 2 else "TRANSCRIPTOMIC"
+
+    @property
+    def submission(self) -> str:
+        return f"{self.accession[0]}RA{self.study[3:]}"
 
     @property
     def accessions(self) -> set[str]:
         return {
             *(self.accession, self.experiment, self.sample),
-            *(self.biosample, self.study, self.project),
+            *(self.biosample, self.study, self.project, self.submission),
         }
 
 
@@ -144,6 +163,11 @@ class Catalog:
         self.files: dict[str, File] = {}
         self.series: dict[str, Series] = {}
         self.geo_samples: dict[str, Sequence[Run]] = {}
+        self.has_examples = False
+        self.originals: dict[str, str] = {}  # by the GEO sample that reanalyses it
+        self.stale_links: dict[str, str] = {}  # by GEO sample
+        self.umbrellas: dict[str, Sequence[str]] = {}
+        self.array_express: dict[str, Sequence[Run]] = {}
         self.experiment_uids: dict[str, str] = {}
         self.uid_experiments: dict[str, str] = {}
         self.searches: dict[str, list[str]] = {}
@@ -155,7 +179,8 @@ class Catalog:
         self.runs[run.accession] = run
         for accession in run.accessions:
             self._index[accession].append(run)
-        for file in (*run.files, *run.submitted, run.sra, run.lite):
+        closed = run.at_gsa and run.ncbi == "controlled"
+        for file in () if closed else (*run.files, *run.submitted, run.sra, run.lite):
             self.files[file.path] = file
         uid = self.experiment_uids.setdefault(run.experiment, str(len(self.runs) + 1000))
         self.uid_experiments[uid] = run.experiment
@@ -167,18 +192,22 @@ class Catalog:
 
 def family(run: str, experiment: str, sample: str, study: str) -> dict[str, str]:
     """A run's other accessions. One name of a sample or study gives its second name too."""
-    if not re.fullmatch(r"[SEDC]RR\d+", run):
+    if not re.fullmatch(r"[SEDCH]RR\d+", run):
         raise ValueError(f"{run!r} is not a run accession")
     home = run[0]
     sample_number = re.sub(r"\D", "", sample or run)
     study_number = re.sub(r"\D", "", study) or "000001"
-    letters = {"S": ("N", "NA"), "E": ("EA", "EB"), "D": ("D", "DB"), "C": ("C", "CA")}[home]
+    letters = {
+        "S": ("N", "NA"),
+        "E": ("EA", "EB"),
+        "D": ("D", "DB"),
+    }.get(home, ("C", "CA"))
     biosample = sample if sample.startswith("SAM") else f"SAM{letters[0]}{sample_number}"
     project = study if study.startswith("PRJ") else f"PRJ{letters[1]}{study_number}"
     if sample in ("", biosample):
         sample = biosample if home == "C" else f"{home}RS{sample_number:0>6}"
     if study in ("", project):
-        study = f"{'CRA' if home == 'C' else home + 'RP'}{study_number:0>6}"
+        study = f"{home + ('RA' if home in 'CH' else 'RP')}{study_number:0>6}"
     return {
         "accession": run,
         "experiment": experiment or f"{home}RX{run[3:]}",
@@ -195,31 +224,45 @@ def read_counts(layout: Layout, size: int) -> dict[str, int]:
     return {
         "single": {"single": count},
         "paired": {"R1": count, "R2": count},
+        "10x": dict.fromkeys(reads.TEN_X, count),
         "three": {"unpaired": max(1, count // 10), "R1": count, "R2": count},
     }[layout]
 
 
-def fastq_path(run: Run, role: str) -> str:
+def read_length(counts: Mapping[str, int], role: str) -> int:
+    return reads.TEN_X[role] if "R3" in counts else reads.READ_LENGTH
+
+
+def fastq_path(run: Run, role: str, folder: str = "") -> str:
     name = run.accession
     if run.at_gsa:
-        ending = {"R1": "_f1", "R2": "_r2"}.get(role, "")
-        return f"/gsa2/{run.study}/{name}/{name}{ending}.fq.gz"
-    ending = {"R1": "_1", "R2": "_2"}.get(role, "")
+        ending = {"R1": "_f1", "R2": "_r2", "R3": "_r3"}.get(role, "")
+        volume = "gsa2" if name.startswith("C") else "gsa-human"
+        return "/".join(
+            ["", *filter(None, (volume, run.study, folder, name)), f"{name}{ending}.fq.gz"]
+        )
+    ending = f"_{role[1]}" if role.startswith("R") else ""
     shelf = f"{name[9:]:0>3}/" if name[9:] else ""
     return f"/vol1/fastq/{name[:6]}/{shelf}{name}/{name}{ending}.fastq.gz"
 
 
 def fastq_maker(
-    run: str, counts: Mapping[str, int], role: str, flat: bool
+    run: str, counts: Mapping[str, int], role: str, flat: bytes
 ) -> Callable[[int], list[bytes]]:
     first = counts["R1"] + 1 if role == "unpaired" else 1
-    mate = 2 if role == "R2" else 1
+    mate = int(role[1]) if role.startswith("R") else 1
     return lambda edition: reads.fastq_members(
-        run, mate, counts[role], first=first, flat=flat, seed=edition
+        run,
+        mate,
+        counts[role],
+        first=first,
+        flat=flat,
+        seed=edition,
+        length=read_length(counts, role),
     )
 
 
-def sra_maker(run: str, counts: Mapping[str, int], flat: bool) -> Callable[[int], list[bytes]]:
+def sra_maker(run: str, counts: Mapping[str, int], flat: bytes) -> Callable[[int], list[bytes]]:
     def make(edition: int) -> list[bytes]:
         fastqs = {
             role: b"".join(fastq_maker(run, counts, role, flat)(edition)) for role in sorted(counts)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from adaptiseq_wf.testing.catalog import File, Run
+from adaptiseq_wf.testing.ebi import browser
 from adaptiseq_wf.testing.ena_fields import FIELDS
 from adaptiseq_wf.testing.faults import Fault
 from adaptiseq_wf.testing.files import Site
@@ -20,6 +21,7 @@ _ACCESSION_FIELDS = {
     "secondary_sample_accession": "sample",
     "study_accession": "project",
     "secondary_study_accession": "study",
+    "submission_accession": "submission",
 }
 _DEFAULT_FIELDS = [
     f"{group}_{part}"
@@ -34,6 +36,12 @@ class _BadRequest(Exception):
 
 
 def portal(site: Site, request: Request, fault: Fault) -> Reply:
+    if "/browser/api/xml/" in request.path:
+        return browser(site, request, fault)
+    if (request.name, request.param("result")) == ("search", "study"):
+        parents = re.findall(r'parent_study_accession="(\w+)"', request.param("query"))
+        names = [name for one in parents for name in site.catalog.umbrellas.get(one, ())]
+        return Reply("".join(f"{name}\n" for name in ("study_accession", *surviving(names, fault))))
     if request.name not in ("filereport", "filereportcount", "search", "count", "returnFields"):
         return NOT_FOUND
     try:
@@ -100,16 +108,15 @@ def _row(run: Run) -> dict[str, str]:
     title = re.sub(r"[\t\r\n]", " ", run.title)
     return {
         **{field: getattr(run, name) for field, name in _ACCESSION_FIELDS.items()},
-        **_file_cells("fastq", run.files if run.ena == "fastq" else [], run.checksums),
+        **_file_cells("fastq", [] if run.ena == "no-fastq" else run.files, run.checksums),
         **_file_cells("submitted", run.submitted, run.checksums),
         "submitted_format": ";".join(
             file.name.removesuffix(".gz").rpartition(".")[2].upper() for file in run.submitted
         ),
         "accession": run.accession,
-        "submission_accession": f"{run.accession[0]}RA{run.study[3:]}",
         "library_layout": run.library_layout,
         "library_strategy": "RNA-Seq",
-        "library_source": "TRANSCRIPTOMIC",
+        "library_source": run.library_source,
         "library_selection": "cDNA",
         "instrument_platform": "ILLUMINA",
         "instrument_model": "Illumina NovaSeq 6000",

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 Fault = str | int
 
 SERVICES = ("ena", "eutils", "sdl", "geo", "gsa")
+SIDE_SERVICES = ("trace", "biostudies", "biosamples")  # on the port of one of those
 FILE_HOSTS = ("ena-files", "ncbi-files", "gsa-files", "gsa-cloud", "ftp", "aspera")
 
 _ANYWHERE = {"ok", "cut", "stall", "hang", "html", "empty", "drop"}
 FILE_FAULTS = _ANYWHERE | {"corrupt", "rotten", "wrong-range", "no-ranges", "directory", "redirect"}
 LOOKUP_FAULTS = _ANYWHERE | {"browser-check", "header-only", "error-line", "omit"}
+LOOKUP_FAULTS |= {"timeout", "odd-record", "unrelated"}
 
 ERROR_PAGE = (
     b"<!DOCTYPE html>\n<html><head><title>Maintenance</title></head>"
@@ -37,7 +39,8 @@ class Plans:
         self._lock = threading.Lock()
 
     def add(self, target: str, faults: Sequence[Fault], seconds: float) -> None:
-        known = LOOKUP_FAULTS if target.partition("/")[0] in SERVICES else FILE_FAULTS
+        lookup = target.partition("/")[0] in (*SERVICES, *SIDE_SERVICES)
+        known = LOOKUP_FAULTS if lookup else FILE_FAULTS
         for fault in faults:
             if fault not in known and not (isinstance(fault, int) and 400 <= fault < 600):
                 raise ValueError(

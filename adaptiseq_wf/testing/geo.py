@@ -14,12 +14,14 @@ _UID_BASE = {"GSE": 200_000_000, "GSM": 300_000_000}
 
 
 def downloads(site: Site, request: Request, fault: Fault) -> Reply:
+    if request.path.endswith("/query/acc.cgi"):
+        return _page(site.catalog, request.param("acc"))
     name = request.name.removesuffix("_family.soft.gz")
     series = site.catalog.series.get(name)
     path = f"/geo/series/GSE{name[3:-3]}nnn/{name}/soft/{name}_family.soft.gz"
     if series is None or request.path != path:
         return NOT_FOUND
-    text = "".join(f"{line}\n" for line in _family(series, fault))
+    text = "".join(f"{line}\n" for line in _family(site.catalog, series, fault))
     return Reply(gzip.compress(text.encode(), mtime=0), "application/x-gzip")
 
 
@@ -45,13 +47,16 @@ def summary(catalog: Catalog, uid: str) -> dict[str, Any]:
         "uid": uid,
         "accession": accession,
         "title": f"Made-up {accession}",
+        "gse": ";".join(
+            name[3:] for name, one in catalog.series.items() if accession in (name, *one.samples)
+        ),
         "entrytype": accession[:3],
         "samples": [{"accession": name, "title": f"Made-up {name}"} for name in samples],
         "n_samples": len(samples),
         "relations": [],
         "extrelations": [
             {"relationtype": "SRA", "targetobject": experiment, "targetftplink": ""}
-            for experiment in _experiments(catalog.geo_samples.get(accession, ()))
+            for experiment in _experiments(catalog, accession)
         ],
     }
 
@@ -63,7 +68,28 @@ def linked_runs(catalog: Catalog, uid: str) -> Sequence[Run]:
     return catalog.geo_samples.get(_accession(uid), ())
 
 
-def _family(series: Series, fault: Fault) -> Iterator[str]:
+def _page(catalog: Catalog, name: str) -> Reply:
+    if name not in catalog.geo_samples:
+        return Reply("<html>Could not find a public or private accession</html>", "text/html")
+    relations = "".join(
+        f'<Relation type="{kind}" target="{target}"/>' for kind, target in _relations(catalog, name)
+    )
+    return Reply(
+        '<MINiML xmlns="http://www.ncbi.nlm.nih.gov/geo/info/MINiML"><Sample>'
+        f"<Accession>{name}</Accession><Type>{'SRA' if relations else 'RNA'}</Type>"
+        f"{relations}</Sample></MINiML>",
+        "text/xml",
+    )
+
+
+def _relations(catalog: Catalog, name: str) -> list[tuple[str, str]]:
+    if name in catalog.originals:
+        return [("Reanalysis of", catalog.originals[name])]
+    link = "https://www.ncbi.nlm.nih.gov/sra?term="
+    return [("SRA", link + one) for one in _experiments(catalog, name)]
+
+
+def _family(catalog: Catalog, series: Series, fault: Fault) -> Iterator[str]:
     samples = series.all_samples
     yield from ("^DATABASE = GeoMiame", "!Database_name = Gene Expression Omnibus (GEO)")
     yield f"^SERIES = {series.accession}"
@@ -76,15 +102,19 @@ def _family(series: Series, fault: Fault) -> Iterator[str]:
         yield f"^SAMPLE = {name}"
         yield f"!Sample_title = Made-up {name}"
         yield f"!Sample_geo_accession = {name}"
-        yield f"!Sample_type = {'SRA' if runs else 'RNA'}"
-        for experiment in _experiments(runs):
-            yield f"!Sample_relation = SRA: https://www.ncbi.nlm.nih.gov/sra?term={experiment}"
-        if not runs:
+        relations = _relations(catalog, name)
+        yield f"!Sample_type = {'SRA' if relations else 'RNA'}"
+        for key, value in runs[0].attributes.items() if runs else ():
+            yield f"!Sample_characteristics_ch1 = {key}: {value}"
+        yield from (f"!Sample_relation = {kind}: {target}" for kind, target in relations)
+        if not relations:
             yield from ("!sample_table_begin", "ID_REF\tVALUE", "1\t7.5", "!sample_table_end")
 
 
-def _experiments(runs: Sequence[Run]) -> list[str]:
-    return list(dict.fromkeys(run.experiment for run in runs))
+def _experiments(catalog: Catalog, name: str) -> list[str]:
+    if name in catalog.stale_links:
+        return [catalog.stale_links[name]]
+    return list(dict.fromkeys(run.experiment for run in catalog.geo_samples.get(name, ())))
 
 
 def _uid(accession: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Sequence
 
@@ -33,12 +34,16 @@ def site_pages(site: Site, request: Request, fault: Fault) -> Reply:
     if not request.headers.get("User-Agent", "").startswith("Mozilla/5.0"):
         return Reply("", status=445)
     term = request.param("searchTerm")
-    match request.method, request.path.removeprefix("/gsa/").rstrip("/"):
+    match request.method, request.path.removeprefix("/gsa/").strip("/"):
         case "POST", "search/getRunInfoByCra":
             return _run_info(site, _runs(site, term, "CRA"), fault)
         case "POST", "search/getRunInfo":
             quoted = _QUOTED_TERM.fullmatch(term)
             return _run_info(site, _runs(site, quoted[1] if quoted else "", "PRJC", "SAMC"), fault)
+        case "GET", "search/api/specific":
+            return _index(site, request, fault)
+        case "GET", "gsa-human/ajaxb/runinstudy":
+            return _human_runs(site, request, fault)
         case _ if fault == "error-line":
             return Reply(ERROR_PAGE, "text/html")
         case "GET", "search":
@@ -51,14 +56,17 @@ def site_pages(site: Site, request: Request, fault: Fault) -> Reply:
 
 
 def md5_list(site: Site, request: Request, fault: Fault) -> Reply:
-    dataset = re.fullmatch(r"/gsa2/(CRA\d+)/md5sum.txt", request.path)
-    runs = _runs(site, dataset[1], "CRA") if dataset else []
+    dataset = re.fullmatch(
+        r"/gsa2/(CRA\d+)/md5sum.txt|/gsa-human/(HRA\d+)/md5sum.txt", request.path
+    )
+    runs = _runs(site, dataset[1] or dataset[2], "") if dataset else []
+    runs = [run for run in runs if run.ncbi != "controlled"]
     if not runs:
         return NOT_FOUND
     if fault == "error-line":
         return Reply(ERROR_PAGE, "text/html")
     files = surviving([file for run in runs if run.checksums for file in run.files], fault)
-    return Reply("".join(f"{one.listed[1]}\t{one.path.removeprefix('/gsa2')}\n" for one in files))
+    return Reply("".join(f"{one.listed[1]}\t/{one.path.split('/', 2)[2]}\n" for one in files))
 
 
 def _runs(site: Site, accession: str, *kinds: str) -> list[Run]:
@@ -70,6 +78,10 @@ def _run_info(site: Site, runs: Sequence[Run], fault: Fault) -> Reply:
     text = io.StringIO()
     table = csv.DictWriter(text, _RUN_INFO.split(","), lineterminator="\n")
     table.writeheader()
+    if fault == "unrelated":
+        rows = ({"Run": f"CRR9{n:06}", "Submission": "CRA999999"} for n in range(10_000))
+        table.writerows(rows)
+        runs = []
     for run in shuffled(site, surviving(runs, fault)):
         table.writerow(
             {
@@ -79,7 +91,7 @@ def _run_info(site: Site, runs: Sequence[Run], fault: Fault) -> Reply:
                 "FileType": "fastq",
                 "FileName": "|".join(file.name for file in run.files),
                 "FileSize": "|".join(str(file.listed[0]) for file in run.files),
-                "Download_path": "|".join(map(_ftp_url, run.files)),
+                "Download_path": "|".join(map(_ftp_url, run.files if run.links == "all" else ())),
                 "Experiment": run.experiment,
                 "Title": run.title,
                 "LibraryStrategy": "RNASeq",
@@ -99,6 +111,42 @@ def _run_info(site: Site, runs: Sequence[Run], fault: Fault) -> Reply:
     if fault == "error-line":
         text.write("Internal Server Error\n")  # made up: no error of GSA's is recorded
     return Reply(text.getvalue(), "text/csv")
+
+
+def _index(site: Site, request: Request, fault: Fault) -> Reply:
+    if fault == "error-line":
+        return Reply('{"code":"500","result":null}', "application/json")
+    runs = surviving(_runs(site, request.param("q"), "PRJC", "CRX"), fault)
+    hits = [
+        {
+            "id": run.experiment,
+            "url": f"https://ngdc.cncb.ac.cn/gsa/browse/{run.study}/{run.experiment}",
+            "attrs": {"BioProject": run.project},
+        }
+        for run in {run.experiment: run for run in runs}.values()
+    ]
+    page = hits[int(request.param("start", "0")) :][: int(request.param("length", "10"))]
+    result = {"data": {"recordsFiltered": len(hits), "data": page}}
+    return Reply(json.dumps({"code": "200", "result": result}), "application/json")
+
+
+def _human_runs(site: Site, request: Request, fault: Fault) -> Reply:
+    rows = [
+        {
+            "runAcc": run.accession,
+            "expName": run.title,
+            "sampleAcc": run.sample,
+            "biosampleAcc": run.biosample,
+            "platform": "Illumina NovaSeq 6000",
+            "runFileName": file.name,
+            "runFileSize": round(file.size / 2**30, 2),
+        }
+        for run in _runs(site, request.param("accession"), "HRA")
+        for file in run.files
+    ]
+    size = int(request.param("pageSize", "10"))
+    page = surviving(rows[(int(request.param("pageNo", "1")) - 1) * size :][:size], fault)
+    return Reply(json.dumps({"totalCount": len(rows), "runViews": page}), "application/json")
 
 
 def _search_page(runs: Sequence[Run]) -> Reply:
@@ -122,11 +170,13 @@ def _workbook(runs: Sequence[Run]) -> Reply:
 
     book = openpyxl.Workbook(write_only=True)
     sheets = {name: book.create_sheet(name) for name in _SHEETS}
+    attributes = list(dict.fromkeys(name for run in runs for name in run.attributes))
     for name, header in _SHEETS.items():
-        sheets[name].append(header.split(","))
+        sheets[name].append(header.split(",") + (attributes if name == "Sample" else []))
     for number, run in enumerate({run.biosample: run for run in runs}.values(), 1):
         names = [run.biosample, run.biosample, run.project]
-        sheets["Sample"].append([number, *names, run.title, "synthetic construct"])
+        values = [run.attributes.get(name, "") for name in attributes]
+        sheets["Sample"].append([number, *names, run.title, "synthetic construct", *values])
     for number, run in enumerate({run.experiment: run for run in runs}.values(), 1):
         names = [run.experiment, run.title, run.project, run.biosample, run.biosample]
         library = ["Illumina NovaSeq 6000", "RNA-Seq", "TRANSCRIPTOMIC", "cDNA", run.library_layout]
@@ -135,7 +185,8 @@ def _workbook(runs: Sequence[Run]) -> Reply:
         cells = [number, run.accession, run.title, run.project, run.experiment, "fastq"]
         for file in run.files:
             size, md5 = file.listed
-            cells += [f"{file.name} ({size} bytes)", md5 if run.checksums else "", _ftp_url(file)]
+            link = "" if run.links == "none" else _ftp_url(file)
+            cells += [f"{file.name} ({size} bytes)", md5 if run.checksums else "", link]
         sheets["Run"].append(cells)
     data = io.BytesIO()
     book.save(data)

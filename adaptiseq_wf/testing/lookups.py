@@ -1,5 +1,6 @@
 """What the look-up services have in common, their faults included."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -22,17 +23,33 @@ NOT_FOUND = Reply("<html><body><h1>Not Found</h1></body></html>\n", "text/html",
 Service = Callable[[Site, Request, Fault], Reply]
 
 
+def service_name(request: Request) -> str:
+    """Some services are looked for beside another, and so share its port."""
+    if (request.host, request.name) == ("sdl", "runinfo"):
+        return "trace"
+    side = request.host == "ena" and re.search(r"/(biostudies|biosamples)/", request.path)
+    return side[1] if side else request.host
+
+
+def targets_of(request: Request) -> tuple[str, str]:
+    """The endpoint and the service, as a plan names them."""
+    name = service_name(request).removesuffix("-files")  # GSA's md5 lists are on the file host
+    special = re.search(r"\.(idf|sdrf)\.txt$|/api/(xml)/|(family)\.soft", request.path)
+    endpoint = special[special.lastindex or 0] if special else request.name.removesuffix(".fcgi")
+    return f"{name}/{endpoint}", name
+
+
 def serve_lookup(service: Service, site: Site, request: Request, exchange: Exchange) -> None:
     site.requests.append(request)
     exchange.peer.wait(site.wire.link.round_trip)
-    name = request.host.removesuffix("-files")  # GSA keeps its md5 lists on the file host
-    fault = site.plans.take((f"{name}/{request.name.removesuffix('.fcgi')}", name))
+    targets = targets_of(request)
+    fault = site.plans.take(targets)
     match fault:
         case "drop":
             raise ConnectionAbortedError
         case "hang":
             return exchange.peer.wait(None)
-        case 429 if name == "eutils":
+        case 429 if "eutils" in targets:
             # The real body echoes the caller's key or address.
             caller = request.param("api_key", "127.0.0.1")
             text = f'{{"error":"API rate limit exceeded","api-key":"{caller}","limit":"3"}}'
@@ -41,6 +58,9 @@ def serve_lookup(service: Service, site: Site, request: Request, exchange: Excha
             reply = Reply(ERROR_PAGE, "text/html", fault)
         case "html" | "browser-check":
             reply = Reply(ERROR_PAGE if fault == "html" else BROWSER_CHECK, "text/html")
+        case "timeout":
+            error = "Error: External viewer error: Empty Response. Bytes read: 0 Status: Timeout"
+            reply = Reply(f"<eFetchResult><ERROR>{error}</ERROR></eFetchResult>", "text/xml", 400)
         case "empty":
             reply = Reply("")
         case _:

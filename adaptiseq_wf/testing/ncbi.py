@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,8 +39,14 @@ def locator(site: Site, request: Request, fault: Fault) -> Reply:
     asked = _listed(request, "acc")
     if not asked or fault == "error-line":
         return _json({"status": 500, "message": "No accession to process"})
-    results = [_locate(site.catalog.runs.get(one), one) for one in surviving(asked, fault)]
+    results = [_bundle(site.catalog, one) for one in surviving(asked, fault)]
     return _json({"version": "2", "result": results})
+
+
+def run_browser(site: Site, request: Request, fault: Fault) -> Reply:
+    return Reply(
+        ncbi_records.runinfo(surviving(_held(site.catalog.find(_listed(request, "acc"))), fault))
+    )
 
 
 def _esearch(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
@@ -50,6 +57,9 @@ def _esearch(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
     for word in _TERM.findall(words.replace(" OR ", " ")):
         if request.param("db") == "gds":
             hits = geo.search(site.catalog, word, entry_type[:3].upper())
+        elif request.param("db") == "bioproject":
+            known = word in site.catalog.umbrellas or site.catalog.find([word])
+            hits = [_project_uid(word)] if known else []
         else:
             # A hit is an experiment, whichever of its runs was asked for.
             runs = [*site.catalog.find([word]), *site.catalog.geo_samples.get(word, ())]
@@ -81,17 +91,37 @@ def _esummary(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
     uids = surviving(_ids(site, request), fault)
     if len(uids) > _SUMMARIES:
         return {"error": "Too many UIDs in request. Maximum number of UIDs is 500 for JSON format"}
+    if request.param("db") == "bioproject":
+        names = {
+            _project_uid(n): n for one, all_ in site.catalog.umbrellas.items() for n in (one, *all_)
+        }
+        return {"result": {"uids": uids, **{uid: {"project_acc": names.get(uid)} for uid in uids}}}
     return {"result": {"uids": uids, **{uid: geo.summary(site.catalog, uid) for uid in uids}}}
 
 
 def _elink(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
-    linksets = []
+    linksets: list[dict[str, Any]] = []
     for group in request.params.get("id", []):  # an id parameter a link set
         uids = group.split(",")
-        linkset: dict[str, Any] = {"dbfrom": "gds", "ids": uids}
-        runs = [run for uid in uids for run in geo.linked_runs(site.catalog, uid)]
-        if links := surviving(_uids(site.catalog, runs), fault):
-            linkset["linksetdbs"] = [{"dbto": "sra", "linkname": "gds_sra", "links": links}]
+        linkset: dict[str, Any] = {"dbfrom": request.param("dbfrom"), "ids": uids}
+        if request.param("linkname") == "bioproject_bioproject_u2d":
+            umbrellas = site.catalog.umbrellas.items()
+            links = [
+                _project_uid(n)
+                for one, all_ in umbrellas
+                if _project_uid(one) in uids
+                for n in all_
+            ]
+        else:
+            runs = [run for uid in uids for run in geo.linked_runs(site.catalog, uid)]
+            links = _uids(site.catalog, runs)
+        if fault == "odd-record" and not linksets:
+            linkset["ERROR"] = "Read failed"
+        elif links := surviving(links, fault):
+            name = request.param("linkname", "gds_sra")
+            linkset["linksetdbs"] = [
+                {"dbto": request.param("db"), "linkname": name, "links": links}
+            ]
         linksets.append(linkset)
     return {"linksets": linksets}
 
@@ -107,7 +137,22 @@ def _efetch(site: Site, request: Request, fault: Fault) -> Reply:
     packages = [_held(catalog.find([one])) for one in surviving(experiments, fault)]
     if request.param("rettype") == "runinfo":
         return Reply(ncbi_records.runinfo(run for runs in packages for run in runs))
+    if fault == "odd-record":
+        return Reply(ncbi_records.package_set(packages[1:], "Cannot read a record"), "text/xml")
     return Reply(ncbi_records.package_set(packages), "text/xml")
+
+
+def _bundle(catalog: Catalog, accession: str) -> dict[str, Any]:
+    runs = _held([*catalog.find([accession]), *catalog.geo_samples.get(accession, ())])
+    if accession in catalog.runs or not runs:
+        return _locate(catalog.runs.get(accession), accession)
+    # No reply about anything but a run is recorded, so this shape is made up.
+    files = [file for run in runs for file in _locate(run, run.accession).get("files", ())]
+    return {"bundle": accession, "status": 200, "msg": "ok", "files": files}
+
+
+def _project_uid(project: str) -> str:
+    return str(zlib.crc32(project.encode()))
 
 
 def _locate(run: Run | None, accession: str) -> dict[str, Any]:

@@ -31,14 +31,14 @@ def runinfo(runs: Iterable[Run]) -> str:
                 "ReleaseDate": _PUBLISHED,
                 "spots": run.spots,
                 "bases": run.bases,
-                "spots_with_mates": run.spots if len(run.files) > 1 else 0,
+                "spots_with_mates": run.reads[1][0] if len(run.reads) == 2 else 0,
                 "avgLength": run.bases // run.spots,
                 "size_MB": run.bases >> 20,
                 "download_path": run.lite.url if public else "",
                 "Experiment": run.experiment,
                 "LibraryStrategy": "RNA-Seq",
                 "LibrarySelection": "cDNA",
-                "LibrarySource": "TRANSCRIPTOMIC",
+                "LibrarySource": run.library_source,
                 "LibraryLayout": run.library_layout,
                 "Platform": "ILLUMINA",
                 "Model": "Illumina NovaSeq 6000",
@@ -50,7 +50,7 @@ def runinfo(runs: Iterable[Run]) -> str:
                 "ScientificName": "synthetic construct",
                 "SampleName": run.geo_sample or run.sample,
                 "CenterName": "NOWHERE, A MADE-UP CENTRE",
-                "Submission": f"SRA{run.study[3:]}",
+                "Submission": run.submission,
                 "dbgap_study_accession": "" if public else "phs000001",
                 "Consent": "public" if public else "GRU",
                 # These look like checksums of the file, and are not.
@@ -61,9 +61,11 @@ def runinfo(runs: Iterable[Run]) -> str:
     return text.getvalue() + "\n"
 
 
-def package_set(experiments: Iterable[Sequence[Run]]) -> str:
+def package_set(experiments: Iterable[Sequence[Run]], error: str = "") -> str:
     root = Element("EXPERIMENT_PACKAGE_SET")
     root.extend(map(_package, experiments))
+    if error:
+        SubElement(root, "Error").text = error
     return f'<?xml version="1.0" encoding="UTF-8" ?>\n{tostring(root, encoding="unicode")}\n'
 
 
@@ -78,31 +80,38 @@ def _package(runs: Sequence[Run]) -> Element:
     library = _texts(
         SubElement(design, "LIBRARY_DESCRIPTOR"),
         LIBRARY_STRATEGY="RNA-Seq",
-        LIBRARY_SOURCE="TRANSCRIPTOMIC",
+        LIBRARY_SOURCE=first.library_source,
         LIBRARY_SELECTION="cDNA",
     )
     SubElement(SubElement(library, "LIBRARY_LAYOUT"), first.library_layout)
     maker = SubElement(SubElement(experiment, "PLATFORM"), "ILLUMINA")
     _texts(maker, INSTRUMENT_MODEL="Illumina NovaSeq 6000")
-    _record(package, "SUBMISSION", f"SRA{first.study[3:]}")
+    _record(package, "SUBMISSION", first.submission)
     study = _record(package, "STUDY", first.study, BioProject=first.project)
     _texts(SubElement(study, "DESCRIPTOR"), STUDY_TITLE="Made-up reads")
-    sample = _record(
-        package,
-        "SAMPLE",
-        first.sample,
-        first.geo_sample,
-        BioSample=first.biosample,
-        GEO=first.geo_sample,
-    )
-    _texts(sample, TITLE=first.title)
-    _texts(
-        SubElement(sample, "SAMPLE_NAME"), TAXON_ID="32630", SCIENTIFIC_NAME="synthetic construct"
-    )
+    add_sample(package, first)
     run_set = SubElement(package, "RUN_SET", runs=str(len(runs)))
     for run in runs:
         _run(run_set, run)
     return package
+
+
+def add_sample(parent: Element, run: Run) -> None:
+    sample = _record(
+        parent,
+        "SAMPLE",
+        run.sample,
+        run.geo_sample,
+        BioSample=run.biosample,
+        GEO=run.geo_sample,
+    )
+    _texts(sample, TITLE=run.title)
+    _texts(
+        SubElement(sample, "SAMPLE_NAME"), TAXON_ID="32630", SCIENTIFIC_NAME="synthetic construct"
+    )
+    attributes = SubElement(sample, "SAMPLE_ATTRIBUTES")
+    for name, value in run.attributes.items():
+        _texts(SubElement(attributes, "SAMPLE_ATTRIBUTE"), TAG=name, VALUE=value)
 
 
 def _run(run_set: Element, run: Run) -> None:
@@ -122,8 +131,11 @@ def _run(run_set: Element, run: Run) -> None:
         if run.ncbi == "full":
             _file(files, run, run.sra, run.accession, "SRA Normalized")
         _file(files, run, run.lite, f"{run.accession}.lite", "SRA Lite")
-    reads = {1: "1", 2: "2"}.get(len(run.files), "variable")
-    SubElement(element, "Statistics", nreads=reads, nspots=str(run.spots))
+    table = SubElement(element, "Statistics", nreads=str(len(run.reads)), nspots=str(run.spots))
+    for index, (count, length) in enumerate(run.reads):
+        SubElement(
+            table, "Read", index=str(index), count=str(count), average=str(length), stdev="0"
+        )
 
 
 def _file(files: Element, run: Run, file: File, name: str, kind: str) -> None:

@@ -3,7 +3,13 @@
 import re
 from pathlib import Path
 
-from adaptiseq_wf.testing.faults import FILE_FAULTS, FILE_HOSTS, LOOKUP_FAULTS, SERVICES
+from adaptiseq_wf.testing.faults import (
+    FILE_FAULTS,
+    FILE_HOSTS,
+    LOOKUP_FAULTS,
+    SERVICES,
+    SIDE_SERVICES,
+)
 
 PAGE = (Path(__file__).parents[2] / "docs/testing.md").read_text()
 
@@ -17,5 +23,5 @@ def test_the_examples_run(archive, tmp_path):
 
 
 def test_every_fault_and_target_is_described():
-    for name in (*FILE_FAULTS, *LOOKUP_FAULTS, *FILE_HOSTS, *SERVICES):
+    for name in (*FILE_FAULTS, *LOOKUP_FAULTS, *FILE_HOSTS, *SERVICES, *SIDE_SERVICES):
         assert f"`{name}`" in PAGE
