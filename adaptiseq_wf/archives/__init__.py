@@ -4,14 +4,15 @@ Each archive's module turns its replies into Records. `formats` picks the files 
 ask for, and the `collector` makes one Run of all the ways in which a request reached it.
 """
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from contextlib import aclosing
 
 from adaptiseq_wf.archives.collector import Answer
+from adaptiseq_wf.archives.metadata import Attributes
 from adaptiseq_wf.model.events import Listener, ignore
 from adaptiseq_wf.model.settings import Settings
 
-__all__ = ["Answer", "resolve"]
+__all__ = ["Answer", "Attributes", "attributes", "resolve"]
 
 
 async def resolve(
@@ -19,10 +20,20 @@ async def resolve(
 ) -> AsyncGenerator[Answer, None]:
     """Yield runs as replies come, and all failures last.
 
-    A run comes again, with the same files, when another accession leads to it too.
+    A run comes again, with the same files, when another accession leads to it too, or when it
+    gains a flag.
     """
     from adaptiseq_wf.archives.dispatch import answers  # imports aiohttp
 
     async with aclosing(answers(accessions, settings, listener)) as stream:
         async for answer in stream:
             yield answer
+
+
+async def attributes(
+    rows: Iterable[Mapping[str, str]], settings: Settings, listener: Listener = ignore
+) -> Attributes:
+    """The sample attributes of the runs in these rows of metadata. An outage raises nothing."""
+    from adaptiseq_wf.archives.sample_attributes import collect  # imports aiohttp
+
+    return await collect({row["run"]: row for row in rows}, settings, listener)

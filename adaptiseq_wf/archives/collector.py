@@ -8,7 +8,7 @@ from adaptiseq_wf.archives.records import Findings, Offer
 from adaptiseq_wf.archives.renaming import is_settled, settle
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.flags import layout_flag
+from adaptiseq_wf.model.flags import Flag, layout_flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
@@ -34,6 +34,7 @@ class RunCollector:
         self._geo_samples: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
         self._problems: dict[str, RunError] = {}
         self._unsettled: set[str] = set()
+        self._unchecked: set[str] = set()
 
     def add(self, findings: Findings) -> Answer:
         """The runs that can start now."""
@@ -45,12 +46,21 @@ class RunCollector:
             self._asked[name] += (link.asked,)
             if link.geo_sample:
                 self._geo_samples[name] += (link.geo_sample,)
+        names = {link.offer.record.run for link in findings.links}
+        if unchecked := set(findings.unchecked):  # their runs come again, with the flag
+            self._unchecked |= unchecked
+            names.update(name for name, asked in self._asked.items() if unchecked & set(asked))
+        unchecked.update(
+            link.asked
+            for link in findings.links
+            if Flag.READS_UNCHECKED in self._offers[link.offer.record.run].flags
+        )
         answer = Answer(
             attachments=findings.attachments,
             failed_samples=findings.failed_samples,
-            unchecked=findings.unchecked,
+            unchecked=sorted(unchecked),
         )
-        for name in sorted({link.offer.record.run for link in findings.links}):
+        for name in sorted(names):
             if self._offers[name].problem:
                 continue
             if is_settled(run := self._run(name)):
@@ -101,7 +111,8 @@ class RunCollector:
         about = offer.record.about
         wanted = self._settings.wanted
         roles = [file.role for file in offer.files]
-        disagreement = layout_flag(about["layout"], roles, offer.source)
+        unchecked = None if self._unchecked.isdisjoint(self._asked[name]) else Flag.RUNS_UNCHECKED
+        flags = (*offer.flags, layout_flag(about["layout"], roles, offer.source), unchecked)
         return Run(
             accession=name,
             files=tuple(sorted(offer.files, key=lambda file: (file.name, file.url))),
@@ -118,7 +129,7 @@ class RunCollector:
             platform=about["platform"],
             organism=about["organism"],
             sample_title=about["sample_title"],
-            flags=(*offer.flags, disagreement) if disagreement else offer.flags,
+            flags=tuple(filter(None, flags)),
         )
 
     def _row(self, run: Run) -> dict[str, str]:
@@ -128,4 +139,5 @@ class RunCollector:
             "accession": ";".join(run.asked),
             "geo_samples": ";".join(run.geo_samples),
             "remarks": f"{problem.cause}: {problem}" if problem else "; ".join(run.flags),
+            "bytes": str(run.size or ""),
         }

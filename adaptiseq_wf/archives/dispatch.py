@@ -7,11 +7,16 @@ from functools import partial
 
 from adaptiseq_wf.archives import gsa, insdc
 from adaptiseq_wf.archives.collector import Answer, RunCollector
-from adaptiseq_wf.archives.ena import PROJECTS, Ena, chunk_size
+from adaptiseq_wf.archives.ena import Ena
+from adaptiseq_wf.archives.ena_portal import chunk_size
 from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
 from adaptiseq_wf.archives.geo import Geo
 from adaptiseq_wf.archives.geo_index import GeoIndex
+from adaptiseq_wf.archives.geo_links import GeoLinks
+from adaptiseq_wf.archives.gsa_human import GsaHuman
+from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.ncbi import Ncbi
+from adaptiseq_wf.archives.parents import Parents
 from adaptiseq_wf.archives.records import Findings, chunks
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
@@ -30,7 +35,7 @@ async def answers(
     for accession in sorted(set(accessions)):  # the order of the list must change nothing
         by_kind[kind_of(accession)].append(accession)
     collector = RunCollector(settings, listener)
-    unasked = _without_asking(by_kind, settings)
+    unasked = _malformed(by_kind)
     collector.add(unasked)
     done, total = len(unasked.problems), len(set(accessions))
     listener(Resolving(done, total))
@@ -69,20 +74,33 @@ def _start(
     """Each archive has its own workers, so that a slow one does not hold up the others."""
     eutils = Eutils(lookup)
     ncbi = Ncbi(lookup, eutils)
-    runs = insdc.Insdc(Ena(lookup), ncbi, lookup.settings, listener)
-    geo = Geo(lookup, GeoIndex(eutils, ncbi), runs, listener)
+    ena = Ena(lookup)
+    runs = insdc.Insdc(ena, ncbi, lookup.settings, listener)
+    parents = Parents(lookup, ena, eutils, runs)
+    geo = Geo(GeoLinks(lookup, GeoIndex(eutils, ncbi), ncbi.locator), runs, listener)
+    site = GsaSite(lookup)
 
     async def find_runs(kind: Kind, chunk: Sequence[str]) -> Findings:
-        findings = await runs.find(kind, chunk)
-        if kind not in PROJECTS:
-            return findings
-        arrive((0, findings))  # downloads need not wait for NCBI
-        return await runs.find_newer(kind, findings)
+        sent = 0
+
+        def early(findings: Findings) -> None:  # downloads need not wait for NCBI
+            nonlocal sent
+            sent = len(findings.links)
+            arrive((0, findings))
+
+        if kind is Kind.BIOPROJECT:
+            findings = await parents.find_projects(chunk, early)
+        else:
+            findings = await runs.find(kind, chunk, early)
+        del findings.links[:sent]
+        return findings
 
     def for_insdc() -> Iterator[Question]:
         for kind in insdc.KINDS:
             for chunk in chunks(by_kind[kind], chunk_size(kind)):
                 yield len(chunk), partial(find_runs, kind, chunk)
+        for study in by_kind[Kind.ARRAY_EXPRESS]:
+            yield 1, partial(parents.find_study, study)
 
     def for_geo() -> Iterator[Question]:
         for chunk in chunks(by_kind[Kind.GEO_SAMPLE], MOST_IDS):
@@ -96,24 +114,18 @@ def _start(
 
     async def ask_gsa() -> None:
         wanted = [one for kind in gsa.KINDS for one in by_kind[kind]]
-        async for findings in gsa.Gsa(lookup, listener).find(wanted):
+        async for findings in gsa.Gsa(lookup, site, listener).find(wanted):
             arrive((1, findings))
+        human = GsaHuman(lookup, site)
+        await work((1, partial(human.find, one)) for one in by_kind[Kind.GSA_HUMAN])
 
     shared = (for_insdc(), for_geo())
     jobs = [work(questions) for questions in shared for _ in range(lookup.settings.meta_jobs)]
     return {asyncio.create_task(job) for job in (*jobs, ask_gsa())}
 
 
-def _without_asking(by_kind: ByKind, settings: Settings) -> Findings:
+def _malformed(by_kind: ByKind) -> Findings:
     findings = Findings()
     for entry in by_kind[None]:
         findings.problems[entry] = RunError(Cause.MALFORMED, "no archive has names of this form")
-    for accession in by_kind[Kind.GSA_HUMAN]:
-        page = f"{settings.gsa_url.rstrip('/')}-human/browse/"
-        page += accession if accession.startswith("HRA") else ""
-        findings.problems[accession] = RunError(
-            Cause.NOT_FOUND,
-            "GSA-Human is a separate archive, where some studies are open and others need an "
-            f"approved request; see {page}",
-        )
     return findings

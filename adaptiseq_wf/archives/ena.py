@@ -1,127 +1,100 @@
-"""ENA's portal API: the runs of many accessions of one kind, in one request."""
+"""ENA: the runs of many accessions of one kind, and absence told from an outage."""
 
 import asyncio
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-from adaptiseq_wf.archives.ena_report import (
-    FIELD_OF_COLUMN,
-    FILE_KINDS,
-    Ragged,
-    file_fields,
-    read_report,
-)
-from adaptiseq_wf.archives.records import ID_COLUMNS, RunRecord, address, chunks, matches
+from msgspec import Struct
+
+from adaptiseq_wf.archives.ena_portal import Portal, chunk_size
+from adaptiseq_wf.archives.records import RunRecord, chunks, matches
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.lookup import (
-    FAILURES_IN_AN_OUTAGE,
     Lookup,
-    Rejected,
-    Reply,
-    Service,
-    refusal,
-    unexpected,
 )
-from adaptiseq_wf.net.rate import RateLimit
 
-REQUESTS_A_SECOND = 25  # half of ENA's limit, which all jobs behind one address share
 SPOT_CHECKS = 20
 ROUNDS = 3
 PROJECTS = (Kind.STUDY, Kind.BIOPROJECT)
 # Runs that ENA itself is known to have. A mirror or a stand-in need not.
 KNOWN_RUNS = {Settings().ena_api_url: ("ERR5060520", "ERR12477684")}
 
-# ENA's own downloader names these kinds by type. The secondary accessions need a query.
-_TYPES = {
-    Kind.RUN: "run",
-    Kind.EXPERIMENT: "experiment",
-    Kind.BIOSAMPLE: "sample",
-    Kind.BIOPROJECT: "study",
-}
-_QUERY_FIELDS = {
-    Kind.SAMPLE: "secondary_sample_accession",
-    Kind.STUDY: "secondary_study_accession",
-    Kind.BIOPROJECT: "study_accession",
-}
 
+class Listing(Struct):
+    """An accession with runs and a problem may have more runs. One with neither has no row."""
 
-def chunk_size(kind: Kind) -> int:
-    return 500 if kind in _TYPES else 250
-
-
-class _NotValid(Exception):
-    """ENA does not take some accessions. Its argument is the words of the complaint."""
-
-
-class _UnknownFields(Exception):
-    """ENA does not have some fields. Its argument is the words of the complaint."""
+    found: dict[str, list[RunRecord]] = {}
+    problems: dict[str, RunError] = {}
+    unconfirmed: dict[str, RunError] = {}  # only one of the search and the file report answered
+    uncounted: set[str] = set()  # projects whose runs could not be compared with ENA's total
 
 
 class Ena:
     def __init__(self, lookup: Lookup) -> None:
         self._lookup, self._settings = lookup, lookup.settings
-        rate = RateLimit(REQUESTS_A_SECOND)
-        self._services = {
-            endpoint: Service("ENA", rate, self._settings)
-            for endpoint in ("search", "filereport", "count")
-        }
-        files = file_fields("submitted" if self._settings.wanted == "submitted" else "fastq")
-        self._needed = [*(FIELD_OF_COLUMN[column] for column in ID_COLUMNS), *files]
-        self._fields = [*FIELD_OF_COLUMN.values()]
-        for kind in FILE_KINDS:
-            self._fields += [*file_fields(kind), f"{kind}_aspera"]
-        self._refusals: dict[str, RunError] = {}
-        self._refusals_in_a_row = 0
-        self.witnesses: tuple[str, ...] = ()  # what the search has been seen to have
+        self.portal = Portal(lookup)
 
-    async def find(
-        self, kind: Kind, accessions: Sequence[str]
-    ) -> tuple[dict[str, list[RunRecord]], dict[str, RunError]]:
-        """The runs of each accession, and the accessions that could not be asked about.
-
-        One that is in neither had no row when ENA was asked twice; one in both may have more.
-        """
-        found: dict[str, list[RunRecord]] = {}
-        problems: dict[str, RunError] = {}
+    async def find(self, kind: Kind, accessions: Sequence[str], needed: bool = True) -> Listing:
+        """Unless ENA is `needed`, a long list is not asked one by one when the search is out."""
+        listing = Listing()
+        found, failed = listing.found, {}
         try:
-            found = matches(accessions, await self._search_whole(kind, accessions, problems))
-            missing = [one for one in accessions if one not in found]
-            if len(missing) > SPOT_CHECKS:
+            found |= matches(accessions, await self._search_whole(kind, accessions, listing))
+            if len(missing := [one for one in accessions if one not in found]) > SPOT_CHECKS:
                 await self._lookup.back_off(1)
-                found |= matches(missing, await self._search_whole(kind, missing, problems))
-                missing = [one for one in missing if one not in found]
+                found |= matches(missing, await self._search_whole(kind, missing, listing))
         except RunError as error:
-            return found, problems | {one: error for one in accessions if one not in found}
+            failed = {one: error for one in accessions if one not in found}
+        missing = [one for one in accessions if one not in found]
+        failed |= {
+            one: self.portal.refusals[one] for one in self.portal.refusals.keys() & set(missing)
+        }
 
         async def report(accession: str) -> None:
             try:
-                found.update(matches([accession], await self._report(accession)))
+                records = await self.portal.report(accession)
+                found.update(matches([accession], records))
+                if kind in PROJECTS and records:
+                    await self._compare(kind, accession, records, listing)
             except RunError as error:
-                problems[accession] = error
+                listing.unconfirmed[accession] = error
 
         # The file report reads another cache, but takes one accession. If it agrees with the
         # search on a spread of them, the rest are not asked one by one.
-        sample = missing[:: -(-len(missing) // SPOT_CHECKS) or 1]
-        await asyncio.gather(*map(report, sample))
-        if any(one in found or one in problems for one in sample):
-            await asyncio.gather(*map(report, sorted(set(missing) - set(sample))))
-        refused = self._refusals.keys() & set(missing) - found.keys()
-        return found, problems | {one: self._refusals[one] for one in refused}
+        asked: Sequence[str] = ()
+        if needed or len(failed) <= SPOT_CHECKS:
+            asked = sample = missing[:: -(-len(missing) // SPOT_CHECKS) or 1]
+            await asyncio.gather(*map(report, sample))
+            answered = not listing.unconfirmed.keys() >= set(sample)
+            if any(one in found for one in sample) or (failed and answered):
+                asked = missing
+                await asyncio.gather(*map(report, sorted(set(missing) - set(sample))))
+        reported = set(asked) - listing.unconfirmed.keys() - self.portal.refusals.keys()
+        listing.problems |= {one: failed[one] for one in failed.keys() - found.keys() - reported}
+        listing.unconfirmed |= failed
+        return listing
 
     async def look_again(self, runs: Sequence[str], suspicious: bool) -> dict[str, RunRecord]:
         """Those of `runs` that ENA has after all, asked for beside a run that it must have.
 
         In some outages every table is empty. A reply that lacks the witness too gives that away.
         """
-        known = KNOWN_RUNS.get(self._settings.ena_api_url.rstrip("/"), ()) if suspicious else ()
+        known = KNOWN_RUNS.get(self._settings.ena_api_url.rstrip("/"), ())
         records: list[RunRecord] = []
         for chunk in list(chunks(runs, chunk_size(Kind.RUN))) or [()]:
-            if witnesses := self.witnesses or known:
-                records += await self._search_beside(witnesses, chunk)
-            elif chunk:
-                records += await self._search(Kind.RUN, chunk)
+            try:
+                if witnesses := self.portal.witnesses or (known if suspicious else ()):
+                    records += await self._search_beside(witnesses, chunk)
+                elif chunk:
+                    records += await self.portal.search(Kind.RUN, chunk)
+            except RunError:
+                witnesses = self.portal.witnesses or known
+                if witnesses and not await self.portal.report(witnesses[0]):
+                    raise
+                reports = [await self.portal.report(run) for run in chunk]
+                records += [record for report in reports for record in report]
         return {run: record for run, (record,) in matches(runs, records).items()}
 
     async def _search_beside(
@@ -130,9 +103,9 @@ class Ena:
         for attempt in range(ROUNDS):
             if attempt:
                 await self._lookup.back_off(attempt)
-            if records := await self._search(Kind.RUN, sorted({*witnesses, *runs})):
+            if records := await self.portal.search(Kind.RUN, sorted({*witnesses, *runs})):
                 return records
-        self._services["search"].outage = error = RunError(
+        self.portal.services["search"].outage = error = RunError(
             Cause.LOOKUP,
             f"ENA answers with empty tables, even for {witnesses[0]}, which it has; "
             "try again later, or ask NCBI with -d sra",
@@ -140,117 +113,43 @@ class Ena:
         raise error
 
     async def _search_whole(
-        self, kind: Kind, accessions: Sequence[str], problems: dict[str, RunError]
+        self, kind: Kind, accessions: Sequence[str], listing: Listing
     ) -> list[RunRecord]:
         """There is no paging, so only ENA's own count shows that a project came whole."""
         for attempt in range(ROUNDS):
             if attempt:
                 await self._lookup.back_off(attempt)
-            records = await self._search(kind, accessions)
+            records = await self.portal.search(kind, accessions)
             if kind not in PROJECTS or not records:
                 return records
-            listed = len({record.run for record in records})
             try:
-                total = await self._count(kind, accessions)
-            except RunError as error:
-                doubt = RunError(error.cause, f"its runs could not be counted; {error}")
+                total = await self.portal.count(kind, accessions)
+            except RunError:
                 break
-            if listed >= total:
+            if len({record.run for record in records}) >= total:
                 return records
             if half := len(accessions) // 2:
-                first = await self._search_whole(kind, accessions[:half], problems)
-                return first + await self._search_whole(kind, accessions[half:], problems)
-            doubt = RunError(Cause.LOOKUP, f"ENA counts {total} runs but lists {listed}")
-        problems |= dict.fromkeys(matches(accessions, records), doubt)
-        return records
+                first = await self._search_whole(kind, accessions[:half], listing)
+                return first + await self._search_whole(kind, accessions[half:], listing)
+        whole = []
+        for project, own in matches(accessions, records).items():
+            with suppress(RunError):
+                own += await self.portal.report(project)
+            await self._compare(kind, project, own, listing)
+            whole += own
+        return whole
 
-    async def _search(self, kind: Kind, accessions: Sequence[str]) -> list[RunRecord]:
-        if kind in _TYPES:
-            form = {"includeAccessionType": _TYPES[kind], "includeAccessions": ",".join(accessions)}
-        else:
-            form = {"query": _query(kind, accessions)}
+    async def _compare(
+        self, kind: Kind, project: str, records: Sequence[RunRecord], listing: Listing
+    ) -> None:
         try:
-            return await self._rows("search", form)
-        except _NotValid as error:
-            rest = [one for one in accessions if one not in error.args[0]]
-            if not rest or len(accessions) == 1:
-                return []
-            if len(rest) < len(accessions):
-                return await self._search(kind, rest)
-        except Rejected as error:
-            if len(accessions) == 1:
-                self._refusals_in_a_row += 1
-                if self._refusals_in_a_row >= FAILURES_IN_AN_OUTAGE:  # the list is not to blame
-                    raise
-                self._refusals[accessions[0]] = error
-                return []
-        half = len(accessions) // 2
-        first = await self._search(kind, accessions[:half])
-        return first + await self._search(kind, accessions[half:])
-
-    async def _report(self, accession: str) -> list[RunRecord]:
-        try:
-            return await self._rows("filereport", {"accession": accession})
-        except _NotValid:
-            return []
-
-    async def _count(self, kind: Kind, accessions: Sequence[str]) -> int:
-        def read(reply: Reply) -> int:
-            if not (match := re.fullmatch(r"(?:count\s+)?([0-9]{1,12})\s*", reply.text)):
-                raise unexpected(reply)
-            return int(match[1])
-
-        form = {"result": "read_run", "query": _query(kind, accessions)}
-        try:
-            return await self._lookup.ask(*self._endpoint("count"), read, form=form)
-        except Rejected:
-            if len(accessions) == 1:
-                return 0
-        # A run may be in studies of both halves, so only the larger count is sure.
-        half = len(accessions) // 2
-        first = await self._count(kind, accessions[:half])
-        return first and max(first, await self._count(kind, accessions[half:]))
-
-    async def _rows(
-        self, endpoint: str, about: dict[str, str], style: str = "tsv"
-    ) -> list[RunRecord]:
-        def read(reply: Reply) -> list[RunRecord] | Ragged:
-            if reply.status == 400:
-                words = set(re.findall(r"\w+", reply.text))
-                if "Invalid fieldName" in reply.text and words & set(fields) - set(self._needed):
-                    raise _UnknownFields(words)
-                if "not valid for search" in reply.text:
-                    raise _NotValid(words)
-                raise refusal(reply)
-            report = read_report(reply, self._settings)
-            if isinstance(report, Ragged) and style == "json":
-                raise unexpected(reply)
-            return report
-
-        fields = self._fields
-        asked = about | {
-            "result": "read_run",
-            "fields": ",".join(fields),
-            "format": style,
-            "limit": "0",
-        }
-        query, form = (None, asked) if endpoint == "search" else (asked, None)
-        try:
-            report = await self._lookup.ask(
-                *self._endpoint(endpoint), read, query=query, form=form, also=(400,)
-            )
-        except _UnknownFields as error:
-            self._fields = [f for f in self._fields if f in self._needed or f not in error.args[0]]
-            return await self._rows(endpoint, about, style)
-        if isinstance(report, Ragged):
-            return await self._rows(endpoint, about, "json")
-        if report and endpoint == "search":
-            self.witnesses, self._refusals_in_a_row = (report[0].run,), 0
-        return report
-
-    def _endpoint(self, name: str) -> tuple[Service, str]:
-        return self._services[name], address(self._settings.ena_api_url, name)
-
-
-def _query(kind: Kind, accessions: Sequence[str]) -> str:
-    return " OR ".join(f'{_QUERY_FIELDS[kind]}="{one}"' for one in accessions)
+            total = await self.portal.report_count(project)
+        except RunError:
+            try:
+                total = await self.portal.count(kind, [project])
+            except RunError:
+                listing.uncounted.add(project)
+                return
+        if (listed := len({record.run for record in records})) < total:
+            message = f"ENA counts {total} runs but lists {listed}"
+            listing.problems[project] = RunError(Cause.LOOKUP, message)

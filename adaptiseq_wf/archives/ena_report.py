@@ -68,10 +68,11 @@ def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | Ragged:
         return []
     if reply.body.lstrip().startswith(b"["):
         try:
-            rows = msgspec.json.decode(reply.text, type=list[dict[str, str]])
+            rows = msgspec.json.decode(reply.text, type=list[dict[str, object]])
         except msgspec.DecodeError:
             raise unexpected(reply) from None
-        return [_record(row, reply, settings) for row in rows]
+        texts = [{k: "" if v is None else str(v) for k, v in row.items()} for row in rows]
+        return _records(texts, reply, settings)
     # Quoting is off, and a row's last cells are often empty: only split.
     first, *lines = reply.text.split("\n")
     header = first.rstrip("\r").split("\t")
@@ -79,18 +80,41 @@ def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | Ragged:
         raise unexpected(reply)
     if lines and lines[-1]:
         return Ragged()  # no final line end: the last cell may be cut short
-    records = []
+    texts = []
     for line in filter(None, lines):
         cells = line.rstrip("\r").split("\t")
         if len(cells) != len(header):
             return Ragged()
-        records.append(_record(dict(zip(header, cells, strict=True)), reply, settings))
-    return records
+        texts.append(dict(zip(header, cells, strict=True)))
+    return _records(texts, reply, settings)
 
 
-def _record(row: dict[str, str], reply: Reply, settings: Settings) -> RunRecord:
-    if kind_of(row.get("run_accession", "")) is not Kind.RUN:
+def read_count(reply: Reply) -> int:
+    if not (match := re.fullmatch(r"(?:count\s+)?([0-9]{1,12})\s*", reply.text)):
         raise unexpected(reply)
+    return int(match[1])
+
+
+def read_studies(reply: Reply) -> list[str]:
+    """The projects in a table of `result=study`."""
+    if _ERROR.search(reply.body):
+        raise Fault("it reported an error in the middle of its reply")
+    header, *rows = [line.split("\t") for line in reply.text.splitlines()] or [["study_accession"]]
+    if "study_accession" not in header:
+        raise unexpected(reply)
+    names = {dict(zip(header, row, strict=False)).get("study_accession", "") for row in rows}
+    return sorted(name for name in names if kind_of(name) is Kind.BIOPROJECT)
+
+
+def _records(rows: list[dict[str, str]], reply: Reply, settings: Settings) -> list[RunRecord]:
+    """A row that names no run costs only itself, and a project's count gives it away."""
+    good = [row for row in rows if kind_of(row.get("run_accession", "")) is Kind.RUN]
+    if rows and not good:
+        raise unexpected(reply)
+    return [_record(row, settings) for row in good]
+
+
+def _record(row: dict[str, str], settings: Settings) -> RunRecord:
     cells = {column: row.get(field, "") for column, field in FIELD_OF_COLUMN.items()}
     for column in ID_COLUMNS:
         if ";" in cells[column]:

@@ -1,11 +1,14 @@
 """Which of a run's files the settings ask for, and from which archive."""
 
+import re
+
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.records import Offer, RunRecord
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.settings import Settings
 
 
@@ -33,6 +36,33 @@ def from_ena(record: RunRecord, settings: Settings) -> Offer | None:
     return None
 
 
+def may_lack_a_read(offer: Offer) -> bool:
+    """Whether ENA's FASTQ looks like that of the single-cell runs whose barcodes it leaves out."""
+    about = offer.record.about
+    if offer.files != offer.record.fastq or len(offer.files) != 1:
+        return False
+    later_read = re.fullmatch(rf"{about['run']}_[2-9]\.fastq\.gz", offer.files[0].name)
+    return (
+        about["layout"] == "PAIRED" or "SINGLE CELL" in about["library_source"] or bool(later_read)
+    )
+
+
+def with_all_reads(
+    offer: Offer, ncbi: RunRecord | None, problem: RunError | None, settings: Settings
+) -> Offer:
+    """ENA's one FASTQ file, or NCBI's full file if its statistics show a further read."""
+    unheard = ncbi.long_reads is None if ncbi else problem and problem.cause in UNANSWERED
+    if unheard:
+        return offer if settings.allow_lite else replace(offer, flags=(Flag.READS_UNCHECKED,))
+    if not ncbi or (ncbi.long_reads or 0) < 2:
+        return offer
+    if settings.allow_lite or not (ncbi.sra or ncbi.doubt):
+        return replace(offer, flags=(Flag.READ_MISSING,))
+    if not ncbi.sra:
+        return replace(offer, flags=(Flag.READ_MISSING, Flag.READS_UNCHECKED))
+    return replace(choose(offer.record, ncbi, settings), flags=(Flag.NCBI_FOR_READ,))
+
+
 def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) -> Offer:
     """The best that is left when `from_ena` had nothing. One of the records may be missing."""
     record = ncbi or ena
@@ -52,7 +82,7 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         return _sra(record, ncbi.sra, "ncbi", settings, switch)
     elif ena and ena.sra:
         return _sra(record, ena.sra, "ena", settings)
-    elif settings.allow_lite and not record.doubt:
+    elif settings.allow_lite and ((ncbi and ncbi.lite) or not record.doubt):
         if ncbi and ncbi.lite:
             return _sra(record, ncbi.lite, "ncbi", settings, (*switch, Flag.LITE))
         if ena and ena.lite:

@@ -2,16 +2,22 @@
 
 import re
 import zlib
+from collections.abc import Collection
 
 from msgspec import Struct
 
+from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
+from adaptiseq_wf.archives.records import address
 from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.net.faults import Fault
-from adaptiseq_wf.net.lookup import Reply, unexpected
+from adaptiseq_wf.net.lookup import Lookup, Reply, Service, unexpected
+from adaptiseq_wf.net.rate import RateLimit
 
 EXPERIMENT = re.compile(r"\b[EDS]RX\d{6,}\b", re.ASCII)
+SAMPLE = re.compile(r"\bGSM\d{1,12}\b", re.ASCII)
 _USEFUL = re.compile(
-    rb"\n(\^S(?:ERIES|AMPLE) |!Series_(?:sample_id|relation) |!Sample_(?:type|relation) "
+    rb"\n(\^S(?:ERIES|AMPLE) |!Series_(?:sample_id|relation) |"
+    rb"!Sample_(?:type|relation|characteristics_ch1|source_name_ch1) "
     rb"|!\w+_table_(?:begin|end))[^\n]*"
 )
 _LONGEST_LINE = 16 * MB
@@ -20,6 +26,10 @@ _LONGEST_LINE = 16 * MB
 class Sample(Struct):
     experiments: set[str] = set()
     type: str = ""  # "SRA" for sequencing; empty when the file has no block for the sample
+    runs: set[str] = set()  # where no experiment is known
+    originals: set[str] = set()  # the samples that it is a reanalysis of
+    series: str = ""  # one that it is in, according to NCBI's index
+    attributes: list[tuple[str, str]] = []
 
 
 class Family(Struct):
@@ -67,6 +77,31 @@ class FamilySieve:
         return b"".join(kept)
 
 
+class FamilyFiles:
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._service = Service("GEO", RateLimit(REQUESTS_A_SECOND), lookup.settings)
+
+    async def samples_of(self, series: str, seen: Collection[str] = ()) -> dict[str, Sample] | None:
+        """None when GEO has no file for the series, or for a part that it leaves to others."""
+        path = f"series/GSE{series[3:-3]}nnn/{series}/soft/{series}_family.soft.gz"
+        family = await self._lookup.ask(
+            self._service,
+            address(self._lookup.settings.geo_url, path),
+            lambda reply: read_family(reply, series),
+            also=(404,),
+            sieve=FamilySieve,
+        )
+        if family is None:
+            return None
+        if not family.samples:  # a SuperSeries' file normally holds those of all its parts
+            for part in sorted(set(family.subseries) - {series, *seen}):
+                if (samples := await self.samples_of(part, {series, *seen})) is None:
+                    return None
+                family.samples |= samples
+        return family.samples
+
+
 def read_family(reply: Reply, series: str) -> Family | None:
     """None when GEO has no file, as for a private or deleted series."""
     if reply.status == 404:
@@ -84,6 +119,13 @@ def read_family(reply: Reply, series: str) -> Family | None:
             sample.type = value
         elif key == "!Sample_relation" and value.startswith("SRA:"):
             sample.experiments.update(EXPERIMENT.findall(value))
+        elif key == "!Sample_relation" and value.startswith("Reanalysis of"):
+            sample.originals.update(SAMPLE.findall(value))
+        elif key == "!Sample_source_name_ch1":
+            sample.attributes.append(("source_name", value))
+        elif key == "!Sample_characteristics_ch1":
+            name, colon, text = value.partition(":")
+            sample.attributes.append((name, text) if colon else ("characteristics", value))
     if not named:
         raise unexpected(reply)
     return family

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils, read_json
-from adaptiseq_wf.archives.geo_family import EXPERIMENT
+from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
+from adaptiseq_wf.archives.geo_family import EXPERIMENT, Sample
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.net.lookup import Reply, unexpected
+from adaptiseq_wf.net.lookup import in_halves
 
 _SAMPLE_UIDS = 300_000_000
 
@@ -26,27 +24,10 @@ class _Member(Struct):
 
 class _Summary(Struct):
     accession: str = ""
+    gse: str = ""  # numbers, joined by ;
     samples: list[_Member] = []
     n_samples: int | str = 0
     extrelations: list[_Relation] = []
-
-
-class _Summaries(Struct):
-    result: dict[str, Any]
-
-
-class _Links(Struct):
-    links: list[str | int] = []
-
-
-class _LinkSet(Struct):
-    ids: list[str | int] = []
-    linksetdbs: list[_Links] = []  # left out when there are no links
-
-
-class _LinkSets(Struct):
-    linksets: list[_LinkSet]
-    ERROR: str = ""
 
 
 class GeoIndex:
@@ -66,68 +47,55 @@ class GeoIndex:
             )
         return sorted(samples)
 
-    async def add_experiments(self, samples: Sequence[str], found: dict[str, set[str]]) -> None:
-        """Each way misses some samples, so each gets those that are left. Unknown ones stay out.
-
-        What is in `found` stands, even if a later way fails.
-        """
+    async def summarise(self, names: Sequence[str]) -> dict[str, Sample]:
+        """The samples that the index knows. Their links may be out of date."""
+        found: dict[str, Sample] = {}
         for _ in range(2):  # a summary can fail for one UID inside a good reply
-            if unknown := [one for one in samples if one not in found]:
-                summaries = await self._summaries([_uid(one) for one in unknown])
-                for one in summaries.keys() & set(unknown):
-                    targets = " ".join(r.targetobject for r in summaries[one].extrelations)
-                    found[one] = set(EXPERIMENT.findall(targets))
-        if unlinked := sorted(one for one in found if not found[one]):
-            found |= await self._linked(unlinked)
-        if unlinked := [one for one in samples if not found.get(one)]:
-            await self._add_named(unlinked, found)
-
-    async def _summaries(self, uids: Sequence[str]) -> dict[str, _Summary]:
-        def read(reply: Reply) -> dict[str, _Summary]:
-            result = read_json(reply, _Summaries).result
-            try:
-                summaries = [msgspec.convert(result[u], _Summary) for u in uids if u in result]
-            except msgspec.ValidationError:
-                raise unexpected(reply) from None
-            return {summary.accession: summary for summary in summaries}
-
-        form = [("db", "gds"), ("id", ",".join(uids)), ("retmode", "json")]
-        return await self._eutils.ask("esummary", form, read)
-
-    async def _linked(self, samples: Sequence[str]) -> dict[str, set[str]]:
-        # One `id` field a sample keeps their links apart.
-        sample_of = {_uid(one): one for one in samples}
-        form = [("dbfrom", "gds"), ("db", "sra"), ("retmode", "json")]
-        form += [("id", uid) for uid in sample_of]
-        found = {}
-        for linkset in await self._eutils.ask("elink", form, _read_links):
-            uids = sorted({str(uid) for db in linkset.linksetdbs for uid in db.links})
-            if uids and len(linkset.ids) == 1 and (one := sample_of.get(str(linkset.ids[0]))):
-                experiments = (await self._ncbi.describe(uids)).experiments
-                if len(experiments) < len(uids):
-                    raise RunError(Cause.LOOKUP, f"NCBI leaves out experiments of {one}")
-                found[one] = set(EXPERIMENT.findall(" ".join(experiments)))
+            unknown = [one for one in names if one not in found]
+            summaries = await self._summaries([_uid(one) for one in unknown])
+            for one in summaries.keys() & set(unknown):
+                targets = " ".join(r.targetobject for r in summaries[one].extrelations)
+                series = re.match(r"[0-9]{1,12}", summaries[one].gse)
+                found[one] = Sample(
+                    set(EXPERIMENT.findall(targets)), series=f"GSE{series[0]}" if series else ""
+                )
         return found
 
-    async def _add_named(self, samples: Sequence[str], found: dict[str, set[str]]) -> None:
-        """A text search also hits experiments that merely mention a sample."""
-        uids = await self._eutils.search("sra", " OR ".join(samples))
-        hits, wanted = await self._ncbi.describe(uids), set(samples)
+    async def add_linked(self, names: Sequence[str], found: dict[str, set[str]]) -> None:
+        """Add each sample's experiments. What is in `found` stands, even if this fails."""
+        sample_of = {_uid(one): one for one in names}
+        links = await self._eutils.links(list(sample_of), dbfrom="gds", db="sra")
+        whole = True
+        for uid, linked in links.items():
+            experiments = (await self._ncbi.describe(linked or ())).experiments
+            if linked is None or len(experiments) < len(linked):
+                whole = False
+            else:
+                found[sample_of[uid]] = set(EXPERIMENT.findall(" ".join(experiments)))
+        if not whole:
+            raise RunError(Cause.LOOKUP, "NCBI leaves out experiments that may be this sample's")
+
+    async def add_named(self, names: Sequence[str], found: dict[str, set[str]]) -> None:
+        """The same by a text search, which also hits experiments that merely mention a sample."""
+        uids: set[str] = set()
+
+        async def search(batch: Sequence[str]) -> None:
+            uids.update(await self._eutils.search("sra", " OR ".join(batch)))
+
+        refused = await in_halves(self._eutils.services["esearch"], names, search)
+        hits, wanted = await self._ncbi.describe(sorted(uids)), set(names)
         for record in hits.records.values():
             about = record.about
             own = {about["sample_alias"], about["library_name"]}
             own.add(about["experiment_title"].partition(":")[0])
             for one in own & wanted:
                 found.setdefault(one, set()).update(EXPERIMENT.findall(about["experiment"]))
-        if len(hits.experiments) < len(uids):
+        if refused or len(hits.experiments) < len(uids):
             raise RunError(Cause.LOOKUP, "NCBI leaves out experiments that may be this sample's")
 
-
-def _read_links(reply: Reply) -> list[_LinkSet]:
-    answer = read_json(reply, _LinkSets)
-    if answer.ERROR:
-        raise unexpected(Reply(reply.status, answer.ERROR.encode()))
-    return answer.linksets
+    async def _summaries(self, uids: Sequence[str]) -> dict[str, _Summary]:
+        summaries = await self._eutils.summaries("gds", uids, _Summary)
+        return {summary.accession: summary for summary in summaries.values()}
 
 
 def _uid(sample: str) -> str:

@@ -1,9 +1,10 @@
 """A GEO sample's own page: the last resort, since scripts often get a browser check there."""
 
 import re
+from collections import defaultdict
 
 from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND, read_xml
-from adaptiseq_wf.archives.geo_family import EXPERIMENT
+from adaptiseq_wf.archives.geo_family import EXPERIMENT, SAMPLE, Sample
 from adaptiseq_wf.archives.records import address
 from adaptiseq_wf.net.lookup import Lookup, Reply, Service
 from adaptiseq_wf.net.rate import RateLimit
@@ -21,7 +22,7 @@ class GeoPage:
         site = lookup.settings.geo_url.replace("//ftp.ncbi.", "//www.ncbi.")
         self._url = address(site, "query/acc.cgi")
 
-    async def experiments_of(self, sample: str) -> set[str] | None:
+    async def read(self, sample: str) -> Sample | None:
         """None if GEO has no such public sample."""
         query = {"acc": sample, "targ": "self", "form": "xml", "view": "brief"}
         return await self._lookup.ask(
@@ -29,11 +30,17 @@ class GeoPage:
         )
 
 
-def _read(reply: Reply, sample: str) -> set[str] | None:
+def _read(reply: Reply, sample: str) -> Sample | None:
     if "<MINiML" not in reply.text and _ABSENT.search(reply.text):
         return None
     for element in read_xml(reply, "MINiML").iterfind("{*}Sample"):
         if element.findtext("{*}Accession", "").strip() == sample:
-            links = element.iterfind("{*}Relation[@type='SRA']")
-            return set(EXPERIMENT.findall(" ".join(link.get("target", "") for link in links)))
+            targets: defaultdict[str | None, str] = defaultdict(str)
+            for link in element.iterfind("{*}Relation"):
+                targets[link.get("type")] += f" {link.get('target')}"
+            return Sample(
+                experiments=set(EXPERIMENT.findall(targets["SRA"])),
+                type=element.findtext("{*}Type", "").strip(),
+                originals=set(SAMPLE.findall(targets["Reanalysis of"])),
+            )
     return None

@@ -4,19 +4,15 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from adaptiseq_wf.archives.gsa_report import Checksums, Hits
+from adaptiseq_wf.archives.gsa_dataset import Dataset
+from adaptiseq_wf.archives.gsa_report import Hits
 from adaptiseq_wf.archives.gsa_site import MOST_ROWS, GsaSite
-from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord
+from adaptiseq_wf.archives.records import Findings, RunMatch, RunRecord, matches
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.file_names import holds_reads, is_fastq
-from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.net.lookup import TRIES, Lookup
+from adaptiseq_wf.net.lookup import Lookup
 
 # Wide before narrow: a dataset's table saves a search for each of its runs.
 KINDS = (Kind.GSA_DATASET, Kind.GSA_PROJECT, Kind.GSA_SAMPLE, Kind.GSA_EXPERIMENT, Kind.GSA_RUN)
@@ -26,22 +22,11 @@ MOST_CANDIDATES = 5
 _COLUMNS = ("run", "experiment", "sample", "study", "submission")
 
 
-class _Dataset(Struct):
-    """What is known of a dataset. None until a look-up has succeeded."""
-
-    listed: bool = False
-    checksums: Checksums | None = None
-    workbook: dict[str, RunRecord] | None = None
-    export: bytes = b""  # under -m, until it is handed on
-    export_failure: RunError | None = None  # spares each of its runs the same tries
-    in_cloud: bool | None = None
-
-
 class Gsa:
-    def __init__(self, lookup: Lookup, listener: Listener) -> None:
+    def __init__(self, lookup: Lookup, site: GsaSite, listener: Listener) -> None:
         self._listener = listener
-        self._lookup, self._settings, self._site = lookup, lookup.settings, GsaSite(lookup)
-        self._datasets: defaultdict[str, _Dataset] = defaultdict(_Dataset)
+        self._lookup, self._settings, self._site = lookup, lookup.settings, site
+        self._datasets: dict[str, Dataset] = {}
         self._runs_of: defaultdict[str, dict[str, RunRecord]] = defaultdict(dict)
 
     async def find(self, accessions: Sequence[str]) -> AsyncIterator[Findings]:
@@ -73,13 +58,16 @@ class Gsa:
             findings.problems[accession] = error
         for name in self._datasets_of(accession) if self._settings.metadata else ():
             try:
-                await self._workbook(name)
+                await self._datasets[name].workbook()
             except RunError as error:
                 findings.problems[name] = error
             if (dataset := self._datasets[name]).export:
                 findings.attachments[f"{name}.metadata.xlsx"], dataset.export = dataset.export, b""
         for _, record in sorted(self._runs_of[accession].items()):
-            findings.links.append(RunMatch(accession, await self._offer(record)))
+            dataset = self._datasets[record.about["submission"]]
+            findings.links.append(RunMatch(accession, await dataset.offer(record)))
+            if dataset.unchecked and accession != record.run:
+                findings.unchecked = [accession]
         if last and not findings.links and not findings.problems:
             findings.problems[accession] = RunError(
                 Cause.NOT_FOUND,
@@ -95,17 +83,7 @@ class Gsa:
             if last and not self._runs_of[accession]:
                 await self._try_workbook(accession)
         elif kind in (Kind.GSA_PROJECT, Kind.GSA_SAMPLE):
-            records = await self._site.search_table(accession)
-            self._learn(records)
-            for dataset in self._datasets_of(accession):
-                if await self._dropped(dataset) or len(records) >= MOST_ROWS:
-                    await self._list(dataset)
-            if len(records) >= MOST_ROWS:
-                raise RunError(
-                    Cause.LOOKUP,
-                    f"GSA lists at most {MOST_ROWS} runs, so whole datasets may be missing; "
-                    "ask for each by its CRA accession",
-                )
+            await self._look_in_all(accession, last)
         elif kind is Kind.GSA_EXPERIMENT or not self._runs_of[accession]:
             known = self._datasets_of(accession)
             hits = Hits(known) if known else await self._candidates(accession)
@@ -122,119 +100,96 @@ class Gsa:
                     "try again later",
                 )
 
+    async def _look_in_all(self, accession: str, last: bool) -> None:
+        """A project or sample, which may be spread over datasets."""
+        failure = None
+        try:
+            records = await self._site.search_table(accession)
+        except RunError as error:
+            records, failure = [], error
+        own = [one for one in records if accession in (one.about["study"], one.about["sample"])]
+        self._learn(own)
+        if len(records) >= MOST_ROWS:  # also how it answers a term that it does not understand
+            failure = RunError(
+                Cause.LOOKUP,
+                f"GSA lists at most {MOST_ROWS} runs, so whole datasets may be missing; "
+                "ask for each by its CRA accession",
+            )
+        for dataset in self._datasets_of(accession):
+            if await self._datasets[dataset].dropped() or failure:
+                await self._list(dataset)
+        if failure or (last and not own):
+            datasets: list[str] = []
+            with suppress(RunError):
+                if kind_of(accession) is Kind.GSA_PROJECT:
+                    datasets = await self._site.indexed_datasets(accession)
+                else:
+                    hits = await self._site.datasets_with(accession)
+                    datasets = hits.datasets[:MOST_CANDIDATES]
+            for dataset in datasets:
+                await self._list(dataset)
+            if failure and not (datasets and self._runs_of[accession]):
+                raise failure
+
     async def _try_workbook(self, dataset: str) -> None:
         """Public runs can be missing from the tables.
 
         How the export answers for an unknown dataset is not known, so its failure says nothing.
         """
         with suppress(RunError):
-            self._learn((await self._workbook(dataset, tries=2)).values())
+            self._learn((await self._dataset(dataset).workbook(tries=2)).values())
+            await self._dataset(dataset).dropped()
 
     async def _candidates(self, accession: str) -> Hits:
         try:
             return await self._site.datasets_with(accession)
         except RunError as error:
-            # The search page and the tables fail independently.
-            with suppress(RunError):
-                self._learn(await self._site.selection_table(accession))
-            if not self._runs_of[accession]:
-                raise RunError(error.cause, f"{error}; its CRA or PRJCA needs no search") from None
-            return Hits(self._datasets_of(accession))
+            # The search page, NGDC's search and the tables fail independently.
+            if kind_of(accession) is Kind.GSA_EXPERIMENT:
+                with suppress(RunError):
+                    if datasets := await self._site.indexed_datasets(accession):
+                        return Hits(datasets, sure=True)
+            for table in (self._site.selection_table, self._site.search_table):
+                with suppress(RunError):
+                    self._learn(matches([accession], await table(accession)).get(accession, ()))
+                if self._runs_of[accession]:
+                    return Hits(self._datasets_of(accession))
+            raise RunError(error.cause, f"{error}; its CRA or PRJCA needs no search") from None
 
-    async def _list(self, dataset: str) -> None:
-        if not self._datasets[dataset].listed:
-            records = await self._site.dataset_table(dataset)
+    async def _list(self, name: str) -> None:
+        dataset = self._dataset(name)
+        if dataset.listed:
+            return
+        try:
+            records = await self._site.dataset_table(name)
             self._learn(records)
-            if await self._dropped(dataset):
-                self._learn(await self._site.dataset_table(dataset))
-            if await self._dropped(dataset) or len(records) >= MOST_ROWS:
-                self._learn((await self._workbook(dataset)).values())  # it has no cap
-                # No failure: the checksum list may outlive a run that was withdrawn.
-                if gone := first_few(await self._dropped(dataset)):
-                    self._listener(Notice(f"{dataset}: only GSA's md5 list still has {gone}."))
-            self._datasets[dataset].listed = True
-
-    async def _dropped(self, dataset: str) -> list[str]:
-        """Tables can drop rows, which the checksum list gives away, or else the workbook."""
-        known = self._runs_of[dataset]
-        named = (await self._checksums(dataset)).keys() - {""}
-        if known and not named:
+            if await dataset.dropped():
+                self._learn(await self._site.dataset_table(name))
+        except RunError:
+            records = []
             with suppress(RunError):
-                named = set(await self._workbook(dataset))
-        return sorted(named - known.keys())
+                records = list((await dataset.workbook()).values())
+            if not records:
+                raise
+            self._learn(records)
+        if await dataset.dropped() or len(records) >= MOST_ROWS:
+            self._learn((await dataset.workbook()).values())  # it has no cap
+            # No failure: the checksum list may outlive a run that was withdrawn.
+            if gone := first_few(await dataset.dropped()):
+                self._listener(Notice(f"{name}: only GSA's md5 list still has {gone}."))
+        dataset.listed = True
 
     def _learn(self, records: Iterable[RunRecord]) -> None:
         for record in records:
-            if kind_of(record.about["submission"]) is Kind.GSA_DATASET:
+            if kind_of(name := record.about["submission"]) is Kind.GSA_DATASET:
+                self._dataset(name).runs.setdefault(record.run, record)
                 for column in _COLUMNS:
                     self._runs_of[record.about[column]].setdefault(record.run, record)
 
+    def _dataset(self, name: str) -> Dataset:
+        if name not in self._datasets:
+            self._datasets[name] = Dataset(name, self._lookup, self._site, self._listener)
+        return self._datasets[name]
+
     def _datasets_of(self, accession: str) -> list[str]:
         return sorted({one.about["submission"] for one in self._runs_of[accession].values()})
-
-    async def _checksums(self, name: str) -> Checksums:
-        dataset = self._datasets[name]
-        if dataset.checksums is None:
-            files = (file for record in self._runs_of[name].values() for file in record.submitted)
-            if file := next(files, None):
-                with suppress(RunError):  # the workbook has them too
-                    dataset.checksums = await self._site.checksums(name, file)
-        return dataset.checksums or {}
-
-    async def _workbook(self, name: str, tries: int = TRIES) -> dict[str, RunRecord]:
-        dataset = self._datasets[name]
-        if dataset.workbook is None:
-            if dataset.export_failure:
-                raise dataset.export_failure.with_traceback(None)
-            try:
-                data, records = await self._site.workbook(name, tries)
-            except RunError as error:
-                dataset.export_failure = error
-                raise
-            dataset.workbook = {record.run: record for record in records}
-            if self._settings.metadata and records:
-                dataset.export = data
-        return dataset.workbook
-
-    async def _offer(self, record: RunRecord) -> Offer:
-        if record.doubt or not record.submitted:
-            problem = record.doubt or RunError(Cause.NO_FILES, "GSA lists no files for it")
-            return Offer(record=record, problem=problem)
-        name = record.about["submission"]
-        dataset = self._datasets[name]
-        checksums = dataset.checksums or {}
-        own = checksums.get(record.run, {})
-        files = [
-            replace(f, md5=own.get(f.name) or checksums.get("", {}).get(f.name, f.md5))
-            for f in record.submitted
-        ]
-        # Whether the tables list index reads is not known. The checksum list gives them away.
-        names = {file.name for file in files}
-        unlisted = sorted(one for one in own.keys() - names if is_fastq(one))
-        if self._settings.metadata or unlisted or not all(file.md5 for file in files):
-            with suppress(RunError):
-                if twin := (await self._workbook(name)).get(record.run):
-                    md5s = {file.name: file.md5 for file in twin.submitted}
-                    files = [replace(f, md5=f.md5 or md5s.get(f.name, "")) for f in files]
-                    files += [
-                        f for f in twin.submitted if f.role == "index" and f.name not in names
-                    ]
-                    unlisted = sorted(set(unlisted) - {file.name for file in files})
-                    model = {"instrument_model": twin.about["instrument_model"]}
-                    record = replace(record, about=record.about | model)
-        if dataset.in_cloud is None:
-            dataset.in_cloud = await self._site.is_in_cloud(name, files[0])
-        if dataset.in_cloud:
-            files = [
-                replace(f, url=self._site.cloud_url(name, f), mirrors=(f.url, *f.mirrors))
-                for f in files
-            ]
-        flags = [Flag.GSA_UNLISTED] if unlisted else []
-        if unlisted:
-            self._listener(Notice(f"{record.run}: {Flag.GSA_UNLISTED}: {', '.join(unlisted)}"))
-        if not all(file.md5 for file in files):
-            flags.append(Flag.GSA_NO_MD5)
-        has_fastq = any(holds_reads(file.role) for file in files)
-        if self._settings.wanted in ("fastq", "fastq.gz") and not has_fastq:
-            flags.append(Flag.GSA_NO_FASTQ)
-        return Offer(record=record, files=tuple(files), source="gsa", flags=tuple(flags))

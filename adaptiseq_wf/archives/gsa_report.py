@@ -4,11 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.archives.eutils import read_json
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.archives.records import RunRecord, address, checksum, number, uneven, with_roles
 from adaptiseq_wf.inputs.workbook import read_workbook
@@ -61,13 +63,39 @@ _FILE_COLUMNS = [
 ]
 _WORDS = {"RNASeq": "RNA-Seq", "Other": "OTHER"}
 _EXAMPLE = "CRA000112"  # on every search page
+_NOT_ATTRIBUTES = ("ID", "Accession", "Project accession", "Sample name")
 
-Checksums = dict[str, dict[str, str]]  # by run, or "" if the list names none, and by file
+
+class Checksums(Struct):
+    """A dataset's md5sum.txt."""
+
+    md5s: dict[str, dict[str, str]] = {}  # by run, or "" if the list names none, and by file
+    paths: dict[tuple[str, str], str] = {}  # by run and file: the path below the dataset
 
 
 class Hits(Struct):
     datasets: list[str]
     sure: bool = False  # the page links the accession itself under them
+
+
+class _Hit(Struct):
+    id: str = ""
+    url: str = ""
+    attrs: dict[str, object] | None = None
+
+
+class _Page(Struct):
+    recordsFiltered: int
+    data: list[_Hit] = []
+
+
+class _Result(Struct):
+    data: _Page
+
+
+class _Index(Struct):
+    code: int
+    result: _Result | None = None
 
 
 def read_table(reply: Reply, settings: Settings) -> list[RunRecord]:
@@ -80,16 +108,25 @@ def read_table(reply: Reply, settings: Settings) -> list[RunRecord]:
         raise unexpected(reply)
     records = []
     for row in rows:
-        if None in row.values():  # a cut, or an error message among the rows
-            raise unexpected(reply)
+        if None in row.values():
+            if row is rows[-1] or kind_of(row["Run"] or "") is not Kind.GSA_RUN:
+                raise unexpected(reply)  # a cut, or an error message among the rows
+            continue  # as if the table had dropped it
         if kind_of(row["Run"]) is not Kind.GSA_RUN:  # GSA's index also mirrors INSDC
             continue
-        links = row["Download_path"].split("|") if row["Download_path"].strip("| ") else []
-        sizes = row["FileSize"].split("|") if row["FileSize"] and links else [""] * len(links)
+        # Most recent runs have names and sizes, but no links.
+        links, names, sizes = (
+            cell.split("|") if (cell := row.get(column, "")).strip("| ") else []
+            for column in ("Download_path", "FileName", "FileSize")
+        )
+        count = len(links or names)
+        files = [
+            (link.strip() or name, size, "")
+            for link, name, size in zip_longest(links, names, sizes, fillvalue="")
+        ][:count]
         cells = {column: row.get(name, "") for column, name in _TABLE.items()}
-        files = [(link, size, "") for link, size in zip(links, sizes, strict=False)]
         record = _record(cells, files, row.get("FileType", ""), settings)
-        if len(sizes) != len(links):
+        if count and sizes and len(sizes) != count:
             record.doubt = uneven("GSA")
         records.append(record)
     return records
@@ -113,32 +150,53 @@ def read_export(reply: Reply, dataset: str, settings: Settings) -> list[RunRecor
             "organism": samples.get(cells["sample"], {}).get("Organism", ""),
             "sample_title": cells["sample_alias"],
         }
-        files = [
-            (
-                row[link],
-                "".join(re.findall(r"\((\d+) bytes\)$", row.get(name, ""))),
-                row.get(md5, ""),
-            )
-            for name, md5, link in _FILE_COLUMNS
-            if row.get(link)
-        ]
-        indexes = [row.get(f"DownLoad Index file{n}", "").rpartition("/")[2] for n in (1, 2)]
-        records.append(_record(cells, files, row.get("Run data file type", ""), settings, indexes))
+        files, indexes = [], []
+        for name, md5, link in _FILE_COLUMNS:
+            label, size, *_ = *re.split(r" ?\((\d+) bytes\)$", row.get(name, "")), ""
+            if place := row.get(link) or label:
+                files.append((place, size, row.get(md5, "")))
+                indexes += [place.rpartition("/")[2]] if name.startswith("Index") else []
+        record = _record(cells, files, row.get("Run data file type", ""), settings, indexes)
+        sample = samples.get(cells["sample"], {})
+        record.attributes = tuple(one for one in sample.items() if one[0] not in _NOT_ATTRIBUTES)
+        records.append(record)
     return records
 
 
-def read_checksums(reply: Reply) -> Checksums:
-    """The list may be absent or empty."""
+def read_checksums(reply: Reply, dataset: str) -> Checksums | None:
+    """None if the list is not there. It may be empty."""
     if reply.status == 404:
-        return {}
-    found: Checksums = {}
+        return None
+    found = Checksums()
     for md5, path in re.findall(r"^([0-9a-fA-F]{32})[ \t]+\*?(.*\S)", reply.text, re.MULTILINE):
-        *folders, name = path.split("/")
-        run = next((one for one in folders if kind_of(one) is Kind.GSA_RUN), "")
-        found.setdefault(run, {})[name] = md5.lower()
-    if not found and reply.body.strip():
+        *folders, name = parts = [one for one in path.split("/") if one not in ("", ".")] or [""]
+        run = next((one for one in folders if re.fullmatch(r"[CH]RR[0-9]+", one)), "")
+        found.md5s.setdefault(run, {})[name] = md5.lower()
+        if run and dataset in folders and ".." not in folders:
+            found.paths[run, name] = "/".join(parts[folders.index(dataset) + 1 :])
+    if not found.md5s and reply.body.strip():
         raise unexpected(reply)
     return found
+
+
+def read_index(reply: Reply, accession: str) -> tuple[int, int, set[str]]:
+    """A page of NGDC's search: all hits, those on the page, and the accession's datasets."""
+    answer = read_json(reply, _Index)
+    if answer.code != 200 or not answer.result:
+        raise unexpected(reply)
+    page = answer.result.data
+    urls = [
+        hit.url for hit in page.data if accession in (hit.id, *map(str, (hit.attrs or {}).values()))
+    ]
+    datasets = set(re.findall(r"/browse/(CRA[0-9]+)", " ".join(urls)))
+    return page.recordsFiltered, len(page.data), datasets
+
+
+def placed(file: File, path: str, settings: Settings) -> File:
+    """The file at a path that starts with its volume."""
+    host = urlsplit(settings.gsa_files_url).hostname
+    mirrors = (address(settings.gsa_ftp_url, path), address(f"fasp://aspera01@{host}", path))
+    return replace(file, url=address(settings.gsa_files_url, path), mirrors=mirrors)
 
 
 def read_search(reply: Reply, accession: str) -> Hits:
@@ -166,19 +224,17 @@ def _record(
         "library_strategy": _WORDS.get(strategy, strategy),
     }
     record = RunRecord(about=description(cells))
-    host = urlsplit(settings.gsa_files_url).hostname
     listed: list[File] = []
     index_reads: list[File] = []
-    for link, size, md5 in files:
+    for place, size, md5 in files:  # a link, or else a name; the file then has no URL yet
+        name = place.strip().rpartition("/")[2]
+        file = File(name, "index", "", number(size), checksum(md5))
         # The volume cannot be computed, and changes.
-        if not (match := re.search(r"/(gsa\d*/CRA\d+/.+)", link.strip(), re.ASCII)):
+        if match := re.search(r"/(gsa\d*/CRA\d+/.+)", place.strip(), re.ASCII):
+            file = placed(file, match[1], settings)
+        if not name:
             record.doubt = uneven("GSA")
             return record
-        path = match[1]
-        mirrors = (address(settings.gsa_ftp_url, path), address(f"fasp://aspera01@{host}", path))
-        url = address(settings.gsa_files_url, path)
-        name = path.rpartition("/")[2]
-        file = File(name, "index", url, number(size), checksum(md5), mirrors)
         (index_reads if name in indexes else listed).append(file)
     record.submitted = with_roles(listed, all_fastq=kind.lower() == "fastq")
     if len(listed) == 2 and layout == "PAIRED" and kind.lower() == "fastq":

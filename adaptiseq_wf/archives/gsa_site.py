@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from adaptiseq_wf.archives import gsa_report
-from adaptiseq_wf.archives.records import RunRecord, address
+from adaptiseq_wf.archives.records import RunRecord, address, site_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.net.lookup import Lookup, Service
@@ -11,6 +11,7 @@ from adaptiseq_wf.net.rate import RateLimit
 
 REQUESTS_A_SECOND = 5
 MOST_ROWS = 9999  # what GSA's own pages ask for; there is no paging
+MOST_HITS = 100_000
 
 
 class GsaSite:
@@ -18,10 +19,19 @@ class GsaSite:
         self._lookup, self._settings = lookup, lookup.settings
         rate = RateLimit(REQUESTS_A_SECOND)
         # They fail independently.
-        self._tables, self._search, self._export, self._files = (
+        self.rate = rate
+        self._tables = {
+            endpoint: Service("GSA", rate, self._settings)
+            for endpoint in ("getRunInfo", "getRunInfoByCra")
+        }
+        self._search, self._index, self._export = (
             Service(name, rate, self._settings)
-            for name in ("GSA", "GSA's search page", "GSA's workbook export", "GSA's file host")
+            for name in ("GSA's search page", "NGDC's search", "GSA's workbook export")
         )
+        self._lists, self._files = (
+            Service("GSA's file host", rate, self._settings) for _ in range(2)
+        )
+        self.root = site_of(self._settings.gsa_url, "/gsa")
         self._cloud = Service("Huawei Cloud", RateLimit(REQUESTS_A_SECOND), self._settings)
         self._witness: tuple[str, str] | None = None  # a question that was answered with rows
 
@@ -44,7 +54,8 @@ class GsaSite:
         """An empty table is also how GSA fails. One that had rows a moment ago tells which."""
         if self._witness and not await self._table(*self._witness):
             message = "GSA answers with empty tables, even for runs that it has; try again later"
-            self._tables.outage = RunError(Cause.LOOKUP, message)
+            for service in self._tables.values():
+                service.outage = RunError(Cause.LOOKUP, message)
 
     async def datasets_with(self, accession: str) -> gsa_report.Hits:
         return await self._lookup.ask(
@@ -53,6 +64,22 @@ class GsaSite:
             lambda reply: gsa_report.read_search(reply, accession),
             query={"searchTerm": accession},
         )
+
+    async def indexed_datasets(self, accession: str) -> list[str]:
+        """The datasets of a project or experiment, by the search over all of NGDC's databases."""
+        datasets: set[str] = set()
+        start, total = 0, 1
+        while start < total:
+            total, count, more = await self._lookup.ask(
+                self._index,
+                address(self.root, "search/api/specific"),
+                lambda reply: gsa_report.read_index(reply, accession),
+                query={"db": "gsa", "q": accession, "start": str(start), "length": "100"},
+            )
+            if start < total and (not count or total > MOST_HITS):
+                raise RunError(Cause.LOOKUP, f"NGDC's search does not list all its {total} hits")
+            start, datasets = start + count, datasets | more
+        return sorted(datasets)
 
     async def workbook(self, dataset: str, tries: int) -> tuple[bytes, list[RunRecord]]:
         return await self._lookup.ask(
@@ -63,10 +90,22 @@ class GsaSite:
             tries=tries,
         )
 
-    async def checksums(self, dataset: str, file: File) -> gsa_report.Checksums:
-        """The list lies on the same volume as the dataset's files."""
-        url = f"{file.url.rpartition(f'/{dataset}/')[0]}/{dataset}/md5sum.txt"
-        return await self._lookup.ask(self._files, url, gsa_report.read_checksums, also=(404,))
+    async def checksums(self, folder: str) -> gsa_report.Checksums | None:
+        """The list in a folder such as gsa2/CRA000001. None if it is not there."""
+        return await self._lookup.ask(
+            self._lists,
+            address(self._settings.gsa_files_url, f"{folder}/md5sum.txt"),
+            lambda reply: gsa_report.read_checksums(reply, folder.rpartition("/")[2]),
+            also=(404,),
+        )
+
+    async def has_file(self, path: str) -> bool:
+        url = address(self._settings.gsa_files_url, path)
+        return await self._lookup.size_of(self._files, url) is not None
+
+    async def has_folder(self, folder: str) -> bool:
+        url = address(self._settings.gsa_files_url, f"{folder}/")
+        return await self._lookup.ask(self._files, url, lambda r: r.status == 200, also=(404,))
 
     def cloud_url(self, dataset: str, file: File) -> str:
         inside = file.url.rpartition(f"/{dataset}/")[2]
@@ -77,7 +116,7 @@ class GsaSite:
 
     async def _table(self, endpoint: str, form: str) -> list[RunRecord]:
         records = await self._lookup.ask(
-            self._tables,
+            self._tables[endpoint],
             address(self._settings.gsa_url, f"search/{endpoint}"),
             lambda reply: gsa_report.read_table(reply, self._settings),
             form=form.encode(),

@@ -1,22 +1,28 @@
 """Accessions that ENA, SRA and DDBJ share: ENA first, then NCBI for what ENA does not have."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from adaptiseq_wf.archives.ena import Ena
-from adaptiseq_wf.archives.formats import choose, from_ena, lack
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives.ena import Ena, Listing
+from adaptiseq_wf.archives.formats import choose, from_ena, lack, may_lack_a_read, with_all_reads
 from adaptiseq_wf.archives.ncbi import Ncbi
-from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord
+from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord, by_run
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 
-KINDS = (Kind.RUN, Kind.EXPERIMENT, Kind.SAMPLE, Kind.BIOSAMPLE, Kind.STUDY, Kind.BIOPROJECT)
+KINDS = (
+    *(Kind.RUN, Kind.EXPERIMENT, Kind.SAMPLE, Kind.BIOSAMPLE),
+    *(Kind.STUDY, Kind.BIOPROJECT, Kind.SUBMISSION),
+)
 # So many runs denied, and none confirmed, look like an outage.
 SUSPICIOUS = 10
-_SUBMITTED_TO_ENA = ("PRJE", "ERP")
+_SUBMITTED_TO_ENA = ("PRJE", "ERP", "ERX", "ERA")  # a sample can be used again elsewhere
 
 
 class Insdc:
@@ -25,66 +31,102 @@ class Insdc:
         self._settings, self._listener = settings, listener
         self._ena_first = settings.database == "ena"
         self._may_ask_ncbi = not (self._ena_first and settings.no_sra_fallback)
+        # ENA has stopped listing .sra files, so NCBI would serve those anyway.
+        self._needs_ena = lack(settings) != ".sra file" or not self._may_ask_ncbi
         self._denied = 0
+        self._listed_by_ncbi: set[str] = set()
         self._said: set[str] = set()
 
-    async def find(self, kind: Kind, accessions: Sequence[str]) -> Findings:
-        at_ena: dict[str, list[RunRecord]] = {}
-        at_ncbi: dict[str, list[RunRecord]] = {}
-        problems: dict[str, RunError] = {}
+    async def find(
+        self, kind: Kind, accessions: Sequence[str], early: Callable[[Findings], None] | None = None
+    ) -> Findings:
+        """`early` is handed the runs that need not wait for NCBI's list of newer ones."""
+        findings = await self._find(kind, accessions)
+        if early:
+            early(Findings(list(findings.links)))
+        findings.absorb(await self._find_newer(kind, findings))
+        return findings
+
+    async def _find(self, kind: Kind, accessions: Sequence[str]) -> Findings:
+        ena = Listing()
         if self._ena_first:
-            at_ena, problems = await self._ena.find(kind, accessions)
-        absent = [one for one in accessions if one not in at_ena and one not in problems]
-        if absent and self._may_ask_ncbi:
-            at_ncbi, more = await self._ncbi.find(kind, absent)
-            problems |= more
-        ena_runs = _by_run(at_ena)
+            ena = await self._ena.find(kind, accessions, self._needs_ena)
+        problems, ena_runs = dict(ena.problems), by_run(ena.found)
+        unlisted = [one for one in accessions if one not in ena.found]
+        absent = [one for one in unlisted if one not in problems]
+        at_ncbi: dict[str, list[RunRecord]] = {}
+        if self._may_ask_ncbi and (asking := absent if self._needs_ena else unlisted):
+            at_ncbi, more = await self._ncbi.find(kind, asking)
+            problems = {one: error for one, error in problems.items() if one not in at_ncbi} | more
+            self._listed_by_ncbi.update(at_ncbi)
+        unheard = set(by_run({one: at_ncbi.get(one, []) for one in ena.problems}))
         # A reply without any row may be an outage. And ENA may hold runs whose project or sample
         # it does not know, which must have the same files however they are reached.
-        if self._ena_first and absent and (not at_ena or (at_ncbi and kind is not Kind.RUN)):
+        if self._ena_first and absent and (not ena.found or (at_ncbi and kind is not Kind.RUN)):
             try:
-                ena_runs |= await self._look_again(sorted(_by_run(at_ncbi)), len(absent))
+                ena_runs |= await self._look_again(sorted(by_run(at_ncbi)), len(absent))
             except RunError as error:
-                at_ncbi, problems = {}, problems | dict.fromkeys(absent, error)
+                if self._needs_ena:
+                    at_ncbi = {}
+                unheard.update(by_run(at_ncbi))
+                problems |= {one: error for one in absent if one not in at_ncbi}
         for one in absent:
             if one not in at_ncbi:
-                problems.setdefault(one, self._not_found())
-        offers = await self._offers(ena_runs, _by_run(at_ncbi))
-        return Findings(_links(at_ena | at_ncbi, offers), problems)
+                problems.setdefault(one, ena.unconfirmed.get(one) or self._not_found())
+        offers = await self._offers(ena_runs, by_run(at_ncbi), unheard)
+        # Otherwise NCBI's list of their runs is the check.
+        uncounted = sorted(one for one in ena.uncounted if not self._is_compared(one))
+        return Findings(_links(ena.found | at_ncbi, offers), problems, unchecked=uncounted)
 
-    async def find_newer(self, kind: Kind, found: Findings) -> Findings:
-        """The runs of ENA's projects that have not reached it yet."""
-        if not (self._ena_first and self._may_ask_ncbi):
-            return Findings()
-        experiments: defaultdict[str, set[str]] = defaultdict(set)
-        for link in found.links:
-            if link.asked not in found.problems and not link.asked.startswith(_SUBMITTED_TO_ENA):
-                experiments[link.asked].add(link.offer.record.about["experiment"])
-        try:
-            behind = await self._ncbi.with_more(kind, experiments)
-        except RunError as error:
-            names = first_few(sorted(experiments))
-            self._say(f"Runs of {names} too new for ENA, if any, are left out. {error}.")
-            return Findings(unchecked=sorted(experiments))
-        at_ncbi, problems = await self._ncbi.find(kind, behind)
+    def _is_compared(self, accession: str) -> bool:
+        return (
+            self._may_ask_ncbi
+            and accession not in self._listed_by_ncbi
+            and not accession.startswith(_SUBMITTED_TO_ENA)
+        )
+
+    async def _find_newer(self, kind: Kind, found: Findings) -> Findings:
+        """The runs that have not reached ENA yet, of accessions that it lists."""
         known = {(link.asked, link.offer.record.run) for link in found.links}
-        for project, records in at_ncbi.items():
-            at_ncbi[project] = [one for one in records if (project, one.run) not in known]
-        new = _by_run(at_ncbi)
+        asking = sorted({asked for asked, _ in known if self._is_compared(asked)})
+        if kind is Kind.RUN or not asking:
+            return Findings()
+        listed, problems = await self._ncbi.list_runs(kind, asking)
+        unchecked = sorted(one for one, error in problems.items() if error.cause in UNANSWERED)
+        if unchecked:
+            names, why = first_few(unchecked), problems[unchecked[0]]
+            self._say(f"Runs of {names} too new for ENA, if any, are left out. {why}.")
+        new = {
+            asked: fresh
+            for asked, records in listed.items()
+            if (fresh := [one for one in records if (asked, one.run) not in known])
+        }
+        if not new:
+            return Findings(unchecked=unchecked)
+        at_ncbi, unheard = by_run(new), set()
         try:
-            at_ena = await self._ena.look_again(sorted(new), suspicious=False) if new else {}
+            at_ena = await self._ena.look_again(sorted(at_ncbi), suspicious=False)
         except RunError as error:
-            return Findings(problems=dict.fromkeys(behind, error))
-        return Findings(_links(at_ncbi, await self._offers(at_ena, new)), problems)
+            if self._needs_ena:
+                return Findings(problems=dict.fromkeys(new, error), unchecked=unchecked)
+            at_ena, unheard = {}, set(at_ncbi)
+        described, problems = await self._ncbi.find(Kind.RUN, sorted(at_ncbi))
+        for run, problem in problems.items():
+            at_ncbi[run].doubt = problem
+        for run, record in by_run(described).items():
+            about = at_ncbi[run].about
+            at_ncbi[run] = replace(record, about={c: record.about[c] or about[c] for c in about})
+        offers = await self._offers(at_ena, at_ncbi, unheard)
+        return Findings(_links(new, offers), unchecked=unchecked)
 
     async def _look_again(self, at_ncbi: list[str], absent: int) -> dict[str, RunRecord]:
         if not self._may_ask_ncbi:
             self._denied += absent
-        elif lack(self._settings) != ".sra file":  # which NCBI would serve anyway
+        elif self._needs_ena:
             self._denied += len(at_ncbi)
         suspicious = self._denied >= SUSPICIOUS
         found = await self._ena.look_again(at_ncbi, suspicious)
-        if suspicious and not self._ena.witnesses:
+        if suspicious and not self._ena.portal.witnesses:
             advice = " --no-sra-fallback keeps the list from going to NCBI."
             self._say(
                 "ENA has listed no run at all so far, which is also how it answers in some "
@@ -93,25 +135,30 @@ class Insdc:
         return found
 
     async def _offers(
-        self, at_ena: dict[str, RunRecord], at_ncbi: dict[str, RunRecord]
+        self, at_ena: dict[str, RunRecord], at_ncbi: dict[str, RunRecord], unheard: set[str]
     ) -> dict[str, Offer]:
-        offers = {
-            run: offer
-            for run, record in at_ena.items()
-            if (offer := from_ena(record, self._settings))
-        }
-        unasked = sorted(at_ena.keys() - offers.keys() - at_ncbi.keys())
-        if unasked and self._may_ask_ncbi:
+        """`unheard` are the runs that ENA could not be asked about."""
+        settings = self._settings
+        offers = {run: offer for run, one in at_ena.items() if (offer := from_ena(one, settings))}
+        suspects = {run for run in offers if self._may_ask_ncbi and may_lack_a_read(offers[run])}
+        lacking = at_ena.keys() - offers.keys()
+        problems: dict[str, RunError] = {}
+        if self._may_ask_ncbi and (unasked := sorted((lacking | suspects) - at_ncbi.keys())):
             found, problems = await self._ncbi.find(Kind.RUN, unasked)
-            at_ncbi = at_ncbi | _by_run(found)
-            for run, problem in problems.items():
-                at_ena[run].doubt = problem
+            at_ncbi = at_ncbi | by_run(found)
+            for run in problems.keys() & lacking:
+                at_ena[run].doubt = problems[run]
         for run in (at_ena.keys() | at_ncbi.keys()) - offers.keys():
-            offers[run] = choose(at_ena.get(run), at_ncbi.get(run), self._settings)
+            offers[run] = offer = choose(at_ena.get(run), at_ncbi.get(run), settings)
+            if run in unheard:
+                offer.flags = tuple(one for one in offer.flags if one is not Flag.NCBI_FOR_RECORD)
+        for run in suspects:
+            offers[run] = with_all_reads(offers[run], at_ncbi.get(run), problems.get(run), settings)
         if self._ena_first:
-            switched = sorted(run for run, offer in offers.items() if offer.source == "ncbi")
-            self._announce(lack(self._settings), [run for run in switched if run in at_ena])
-            self._announce("record", [run for run in switched if run not in at_ena])
+            switched = {run for run, offer in offers.items() if offer.source == "ncbi"}
+            self._announce(lack(settings), sorted(switched & lacking))
+            self._announce("FASTQ with all reads", sorted(switched & suspects))
+            self._announce("record", sorted(switched - at_ena.keys() - unheard))
         return offers
 
     def _announce(self, what: str, runs: list[str]) -> None:
@@ -138,7 +185,3 @@ class Insdc:
 
 def _links(found: dict[str, list[RunRecord]], offers: dict[str, Offer]) -> list[RunMatch]:
     return [RunMatch(asked, offers[one.run]) for asked, records in found.items() for one in records]
-
-
-def _by_run(found: dict[str, list[RunRecord]]) -> dict[str, RunRecord]:
-    return {record.run: record for records in found.values() for record in records}

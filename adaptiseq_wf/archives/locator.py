@@ -1,18 +1,22 @@
 """NCBI's data locator: where a run's .sra file lies, or why it cannot be had."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from adaptiseq_wf.archives.eutils import read_json
 from adaptiseq_wf.archives.records import RunRecord, checksum, chunks, is_lite, linked_file
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.net.lookup import Lookup, Reply, Service, excerpt
+from adaptiseq_wf.net.faults import Fault
+from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply, Service, excerpt, in_halves, refusal
 from adaptiseq_wf.net.rate import RateLimit
 
 MOST_RUNS = 100
 REQUESTS_A_SECOND = 3  # none is published
 ROUNDS = 3
+_FINAL = (200, 403, 404, 410)
 
 
 class _Location(Struct, rename="camel"):
@@ -24,6 +28,7 @@ class _Location(Struct, rename="camel"):
 
 
 class _File(Struct):
+    accession: str = ""
     type: str = ""
     name: str = ""
     size: int = 0
@@ -40,7 +45,7 @@ class _Result(Struct):
 
 
 class _Results(Struct):
-    result: list[_Result]
+    result: list[Any]
 
 
 class Locator:
@@ -55,22 +60,43 @@ class Locator:
         for runs in chunks(sorted(by_run), MOST_RUNS):
             await self._locate({run: by_run[run] for run in runs})
 
-    async def _locate(self, pending: dict[str, RunRecord]) -> None:
+    async def runs_of(self, accession: str) -> list[str]:
+        """The runs of an experiment, sample, study or GEO record. Empty if it names none.
+
+        Whether they come as one result or as one each is not known, so it is asked alone.
+        """
+        try:
+            results = await self._ask([accession])
+        except Rejected as error:
+            raise self._service.failed(error.cause, str(error)) from None
+        if any(result.status not in _FINAL for result in results):
+            raise RunError(Cause.LOOKUP, f"{self._service.name} answers only in part")
+        names = {result.bundle for result in results}
+        for result in results:
+            names.update(one.accession or one.name.partition(".")[0] for one in result.files)
+        return sorted(name for name in names if kind_of(name) is Kind.RUN)
+
+    async def _ask(self, accessions: Sequence[str]) -> list[_Result]:
         url = f"{self._lookup.settings.sdl_url.rstrip('/')}/retrieve"
+        query = [("acc", one) for one in accessions]
+        # Which HTTP status goes with a refused run is unknown, so the body decides.
+        return await self._lookup.ask(self._service, url, _read, query=query, also=range(400, 600))
+
+    async def _locate(self, pending: dict[str, RunRecord]) -> None:
         words: dict[str, str] = {}
+
+        async def ask(runs: Sequence[str]) -> None:
+            for result in await self._ask(runs):
+                words[result.bundle] = excerpt(result.msg.encode())
+                if result.status in _FINAL and result.bundle in pending:
+                    _fill(pending.pop(result.bundle), result)
+
         try:
             for attempt in range(ROUNDS):
                 if attempt:
                     await self._lookup.back_off(attempt)
-                query = [("acc", run) for run in pending]
-                # Which HTTP status goes with a refused run is unknown, so the body decides.
-                results = await self._lookup.ask(
-                    self._service, url, _read, query=query, also=range(400, 600)
-                )
-                for result in results:
-                    words[result.bundle] = excerpt(result.msg.encode())
-                    if result.status in (200, 403, 404, 410) and result.bundle in pending:
-                        _fill(pending.pop(result.bundle), result)
+                for run, refused in (await in_halves(self._service, [*pending], ask)).items():
+                    pending.pop(run).doubt = refused
                 if not pending:
                     return
         except RunError as error:
@@ -83,7 +109,19 @@ class Locator:
 
 
 def _read(reply: Reply) -> list[_Result]:
-    return read_json(reply, _Results).result
+    try:
+        entries = read_json(reply, _Results).result
+    except Fault:
+        if reply.status >= 400:
+            raise refusal(reply) from None
+        raise
+    results = []
+    for entry in entries:
+        try:
+            results.append(convert(entry, _Result, strict=False))
+        except ValidationError:  # it costs only its own run
+            results.append(_Result("", 500))
+    return results
 
 
 def _fill(record: RunRecord, result: _Result) -> None:

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Mapping
 
+from msgspec import Struct
+
 METADATA_COLUMNS = (
     "run",
     "accession",
@@ -32,7 +34,15 @@ METADATA_COLUMNS = (
     "center",
     "first_public",
     "remarks",
+    "bytes",
 )
+
+
+class Attributes(Struct):
+    """What goes after the fixed columns. No name is one of those."""
+
+    values: dict[str, dict[str, str]] = {}  # by run, and by column
+    unanswered: dict[str, str] = {}  # the runs that could not be asked about, and why
 
 
 def description(cells: Mapping[str, str]) -> dict[str, str]:

@@ -1,36 +1,109 @@
-"""NCBI's SRA: runs and their files, from efetch and, where it names none, the data locator."""
+"""NCBI's SRA: runs and their files, from the E-utilities, the Run Browser and the data locator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
 from adaptiseq_wf.archives.locator import Locator
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.archives.ncbi_report import Report, read_packages, read_runinfo
-from adaptiseq_wf.archives.records import RunRecord, chunks, matches
+from adaptiseq_wf.archives.records import RunRecord, by_run, chunks, matches
+from adaptiseq_wf.archives.runinfo import Runinfo
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply
+from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply, in_halves
 
-_TAGS = {Kind.BIOPROJECT: "bioproject", Kind.BIOSAMPLE: "biosample"}
-# efetch sometimes drops records. A repeat returns them, and the table is a second opinion.
-_WAYS: tuple[tuple[str, str, Callable[[Reply], Report]], ...] = (
-    ("full", "xml", read_packages),
-    ("full", "xml", read_packages),
-    ("runinfo", "text", read_runinfo),
-)
+Found = dict[str, list[RunRecord]]
+Problems = dict[str, RunError]
+Way = tuple[str, str, Callable[[Reply], Report]]
+
+_TAGS = {Kind.BIOPROJECT: "[bioproject]", Kind.BIOSAMPLE: "[biosample]", Kind.SUBMISSION: ""}
+_COLUMNS = {
+    Kind.EXPERIMENT: "experiment",
+    Kind.SAMPLE: "secondary_sample",
+    Kind.BIOSAMPLE: "sample",
+    Kind.STUDY: "secondary_study",
+    Kind.BIOPROJECT: "study",
+    Kind.SUBMISSION: "submission",
+}
+_XML: Way = ("full", "xml", read_packages)
+_TABLE: Way = ("runinfo", "text", read_runinfo)
+# efetch sometimes drops records. A repeat returns them, and the other form is a second opinion.
+_IN_FULL = (_XML, _XML, _TABLE)
+_IN_BRIEF = (_TABLE, _XML, _XML)  # a twentieth of the bytes
 
 
 class Ncbi:
     def __init__(self, lookup: Lookup, eutils: Eutils) -> None:
-        self._eutils, self._locator = eutils, Locator(lookup)
+        self._eutils, self._runinfo, self.locator = eutils, Runinfo(lookup), Locator(lookup)
 
-    async def find(
-        self, kind: Kind, accessions: Sequence[str]
-    ) -> tuple[dict[str, list[RunRecord]], dict[str, RunError]]:
+    async def find(self, kind: Kind, accessions: Sequence[str]) -> tuple[Found, Problems]:
         """The runs of each accession, and what went wrong. One in neither is unknown to NCBI."""
+        found, problems = await self._runs(kind, accessions, _IN_FULL)
+        # The locator knows runs that efetch does not describe, controlled ones among them.
+        blanks = [
+            _blank(one)
+            for one in (accessions if kind is Kind.RUN else ())
+            if one not in found and not (one in problems and problems[one].cause is Cause.NOT_FOUND)
+        ]
+        await self.locator.locate([one for one in by_run(found).values() if not one.sra] + blanks)
+        for record in blanks:
+            if record.sra or record.lite or record.controlled:
+                found[record.run] = [record]
+                problems.pop(record.run, None)
+            elif record.doubt:
+                problems.setdefault(record.run, record.doubt)
+        return found, problems
+
+    async def list_runs(self, kind: Kind, accessions: Sequence[str]) -> tuple[Found, Problems]:
+        """As `find`, but the records need not have files."""
+        return await self._runs(kind, accessions, _IN_BRIEF)
+
+    async def describe(self, uids: Sequence[str], ways: Sequence[Way] = _IN_FULL) -> Report:
+        """The experiments with these UIDs. Replies do not name UIDs, so they are counted."""
+        whole = Report()
+        for chunk in chunks(uids, MOST_IDS):
+            report = Report()
+            for way in ways:
+                if len(report.experiments) < len(chunk):
+                    reply, refused = await self._fetch(chunk, way)
+                    if len(refused) == len(chunk):
+                        raise RunError(Cause.LOOKUP, str(refused[chunk[0]]))
+                    report.absorb(reply)
+            whole.absorb(report)
+        return whole
+
+    async def packages(self, runs: Sequence[str]) -> tuple[Found, Problems]:
+        """Runs as the full XML has them, which alone tells of their samples' attributes."""
+        return await self._from_eutils(Kind.RUN, runs, (_XML, _XML))
+
+    async def _runs(
+        self, kind: Kind, accessions: Sequence[str], ways: Sequence[Way]
+    ) -> tuple[Found, Problems]:
+        """Only the E-utilities are trusted to say that there is no such accession."""
+        found, problems = await self._from_eutils(kind, accessions, ways)
+        failed = [one for one, error in problems.items() if error.cause is not Cause.NOT_FOUND]
+        second = await self._runinfo.find(failed)
+        for one in sorted(set(failed) - second.keys()) if kind is not Kind.RUN else ():
+            with suppress(RunError):
+                if runs := await self.locator.runs_of(one):
+                    second[one] = await self._members(runs, _COLUMNS[kind], one, ways)
+        for one, records in second.items():
+            found[one] = list(by_run({"second": records, "first": found.get(one, [])}).values())
+            del problems[one]
+        return found, problems
+
+    async def _members(
+        self, runs: Sequence[str], column: str, accession: str, ways: Sequence[Way]
+    ) -> list[RunRecord]:
+        described = by_run((await self._from_eutils(Kind.RUN, runs, ways))[0])
+        return [described.get(run) or _blank(run, **{column: accession}) for run in runs]
+
+    async def _from_eutils(
+        self, kind: Kind, accessions: Sequence[str], ways: Sequence[Way]
+    ) -> tuple[Found, Problems]:
         report = Report()
-        problems: dict[str, RunError] = {}
+        problems: Problems = {}
 
         def missing(among: Sequence[str]) -> list[str]:
             found = matches(among, report.records.values())
@@ -39,84 +112,61 @@ class Ncbi:
         by_id = kind in (Kind.RUN, Kind.EXPERIMENT)
         for chunk in chunks(accessions, MOST_IDS):
             try:
-                with suppress(Rejected):  # efetch has refused runs that a search finds
-                    for way in _WAYS if by_id else ():
-                        if not (ids := missing(chunk)):
-                            break
-                        report.absorb(reply := await self._fetch(ids, *way))
-                        if reply.denied:
-                            break
+                for way in ways if by_id else ():
+                    if not (ids := missing(chunk)):
+                        break
+                    reply, refused = await self._fetch(ids, way)
+                    report.absorb(reply)
+                    if reply.denied or refused:  # efetch has refused runs that a search finds
+                        break
                 if rest := missing(chunk) if by_id else chunk:
-                    problems |= await self._search(kind, rest, report)
+                    problems |= await self._search(kind, rest, report, ways)
             except RunError as error:
                 problems |= dict.fromkeys(missing(chunk) if by_id else chunk, error)
         found = matches(accessions, report.records.values())
         for one in report.withheld.intersection(accessions) - found.keys():
             problems[one] = RunError(Cause.NOT_FOUND, "NCBI says that it is not public")
-
-        # The locator knows runs that efetch does not describe, controlled ones among them.
-        unknown = [one for one in accessions if one not in found and one not in problems]
-        blanks = [
-            RunRecord(about=description({"run": one, "archive": "NCBI"}))
-            for one in (unknown if kind is Kind.RUN else ())
-        ]
-        records = [record for group in found.values() for record in group]
-        await self._locator.locate([record for record in records if not record.sra] + blanks)
-        for record in blanks:
-            if record.sra or record.lite or record.controlled:
-                found[record.run] = [record]
-            elif record.doubt:
-                problems[record.run] = record.doubt
         if by_id:
             problems = {one: error for one, error in problems.items() if one not in found}
         return found, problems
 
-    async def with_more(self, kind: Kind, experiments: Mapping[str, set[str]]) -> list[str]:
-        """The accessions for which NCBI counts more experiments than these."""
-
-        async def among(names: Sequence[str]) -> list[str]:
-            known = len({one for name in names for one in experiments[name]})
-            if not (count := await self._eutils.count("sra", _term(kind, names))) or count == known:
-                return []
-            if half := len(names) // 2:
-                return await among(names[:half]) + await among(names[half:])
-            return list(names) if count > known else []
-
-        return await among(sorted(experiments)) if experiments else []
-
-    async def describe(self, uids: Sequence[str]) -> Report:
-        """The experiments with these UIDs. Replies do not name UIDs, so they are counted."""
-        whole = Report()
-        for chunk in chunks(uids, MOST_IDS):
-            report = Report()
-            for way in _WAYS:
-                if len(report.experiments) < len(chunk):
-                    report.absorb(await self._fetch(chunk, *way))
-            whole.absorb(report)
-        return whole
-
     async def _search(
-        self, kind: Kind, accessions: Sequence[str], report: Report
-    ) -> dict[str, RunError]:
+        self, kind: Kind, accessions: Sequence[str], report: Report, ways: Sequence[Way]
+    ) -> Problems:
         """Add the hits to `report`, and return the accessions whose hits did not all come."""
-        uids = await self._eutils.search("sra", _term(kind, accessions))
-        hits = await self.describe(uids)
-        report.absorb(hits)
-        if len(hits.experiments) >= len(uids):
-            return {}
-        if len(accessions) == 1 or not hits.experiments:
-            message = f"NCBI counts {len(uids)} experiments but describes {len(hits.experiments)}"
-            return dict.fromkeys(accessions, RunError(Cause.LOOKUP, message))
+        term = " OR ".join(f"{one}{_TAGS.get(kind, '[accn]')}" for one in accessions)
+        try:
+            uids = await self._eutils.search("sra", term)
+        except Rejected as error:
+            if len(accessions) == 1:
+                service = self._eutils.services["esearch"]
+                return {accessions[0]: service.failed(error.cause, str(error))}
+        else:
+            hits = await self.describe(uids, ways)
+            report.absorb(hits)
+            if len(hits.experiments) >= len(uids):
+                return {}
+            if len(accessions) == 1 or not hits.experiments:
+                text = f"NCBI counts {len(uids)} experiments but describes {len(hits.experiments)}"
+                return dict.fromkeys(accessions, RunError(Cause.LOOKUP, text))
         half = len(accessions) // 2
-        first = await self._search(kind, accessions[:half], report)
-        return first | await self._search(kind, accessions[half:], report)
+        first = await self._search(kind, accessions[:half], report, ways)
+        return first | await self._search(kind, accessions[half:], report, ways)
 
-    async def _fetch(
-        self, ids: Sequence[str], rettype: str, retmode: str, read: Callable[[Reply], Report]
-    ) -> Report:
-        form = [("db", "sra"), ("id", ",".join(ids)), ("rettype", rettype), ("retmode", retmode)]
-        return await self._eutils.ask("efetch", form, read, also=(400,))
+    async def _fetch(self, ids: Sequence[str], way: Way) -> tuple[Report, Problems]:
+        """The reply, and the ids that efetch rejects."""
+        rettype, retmode, read = way
+        report = Report(denied=True)
+
+        async def ask(batch: Sequence[str]) -> None:
+            form = {"db": "sra", "id": ",".join(batch), "rettype": rettype, "retmode": retmode}
+            reply = await self._eutils.ask("efetch", list(form.items()), read)
+            report.denied &= reply.denied
+            if not reply.odd:  # or an experiment would count as whole without that run
+                report.absorb(reply)
+
+        return report, await in_halves(self._eutils.services["efetch"], ids, ask)
 
 
-def _term(kind: Kind, accessions: Sequence[str]) -> str:
-    return " OR ".join(f"{one}[{_TAGS.get(kind, 'accn')}]" for one in accessions)
+def _blank(run: str, **cells: str) -> RunRecord:
+    return RunRecord(about=description(cells | {"run": run, "archive": "NCBI"}))

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element
+from contextlib import suppress
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from msgspec import Struct
 
@@ -20,7 +22,8 @@ from adaptiseq_wf.archives.records import (
 )
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.manifest import File
-from adaptiseq_wf.net.lookup import Reply, refusal, unexpected
+from adaptiseq_wf.net.faults import Fault
+from adaptiseq_wf.net.lookup import Reply, unexpected
 
 # By position, since the header line can be missing.
 _RUNINFO = {
@@ -46,7 +49,8 @@ _RUNINFO = {
     "center": 41,
     "submission": 42,
 }
-_RUNINFO_WIDTH, _ASSEMBLY, _DBGAP, _CONSENT = 47, 8, 43, 44
+_RUNINFO_WIDTH, _MATES, _ASSEMBLY, _DBGAP, _CONSENT = 47, 5, 8, 43, 44
+_LONGEST_INDEX = 10
 
 
 class Report(Struct):
@@ -54,6 +58,7 @@ class Report(Struct):
     experiments: set[str] = set()  # all that were accounted for, also those without runs
     withheld: set[str] = set()  # accessions that NCBI calls not public
     denied: bool = False  # NCBI said that it knows none of the ids, so it dropped none
+    odd: bool = False  # the row of a run could not be read
 
     def absorb(self, other: "Report") -> None:
         for run, record in other.records.items():
@@ -63,15 +68,18 @@ class Report(Struct):
 
 
 def read_packages(reply: Reply) -> Report:
-    if _knows_none(reply):
+    """Records that NCBI complains of are left out, to be missed by whoever asked for them."""
+    if reply.status == 400:
         return Report(denied=True)
     report = Report()
-    root = read_xml(reply, "EXPERIMENT_PACKAGE_SET")
-    for error in root.iter("ERROR"):
-        if not (match := re.search(r"(\w+) is not public", error.text or "")):
-            raise unexpected(Reply(reply.status, (error.text or "").encode()))
-        report.withheld.add(match[1])
-        report.experiments.add(match[1])
+    root = _package_set(reply)
+    complaints = [
+        "".join(one.itertext()) for tag in ("ERROR", "Error", "Message") for one in root.iter(tag)
+    ]
+    report.withheld.update(re.findall(r"(\w+) is not public", " ".join(complaints)))
+    report.experiments |= report.withheld
+    if complaints and not report.withheld and root.find("EXPERIMENT_PACKAGE") is None:
+        raise unexpected(Reply(reply.status, complaints[0].encode()))
     for package in root.iterfind("EXPERIMENT_PACKAGE"):
         cells = _package_cells(package)
         report.experiments.add(cells["experiment"])
@@ -84,7 +92,7 @@ def read_packages(reply: Reply) -> Report:
 
 def read_runinfo(reply: Reply) -> Report:
     """Runs without files: the table links to SRA Lite, and its hashes are not checksums."""
-    if _knows_none(reply):
+    if reply.status == 400:
         return Report(denied=True)
     report = Report()
     try:
@@ -94,24 +102,57 @@ def read_runinfo(reply: Reply) -> Report:
     for row in rows:
         if not any(cell.strip() for cell in row) or row[0] == "Run":
             continue
-        if len(row) < _RUNINFO_WIDTH or kind_of(row[0]) is not Kind.RUN:
+        if kind_of(row[0]) is not Kind.RUN:
             raise unexpected(reply)
+        if len(row) < _RUNINFO_WIDTH:
+            report.odd = True
+            continue
         cells = {column: row[index] for column, index in _RUNINFO.items()}
         cells |= {"archive": "NCBI", "first_public": cells["first_public"][:10]}
         report.experiments.add(cells["experiment"])
         report.records[row[0]] = RunRecord(
             about=description(cells),
             spots=number(cells["read_count"]),
+            long_reads=2 if number(row[_MATES]) else None,  # barcodes do not count as mates
             aligned=bool(row[_ASSEMBLY]),
             controlled=bool(row[_DBGAP]) or row[_CONSENT] not in ("public", ""),
         )
     return report
 
 
-def _knows_none(reply: Reply) -> bool:
-    if reply.status == 400 and "ID list is empty" not in reply.text:
-        raise refusal(reply)
-    return reply.status == 400
+def _package_set(reply: Reply) -> Element:
+    """A package that is not well-formed costs only itself."""
+    try:
+        return read_xml(reply, "EXPERIMENT_PACKAGE_SET")
+    except Fault:
+        if not reply.body.rstrip().endswith(b"</EXPERIMENT_PACKAGE_SET>"):
+            raise
+    root = Element("EXPERIMENT_PACKAGE_SET")
+    for text in re.findall(r"<EXPERIMENT_PACKAGE>.*?</EXPERIMENT_PACKAGE>", reply.text, re.DOTALL):
+        with suppress(ParseError):
+            root.append(fromstring(text))
+    return root
+
+
+def sample_attributes(sample: Element | None) -> tuple[tuple[str, str], ...]:
+    """Of a SAMPLE element, which ENA writes alike."""
+    found = () if sample is None else sample.iterfind("SAMPLE_ATTRIBUTES/SAMPLE_ATTRIBUTE")
+    return tuple(
+        (
+            sys.intern(one.findtext("TAG", "")),
+            sys.intern(f"{one.findtext('VALUE', '')} {one.findtext('UNITS', '')}".strip()),
+        )
+        for one in found
+    )
+
+
+def _long_reads(run: Element) -> int:
+    """0 where the statistics describe no reads, as when their number varies."""
+    return sum(
+        number(read.get("count", "")) > 0
+        and number(read.get("average", "").partition(".")[0]) > _LONGEST_INDEX
+        for read in run.iterfind("Statistics/Read")
+    )
 
 
 def _attribute(parent: Element, path: str, name: str) -> str:
@@ -173,6 +214,8 @@ def _record(package: Element, run: Element, shared: dict[str, str]) -> RunRecord
     record = RunRecord(
         about=description(cells),
         spots=number(cells["read_count"]),
+        long_reads=_long_reads(run),
+        attributes=sample_attributes(package.find("SAMPLE")),
         aligned=run.find("AlignInfo") is not None or bool(run.get("assembly")),
         controlled=run.get("cluster_name", "").lower() == "dbgap"
         or package.find("STUDY/IDENTIFIERS/EXTERNAL_ID[@namespace='dbGaP']") is not None,

@@ -23,6 +23,9 @@ class RunRecord(Struct, kw_only=True):
     sra: File | None = None
     lite: File | None = None
     spots: int = 0
+    # How many of a spot's reads are longer than a sample index. None if NCBI was not heard.
+    long_reads: int | None = None
+    attributes: tuple[tuple[str, str], ...] = ()  # of its sample, under the archive's names
     aligned: bool = False
     controlled: bool = False
     doubt: RunError | None = None  # why files may be missing from this account
@@ -60,16 +63,25 @@ class Findings(Struct):
     failed_samples: dict[str, list[str]] = {}  # by GEO series: those among the problems
     unchecked: list[str] = []  # may have more runs, but the archive that knows did not answer
 
+    def absorb(self, other: "Findings") -> None:
+        self.links += other.links
+        self.problems |= other.problems
+        self.unchecked += other.unchecked
+
 
 def matches(accessions: Iterable[str], records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:
     """The records that name each accession as their own. Searches return neighbours too."""
     wanted = set(accessions)
     found: dict[str, list[RunRecord]] = {}
     for record in {record.run: record for record in records}.values():
-        ids = {one for column in ID_COLUMNS for one in record.about[column].split(";")}
+        ids = {one for c in (*ID_COLUMNS, "submission") for one in record.about[c].split(";")}
         for accession in ids & wanted:
             found.setdefault(accession, []).append(record)
     return found
+
+
+def by_run(found: dict[str, list[RunRecord]]) -> dict[str, RunRecord]:
+    return {record.run: record for records in found.values() for record in records}
 
 
 def with_roles(files: Sequence[File], all_fastq: bool = False) -> tuple[File, ...]:
@@ -88,6 +100,11 @@ def chunks(items: Sequence[str], most: int) -> Iterator[Sequence[str]]:
 
 def address(base: str, path: str) -> str:
     return f"{base.rstrip('/')}/{quote(path.lstrip('/'))}"
+
+
+def site_of(url: str, path: str) -> str:
+    """The site that serves `url` at `path`. A mirror has the site's other services beside it."""
+    return url.rstrip("/").removesuffix(path)
 
 
 def number(text: str) -> int:

@@ -6,8 +6,9 @@
 import asyncio
 import random
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Protocol, Self, TypeVar
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any, Protocol, Self, TypeVar
 
 import aiohttp
 from msgspec import Struct
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Fields = Mapping[str, str] | Sequence[tuple[str, str]]
 
 TRIES = 5
+REJECTED_TRIES = 3  # then a smaller question has better odds
 SILENT_TRIES = 2  # each takes a whole lookup_timeout
 MAX_REPLY = 256 * MB
 MAX_RETRY_AFTER = 300
@@ -54,6 +56,24 @@ class Rejected(RunError):
     """The question, or its answer, is too much as it stands. A smaller one may work."""
 
 
+class Doubtful(Fault):
+    """A refusal that is also how the service reports a passing fault."""
+
+
+class Exchange(Struct):
+    """A request, and the opening of its reply. It may hold secrets."""
+
+    url: str
+    query: Fields | None
+    form: Fields | bytes | None
+    opening: bytearray
+    status: int = 0  # 0 if there was no reply
+
+
+# Where a list is set, every look-up of that context is added to it.
+exchanges: ContextVar[list[Exchange] | None] = ContextVar("exchanges", default=None)
+
+
 class Service:
     """An endpoint that fails as a whole. Once it is out, nobody waits for it again."""
 
@@ -74,12 +94,28 @@ class Service:
         return RunError(cause, message)
 
 
+async def in_halves(
+    service: Service, items: Sequence[str], ask: Callable[[Sequence[str]], Awaitable[None]]
+) -> dict[str, RunError]:
+    """Halve a batch until it is taken. Returns the items that are rejected even alone."""
+    try:
+        await ask(items)
+    except Rejected as error:
+        if len(items) == 1:  # several in a row show that the list is not to blame
+            return {items[0]: service.failed(error.cause, str(error))}
+        half = len(items) // 2
+        first = await in_halves(service, items[:half], ask)
+        return first | await in_halves(service, items[half:], ask)
+    return {}
+
+
 class Lookup:
     """One session for all look-ups, with at most `meta_jobs` of them on the wire."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._wire = asyncio.Semaphore(settings.meta_jobs)
+        self._sent_away: dict[RateLimit, RunError] = {}  # holds for all services of that site
 
     async def __aenter__(self) -> Self:
         self._session = Session(self.settings.user_agent, self.settings.lookup_timeout)
@@ -104,16 +140,16 @@ class Lookup:
 
         `read` sees the statuses 200 and 204, and those in `also`.
         """
-        silences = 0
+        silences = doubts = 0
         async with service.lanes:
             for attempt in range(tries):
                 if attempt:
                     await self.back_off(attempt)
-                if service.outage:
-                    raise RunError(service.outage.cause, str(service.outage))
+                if outage := service.outage or self._sent_away.get(service.rate):
+                    raise RunError(outage.cause, str(outage))
                 opening = bytearray()
                 try:
-                    reply = await self._send(service, url, query, form, sieve, opening)
+                    reply = await self._send(service, Exchange(url, query, form, opening), sieve)
                     if reply.status not in (200, 204, *also):
                         raise refusal(reply)
                     value = read(reply)
@@ -126,13 +162,15 @@ class Lookup:
                             Cause.BROWSER_CHECK,
                             f"{service.name} answered with a check that only a browser can pass",
                         ) from None
-                    if isinstance(fault, Rejected):
+                    doubts += isinstance(fault, Doubtful)
+                    if isinstance(fault, Rejected) or doubts == REJECTED_TRIES:
                         raise Rejected(Cause.LOOKUP, problem) from None
                     wait = fault.retry_after if isinstance(fault, Refused) else 0
                     if wait > MAX_RETRY_AFTER:
                         service.outage = RunError(
                             Cause.LOOKUP, f"{problem}; it asks us to come back in {wait:.0f} s"
                         )
+                        self._sent_away[service.rate] = service.outage
                         raise service.outage from None
                     service.rate.pause(wait)
                     silences += isinstance(fault.__cause__, aiohttp.SocketTimeoutError)
@@ -142,6 +180,15 @@ class Lookup:
                     service.answered()
                     return value
             raise service.failed(Cause.LOOKUP, f"{problem}; try again later")
+
+    async def ask_about_one(
+        self, service: Service, url: str, read: Callable[[Reply], T], **options: Any
+    ) -> T:
+        """As `ask`, for a question that cannot be made smaller. Rejections add up to an outage."""
+        try:
+            return await self.ask(service, url, read, **options)
+        except Rejected as error:
+            raise service.failed(error.cause, str(error)) from None
 
     async def back_off(self, attempt: int) -> None:
         """Wait before the repeat with this number, counted from 1."""
@@ -169,14 +216,11 @@ class Lookup:
         return response.content_length if response.status == 200 else None
 
     async def _send(
-        self,
-        service: Service,
-        url: str,
-        query: Fields | None,
-        form: Fields | bytes | None,
-        sieve: Callable[[], Sieve] | None,
-        opening: bytearray,
+        self, service: Service, exchange: Exchange, sieve: Callable[[], Sieve] | None
     ) -> Reply:
+        url, query, form = exchange.url, exchange.query, exchange.form
+        if (kept := exchanges.get()) is not None:
+            kept.append(exchange)
         headers = {"Accept-Language": "en-US"}  # GSA's labels are Chinese otherwise
         if form is not None:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
@@ -189,12 +233,13 @@ class Lookup:
                         url, params=query, data=form, headers=headers
                     ) as response,
                 ):
+                    exchange.status = response.status
                     wait = retry_after(response.headers)
                     # NCBI's body for 429 echoes the caller's key, so it is never read.
                     if response.status == 429 or (response.status >= 400 and wait):
                         raise Refused(f"HTTP {response.status}, too many requests", wait)
                     keep = sieve() if sieve and response.status == 200 else None
-                    return Reply(response.status, await _body(response, keep, opening))
+                    return Reply(response.status, await _body(response, keep, exchange.opening))
 
 
 async def _body(response: aiohttp.ClientResponse, sieve: Sieve | None, opening: bytearray) -> bytes:

@@ -28,11 +28,16 @@ class Resolved:
         self.causes = {name: failure.cause for name, failure in self.failures.items()}
         self.metadata = {row["run"]: row for one in self.answers for row in one.metadata}
         self.attachments = {k: v for one in self.answers for k, v in one.attachments.items()}
+        self.unchecked = {name for one in self.answers for name in one.unchecked}
         self.notices = " ".join(event.text for event in self.events if isinstance(event, Notice))
         self.manifest = manifest_text(self.runs.values())
         assert not self.runs.keys() & self.failures.keys()
         assert self.runs.keys() <= self.metadata.keys()
         assert all(tuple(row) == METADATA_COLUMNS for row in self.metadata.values())
+
+    @property
+    def files(self):
+        return {name: run.files for name, run in self.runs.items()}
 
     def roles(self, run):
         return {file.name: file.role for file in self.runs[run].files}

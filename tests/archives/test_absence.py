@@ -4,6 +4,7 @@ import pytest
 
 from adaptiseq_wf.archives import ena
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import Flag
 
 RUNS = [f"SRR{n:07}" for n in range(1, 13)]
 WARNING = "ENA has listed no run at all"
@@ -91,7 +92,10 @@ def test_a_project_is_compared_with_the_announced_total(archive, add, ask):
     archive.plan("ena/search", "omit", "omit")
     assert len(ask("PRJNA5").runs) == 5
     archive.plan("ena/search", "omit", always=True)
-    result = ask("PRJNA5")
+    result = ask("PRJNA5", no_sra_fallback=True)
+    assert (len(result.runs), result.failures) == (5, {})
+    archive.plan("ena/filereport", "omit", always=True)
+    result = ask("PRJNA5", no_sra_fallback=True)
     assert result.failures["PRJNA5"].detail == "could not ask: ENA counts 5 runs but lists 4"
     assert len(result.runs) == 4
 
@@ -118,11 +122,49 @@ def test_a_project_has_the_runs_that_have_not_reached_ena(archive, add, ask):
     assert sources(ask("PRJNA5", no_sra_fallback=True)) == ["ena"] * 2
 
 
-def test_a_whole_project_costs_ncbi_one_request_and_survives_its_outage(archive, add, ask):
-    add(RUNS[:2])
-    ask("PRJNA5")
-    assert sum(request.host == "eutils" for request in archive.requests) == 1
-    archive.plan("eutils", 503, always=True)
-    result = ask("PRJNA5")
-    assert (sources(result), result.failures) == (["ena"] * 2, {})
-    assert "PRJNA5 too new for ENA" in result.notices
+@pytest.mark.parametrize("format", ["fastq.gz", "sra"])
+@pytest.mark.parametrize(
+    "asked",
+    ["SRX000001", "SRS000001", "SAMN000001", "SRP000001", "PRJNA5", "SRA000001", "GSE1", "GSM1"],
+)
+def test_a_new_run_of_an_experiment_that_ena_lists(archive, ask, asked, format):
+    shared = {"experiment": "SRX000001", "sample": "SRS000001", "study": "SRP000001"}
+    shared |= {"project": "PRJNA5", "size": 100, "sra": b"x"}
+    made = [archive.add_run(RUNS[0], **shared), archive.add_run(RUNS[1], ena="absent", **shared)]
+    archive.add_series("GSE1", {"GSM1": made})
+    result = ask(asked, format=format)
+    assert (sorted(result.runs), result.failures, result.unchecked) == (RUNS[:2], {}, set())
+    assert result.runs[RUNS[1]].files[0].md5 == made[1].sra.md5
+
+
+@pytest.mark.parametrize("asked", ["PRJNA5", "SRX0000001", "SRS0000001", "GSE1", "E-MTAB-1"])
+def test_runs_that_could_not_be_compared_stand_with_a_flag(archive, ask, asked):
+    run = archive.add_run(RUNS[0], size=100, sra=b"x", project="PRJNA5")
+    archive.add_run(RUNS[1], size=100, sra=b"x", study="SRP000002")
+    archive.add_series("GSE1", {"GSM1": [run]})
+    archive.add_array_express("E-MTAB-1", [run])
+    for service in ("eutils", "trace", "sdl", "biostudies/sdrf"):
+        archive.plan(service, 503, always=True)
+    result = ask(asked, RUNS[1])
+    assert (result.failures, result.unchecked) == ({}, {asked})
+    assert [result.runs[one].flags for one in RUNS[:2]] == [(Flag.RUNS_UNCHECKED,), ()]
+    assert result.metadata[RUNS[0]]["remarks"] == Flag.RUNS_UNCHECKED
+    assert "too new for ENA" in result.notices
+
+
+def test_a_project_that_ena_cannot_count_is_unchecked(archive, ask):
+    archive.add_run("ERR000001", size=100, project="PRJEB1")
+    for endpoint in ("ena/count", "ena/filereportcount"):
+        assert not ask("PRJEB1").unchecked
+        archive.plan(endpoint, 500, always=True)
+    result = ask("PRJEB1")
+    assert (list(result.runs), result.failures, result.unchecked) == (["ERR000001"], {}, {"PRJEB1"})
+    assert {request.host for request in archive.requests} == {"ena"}
+
+
+@pytest.mark.usefixtures("_ena_itself")
+def test_an_empty_file_report_is_not_believed_while_the_search_is_out(archive, add, ask):
+    add(RUNS[:1])
+    archive.plan("ena/search", 500, always=True)
+    archive.plan("ena/filereport", "header-only", always=True)
+    assert ask(RUNS[0]).causes == {RUNS[0]: Cause.LOOKUP}

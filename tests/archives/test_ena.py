@@ -91,7 +91,7 @@ def test_an_outage_fails_the_whole_list_soon_and_spares_ncbi(archive, ask, fault
     result = ask(*runs(5000), lookup_timeout=0.03 if fault == "hang" else 90)
     assert result.causes == dict.fromkeys(runs(5000), Cause.LOOKUP)
     assert {request.host for request in archive.requests} == {"ena"}
-    assert len(archive.requests) <= (100 if fault == 404 else 25)
+    assert len(archive.requests) <= (100 if fault == 404 else 50)
 
 
 def test_thousands_of_unknown_runs_are_asked_in_bulk(replies):

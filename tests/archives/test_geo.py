@@ -51,6 +51,7 @@ def test_a_passing_fault_changes_nothing(archive, series, ask, fault):
 )
 def test_a_lasting_fault_is_not_absence(archive, series, ask, fault, cause):
     archive.plan("geo", fault, always=True)
+    archive.plan("eutils", 500, always=True)
     assert ask("GSE1").causes == {"GSE1": cause}
 
 

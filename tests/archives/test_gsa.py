@@ -7,6 +7,7 @@ import pytest
 
 from adaptiseq_wf.archives import gsa
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import Flag
 
 NAMES = ["CRR120307", "CRR1203071", "CRR1203072"]
 
@@ -63,7 +64,7 @@ def test_no_checksum_anywhere_is_flagged(archive, made, ask):
     archive.plan("gsa/md5sum.txt", 500, always=True)
     archive.plan("gsa/exportExcelFile", "drop", always=True)
     assert {run.flags for run in ask("CRA000005").runs.values()} == {
-        ("no md5 could be had from GSA",)
+        (Flag.GSA_NO_MD5, Flag.RUNS_UNCHECKED)
     }
     assert sum(one.name == "exportExcelFile" for one in archive.requests) == 5
 
@@ -106,6 +107,8 @@ def test_a_table_that_may_be_cut_is_completed_or_called_incomplete(archive, made
     archive.plan("gsa/md5sum.txt", 404, always=True)
     archive.plan("gsa/getRunInfoByCra", "omit", always=True)
     assert list(ask("CRA000005").runs) == NAMES
+    assert not ask("PRJCA000005").failures
+    archive.plan("gsa/specific", "error-line", always=True)
     result = ask("PRJCA000005")
     assert (list(result.runs), result.causes) == (NAMES, {"PRJCA000005": Cause.LOOKUP})
 
@@ -177,6 +180,7 @@ def test_tables_that_turn_empty_are_an_outage(archive, made, ask):
     archive.add_run("CRR000009", size=100, study="CRA000009", project="PRJCA000009")
     archive.plan("gsa/getRunInfoByCra", "ok", *["header-only"] * 9)
     archive.plan("gsa/getRunInfo", "header-only", always=True)
+    archive.plan("gsa/exportExcelFile", 500, always=True)
     result = ask("CRA000005", "PRJCA000009")
     assert (list(result.runs), result.causes) == (NAMES, {"PRJCA000009": Cause.LOOKUP})
 
@@ -198,3 +202,51 @@ def test_index_reads_that_the_table_does_not_list(replies):
     result = replies.ask("CRA1")
     assert result.roles("CRR1") == dict(zip(names, ["R1", "R2", "index"], strict=True))
     assert result.runs["CRR1"].flags == ()
+
+
+@pytest.mark.parametrize("asked", ["CRA000001", "PRJCA000001", "CRR000001", "CRX000001"])
+@pytest.mark.parametrize(
+    ("given", "down"),
+    [
+        ({"links": "none", "folder": "1"}, "gsa/exportExcelFile"),
+        ({"links": "workbook", "folder": "1"}, "gsa/md5sum.txt"),
+        ({"links": "none"}, "gsa/md5sum.txt"),
+    ],
+)
+def test_a_blank_link_is_no_absence(archive, ask, asked, given, down):
+    run = archive.add_run("CRR000001", size=100, **given)
+    archive.plan(down, 404, always=True)
+    files = ask(asked).runs["CRR000001"].files
+    assert [(f.url, f.role, f.size, f.md5) for f in files] == [
+        (f.url, f.role, f.size, f.md5) for f in run.files
+    ]
+    assert files[0].mirrors[0] == archive.settings["gsa_ftp_url"] + run.files[0].path
+
+
+def test_a_file_host_that_hides_the_dataset_is_waited_for_and_never_believed(archive, ask):
+    run = archive.add_run("CRR000001", size=100, links="none", folder="1")
+    archive.plan("gsa/md5sum.txt", *[404] * 20)
+    assert ask("CRA000001").runs["CRR000001"].files[0].url == run.files[0].url
+    archive.plan("gsa/md5sum.txt", 404, always=True)
+    assert ask("CRA000001").causes == {"CRR000001": Cause.LOOKUP}
+
+
+def test_a_flood_of_unrelated_rows_is_no_answer(archive, made, ask):
+    archive.plan("gsa/getRunInfo", "unrelated", always=True)
+    result = ask("PRJCA000005")
+    assert (list(result.runs), result.failures) == (NAMES, {})
+
+
+def test_gsa_human(archive, ask, monkeypatch):
+    monkeypatch.setattr("adaptiseq_wf.archives.gsa_human.PAGE", 3)
+    made = [archive.add_run(f"HRR00000{n}", size=100, study="HRA000001") for n in (1, 2)]
+    archive.add_run("HRR000003", size=100, study="HRA000002", ncbi="controlled")
+    result = ask("HRA000001", "HRA000002", "HRR000003")
+    assert [(f.url, f.role, f.md5) for files in result.files.values() for f in files] == [
+        (f.url, f.role, f.md5) for run in made for f in run.files
+    ]
+    assert result.causes == {"HRA000002": Cause.CONTROLLED, "HRR000003": Cause.NOT_FOUND}
+    archive.plan("gsa/md5sum.txt", 404, always=True)
+    assert ask("HRA000001").runs["HRR000001"].flags == (Flag.GSA_NO_MD5,)
+    archive.plan("gsa/runinstudy", "omit", always=True)
+    assert ask("HRA000001").causes == {"HRA000001": Cause.LOOKUP}

@@ -98,7 +98,8 @@ def test_metadata_describes_runs_without_files(project, ask):
 
 
 def test_ncbi_out_is_not_no_files(archive, project, ask):
-    archive.plan("eutils", 503, always=True)
+    for service in ("eutils", "trace", "sdl"):
+        archive.plan(service, 503, always=True)
     result = ask("PRJNA5")
     assert list(result.runs) == ["SRR0000001"]
     assert result.causes == dict.fromkeys(["SRR0000002", "SRR0000003"], Cause.LOOKUP)
@@ -131,6 +132,9 @@ def test_a_project_that_stays_incomplete_says_so(archive, add, ask):
     for n in range(4):
         add(f"SRR000000{n}", project="PRJNA5")
     archive.plan("eutils/efetch", "omit", always=True)
+    assert len(ask("PRJNA5", database="sra").runs) == 4
+    archive.plan("trace", 500, always=True)
+    archive.plan("sdl", 504, always=True)
     result = ask("PRJNA5", database="sra")
     assert (len(result.runs), result.causes) == (3, {"PRJNA5": Cause.LOOKUP})
 
@@ -194,7 +198,7 @@ def test_the_lite_file_under_a_plain_name_is_still_lite(replies):
 
 def test_a_run_that_efetch_refuses_is_searched_for(archive, add, ask):
     made = add()
-    archive.plan("eutils/efetch", 400)
+    archive.plan("eutils/efetch", 400, 400, 400)
     assert ask(RUN, database="sra").runs[RUN].spots == made.spots
 
 
@@ -215,7 +219,7 @@ def test_ncbi_rate_whatever_meta_jobs(archive, ask, monkeypatch, key, allowed):
     sent = []
     monkeypatch.setattr(rate, "WINDOW", 1)
     monkeypatch.setattr("adaptiseq_wf.archives.eutils.RateLimit", Virtual)
-    monkeypatch.setattr("adaptiseq_wf.archives.geo.REQUESTS_A_SECOND", 1000)
+    monkeypatch.setattr("adaptiseq_wf.archives.geo_family.REQUESTS_A_SECOND", 1000)
     monkeypatch.setenv("NCBI_API_KEY", key)
     ask(*(f"GSE{n}" for n in range(1, 31)), meta_jobs=20, ncbi_email="lab@example.org")
     asked = [request for request in archive.requests if request.host == "eutils"]

@@ -1,0 +1,79 @@
+"""A sample's attributes at EBI: from ENA's browser, or else from BioSamples."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from adaptiseq_wf.archives.ena_portal import REQUESTS_A_SECOND
+from adaptiseq_wf.archives.eutils import read_json, read_xml
+from adaptiseq_wf.archives.ncbi_report import sample_attributes
+from adaptiseq_wf.archives.records import address, chunks, site_of
+from adaptiseq_wf.model.errors import RunError
+from adaptiseq_wf.net.lookup import TRIES, Lookup, Reply, Service
+from adaptiseq_wf.net.rate import RateLimit
+
+Pairs = Sequence[tuple[str, str]]
+MOST_SAMPLES = 100
+
+
+class _Value(Struct):
+    text: str = ""
+    unit: str = ""
+
+
+class _BioSample(Struct):
+    characteristics: dict[str, list[_Value]]
+
+
+class EnaSamples:
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        rate = RateLimit(REQUESTS_A_SECOND)
+        self._lists, self._browser, self._biosamples = (
+            Service(name, rate, lookup.settings) for name in ("ENA", "ENA", "BioSamples")
+        )
+        self._site = site_of(lookup.settings.ena_api_url, "/ena/portal/api")
+
+    async def find(self, samples: Sequence[str]) -> tuple[dict[str, Pairs], dict[str, RunError]]:
+        """The browser is only known to take one sample, but a list is tried."""
+        found: dict[str, Pairs] = {}
+        problems = {}
+        for chunk in chunks(samples, MOST_SAMPLES) if len(samples) > 1 else ():
+            with suppress(RunError):
+                found |= await self.from_browser(chunk)
+        for one in samples:
+            with suppress(RunError):
+                found |= {} if one in found else await self.from_browser([one])
+            try:
+                found[one] = found[one] if one in found else await self.from_biosamples(one)
+            except RunError as error:
+                problems[one] = error
+        return found, problems
+
+    async def from_browser(self, samples: Sequence[str]) -> dict[str, Pairs]:
+        url = f"{address(self._site, 'ena/browser/api/xml')}/{','.join(samples)}"
+        service, tries = (self._lists, 2) if len(samples) > 1 else (self._browser, TRIES)
+        return await self._lookup.ask_about_one(service, url, _read_xml, also=(404,), tries=tries)
+
+    async def from_biosamples(self, sample: str) -> Pairs:
+        url = address(self._site, f"biosamples/samples/{sample}")
+        record = await self._lookup.ask_about_one(
+            self._biosamples, url, lambda reply: read_json(reply, _BioSample)
+        )
+        return [
+            (name, f"{value.text} {value.unit}")
+            for name, values in record.characteristics.items()
+            for value in values
+        ]
+
+
+def _read_xml(reply: Reply) -> dict[str, Pairs]:
+    """Under each of a sample's accessions."""
+    if reply.status == 404:
+        return {}
+    return {
+        name or "": sample_attributes(sample)
+        for sample in read_xml(reply, "SAMPLE_SET").iterfind("SAMPLE")
+        for name in (sample.get("accession"), *(e.text for e in sample.iterfind("IDENTIFIERS/*")))
+    }

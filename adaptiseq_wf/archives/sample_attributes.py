@@ -1,0 +1,114 @@
+"""What the archives say of each run's sample: tissue, treatment, genotype and so on."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+
+from adaptiseq_wf.archives.attribute_names import columns
+from adaptiseq_wf.archives.ena_samples import EnaSamples, Pairs
+from adaptiseq_wf.archives.eutils import Eutils
+from adaptiseq_wf.archives.geo_family import FamilyFiles
+from adaptiseq_wf.archives.gsa_site import GsaSite
+from adaptiseq_wf.archives.metadata import Attributes
+from adaptiseq_wf.archives.ncbi import Ncbi
+from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.net.lookup import TRIES, Lookup
+
+Rows = Mapping[str, Mapping[str, str]]  # by run
+Heard = tuple[dict[str, Pairs], dict[str, RunError]]  # by run
+
+
+async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attributes:
+    async with Lookup(settings) as lookup, asyncio.TaskGroup() as tasks:
+        # GEO comes last, and so wins: submitters correct a sample there.
+        sources = [tasks.create_task(ask(rows, lookup)) for ask in (_insdc, _gsa, _geo)]
+    result = Attributes()
+    problems: dict[str, RunError] = {}
+    for source in sources:
+        found, failed = source.result()
+        problems |= failed
+        for run, pairs in found.items():
+            result.values.setdefault(run, {}).update(columns(pairs, rows[run]))
+    # SRA holds a copy of GEO's attributes, so either will do.
+    for run in sorted(problems.keys() - result.values.keys()):
+        result.unanswered[run] = str(problems[run])
+    if result.unanswered:
+        names, why = first_few(list(result.unanswered)), next(iter(result.unanswered.values()))
+        listener(Notice(f"The sample attributes of {names} could not be asked for. {why}."))
+    return result
+
+
+async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
+    """NCBI first, as it takes 500 runs a request, also those of ENA and DDBJ."""
+    settings = lookup.settings
+    runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
+    found: dict[str, Pairs] = {}
+    problems: dict[str, RunError] = {}
+    if settings.database == "sra" or not settings.no_sra_fallback:
+        records, problems = await Ncbi(lookup, Eutils(lookup)).packages(runs)
+        found = {run: record.attributes for run, (record,) in records.items()}
+    samples_of = {
+        run: _listed(rows[run], "sample", Kind.BIOSAMPLE)
+        or _listed(rows[run], "secondary_sample", Kind.SAMPLE)
+        for run in runs
+        if run not in found and settings.database == "ena"
+    }
+    samples, failed = await EnaSamples(lookup).find(
+        sorted({one for names in samples_of.values() for one in names})
+    )
+    for run, names in samples_of.items():
+        if errors := [failed[one] for one in names if one in failed]:
+            problems.setdefault(run, errors[0])
+        elif names:
+            found[run] = [pair for one in names for pair in samples[one]]
+    unknown = RunError(Cause.LOOKUP, "no archive describes its sample")
+    return found, {run: problems.get(run, unknown) for run in runs if run not in found}
+
+
+async def _geo(rows: Rows, lookup: Lookup) -> Heard:
+    """Only for series that were asked for: a lone sample is not worth its family file."""
+    runs_of = defaultdict(list)
+    for run, row in rows.items():
+        for series in _listed(row, "accession", Kind.GEO_SERIES):
+            runs_of[series].append(run)
+    files = FamilyFiles(lookup)
+    found: dict[str, Pairs] = {}
+    problems: dict[str, RunError] = {}
+    for series, runs in sorted(runs_of.items()):
+        try:
+            samples = await files.samples_of(series) or {}
+        except RunError as error:
+            problems |= dict.fromkeys(runs, error)
+            continue
+        for run in runs:
+            names = samples.keys() & _listed(rows[run], "geo_samples", Kind.GEO_SAMPLE)
+            if pairs := [pair for one in sorted(names) for pair in samples[one].attributes]:
+                found[run] = [*found.get(run, ()), *pairs]
+    return found, problems
+
+
+async def _gsa(rows: Rows, lookup: Lookup) -> Heard:
+    runs_of = defaultdict(list)
+    for run, row in rows.items():
+        for dataset in _listed(row, "submission", Kind.GSA_DATASET):
+            runs_of[dataset].append(run)
+    site = GsaSite(lookup)
+    found: dict[str, Pairs] = {}
+    problems: dict[str, RunError] = {}
+    for dataset, runs in sorted(runs_of.items()):
+        failure = RunError(Cause.LOOKUP, f"the workbook of {dataset} leaves it out")
+        try:
+            records = (await site.workbook(dataset, TRIES))[1]
+            found |= {one.run: one.attributes for one in records if one.run in rows}
+        except RunError as error:
+            failure = error
+        problems |= {run: failure for run in runs if run not in found}
+    return found, problems
+
+
+def _listed(row: Mapping[str, str], column: str, kind: Kind) -> list[str]:
+    return [one for one in row.get(column, "").split(";") if kind_of(one) is kind]
