@@ -8,25 +8,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import resolve
-from adaptiseq_wf.archives.locator import Locator
-from adaptiseq_wf.archives.metadata import description
-from adaptiseq_wf.archives.records import RunRecord
+from adaptiseq_wf.archives.routes import ENA_RUN, GSA_DATASET, GSA_RECENT, NCBI_RUN, Route, routes
 from adaptiseq_wf.fastq import sratools
-from adaptiseq_wf.model.errors import AdaptiseqError, InputError
+from adaptiseq_wf.model.errors import AdaptiseqError, InputError, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Moved
-from adaptiseq_wf.net.lookup import Lookup
+from adaptiseq_wf.net.lookup import Exchange, Lookup, exchanges
 from adaptiseq_wf.system import subprocesses
 from adaptiseq_wf.transfer.attempts import MOST_REDIRECTS
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.programs.ascp import Ascp
 from adaptiseq_wf.transfer.programs.classic_tools import Axel, Wget
 
-# Public, and small to describe. Only a few bytes of their files are read.
-ENA_RUN, NCBI_RUN, GEO_SERIES = "ERR12477684", "SRR053325", "GSE142485"
-GSA_DATASET, GSA_RUN = "CRA004720", "CRR311377"
 PATIENCE = 30
+AT_ONCE = 16
 
 
 class Finding(Struct, frozen=True):
@@ -36,7 +32,9 @@ class Finding(Struct, frozen=True):
     optional: bool = False  # default settings can do without it
 
 
-async def examine(settings: Settings) -> list[Finding]:
+async def examine(settings: Settings, record: list[Exchange] | None = None) -> list[Finding]:
+    """Every look-up is added to `record`."""
+    exchanges.set(record)
     quick = replace(
         settings,
         format="fastq.gz",
@@ -52,29 +50,25 @@ async def examine(settings: Settings) -> list[Finding]:
     groups = await asyncio.gather(
         _archive("ENA", ENA_RUN, quick),
         _archive("NCBI", NCBI_RUN, replace(quick, database="sra", allow_lite=True)),
-        _locator(quick),
-        _archive("GEO", GEO_SERIES, quick, files=False),
         _archive("GSA", GSA_DATASET, quick),
-        _archive("GSA run", GSA_RUN, quick, files=False),
+        _archive("GSA recent", GSA_RECENT, quick),
+        _routes(quick),
         _programs(settings),
     )
     return [finding for group in groups for finding in group]
 
 
-async def _archive(
-    name: str, accession: str, settings: Settings, files: bool = True
-) -> list[Finding]:
+async def _archive(name: str, accession: str, settings: Settings) -> list[Finding]:
+    """A whole look-up, and a few bytes of a file by each transport."""
     answers = [answer async for answer in resolve([accession], settings)]
     runs = [run for answer in answers for run in answer.runs]
     if not runs:
         failure = next(failure for answer in answers for failure in answer.failures)
         return [Finding(f"{name} look-up", False, f"{failure.id}: {failure.detail}")]
-    findings = [Finding(f"{name} look-up", True, f"found {accession}")]
-    if files:
-        file = runs[0].files[0]
-        urls = [url for url in (file.url, *file.mirrors) if not url.startswith("fasp:")]
-        findings += await asyncio.gather(*(_transport(name, url, file, settings) for url in urls))
-    return findings
+    file = runs[0].files[0]
+    urls = [url for url in (file.url, *file.mirrors) if not url.startswith("fasp:")]
+    transports = await asyncio.gather(*(_transport(name, url, file, settings) for url in urls))
+    return [Finding(f"{name} look-up", True, f"found {accession}"), *transports]
 
 
 async def _transport(archive: str, url: str, file: File, settings: Settings) -> Finding:
@@ -102,13 +96,18 @@ async def _transport(archive: str, url: str, file: File, settings: Settings) -> 
     return Finding(subject, True, detail, optional)
 
 
-async def _locator(settings: Settings) -> list[Finding]:
-    record = RunRecord(about=description({"run": NCBI_RUN}))
-    async with Lookup(settings) as lookup:
-        await Locator(lookup).locate([record])
-    ok = bool(record.sra or record.lite)
-    detail = f"found {NCBI_RUN}" if ok else str(record.doubt or f"no file for {NCBI_RUN}")
-    return [Finding("NCBI data locator", ok, detail)]
+async def _routes(settings: Settings) -> list[Finding]:
+    async def attempt(route: Route) -> Finding:
+        try:
+            ok = bool(await route.ask(route.accession))
+            detail = f"found {route.accession}" if ok else f"nothing for {route.accession}"
+        except RunError as error:
+            ok, detail = False, f"{route.accession}: {error.cause}: {error}"
+        return Finding(route.name, ok, detail, optional=not route.first)
+
+    # With few on the wire, a silent archive would hold up the questions to the others.
+    async with Lookup(replace(settings, meta_jobs=AT_ONCE)) as lookup:
+        return list(await asyncio.gather(*map(attempt, routes(lookup))))
 
 
 async def _programs(settings: Settings) -> list[Finding]:

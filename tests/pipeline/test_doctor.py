@@ -5,6 +5,9 @@ import asyncio
 import pytest
 
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.net import rate
+from adaptiseq_wf.net.lookup import Exchange
+from adaptiseq_wf.net.transcript import transcript
 from adaptiseq_wf.pipeline import doctor
 from adaptiseq_wf.testing import Archive
 
@@ -12,11 +15,12 @@ from adaptiseq_wf.testing import Archive
 @pytest.fixture
 def archive():
     with Archive(ftp=True) as archive:
-        run = archive.add_run(doctor.ENA_RUN, size=1000)
-        archive.add_run(doctor.NCBI_RUN, size=1000, sra=b"NCBI.sra")
-        archive.add_run(doctor.GSA_RUN, size=1000, study=doctor.GSA_DATASET, cloud=True)
-        archive.add_series(doctor.GEO_SERIES, {"GSM1": [run]})
         yield archive
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr(rate, "WINDOW", 0)
 
 
 def examine(archive, **given):
@@ -30,7 +34,11 @@ def test_all_is_well(archive, needs, tmp_path):
     ascp = archive.install_ascp(tmp_path)
     findings = examine(archive, ascp=str(ascp), aspera_key=str(tmp_path / "key"))
     assert [finding for finding in findings.values() if not finding.ok] == []
-    assert {"ENA files by FTP", "GSA files by Huawei Cloud", "GEO look-up"} < findings.keys()
+    assert {
+        "ENA files by FTP",
+        "GSA files by Huawei Cloud",
+        "GSA recent files by HTTP",
+    } < findings.keys()
     assert findings["NCBI files by HTTP"].detail == "ranges work"
 
 
@@ -42,9 +50,43 @@ def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
     findings = examine(archive, ascp=str(tmp_path / "ascp"))
     failed = {name: finding.optional for name, finding in findings.items() if not finding.ok}
     assert failed == {
-        **dict.fromkeys(["NCBI files by HTTP", "NCBI data locator", "GSA run look-up"], False),
+        **dict.fromkeys(["NCBI files by HTTP", "NCBI data locator", "GSA search page"], False),
+        **dict.fromkeys(["NCBI data locator, experiments", "GEO sample by data locator"], True),
         **dict.fromkeys(["fasterq-dump", "vdb-validate"], False),
         **dict.fromkeys(["wget", "axel", "ascp"], True),
     }
-    assert "browser check" in findings["GSA run look-up"].detail
+    assert "browser check" in findings["GSA search page"].detail
     assert "install sra-tools" in findings["fasterq-dump"].detail
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "subjects"),
+    [
+        ("ena/filereport", {"ENA file report"}),
+        ("trace", {"NCBI Run Browser"}),
+        ("eutils/elink", {"GEO sample by elink", "NCBI umbrella projects"}),
+        ("gsa/getRunInfoByCra", {"GSA dataset table"}),
+    ],
+)
+def test_no_route_hides_behind_another(archive, endpoint, subjects):
+    archive.plan(endpoint, 500, always=True)
+    failed = {name for name, finding in examine(archive).items() if not finding.ok}
+    assert {name for name in failed if " " in name} == subjects
+
+
+def test_save_keeps_requests_and_replies_but_no_secret(command, needs, tmp_path):
+    needs("fasterq-dump", "vdb-validate")
+    key, email = "0123456789abcdef", "lab@example.org"
+    site = command.archive.settings["gsa_url"].replace("//", "//me:hunter2@")
+    env = {"NCBI_API_KEY": key, "ASEQ_NCBI_EMAIL": email, "ASEQ_GSA_URL": site}
+    assert command("doctor", "--save", "saved.txt", env=env).returncode == 0
+    text = (tmp_path / "saved.txt").read_text()
+    assert "includeAccessions=ERR12477684" in text
+    assert "<EXPERIMENT_PACKAGE_SET>" in text
+    assert [secret for secret in (key, "example.org", "hunter2") if secret in text] == []
+
+
+def test_echoed_secrets_and_signatures_are_not_saved():
+    body = b'{"api-key":"10.1.2.3","link":"https://127.0.0.1/a?X-Amz-Signature=abc&b=1"}'
+    text = transcript([Exchange("http://127.0.0.1/", None, None, bytearray(body), 400)], None)
+    assert '{"api-key":"***","link":"https://127.0.0.1/a?X-Amz-Signature=***&b=1"}' in text
