@@ -43,6 +43,35 @@ def test_arguments_stay_text_and_there_is_no_input_or_key(monkeypatch):
     assert finished == subprocesses.Finished(1, "['$(id); *', ''] '' x\nFalse\n")
 
 
+def test_a_program_gets_only_the_variables_that_it_needs(monkeypatch):
+    for name in ("https_proxy", "AWS_SECRET_ACCESS_KEY", "LD_LIBRARY_PATH"):
+        monkeypatch.setenv(name, "/nowhere")
+    code = "import os; print(*(k for k, v in os.environ.items() if v == '/nowhere'))"
+    assert asyncio.run(python(code)).output == "LD_LIBRARY_PATH\n"
+
+
+@pytest.mark.parametrize("known_from", ["HTTPS_PROXY", "all_proxy", "ASEQ_GEO_URL", "argument"])
+def test_a_password_is_scrubbed_however_it_is_echoed(monkeypatch, known_from):
+    url = "http://ann:h%C3%BCsh%2F%22me%26@host:3128"
+    if known_from != "argument":
+        monkeypatch.setenv(known_from, url.removeprefix("http://" * (known_from == "all_proxy")))
+    code = r"""
+import base64, html, json, urllib.parse as u
+word = 'h\xfcsh/"me&'
+print(word, u.quote(word), u.quote(word, safe='').lower(), html.escape(word), json.dumps(word),
+      word.encode(), base64.b64encode(f'ann:{word}'.encode()).decode().strip('='), 'host')
+"""
+    finished = asyncio.run(python(code, *[url] * (known_from == "argument")))
+    assert finished.output == """*** *** *** *** "***" b'***' *** host\n"""
+
+
+def test_a_short_password_leaves_other_text_alone(monkeypatch):
+    monkeypatch.setenv("http_proxy", "ann:1234@host")
+    monkeypatch.setenv("https_proxy", "http://bob:1@host")
+    finished = asyncio.run(python("print('SRR1234567: 1 file by bob:1@host, not 1234')"))
+    assert finished.output == "SRR1234567: 1 file by ***@host, not ***\n"
+
+
 def test_only_the_end_of_a_flood_of_output_is_kept():
     finished = asyncio.run(python("print('x' * 5_000_000, 'end')"))
     assert finished.output.endswith("x end\n")

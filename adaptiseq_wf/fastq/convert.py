@@ -119,7 +119,7 @@ async def _fasterq_dump(
             config.write_text(
                 sratools.reference_settings() if online else sratools.OFFLINE.read_text()
             )
-        environ = sratools.environment(work, config)
+        environ = sratools.environment(work, config) | (sratools.proxies() if online else {})
         finished = await subprocesses.run(command, cwd=work.parent, environ=environ)
         references = sorted(set(_MISSING_REFERENCE.findall(finished.output)))
         if not references:

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.model.secrets import has_password
+from adaptiseq_wf.net.proxy import Proxies
 from adaptiseq_wf.system.drafts import draft_folder
-from adaptiseq_wf.system.subprocesses import Finished
+from adaptiseq_wf.system.subprocesses import Finished, variables
 
 OFFLINE = Path(__file__).with_name("offline.mkfg")
 INSTALL = "install sra-tools (apt install sra-toolkit, or conda install -c bioconda sra-tools)"
@@ -44,6 +46,7 @@ def plainly(path: Path) -> Iterator[Path]:
 
 def environment(home: Path, settings: Path = OFFLINE) -> dict[str, str]:
     return {
+        **variables("VDB_CONFIG"),  # where a site keeps its settings, with its local references
         **dict.fromkeys(("HOME", "NCBI_HOME", "TMPDIR"), str(home)),
         "NCBI_SETTINGS": str(settings),
     }
@@ -57,8 +60,14 @@ def reference_settings() -> str:
         text = Path(path).read_text(errors="replace").replace("$(HOME)", home)
     except OSError:
         text = ""
-    theirs = "".join(f"/{key} = {value}\n" for key, value in _BORROWED.findall(text))
+    lines = [(key, value) for key, value in _BORROWED.findall(text) if not has_password(value[1:])]
+    theirs = "".join(f"/{key} = {value}\n" for key, value in lines)
     return theirs + OFFLINE.read_text().replace(_REMOTE_OFF, "")
+
+
+def proxies() -> dict[str, str]:
+    """The way out to the references. sra-tools cannot use a proxy's password, and would log it."""
+    return {name: value for name, value in Proxies().variables.items() if not has_password(value)}
 
 
 def complaint(finished: Finished) -> str:

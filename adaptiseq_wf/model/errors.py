@@ -1,12 +1,12 @@
 """What can go wrong, typed by its consequence."""
 
 import errno
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+
+from adaptiseq_wf.model.secrets import redact as redact
 
 
 class Cause(StrEnum):
@@ -71,13 +71,6 @@ class RunError(AdaptiseqError):
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
-
-
-def redact(text: str) -> str:
-    """Remove the NCBI key and passwords in URLs, which libraries echo in their errors."""
-    text = re.sub(r"(?<=://)[^/\s:@]*:\S*@", "***@", text)
-    key = os.environ.get("NCBI_API_KEY", "").strip()
-    return text.replace(key, "***") if key else text
 
 
 @contextmanager

@@ -5,15 +5,22 @@ import os
 import shutil
 import signal
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause, RunError, redact
+from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.secrets import redact
 
 _KEPT_OUTPUT = 64 * 1024
 _GRACE = 0.5  # seconds between SIGTERM and SIGKILL, for the program to save its state
+# What a program, or the conda, module or container wrapper around it, needs in order to start.
+_INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
+    *("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "CONDA_PREFIX", "XDG_RUNTIME_DIR"),
+    *("APPTAINER_BIND", "APPTAINER_BINDPATH", "SINGULARITY_BIND", "SINGULARITY_BINDPATH"),
+)
 
 # The guard waits on a pipe that only we hold. However we end, SIGKILL included, the pipe closes
 # and it kills the program's process group. The command arrives as "$@", so no shell parses it.
@@ -38,42 +45,56 @@ class Finished(Struct, frozen=True):
         return " ".join(self.output.split())[-300:] or f"exit status {self.status}"
 
 
+def variables(*names: str) -> dict[str, str]:
+    """Those of our variables that are set."""
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
 async def run(
     command: Sequence[str | Path],
     *,
     cwd: Path | None = None,
     environ: Mapping[str, str] | None = None,
+    stdout: Path | None = None,
 ) -> Finished:
-    """Run `command` to its end, with no input and no terminal. `environ` adds to our variables.
+    """Run `command` to its end, with no input and no terminal.
 
-    The program and its own children die with this process, and on cancellation.
+    It gets `environ` and the few variables that any program needs, since it may echo or misread
+    any other. The program and its own children die with this process, and on cancellation.
+    `stdout` is a file for its standard output, which is then data and no part of `output`.
     """
     program = shutil.which(command[0])
     if program is None:
         raise RunError(Cause.MISSING_PROGRAM, f"{command[0]} is not installed, or not on PATH")
-    inherited = {name: value for name, value in os.environ.items() if name != "NCBI_API_KEY"}
-    child = await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", _GUARDED, "sh", Path(program).absolute(), *command[1:]),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        cwd=cwd,
-        env={**inherited, **(environ or {})},
-        start_new_session=True,
-    )
+    environ = variables(*_INHERITED) | dict(environ or {})
+    with writing(stdout) if stdout else nullcontext():
+        data = stdout.open("wb") if stdout else None
+    with data or nullcontext():
+        child = await asyncio.create_subprocess_exec(
+            *("/bin/sh", "-c", _GUARDED, "sh", Path(program).absolute(), *command[1:]),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=data or asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE if data else asyncio.subprocess.STDOUT,
+            cwd=cwd,
+            env=environ,
+            start_new_session=True,
+        )
     try:
-        return await _follow(child)
+        status, output = await _follow(child)
     except BaseException:
         await _stop(child)
         raise
+    given = [text for text in (*map(str, command), *environ.values()) if "://" in text]
+    # Cut last, or half a secret could be left.
+    return Finished(status, redact(output.decode(errors="replace"), given)[-_KEPT_OUTPUT:])
 
 
-async def _follow(child: asyncio.subprocess.Process) -> Finished:
-    assert child.stdout is not None
-    output = b""
-    while chunk := await child.stdout.read(_KEPT_OUTPUT):
-        output = (output + chunk)[-_KEPT_OUTPUT:]
-    return Finished(await child.wait(), redact(output.decode(errors="replace")))
+async def _follow(child: asyncio.subprocess.Process) -> tuple[int, bytes]:
+    stream, output = child.stdout or child.stderr, b""
+    assert stream is not None
+    while chunk := await stream.read(_KEPT_OUTPUT):
+        output = (output + chunk)[-2 * _KEPT_OUTPUT :]
+    return await child.wait(), output
 
 
 async def _stop(child: asyncio.subprocess.Process) -> None:

@@ -144,6 +144,12 @@ def test_it_stays_offline_and_writes_only_where_told(sra, out, tmp_path, monkeyp
     assert list(sra.parent.iterdir()) == [sra]
 
 
+@pytest.mark.parametrize("aligned", [False, True])
+def test_a_proxy_with_a_password_is_no_obstacle(sra, out, monkeypatch, aligned):
+    monkeypatch.setenv("https_proxy", "http://ann:s3cr3t@127.0.0.1:9")
+    assert len(converted(sra, out, aligned=aligned).files) == 3
+
+
 def test_folder_names_that_trip_sra_tools_do_no_harm(sra, tmp_path):
     folder = tmp_path / "données 100%s"
     (folder / "out").mkdir(parents=True)

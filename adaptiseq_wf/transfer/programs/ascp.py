@@ -12,7 +12,7 @@ from adaptiseq_wf.model.errors import DiskFullError, InputError, writing
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, Unusable
 from adaptiseq_wf.net.session import Session, translated
-from adaptiseq_wf.system.subprocesses import Finished
+from adaptiseq_wf.system.subprocesses import Finished, variables
 from adaptiseq_wf.transfer.programs.runner import Call, Program, Stalled
 from adaptiseq_wf.transfer.routes import GSA_ASPERA_USER
 
@@ -61,7 +61,8 @@ class Ascp(Program):
         limit = f"{max(1, round(rate / 125))}k" if rate else "100m" if gsa else "300m"
         source = f"{address['user']}@{address['host']}:{unquote(address['path'])}"
         options = ["-Q", "-T", "-k", "1", "-P", "33001", "-l", limit, "-i", str(key)]
-        return Call([str(self.path), *options, "-d", source, "files"])
+        passphrase = variables("ASPERA_SCP_PASS")
+        return Call([str(self.path), *options, "-d", source, "files"], passphrase)
 
     def data(self, url: str, home: Path) -> Path:
         # aspera.conf decides under which of the two names the data grows.

@@ -102,6 +102,8 @@ class Axel(_Classic):
         environ = {"HOME": "."}
         if bundle := _ca_file():
             environ["SSL_CERT_FILE"] = bundle
+        if folder := os.environ.get("SSL_CERT_DIR"):
+            environ["SSL_CERT_DIR"] = str(Path(folder).absolute())
         if _needs_tunnel(url):
             raise Unusable(_NO_TUNNEL)
         if proxy := Proxies().for_url(url):
