@@ -9,16 +9,19 @@ from typing import Self
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.pool import Pool, Slot
+from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile, Threads
+from adaptiseq_wf.transfer.part_meta import foreign_files
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
@@ -74,6 +77,9 @@ class Downloader:
         attempts = Attempts(
             file, self._routes, settings.retry_wait, self._listener, time.monotonic()
         )
+        if not settings.cache:  # in a cache, every partial file is ours
+            for notice in await in_thread(lambda: _keep_foreign(part), self._threads.disk):
+                self._listener(notice)
         while True:
             partial = await IncomingFile.open(
                 part, file, self._threads, hashed=not settings.skip_md5
@@ -97,6 +103,14 @@ class Downloader:
             else:
                 self._pool.count_finished(slot)
                 return Arrival(md5, partial.publish)
+
+
+def _keep_foreign(part: Path) -> list[Notice]:
+    with writing(part):
+        return [
+            Notice(f"{path} may be another program's; it is kept as {move_aside(path).name}")
+            for path in foreign_files(part)
+        ]
 
 
 async def _as_bad_copy(check: Awaitable[None]) -> None:

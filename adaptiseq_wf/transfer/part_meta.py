@@ -16,6 +16,7 @@ from adaptiseq_wf.model.manifest import File
 
 FORMAT_VERSION = 1
 SAMPLE_BYTES = 4096
+LABEL = "file"  # in NAME.part.d: which file the outside programs are fetching
 
 
 class Header(Struct):
@@ -56,7 +57,9 @@ def read_record(path: Path) -> PartMeta | None:
                 "upgrade adaptiseq-wf to go on with it"
             )
         return msgspec.json.decode(data, type=PartMeta)
-    except (FileNotFoundError, PermissionError, msgspec.DecodeError, UnicodeDecodeError):
+    except (FileNotFoundError, PermissionError, IsADirectoryError):
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 
@@ -71,11 +74,54 @@ def program_dir_of(part: Path) -> Path:
     return part.with_name(f"{part.name}.d")
 
 
+def claim_path(part: Path) -> Path:
+    """Where the record lies for the moment in which a new writer takes the file over."""
+    return part.with_name(f"{part.name}.meta.claimed")
+
+
+def foreign_files(part: Path) -> list[Path]:
+    """What lies under the names of this partial file, and cannot be shown to be ours.
+
+    Browsers and other downloaders use the same names. Ours is empty until it has a record.
+    """
+    meta, program_dir = record_path(part), program_dir_of(part)
+    record = read_record(meta)
+    ours = {
+        part: lambda: _is_empty(part) or _describes(record or read_record(claim_path(part)), part),
+        meta: lambda: record or _is_empty(meta),
+        program_dir: lambda: (program_dir / LABEL).is_file() or not any(program_dir.iterdir()),
+    }
+    foreign = []
+    for path, is_ours in ours.items():
+        try:
+            if path.is_symlink() or not is_ours():
+                foreign.append(path)
+        except FileNotFoundError:
+            pass
+        except (PermissionError, IsADirectoryError, NotADirectoryError):
+            foreign.append(path)
+    return foreign
+
+
 def remove_partial(part: Path) -> None:
-    """Remove all traces of a transfer whose file has come by some other way."""
-    part.unlink(missing_ok=True)
-    record_path(part).unlink(missing_ok=True)
-    shutil.rmtree(program_dir_of(part), ignore_errors=True)
+    """Remove all traces of our transfer of a file that has come by some other way."""
+    foreign = foreign_files(part)
+    for path in (part, record_path(part), claim_path(part)):
+        if path not in foreign:
+            path.unlink(missing_ok=True)
+    if program_dir_of(part) not in foreign:
+        shutil.rmtree(program_dir_of(part), ignore_errors=True)
+
+
+def _is_empty(path: Path) -> bool:
+    return not path.stat().st_size and path.is_file()
+
+
+def _describes(record: PartMeta | None, part: Path) -> bool:
+    if record is None or not all(0 <= start < end for start, end in record.ranges):
+        return False
+    with part.open("rb") as data:
+        return record.fingerprint == fingerprint(data.fileno(), record.ranges)
 
 
 def fingerprint(descriptor: int, ranges: Iterable[tuple[int, int]]) -> int:

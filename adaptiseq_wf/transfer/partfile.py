@@ -17,7 +17,9 @@ from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.system.drafts import draft_beside, may_be_writing, replacing, this_writer
 from adaptiseq_wf.transfer.part_meta import (
     FORMAT_VERSION,
+    LABEL,
     PartMeta,
+    claim_path,
     fingerprint,
     identity,
     program_dir_of,
@@ -37,8 +39,7 @@ class PartFile:
         self.size, self.held, self.validator = file.size, RangeSet(), ""
         self._record = record_path(path)
         if not self._resume():
-            self._record.unlink(missing_ok=True)
-            self.descriptor = self._create()
+            self._start_afresh()
 
     def write(self, offset: int, data: bytes) -> None:
         written = os.pwrite(self.descriptor, data, offset)
@@ -49,9 +50,11 @@ class PartFile:
     def save(self, ranges: list[tuple[int, int]], closing: bool = False) -> None:
         """Record `ranges`, once they are on disk."""
         os.fsync(self.descriptor)
-        if not self._is_ours(self.path):
-            return
-        record = PartMeta(
+        if self._is_ours(self.path):
+            self._replace_record(self._describe(ranges, closing))
+
+    def _describe(self, ranges: list[tuple[int, int]], closing: bool = False) -> PartMeta:
+        return PartMeta(
             format="adaptiseq-wf part",
             version=FORMAT_VERSION,
             size=self.size,
@@ -61,7 +64,6 @@ class PartFile:
             fingerprint=fingerprint(self.descriptor, ranges),
             writer="" if closing else this_writer(),
         )
-        self._replace_record(record)
 
     def uncache(self, end: int) -> None:
         """Let the system reuse the memory of bytes that are saved and hashed.
@@ -75,7 +77,7 @@ class PartFile:
     def open_program_dir(self) -> None:
         """Programs continue whatever they find, so what is not known to be this file's goes."""
         label, text = (
-            self.program_dir / "file",
+            self.program_dir / LABEL,
             f"{self._file.size} {identity(self._file)}".encode(),
         )
         if not label.exists() or label.read_bytes() != text:
@@ -88,7 +90,7 @@ class PartFile:
         descriptor = os.open(finished, os.O_RDWR)
         os.dup2(descriptor, self.descriptor, inheritable=False)
         os.close(descriptor)
-        self._record.unlink(missing_ok=True)
+        self._replace_record(self._describe([]))
         finished.replace(self.path)
         self.size = os.fstat(self.descriptor).st_size
         self.held = RangeSet([(0, self.size)])
@@ -124,9 +126,9 @@ class PartFile:
             if self.held.size:
                 self.save(list(self.held), closing=True)
             else:
-                self._record.unlink(missing_ok=True)
                 self.path.unlink(missing_ok=True)
-                if not any(p.is_file() and p.name != "file" for p in self.program_dir.rglob("*")):
+                self._record.unlink(missing_ok=True)
+                if not any(p.is_file() and p.name != LABEL for p in self.program_dir.rglob("*")):
                     shutil.rmtree(self.program_dir, ignore_errors=True)
         finally:
             self.abandon()
@@ -138,19 +140,20 @@ class PartFile:
     def _resume(self) -> bool:
         if not read_record(self._record) or self.path.is_symlink():
             return False
-        claimed = draft_beside(self.path)
+        claimed = claim_path(self.path)
         try:
             with self.path.open("rb") as source:
                 self._record.rename(claimed)  # of two who come together, only one gets it
-                return self._continue(source.fileno(), claimed)
+                resumed = self._continue(source.fileno(), claimed)
         except (FileNotFoundError, PermissionError):
             return False
         except OSError:
             with suppress(FileNotFoundError):
                 claimed.rename(self._record)  # a full disk must not cost the progress
             raise
-        finally:
+        if resumed:
             claimed.unlink(missing_ok=True)
+        return resumed
 
     def _continue(self, source: int, claimed: Path) -> bool:
         record = read_record(claimed)
@@ -175,11 +178,12 @@ class PartFile:
         self.size, self.validator = record.size, record.validator
         return True
 
-    def _replace_record(self, record: PartMeta) -> None:
+    def _replace_record(self, record: PartMeta, sync: bool = True) -> None:
         with replacing(self._record) as draft, draft.open("wb") as stream:
             stream.write(msgspec.json.encode(record))
             stream.flush()
-            os.fsync(stream.fileno())
+            if sync:
+                os.fsync(stream.fileno())
 
     def _fits(self, record: PartMeta, descriptor: int) -> bool:
         length = os.fstat(descriptor).st_size
@@ -190,6 +194,16 @@ class PartFile:
             and length <= (record.size or length)
             and record.fingerprint == fingerprint(descriptor, record.ranges)
         )
+
+    def _start_afresh(self) -> None:
+        """In this order, no kill leaves data of ours without the record that says whose it is."""
+        self.descriptor = self._create()
+        try:
+            claim_path(self.path).unlink(missing_ok=True)
+            self._replace_record(self._describe([]), sync=False)
+        except OSError:
+            self.close()
+            raise
 
     def _create(self) -> int:
         while True:

@@ -11,6 +11,7 @@ from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.transfer.partfile import PartFile
 
 DOCUMENTS = ["manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html"]
 
@@ -277,8 +278,10 @@ def test_an_earlier_runs_line_goes_if_its_file_changed_but_not_if_touched(
 
 def test_a_partial_file_goes_when_its_file_comes_through_a_cache(run, get, out, tmp_path):
     out.mkdir()
-    for ending in ("part", "part.meta"):
-        (out / f"{run.files[0].name}.{ending}").write_bytes(b"begun without the cache")
+    name = run.files[0].name
+    begun = PartFile(out / f"{name}.part", File(name, "R1", run.files[0].url))
+    begun.write(0, b"begun without the cache")
+    begun.close()
     get("-i", run.accession, "--cache", tmp_path / "cache")
     assert not list(out.glob("*.part*"))
 

@@ -237,6 +237,16 @@ def test_an_interrupted_file_resumes_under_other_settings(engine, archive, tmp_p
     assert engine.events[-1].received == file.size - held
 
 
+def test_another_programs_partial_file_is_kept(engine, tmp_path):
+    file = engine.add(1000)
+    for ending in ("part", "part.meta"):
+        (tmp_path / f"{file.name}.{ending}").write_text(f"their {ending}")
+    engine.deliver(file)
+    kept = {path.name.removeprefix(file.name): path.read_text() for path in tmp_path.glob("*-1")}
+    assert kept == {".part.kept-1": "their part", ".part.meta.kept-1": "their part.meta"}
+    assert sum("is kept as" in getattr(event, "text", "") for event in engine.events) == 2
+
+
 def test_the_controller_steps_down_on_an_overloaded_host_and_says_so(engine, archive):
     archive.link = Link(connection_rate=3 * MB, knee=2, collapse=1)
     engine.deliver(

@@ -11,7 +11,13 @@ import pytest
 
 from adaptiseq_wf.model.errors import FormatVersionError
 from adaptiseq_wf.model.manifest import File
-from adaptiseq_wf.transfer.part_meta import held_bytes, record_path
+from adaptiseq_wf.transfer.part_meta import (
+    claim_path,
+    foreign_files,
+    held_bytes,
+    record_path,
+    remove_partial,
+)
 from adaptiseq_wf.transfer.partfile import PartFile
 
 DATA = bytes(range(251)) * 400
@@ -143,3 +149,46 @@ def test_a_size_learnt_from_the_host_is_resumed_too(part):
     file = PartFile(part, msgspec.structs.replace(FILE, size=0))
     assert (file.size, list(file.held)) == (len(DATA), HELD)
     file.close()
+
+
+def test_only_our_own_traces_are_removed(part, tmp_path):
+    remove_partial(part)
+    assert not list(tmp_path.iterdir())
+    theirs = [part, record_path(part), tmp_path / f"{part.name}.d" / "piece"]
+    for path in theirs:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("theirs")
+    remove_partial(part)
+    assert [path.read_text() for path in theirs] == ["theirs"] * 3
+
+
+def test_a_record_of_ours_does_not_make_another_programs_data_ours(part):
+    part.write_bytes(DATA[::-1])
+    assert foreign_files(part) == [part]
+
+
+@pytest.mark.parametrize("earlier", [FILE, msgspec.structs.replace(FILE, md5="cd" * 16), None])
+def test_no_kill_leaves_our_data_looking_foreign(tmp_path, monkeypatch, earlier):
+    """Every change of a name is a moment at which a kill could come."""
+    part, looks = tmp_path / "a.part", []
+    if earlier:
+        file = PartFile(part, earlier)
+        file.write(0, DATA[:100])
+        file.close()
+
+    def watched(change):
+        def call(*args, **options):
+            looks.append(foreign_files(part))
+            return change(*args, **options)
+
+        return call
+
+    for name in ("unlink", "rename", "replace"):
+        monkeypatch.setattr(os, name, watched(getattr(os, name)))
+    file = PartFile(part, FILE)
+    file.write(100, DATA[100:200])
+    (tmp_path / "by wget").write_bytes(DATA)
+    file.adopt(tmp_path / "by wget")
+    finish(file, tmp_path / "a")
+    assert len(looks) > 5 and not any(looks)
+    assert not claim_path(part).exists()
