@@ -52,7 +52,9 @@ class Downloader:
             settings, self._meter, self._pool.files_at_once, listener
         )
         self._routes = Routes(settings, aspera="aspera" in self._external.programs)
-        self._threads = Threads(ThreadPoolExecutor(settings.cpus), ThreadPoolExecutor(DISK_THREADS))
+        self._threads = Threads(
+            ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
+        )
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,14 +1,20 @@
 """The one bridge from the event loop to blocking work, which stays quick to cancel."""
 
 import asyncio
+import functools
+import resource
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
 from typing import IO, TypeVar
 
 T = TypeVar("T")
 
 BLOCK = 1 << 20
+_STACK = 2 << 20
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 
 
 class _Cancelled(Exception):
@@ -24,6 +30,7 @@ _current = _Current()
 
 async def in_thread(work: Callable[[], T], pool: Executor | None = None) -> T:
     """Cancelling ends `work` at its next `pause`, and waits for that, as it may hold locks."""
+    _fit_address_space()
     cancelled = threading.Event()
 
     def run() -> T:
@@ -41,6 +48,17 @@ async def in_thread(work: Callable[[], T], pool: Executor | None = None) -> T:
         cancelled.set()
         await asyncio.gather(working, return_exceptions=True)
         raise
+
+
+@functools.cache
+def _fit_address_space() -> None:
+    """Under `ulimit -v`, what threads only reserve counts too: 64 MB of heap each, and a stack."""
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
+        import ctypes
+
+        with suppress(AttributeError):  # musl has neither arenas nor mallopt
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        threading.stack_size(_STACK)
 
 
 def pause(seconds: float = 0) -> None:

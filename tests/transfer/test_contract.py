@@ -1,7 +1,9 @@
 """What every transport must do: the right bytes or a line in fail.log, and nothing else."""
 
 import contextlib
+import resource
 import signal
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -153,3 +155,16 @@ def test_sigterm_keeps_what_has_arrived(transport, tmp_path, command, needs, unt
         # These two hang up on replies, so the host sends more than they take.
         if transport not in ("ftp", "axel"):
             assert archive.sent[file.name] < file.size - 500_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
+def test_a_download_fits_in_a_gigabyte_of_address_space(archive, command):
+    def limit():  # as Grid Engine does for h_vmem, which also sizes every thread's stack
+        resource.setrlimit(resource.RLIMIT_AS, (1_024_000_000,) * 2)
+        resource.setrlimit(resource.RLIMIT_STACK, (256_000_000,) * 2)
+
+    for number in range(30):
+        archive.add_run(f"SRR{number + 1:07}", size=5000)
+    many_cores = {"MALLOC_ARENA_MAX": 8 * 64}
+    done = command("-i", "SRP000001", "-g", "-t", 64, env=many_cores, preexec_fn=limit)
+    assert done.returncode == 0, done.stderr
