@@ -31,6 +31,10 @@ class Missing(Fault):
     """The host says that it has no such file."""
 
 
+class NotAFile(Missing):
+    """What the address names can be no file, however long we wait."""
+
+
 class Changed(Fault):
     """The host has a file of another size than the manifest gives."""
 

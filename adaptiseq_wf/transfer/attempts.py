@@ -11,8 +11,11 @@ from adaptiseq_wf.transfer.routes import MEMORY, Route, Routes
 
 ROUNDS = 3
 MOST_REDIRECTS = 5
+DENIALS = 7  # pauses before "no such file" is believed: about a minute, as bursts last 40 s
+FRESH = 1.0  # seconds for which the signed address of a redirect is sure to hold
 CAUSES: dict[type, Cause] = {
     faults.Missing: Cause.MISSING_FILE,
+    faults.NotAFile: Cause.MISSING_FILE,
     faults.Changed: Cause.STALE,
     faults.BadCertificate: Cause.CERTIFICATE,
 }
@@ -25,6 +28,7 @@ class Attempts:
         self, file: File, routes: Routes, retry_wait: float, listener: Listener, now: float
     ) -> None:
         self._file, self._routes, self._listener = file, routes, listener
+        routes.note_awake(now)
         self._retry_wait = retry_wait
         self._bad_copies = 0
         self._wrong_md5s: set[str] = set()
@@ -32,14 +36,15 @@ class Attempts:
         self.generation = 0  # requests made together break together, and that counts once
         self._ruled_out: dict[str, faults.Fault] = {}
         self._furthest = 0
-        self._fruitless = self._redirects = self.refusals = 0
+        self._fruitless = self._redirects = self._denials = self.refusals = 0
         self._fruitful = False
+        self._redirected = math.inf
         # The route in use differs from the one that the manifest lists after a redirect.
         self.route = self._listed = self._best_route(now)
 
     def progressed(self) -> None:
         """Bytes that we keep have arrived, so the breaks before them were free."""
-        self._fruitless = self._redirects = self.refusals = 0
+        self._fruitless = self._redirects = self._denials = self.refusals = 0
         self._fruitful = True
 
     def reached(self, held: int) -> None:
@@ -51,10 +56,12 @@ class Attempts:
     def broke(self, fault: faults.Fault, received: int, asked: float, now: float) -> None:
         """A request made at `asked` has failed, after `received` bytes."""
         route, fruitful = self.route, self._fruitful
+        self._routes.note_awake(now)
         self.generation += 1
         self._fruitful = False
         if isinstance(fault, faults.Moved) and self._redirects < MOST_REDIRECTS:
             self._redirects += 1
+            self._redirected = now
             self.route = self._routes.to(fault.url, now)
             if not self.route.server.why_down or now >= self.route.server.down_until:
                 return
@@ -74,6 +81,10 @@ class Attempts:
         elif fruitful:  # a cut, or a signed redirect that has expired
             if not received:
                 self._pause(-2, now)
+        elif asked < self._routes.awake_since:
+            pass  # we were suspended, and the host has rightly hung up
+        elif self._redirects and asked > self._redirected + FRESH:
+            pass  # a signed redirect may have expired in the queue, so get a new one
         elif self._fruitless or isinstance(fault, faults.Missing | faults.Changed):
             self._ruled_out[self._listed.url] = fault
         else:
@@ -81,11 +92,12 @@ class Attempts:
         self._redirects = 0
         self.route = self._listed = self._best_route(now)
 
-    def reconsider(self, now: float) -> None:
-        """Leave a server that another file has found to be of no use."""
+    def tick(self, now: float, idle: bool) -> None:
+        """Between requests, leave a server that another file has found to be of no use."""
+        self._routes.note_awake(now)
         server = self.route.server
         useless = server.doubted(now) or now < server.crowded_until
-        if useless and self._routes.of(self._file, now)[:1] != [self.route]:
+        if idle and useless and self._routes.of(self._file, now)[:1] != [self.route]:
             self.route = self._listed = self._best_route(now)
 
     def bad_copy(self, reason: str, md5: str, now: float) -> None:
@@ -116,7 +128,17 @@ class Attempts:
         if not self._ruled_out:
             raise self._lost(self._routes.why_none(self._file, now))
         # A round ends when every route has failed. Archives deny files that they have.
-        self._spend_round(next(iter(self._ruled_out.values())), now)
+        first, server = next(iter(self._ruled_out.values())), self._listed.server
+        kinds = {type(fault) for fault in self._ruled_out.values()}
+        denied = faults.Missing in kinds and not kinds & {faults.NotAFile, faults.Changed}
+        if not denied or now < server.believed_until:
+            self._spend_round(first, now)
+        elif self._denials < DENIALS:
+            self._pause(min(self._denials, 4), now)
+            self._denials += 1
+        else:  # or a list of withdrawn files would take a minute for each
+            server.believed_until = now + MEMORY
+            raise self._lost(first)
         self._ruled_out.clear()
         return self._best_route(now)
 

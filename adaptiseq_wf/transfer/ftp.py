@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 import aioftp
 
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net.faults import Fault, Missing, Refused, Unanswered, Unusable
+from adaptiseq_wf.net.faults import Fault, Missing, NotAFile, Refused, Unanswered, Unusable
 from adaptiseq_wf.net.session import CONNECT_TIMEOUT
 from adaptiseq_wf.transfer.source import Reply
 
@@ -28,7 +28,7 @@ class FtpSource:
         address = urlsplit(url)
         host, path = address.hostname or "", unquote(address.path)
         if not path.isprintable():
-            raise Missing("FTP cannot ask for a name with control characters")
+            raise NotAFile("FTP cannot ask for a name with control characters")
         reusable = False
         try:
             with _translated(host):

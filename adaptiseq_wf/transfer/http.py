@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net.faults import Changed, Fault, Missing, Moved, Refused
+from adaptiseq_wf.net.faults import Changed, Fault, Missing, Moved, NotAFile, Refused
 from adaptiseq_wf.net.session import REDIRECTS, Session, retry_after, translated
 from adaptiseq_wf.transfer.source import Reply
 
@@ -40,7 +40,7 @@ class HttpSource:
         if status in REDIRECTS and "Location" in reply.headers:
             target = _well_formed(url, reply.headers["Location"])
             if urlsplit(target).path.endswith("/"):
-                raise Missing(f"{host} has a directory in place of the file")
+                raise NotAFile(f"{host} has a directory in place of the file")
             if urlsplit(target).scheme not in ("https", urlsplit(url).scheme):
                 raise Fault(f"{host} redirects away from HTTPS")
             raise Moved(target)

@@ -22,6 +22,7 @@ USUAL_CAP, LARGE_CAP, ASPERA_CAP = 8, 32, 8
 GSA_ASPERA_USER = "aspera01"
 NCBI_BUCKET = re.compile(r"sra-pub-[\w-]+\.s3\.amazonaws\.com")
 MEMORY = 120.0  # seconds for which a finding stands; longer than any backoff of the breaker
+SUSPENDED = 2.0  # seconds without a tick of the pool, which has ten a second
 SCHEMES = {"auto": ("https", "http", "ftp"), "https": ("https", "http"), "ftp": ("ftp",)}
 
 Kind = Literal["ranges", "stream", "classic", "aspera"]
@@ -35,6 +36,7 @@ class HostState:
     no_ranges_until: float = -math.inf
     silent_until: float = -math.inf  # it has never answered, so any other way goes first
     crowded_until: float = -math.inf  # it has only refused, so even a single stream goes first
+    believed_until: float = -math.inf  # its "no such file" has lately outlasted any burst
     down_until: float = -math.inf
     why_down: Fault | None = None
     _refusing_since: float = math.inf
@@ -45,6 +47,9 @@ class HostState:
 
     def give_up(self, fault: Fault, until: float) -> None:
         self.why_down, self.down_until = fault, until
+
+    def overlook(self, seconds: float) -> None:
+        self._refusing_since += seconds
 
     def refusing_for(self, asked: float, now: float) -> float:
         """Note a refusal, and return for how long nothing else has come."""
@@ -66,6 +71,16 @@ class Routes:
         self._settings, self._aspera = settings, aspera
         self._servers: defaultdict[tuple[str, str], HostState] = defaultdict(HostState)
         self._ena = {_host_name(url) for url in (settings.ena_files_url, settings.ena_ftp_url)}
+        self.awake_since = -math.inf
+        self._last_awake = math.inf
+
+    def note_awake(self, now: float) -> None:
+        """Time in which a scheduler or Ctrl-Z kept us from asking is no outage of any host."""
+        gap, self._last_awake = now - self._last_awake, now
+        if gap > SUSPENDED:
+            self.awake_since = now
+            for server in self._servers.values():
+                server.overlook(gap)
 
     def of(self, file: File, now: float, without: Mapping[str, Fault] = {}) -> list[Route]:
         """The ways to `file` that are worth trying, best first. `without` have failed it."""
@@ -106,7 +121,7 @@ class Routes:
 
     def note_refusal(self, route: Route, refusal: Refused, asked: float, now: float) -> None:
         server, settings = route.server, self._settings
-        seconds = server.refusing_for(asked, now)
+        seconds = server.refusing_for(max(asked, self.awake_since), now)
         if seconds > 2 * settings.retry_wait:
             if isinstance(refusal, Unanswered):
                 server.silent_until = now + MEMORY

@@ -79,9 +79,8 @@ class Transfer:
         return route.kind != "ranges" or route.url.startswith("ftp:")
 
     def tick(self, now: float) -> None:
-        if not self._claims and not self._outcome.done():
-            with self._failing():
-                self._attempts.reconsider(now)
+        with self._failing():
+            self._attempts.tick(now, idle=not self._claims and not self._outcome.done())
 
     def unclaimed(self, now: float) -> int:
         if self._outcome.done() or now < self._attempts.paused_until:

@@ -165,7 +165,7 @@ def test_breaks_that_add_bytes_are_free(engine, archive):
         ("html", 3, Cause.TRANSFER),
         ("empty", 3, Cause.TRANSFER),
         (500, 3, Cause.TRANSFER),
-        (404, 3, Cause.MISSING_FILE),
+        (404, 8, Cause.MISSING_FILE),
         ("directory", 3, Cause.MISSING_FILE),
     ],
 )

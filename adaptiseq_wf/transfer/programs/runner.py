@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -103,7 +102,7 @@ class Program(ABC):
         environ = {"LC_ALL": "C", **call.environ}  # failures are told apart by their English
         child = asyncio.ensure_future(subprocesses.run(call.command, cwd=home, environ=environ))
         held, written = 0, 0
-        seen, since = (held, written), time.monotonic()
+        seen, quiet = (held, written), 0.0
         try:
             while True:
                 with suppress(FileNotFoundError):
@@ -116,10 +115,11 @@ class Program(ABC):
                 if held > size > 0:
                     return subprocesses.Finished(0, "")  # no need to see the end of the wrong file
                 if (held, written) != seen:
-                    seen, since = (held, written), time.monotonic()
-                if time.monotonic() - since > self.settings.stall_timeout:
+                    seen, quiet = (held, written), 0
+                if quiet > self.settings.stall_timeout:
                     raise Stalled(f"{self.name} stalled for {self.settings.stall_timeout:g} s")
                 await asyncio.wait([child], timeout=_LOOK_EVERY)
+                quiet += _LOOK_EVERY  # not by the clock, which runs on while a job is suspended
         finally:
             child.cancel()
             await asyncio.gather(child, return_exceptions=True)
