@@ -33,6 +33,7 @@ class Attempts:
         self._bad_copies = 0
         self._wrong_md5s: set[str] = set()
         self.paused_until = 0.0
+        self.in_one_reply = False  # the file is not to be split, as its parts cannot be matched
         self.generation = 0  # requests made together break together, and that counts once
         self._ruled_out: dict[str, faults.Fault] = {}
         self._furthest = 0

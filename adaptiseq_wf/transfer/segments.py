@@ -20,10 +20,15 @@ from adaptiseq_wf.transfer.source import Reply
 
 UNKNOWN_SIZE = 1 << 50
 REPLACED = "the archive replaced it in mid-transfer"
+OTHER_VERSIONS = 20  # replies in a row of another version, after which ours counts as gone
 
 
 class BadCopy(Exception):
     """What has arrived so far cannot be the file, and must be discarded."""
+
+
+class _OtherVersion(Exception):
+    """A reply whose bytes may not belong with those that we hold."""
 
 
 class Transfer:
@@ -42,6 +47,7 @@ class Transfer:
         self._partial, self._file = partial, partial.file
         self._attempts, self._meter, self._external = attempts, meter, external
         self._has_md5 = has_md5
+        self._other_versions = 0
         self._claims: dict[Segment, tuple[Route, int]] = {}  # and the generation that it is of
         self._free = RangeSet()
         self._outcome: asyncio.Future[None] = asyncio.Future()
@@ -67,7 +73,8 @@ class Transfer:
 
     @property
     def splittable(self) -> bool:
-        return self._attempts.route.kind == "ranges" and self.size > 0
+        attempts = self._attempts
+        return attempts.route.kind == "ranges" and self.size > 0 and not attempts.in_one_reply
 
     @property
     def resumable(self) -> bool:
@@ -129,6 +136,8 @@ class Transfer:
                 ) as reply:
                     self._accept(reply, segment, route)
                     await self._receive(reply, segment, route)
+        except _OtherVersion:
+            await connection.close()  # a new one may reach another node
         except Fault as fault:
             if isinstance(fault, Changed) and not self._described.size:
                 self._fail(BadCopy(REPLACED))  # the size that it contradicts was the host's own
@@ -153,13 +162,25 @@ class Transfer:
             raise NoRanges("ranges are not served")
         if not self.size and reply.total:
             self._file.size = segment.end = reply.total
-        # An md5 is the better witness: servers behind one name can differ in their validators.
-        if reply.validator and not self._has_md5:
-            host, _, earlier = self._file.validator.partition(" ")
-            if host == route.host.name and earlier != reply.validator and self._file.held.size:
-                raise BadCopy(REPLACED)
-            self._file.validator = f"{route.host.name} {reply.validator}"
+        if reply.validator and not self._has_md5:  # an md5 is the better witness
+            self._require_our_version(reply.validator, route)
         segment.answered = time.monotonic()
+
+    def _require_our_version(self, validator: str, route: Route) -> None:
+        """Bytes under two validators are never mixed.
+
+        Nodes behind one name can each have their own, so ours is asked for again, and the file
+        counts as replaced only when no node has it.
+        """
+        host, _, ours = self._file.validator.partition(" ")
+        begun = self._file.held.size or any(s.answered for s in self._claims)
+        if host == route.host.name and ours != validator and begun:
+            self._other_versions += 1
+            if self._other_versions < OTHER_VERSIONS:
+                raise _OtherVersion
+            self._attempts.in_one_reply = True  # some hosts make up a validator for each reply
+            raise BadCopy(REPLACED)
+        self._file.validator = f"{route.host.name} {validator}"
 
     async def _receive(self, reply: Reply, segment: Segment, route: Route) -> None:
         surplus = segment.start - reply.offset
@@ -179,6 +200,7 @@ class Transfer:
                 self._partial.write(segment.position, data)
                 segment.received += len(data)
                 self._attempts.progressed()
+                self._other_versions = 0
             if wait:
                 await asyncio.sleep(wait)
         if not reply.total and segment.end == self.size and await reply.read(1):

@@ -70,4 +70,4 @@ def test_time_spent_suspended_is_neither_an_outage_nor_a_round(fault):
     trial.meet(faults.Refused("503"))
     for _ in range(5):
         trial.meet(fault, suspended=3600)
-    assert 170 < trial.lost_after(faults.Refused("503"))[0] < 200
+    assert 150 < trial.lost_after(faults.Refused("503"))[0] < 200

@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import errno
 import hashlib
+import http.server
+import itertools
 import os
 import socketserver
 import threading
@@ -350,6 +352,45 @@ def serving(reply):
             yield f"http://127.0.0.1:{server.server_address[1]}/x"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def versions(answer):
+    """A host of ranges, whose nth reply is from `answer(n)`: an ETag and the whole file."""
+    numbers = itertools.count()
+
+    class Node(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            tag, data = answer(next(numbers))
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            self.send_response_only(206)
+            self.send_header("ETag", tag)
+            self.send_header("Content-Range", f"bytes {first}-{last}/{len(data)}")
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(data[first : last + 1])
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Node) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/x"
+        finally:
+            server.shutdown()
+
+
+OLD, NEW = b"o" * 8 * MB, b"n" * 8 * MB
+NODES = {
+    "three nodes": lambda n: (n % 3, NEW),
+    "a tag for each reply": lambda n: (n, NEW),
+    "replaced": lambda n: ("new", NEW) if n else ("old", OLD),
+}
+
+
+@pytest.mark.parametrize("answer", NODES.values(), ids=NODES)
+def test_with_no_md5_one_version_arrives_whatever_the_etags(engine, answer):
+    engine.data["x"] = NEW
+    with versions(answer) as url:
+        engine.deliver(File("x", "other", url, len(NEW)), max_segments=2)
 
 
 def test_a_bad_certificate_behind_a_redirect_does_not_lead_to_ftp(tmp_path):
