@@ -8,9 +8,13 @@ from adaptiseq_wf.model.errors import InputError
 
 class Proxies:
     def __init__(self) -> None:
+        named = getproxies()
+        fallback = named.pop("all", "")
+        self._own = set(named)
+        named = dict.fromkeys(("http", "https", "ftp") if fallback else (), fallback) | named
         self.variables = {
             f"{kind}_proxy": value if kind == "no" or "://" in value else f"http://{value}"
-            for kind, value in getproxies().items()
+            for kind, value in named.items()
         }
 
     def for_url(self, url: str) -> str | None:
@@ -25,7 +29,8 @@ class Proxies:
         except ValueError:
             pass
         # Its value is not shown, since it may hold a password.
+        kind = address.scheme if address.scheme in self._own else "all"
         raise InputError(
-            f"{address.scheme}_proxy must look like http://host:port or "
-            "http://user:password@host:port, with any / ? # in the password percent-encoded"
+            f"{kind}_proxy must look like http://host:port or http://user:password@host:port, "
+            "with any / ? # in the password percent-encoded; SOCKS is not supported"
         )

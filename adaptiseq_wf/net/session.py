@@ -131,6 +131,8 @@ def _tls(*bundles: str | None) -> ssl.SSLContext:
     if not any(bundles) and not (sys.platform == "linux" and (own.cafile or own.capath)):
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context = ssl.create_default_context()  # OpenSSL itself reads the first two variables
+    # Python 3.13 began to refuse CAs that curl takes, such as a site's without key usage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     for bundle in set(bundles[2:]) - {None, "", *bundles[:2]}:
         try:
             context.load_verify_locations(bundle)

@@ -20,3 +20,13 @@ def test_an_unusable_proxy_is_named_but_not_shown(monkeypatch, proxy):
     with pytest.raises(InputError, match="https_proxy") as error:
         Proxies().for_url(URL)
     assert "secret" not in str(error.value)
+
+
+def test_all_proxy_stands_in_for_a_variable_that_is_not_set(monkeypatch):
+    for name in ("https_proxy", "HTTPS_PROXY", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ALL_PROXY", "socks5://all.invalid:1")
+    with pytest.raises(InputError, match=r"all_proxy .* SOCKS"):
+        Proxies().for_url(URL)
+    monkeypatch.setenv("https_proxy", "http://own.invalid:1")
+    assert Proxies().for_url(URL) == "http://own.invalid:1"

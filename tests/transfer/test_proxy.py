@@ -102,6 +102,8 @@ def engine(request, needs):
         ("http", "segmented", "HTTP_PROXY"),
         ("http", "wget", "http_proxy"),
         ("http", "axel", "http_proxy"),
+        ("https", "segmented", "ALL_PROXY"),
+        ("https", "wget", "all_proxy"),
     ],
     indirect=["archive", "engine"],
 )
