@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
+import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from adaptiseq_wf.model.secrets import redact
 
 _KEPT_OUTPUT = 64 * 1024
 _GRACE = 0.5  # seconds between SIGTERM and SIGKILL, for the program to save its state
+_SLOWEST_START = 120  # seconds; a wrapper may have to start a container
 # What a program, or the conda, module or container wrapper around it, needs in order to start.
 _INHERITED = (
     *("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"),
@@ -87,6 +89,23 @@ async def run(
     given = [text for text in (*map(str, command), *environ.values()) if "://" in text]
     # Cut last, or half a secret could be left.
     return Finished(status, redact(output.decode(errors="replace"), given)[-_KEPT_OUTPUT:])
+
+
+def version(program: str, environ: Mapping[str, str] | None = None) -> Finished:
+    """What `program --version` says. Blocks."""
+    try:
+        done = subprocess.run(
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=variables(*_INHERITED) | {"LC_ALL": "C", **(environ or {})},
+            timeout=_SLOWEST_START,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Finished(126, str(error))
+    return Finished(done.returncode, redact(done.stdout.decode(errors="replace")))
 
 
 async def _follow(child: asyncio.subprocess.Process) -> tuple[int, bytes]:

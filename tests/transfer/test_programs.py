@@ -18,9 +18,13 @@ from adaptiseq_wf.transfer import programs
 FLAGS = {"wget": ["--engine", "classic"], "axel": ["--engine", "classic", "-p", "3"]}
 
 
-@pytest.fixture(params=FLAGS)
-def name(request, needs):
+@pytest.fixture(params=[*FLAGS, "wget2"])
+def name(request, needs, tmp_path_factory, monkeypatch):
     needs(request.param)
+    if request.param == "wget2":  # as Fedora installs it
+        folder = tmp_path_factory.mktemp("bin")
+        (folder / "wget").symlink_to(shutil.which("wget2"))
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     return request.param
 
 
@@ -99,6 +103,17 @@ def test_progress_does_not_count_holes(name, archive, file, tmp_path):
     assert 0.4 < seen[-1] / file.size < 0.6
 
 
+@pytest.mark.parametrize("name", ["wget", "wget2"], indirect=True)
+@pytest.mark.parametrize("then", ["ok", "no-ranges"])
+def test_a_cut_is_noticed_and_resumed(name, archive, file, tmp_path, then):
+    archive.plan(file.name, "cut", then)
+    with pytest.raises(faults.Fault):
+        asyncio.run(fetch(name, file.url, tmp_path, 0))
+    assert asyncio.run(fetch(name, file.url, tmp_path, 0)).read_bytes() == file.data
+    assert (archive.sent[file.name] == file.size) == (then == "ok")
+
+
+@pytest.mark.parametrize("name", FLAGS, indirect=True)
 def test_the_rate_cap_holds_the_program_back(name, archive, tmp_path):
     file = archive.add_run("ERR0000001", "single", 200_000_000).files[0]
     seen = []
@@ -119,6 +134,8 @@ def test_wget_never_continues_what_axel_began(archive, file, tmp_path, needs):
 
 @pytest.mark.parametrize("scheme", ["http", "ftp"])
 def test_a_name_stays_a_name(name, tmp_path, scheme):
+    if (name, scheme) == ("wget2", "ftp"):
+        pytest.skip("Wget2 has no FTP")
     with Archive(ftp=True) as archive:
         run = archive.add_run("ERR0000001", submitted={"a#1;$(touch b).bam": b"BAM\1" * 9000})
         file = run.submitted[0]
@@ -182,6 +199,7 @@ except DiskFullError:
 """
 
 
+@pytest.mark.parametrize("name", FLAGS, indirect=True)
 def test_a_full_disk_is_named(name, file, tmp_path):
     private = ["unshare", "--user", "--map-root-user", "--mount"]
     mount = ["mount", "-t", "tmpfs", "tmpfs", tmp_path]

@@ -1,8 +1,9 @@
 """Outside programs that fetch a whole file: wget, axel and ascp."""
 
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.system import subprocesses
 from adaptiseq_wf.transfer.programs.ascp import Ascp
-from adaptiseq_wf.transfer.programs.classic_tools import Axel, Wget
+from adaptiseq_wf.transfer.programs.classic_tools import Axel, Wget, Wget2
 from adaptiseq_wf.transfer.programs.runner import Program
 
 __all__ = ["Program", "aspera", "classic"]
@@ -10,7 +11,9 @@ __all__ = ["Program", "aspera", "classic"]
 
 def classic(settings: Settings) -> Program:
     """wget, or axel with -p. Raises InputError if it is not installed."""
-    return Axel(settings) if settings.parallel else Wget(settings)
+    if settings.parallel:
+        return Axel(settings)
+    return (Wget2 if "Wget2" in subprocesses.version("wget").output else Wget)(settings)
 
 
 def aspera(settings: Settings) -> Program:

@@ -15,13 +15,14 @@ from adaptiseq_wf.system.subprocesses import Finished
 from adaptiseq_wf.transfer.http import of_status
 from adaptiseq_wf.transfer.programs.runner import Call, Program
 
-_STATUS = re.compile(r"ERROR (\d{3}):")
+_STATUS = re.compile(r"ERROR (?:response )?(\d{3})\b")
 _SYMPTOMS: dict[type[Fault], str] = {
     BadCertificate: r"^(ERROR|SSL error).*(certificate|verification failed)|^The certificate",
     Missing: r"^No such (file|directory) ['`]|^File not found|^550 ",
     Refused: r"^421 |Proxy tunneling failed|Error in server response",
     Unanswered: r"failed: (Connection|Network|No route)|unable to resolve|Unable to connect"
-    r"|No data received|in headers|Connection gone|Error in server greeting",
+    r"|No data received|in headers|Connection gone|Error in server greeting"
+    r"|^Failed to (write|connect|resolve|read response)",
 }
 _BROKEN_PIPE = 128 + 13
 _NO_TUNNEL = "axel cannot tunnel HTTPS through a proxy; leave out -p to use wget"
@@ -56,10 +57,10 @@ class _Classic(Program):
 
 class Wget(_Classic):
     name = "wget"
+    options: tuple[str, ...] = ("--no-glob", "--progress=dot:giga", "--output-document=data")
 
     async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
-        command = ["wget", "--no-config", "--no-hsts", "--no-glob", "--progress=dot:giga"]
-        command += ["--continue", "--tries=1", "--output-document=data"]
+        command = ["wget", "--no-config", "--no-hsts", "--continue", "--tries=1", *self.options]
         command.append(f"--user-agent={self.settings.user_agent}")
         if rate:
             command.append(f"--limit-rate={max(1, round(rate))}")
@@ -79,6 +80,39 @@ class Wget(_Classic):
 
     def held(self, status: os.stat_result) -> int:
         return status.st_size
+
+
+class Wget2(Wget):
+    """Some systems install it as wget. It resumes only a file that it has named itself."""
+
+    options = (
+        *("--progress=none", "--no-compression", "--no-metalink", "--no-use-server-timestamps"),
+        *("--no-local-db", "--no-ocsp", "--no-tcp-fastopen", "--directory-prefix=files"),
+    )
+
+    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+        if url.startswith("ftp:"):
+            raise Unusable("this wget is Wget2, which has no FTP")
+        with writing(home):
+            if len(list(home.glob("files/*"))) > 1:  # it could not resume, and began another
+                shutil.rmtree(home / "files")
+        return await super().prepare(url, home, rate)
+
+    def data(self, url: str, home: Path) -> Path:
+        files = home.glob("files/*")
+        return max(files, key=lambda path: path.stat().st_mtime_ns, default=home / "files/none")
+
+    def succeeded(self, ending: Finished) -> bool:
+        """It exits with 0 after most failures."""
+        answered = re.search(r"^HTTP response (20[06]|416)|already fully", ending.output, re.M)
+        return not ending.status and bool(answered) and "Just got" not in ending.output
+
+    def explain(self, url: str, ending: Finished) -> Exception:
+        if "Unknown option 'limit-rate'" in ending.output:
+            return Unusable("this Wget2 is too old to keep to -s; leave out --engine classic")
+        if ending.output.endswith("...\n"):  # its last words are that it is downloading
+            return Unanswered(f"wget: no answer from {urlsplit(url).hostname}")
+        return super().explain(url, ending)
 
 
 class Axel(_Classic):

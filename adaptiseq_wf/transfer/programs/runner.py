@@ -72,6 +72,9 @@ class Program(ABC):
     def is_whole(self, url: str, home: Path, size: int) -> bool:
         """Whether the files bear out an exit status of 0."""
 
+    def succeeded(self, ending: subprocesses.Finished) -> bool:
+        return not ending.status
+
     def data(self, url: str, home: Path) -> Path:
         """The file that the program is writing, or has written."""
         return home / "data"
@@ -87,7 +90,7 @@ class Program(ABC):
         if length not in (0, size) and _is_web_page(data):
             shutil.rmtree(home)
             raise Fault("a web page arrived in place of the file")
-        whole = length and not ending.status and self.is_whole(url, home, size)
+        whole = length and self.succeeded(ending) and self.is_whole(url, home, size)
         if size and (length > size or (whole and length < size)):
             shutil.rmtree(home)
             raise Changed(f"{self.name} found a file of another size than {size} bytes")
