@@ -45,13 +45,13 @@ class _Dump(Struct, frozen=True):
 
 
 def missing_tools() -> str | None:
-    """What to install before a run can be converted, or None."""
-    return sratools.missing("fasterq-dump", "vdb-validate")
+    """What to install before a run can be converted, or None. The first call blocks."""
+    return sratools.missing("fasterq-dump") or sratools.unusable("fasterq-dump")
 
 
 async def convert(run: Run, sra: Path, folder: Path, settings: Settings) -> Converted:
     """Write the run's FASTQ into the empty `folder`, which the caller publishes or discards."""
-    if advice := missing_tools():
+    if advice := await in_thread(missing_tools):
         raise RunError(Cause.MISSING_PROGRAM, advice)
     require_sra(sra)
     dump = await _dump(run, sra, folder, settings, settings.include_technical)

@@ -9,15 +9,15 @@ from adaptiseq_wf.system import subprocesses
 from adaptiseq_wf.system.threads import blocks, in_thread
 
 _SRA_MAGIC = b"NCBI.sra"
+_REJECTED = 3  # the exit status of sra-tools for any fault in the data
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def has_validator() -> bool:
-    return sratools.missing("vdb-validate") is None
-
-
 async def validate_sra(path: Path) -> str:
-    """Check an .sra file, under any name, and return the name of the check."""
+    """Check an .sra file, under any name, and return the name of the check.
+
+    The cause of its error is MISSING_PROGRAM if vdb-validate gave no verdict on the file.
+    """
     require_sra(path)
     if advice := sratools.missing("vdb-validate"):
         raise RunError(Cause.MISSING_PROGRAM, advice)
@@ -26,10 +26,10 @@ async def validate_sra(path: Path) -> str:
         finished = await subprocesses.run(
             ["vdb-validate", plain], cwd=plain.parent, environ=environ
         )
-    if finished.status > 128:  # killed, which says nothing about the file
-        raise RunError(Cause.OTHER, f"vdb-validate was ended by signal {finished.status - 128}")
-    if finished.status:
+    if finished.status == _REJECTED:
         raise RunError(Cause.DAMAGED, f"vdb-validate rejects it: {sratools.complaint(finished)}")
+    if finished.status:
+        raise RunError(Cause.MISSING_PROGRAM, f"vdb-validate did not run ({finished.last_words})")
     return "vdb-validate"
 
 

@@ -1,5 +1,6 @@
 """Running sra-tools so that they write only where told and stay off the network."""
 
+import functools
 import os
 import re
 import shutil
@@ -12,10 +13,14 @@ from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.secrets import has_password
 from adaptiseq_wf.net.proxy import Proxies
 from adaptiseq_wf.system.drafts import draft_folder
-from adaptiseq_wf.system.subprocesses import Finished, variables
+from adaptiseq_wf.system.subprocesses import Finished, variables, version
 
 OFFLINE = Path(__file__).with_name("offline.mkfg")
-INSTALL = "install sra-tools (apt install sra-toolkit, or conda install -c bioconda sra-tools)"
+INSTALL = (
+    "install sra-tools 3 (apt install sra-toolkit, "
+    "or conda install -c conda-forge -c bioconda 'sra-tools>=3')"
+)
+OLDEST = 3  # earlier releases reject our read names
 
 _REMOTE_OFF = '/repository/remote/disabled = "true"\n'
 # What an aligned run may need from the user's own settings: local references, and the way out.
@@ -25,6 +30,25 @@ _BORROWED = re.compile(r'^[ \t]*/?((?:repository|http|tls)/[\w./-]+)\s*=\s*("[^"
 def missing(*programs: str) -> str | None:
     absent = [program for program in programs if not shutil.which(program)]
     return f"{' and '.join(absent)} not found; {INSTALL}" if absent else None
+
+
+def unusable(program: str) -> str | None:
+    """Why `program` will not do, with what to install, or None. The first call blocks."""
+    path = shutil.which(program)
+    if path is None:
+        return missing(program)
+    said = _version(path, Path(path).stat().st_mtime_ns)
+    if said.status:
+        return f"{path} does not start ({said.last_words}); {INSTALL}"
+    number = re.search(r"\s(\d+)\.\d+\.\d+", said.output)
+    if number and int(number[1]) < OLDEST:
+        return f"{path} is version{number[0]}, which is too old; {INSTALL}"
+    return None
+
+
+@functools.cache
+def _version(path: str, _installed: int) -> Finished:
+    return version(path, environment(home=Path(os.devnull)))
 
 
 @contextmanager

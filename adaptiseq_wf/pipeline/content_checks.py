@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from adaptiseq_wf.fastq.integrity import check_gzip, has_validator, validate_sra
+from adaptiseq_wf.fastq.integrity import check_gzip, require_sra, validate_sra
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.manifest import File
@@ -19,11 +19,28 @@ async def check_content(job: Job, file: File, path: Path) -> tuple[str, ...]:
         return tuple(checks)  # -k
     if not hashed and not path.stat().st_size:
         raise RunError(Cause.DAMAGED, "it is empty")
-    if file.role == "sra" and has_validator():
-        checks.append(await validate_sra(path))
-    elif file.role == "sra":
-        job.emit(Notice("vdb-validate (sra-tools) is not installed, so no .sra file was validated"))
+    if file.role == "sra":
+        checks += await _validate(job, file, path, hashed)
     elif not hashed and file.name.lower().endswith(_GZIP):
         await check_gzip(path)
         checks.append("gzip")
     return tuple(checks)
+
+
+async def _validate(job: Job, file: File, path: Path, hashed: bool) -> list[str]:
+    """Bytes with the archive's md5 would be the same again, so no verdict makes them DAMAGED."""
+    try:
+        return [await validate_sra(path)]
+    except RunError as error:
+        if error.cause is Cause.MISSING_PROGRAM:
+            job.emit(Notice(f".sra files were not validated: {error}"))
+            return []
+        if error.cause is not Cause.DAMAGED or not hashed:
+            raise
+        objection = f"{file.name} has the archive's md5, but {error}"
+    try:
+        require_sra(path)
+    except RunError as error:
+        raise RunError(Cause.NO_FILES, objection) from error
+    job.emit(Notice(objection))  # it does so for some runs that convert well
+    return ["vdb-validate objected"]
