@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.cli.streams import aligned, answer, say
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag
+from adaptiseq_wf.report.findings import by_cause, by_flag, next_step
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
@@ -30,7 +31,7 @@ def show_result(result: Result, verdict: str) -> None:
     """The verdict comes last, where the eye is, and where `tail` finds it."""
     _show_levels(result.measured)
     _show_flags(result)
-    show_failures(result.failed)
+    show_failures(result.failed, runs=result.runs)
     total_failure = verdict.startswith("Nothing")
     say(verdict, colour="green" if result.ok else "red" if total_failure else "yellow")
     if result.delivered:
@@ -56,14 +57,17 @@ def show_result(result: Result, verdict: str) -> None:
 
 
 def show_failures(
-    failures: Sequence[Failure], most: int | None = _MOST_LINES, show: Callable[..., None] = say
+    failures: Sequence[Failure],
+    most: int | None = _MOST_LINES,
+    show: Callable[..., None] = say,
+    runs: Sequence[Run] = (),
 ) -> None:
     for cause, group in by_cause(failures).items():
         show(f"{cause[0].upper()}{cause[1:]} ({len(group):,})", colour="red")
         show(*(f"  {failure.id}: {failure.message}" for failure in group[:most]))
         if most and len(group) > most:
             show(f"  and {len(group) - most:,} more, in fail.log")
-        show(f"  Next: {NEXT_STEP[cause]}")
+        show(f"  Next: {next_step(cause, group, runs)}")
 
 
 def list_failures(failures: Sequence[Failure]) -> None:

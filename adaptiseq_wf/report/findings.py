@@ -1,17 +1,21 @@
 """What the summary and the report both say: the verdict, failures by cause, and flags."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.units import counted
 
+# What holds for every case; `next_step` adds what holds for some.
 NEXT_STEP = {
     Cause.MALFORMED: "Correct the entry, or take it off the list.",
     Cause.NOT_FOUND: "Look the accession up on the archive's site, and correct or remove it.",
     Cause.NO_FILES: "Look at the record on the archive's site. If it has reads in another form, "
-    "try --format submitted or -d sra.",
+    "ask for that with --format.",
     Cause.CONTROLLED: "Apply to the data's access committee, and use the archive's own client.",
     Cause.LITE_ONLY: "Add --allow-lite if made-up base qualities will do.",
     Cause.LOOKUP: "Run the same command again later. `adaptiseq-wf doctor` shows which archives "
@@ -20,21 +24,43 @@ NEXT_STEP = {
     "help desk.",
     Cause.CERTIFICATE: "If a proxy inspects TLS here, set SSL_CERT_FILE to its CA certificate. "
     "In a container, install ca-certificates.",
-    Cause.MISSING_FILE: "Resolve again, since the file may have moved, or try -d sra.",
-    Cause.TRANSFER: "Run the same command again; it resumes. If this recurs, try -r ftp or a "
-    "lower --max-conns-per-host.",
-    Cause.DAMAGED: "Run the same command again. If this recurs, the archive's copy may be bad: "
-    "try -d sra.",
-    Cause.STALE: "Resolve again. If the file still disagrees with its record, tell the archive, "
-    "and try -d sra.",
+    Cause.MISSING_FILE: "Resolve again, since the file may have moved.",
+    Cause.TRANSFER: "Run the same command again; it resumes. If this recurs, lower "
+    "--max-conns-per-host.",
+    Cause.DAMAGED: "Run the same command again. If this recurs, the archive's copy may be bad.",
+    Cause.STALE: "Resolve again. If the file still disagrees with its record, tell the archive.",
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
-    Cause.CONVERSION: "Check that --scratch has room, then run the same command again.",
-    Cause.MERGE: "Fetch the group's missing runs, or merge smaller groups with -e ex.",
+    Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
+    Cause.MERGE: "Fetch any runs that the group lacks, or use its runs' own files.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
     Cause.OTHER: "Run the same command again.",
 }
+_FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)
+_LARGER_GROUPS = (
+    *(Kind.SAMPLE, Kind.BIOSAMPLE, Kind.GSA_SAMPLE),
+    *(Kind.STUDY, Kind.BIOPROJECT, Kind.GSA_PROJECT, Kind.GSA_DATASET),
+)
+
+
+def next_step(cause: Cause, failures: Sequence[Failure], runs: Iterable[Run] = ()) -> str:
+    """Advice that names an option only if it could help, and so is not in force already."""
+    ids = {failure.id for failure in failures}
+    failed = [run for run in runs if run.accession in ids]
+    advice = [NEXT_STEP[cause]]
+    if cause in _FAULTY_COPY and (from_ena := [r.accession for r in failed if r.source == "ena"]):
+        which = "" if len(from_ena) == len(ids) else f" for {first_few(from_ena)}"
+        advice.append(f"NCBI may have a sound copy: try -d sra{which}.")
+    if cause is Cause.TRANSFER and failed and all(map(_has_ftp, failed)):
+        advice.append("Another protocol (-r) may also get through.")
+    if cause is Cause.MERGE and all(kind_of(id) in _LARGER_GROUPS for id in ids):
+        advice.append("-e ex merges smaller groups.")
+    return " ".join(advice)
+
+
+def _has_ftp(run: Run) -> bool:
+    return any(url.startswith("ftp:") for file in run.files for url in file.mirrors)
 
 
 def runs_and_groups(runs: int, groups: int) -> str:

@@ -11,7 +11,7 @@ import jinja2
 from adaptiseq_wf.model.errors import redact
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.report.findings import NEXT_STEP, by_cause, by_flag, headline
+from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
 from adaptiseq_wf.report.plots import plots
 from adaptiseq_wf.report.units import counted, duration_text, size_text
 from adaptiseq_wf.version import VERSION
@@ -62,7 +62,7 @@ def _failures(result: Result) -> list[Finding]:
     return [
         (
             f"{cause} ({len(failures):,})",
-            NEXT_STEP[cause],
+            next_step(cause, failures, result.runs),
             _listed([redact(f"{failure.id}: {failure.message}") for failure in failures]),
         )
         for cause, failures in by_cause(result.failed).items()
