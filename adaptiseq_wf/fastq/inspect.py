@@ -1,9 +1,13 @@
 """A look at what arrived, and the flags that say what was found."""
 
+import bz2
 import gzip
+import io
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from adaptiseq_wf.model.file_names import holds_reads
 from adaptiseq_wf.model.flags import Flag, layout_flag
@@ -22,28 +26,41 @@ def flags(run: Run, paths: Mapping[Role, Path]) -> tuple[str, ...]:
 
 
 def is_lite(path: Path) -> bool:
-    """Lite gives a whole read Q30 (?), or Q3 ($) if it failed the filter. Binned reads vary."""
-    passed = 0
     try:
-        for number, line in enumerate(_first_lines(path)):
-            if number % 4 == 0 and line[:1] not in (b"@", b""):
-                return False
-            if number % 4 == 3 and line.strip(b"$"):
-                if line.strip(b"?"):
-                    return False
-                passed += len(line)
-                if passed >= _ENOUGH:
-                    break
-    except (OSError, EOFError, zlib.error):
+        with path.open("rb") as file:
+            return _flat(first_lines(file))
+    except OSError:
         return False
-    return passed >= _LEAST
 
 
-def _first_lines(path: Path) -> Iterator[bytes]:
+def is_flat(prefix: bytes) -> bool:
+    """Whether a FASTQ file that starts so has made-up qualities. Gzip may be cut anywhere."""
+    return _flat(first_lines(io.BytesIO(prefix)))
+
+
+def _flat(lines: Iterable[bytes]) -> bool:
+    """Lite gives a whole read Q30 (?), or Q3 ($) if it failed the filter. Binned reads vary."""
+    seen = 0
+    for number, line in enumerate(lines):
+        if number % 4 == 0 and line[:1] not in (b"@", b""):
+            return False
+        if number % 4 == 3:
+            if line.strip(b"$") and line.strip(b"?"):
+                return False
+            seen += len(line)
+            if seen >= _ENOUGH:
+                break
+    return seen >= _LEAST
+
+
+def first_lines(file: BinaryIO) -> Iterator[bytes]:
+    """The lines of the first megabyte, as far as they can be unpacked."""
+    # By content, since a cached file's name is its checksum.
+    magic = file.read(3)
+    file.seek(0)
+    opener = gzip.open if magic.startswith(b"\x1f\x8b") else bz2.open if magic == b"BZh" else None
     left = _MOST_TEXT
-    with path.open("rb") as file:
-        # By content, since a cached file's name is its checksum.
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    with suppress(OSError, EOFError, zlib.error), opener(file) if opener else file as stream:
         while line := stream.readline(left):
             left -= len(line)
             yield line.rstrip()

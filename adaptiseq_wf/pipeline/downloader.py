@@ -1,7 +1,8 @@
 """The one seam to the network's file hosts: the pool, the engine and the check, put together."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 DISK_THREADS = 16
 
 Check = Callable[[Path], Awaitable[None]]
+EarlyCheck = Callable[[Path, int], Awaitable[None]]  # so many bytes from its start are there
 
 
 class Arrival(Struct, frozen=True):
@@ -38,9 +40,17 @@ class Arrival(Struct, frozen=True):
 
 
 class Turn(Struct, frozen=True):
-    """A place in the pool. `fetch(part, check)` resumes NAME.part and runs the three rounds."""
+    """A place in the pool."""
 
-    fetch: Callable[[Path, Check], Awaitable[Arrival]]
+    rounds: Callable[[Path, Check, EarlyCheck | None], Awaitable[Arrival]]
+
+    async def fetch(self, part: Path, check: Check, early: EarlyCheck | None = None) -> Arrival:
+        """Resume NAME.part and run the three rounds.
+
+        `early` is called once, when the first 256 kB or all of the file is there; with wget, axel
+        or ascp, all of it. Its RunError ends the file at once, and discards what has arrived.
+        """
+        return await self.rounds(part, check, early)
 
 
 class Downloader:
@@ -69,10 +79,16 @@ class Downloader:
         """Wait for a place in the pool, which lasts until the block is left."""
         host = self._routes.first_host(file, time.monotonic())
         async with self._pool.slot(host, file.size) as slot, AsyncExitStack() as partials:
-            yield Turn(lambda part, check: self._rounds(file, part, check, slot, partials))
+            yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
 
     async def _rounds(
-        self, file: File, part: Path, check: Check, slot: Slot, partials: AsyncExitStack
+        self,
+        file: File,
+        slot: Slot,
+        partials: AsyncExitStack,
+        part: Path,
+        check: Check,
+        early: EarlyCheck | None,
     ) -> Arrival:
         settings = self._settings
         expected = "" if settings.skip_md5 else file.md5
@@ -92,7 +108,12 @@ class Downloader:
             )
             wrong_md5 = ""
             try:
-                await self._pool.serve(slot, transfer)
+                async with _meanwhile(self._pool.serve(slot, transfer)) as serving:
+                    if early:
+                        await _beginning(partial, serving)
+                        look, early = early, None
+                        await _look(look, partial, serving)
+                    await serving
                 md5 = await partial.md5()
                 if expected and md5 != expected:
                     wrong_md5 = md5
@@ -105,6 +126,37 @@ class Downloader:
             else:
                 self._pool.count_finished(slot)
                 return Arrival(md5, partial.publish)
+
+
+@asynccontextmanager
+async def _meanwhile(work: Coroutine[None, None, object]) -> AsyncIterator[asyncio.Task[object]]:
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        await _end(task)
+
+
+async def _end(task: asyncio.Task[object]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> None:
+    """Wait for the first bytes or the whole file, or raise why neither comes."""
+    async with _meanwhile(partial.begun.wait()) as begun:
+        await asyncio.wait([begun, serving], return_when=asyncio.FIRST_COMPLETED)
+    if serving.done():
+        serving.result()
+
+
+async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[object]) -> None:
+    try:
+        await early(partial.file.path, partial.file.held.front)
+    except RunError:
+        await _end(serving)
+        await partial.discard()
+        raise
 
 
 def _keep_foreign(part: Path) -> list[Notice]:

@@ -21,6 +21,7 @@ SAVE_EVERY = 2.0
 HASH_AFTER = 4 << 20  # bytes that make a trip to a thread worth while
 HASH_STEP = 64 << 20
 HASH_READ = 1 << 20
+EARLY_BYTES = 256_000
 
 _buffers = threading.local()
 
@@ -44,6 +45,7 @@ class IncomingFile:
         self._save_timer: asyncio.TimerHandle | None = None
         self._error: BaseException | None = None
         self._closing = self._published = False
+        self.begun = asyncio.Event()  # the first EARLY_BYTES are there
         self._follow_front()
 
     @classmethod
@@ -141,6 +143,8 @@ class IncomingFile:
 
     def _follow_front(self, at_least: int = HASH_AFTER) -> bool:
         """Set a thread to hashing if enough has arrived; return whether one is at it."""
+        if not self.begun.is_set() and self.file.held.front >= EARLY_BYTES:
+            self.begun.set()
         if not self._hashing and self._md5 and not self._closing and not self._error:
             end = min(self.file.held.front, self._digested + HASH_STEP)
             if end - self._digested >= at_least:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -86,7 +86,7 @@ def foreign_files(part: Path) -> list[Path]:
     """
     meta, program_dir = record_path(part), program_dir_of(part)
     record = read_record(meta)
-    ours = {
+    ours: dict[Path, Callable[[], object]] = {
         part: lambda: _is_empty(part) or _describes(record or read_record(claim_path(part)), part),
         meta: lambda: record or _is_empty(meta),
         program_dir: lambda: (program_dir / LABEL).is_file() or not any(program_dir.iterdir()),

@@ -20,6 +20,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.system.drafts import draft_folder
 from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
+from adaptiseq_wf.testing.reads import fastq_members
 
 
 def fastq(qualities):
@@ -105,6 +106,7 @@ CONTENTS = {
     "lite, gzipped": (gzip.compress(LITE), True),
     "lite, CRLF": (LITE.replace(b"\n", b"\r\n"), True),
     "lite, long reads": (gzip.compress(fastq([b"?" * 200_000])), True),
+    "all Q3": (fastq([b"$" * 100] * 500), True),
     "binned": (fastq([b"F" * 100] * 500), False),
     "binned at Q30": (fastq([b"?" * 100] * 20 + [b"?" * 99 + b"+"]), False),
     "mixed within a read": (fastq([b"?$" * 50] * 500), False),
@@ -112,7 +114,7 @@ CONTENTS = {
     "empty": (b"", False),
     "cut gzip": (gzip.compress(LITE)[:30], False),
     "bad gzip": (b"\x1f\x8b\x08" + b"\xff" * 100, False),
-    "bzip2": (bz2.compress(LITE), False),
+    "bzip2": (bz2.compress(LITE), True),
     "no line ends": (gzip.compress(b"@" * 5_000_000), False),
     "no FASTQ": (b"?" * 100 + b"\n" * 4000, False),
 }
@@ -124,6 +126,19 @@ def test_only_lite_qualities_are_flagged(name, tmp_path):
     (tmp_path / "file").write_bytes(data)
     found = inspect.flags(Run(accession="r", files=()), {"single": tmp_path / "file"})
     assert found == ((Flag.FLAT_QUALITIES,) if lite else ())
+
+
+@pytest.mark.parametrize("flat", [True, False])
+def test_the_front_of_a_gzip_file_is_enough_to_tell(flat):
+    data = b"".join(
+        fastq_members("SRR1", 1, 5, flat=flat) + fastq_members("SRR1", 1, 500, flat=flat)
+    )
+    assert [inspect.is_flat(data[:cut]) for cut in (1, 20, 3000, 9001)] == [
+        False,
+        False,
+        flat,
+        flat,
+    ]
 
 
 @pytest.mark.parametrize(

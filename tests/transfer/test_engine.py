@@ -32,7 +32,7 @@ async def accept(path):
 class Engine:
     def __init__(self, archive, folder):
         self.archive, self.folder = archive, folder
-        self.events, self.data = [], {}
+        self.events, self.data, self.early = [], {}, None
 
     def add(self, size):
         served = self.archive.add_run(f"SRR{len(self.data) + 1:07}", "single", size).files[0]
@@ -45,7 +45,7 @@ class Engine:
         async def one(file):
             async with downloader.turn(file) as turn:
                 try:
-                    arrival = await turn.fetch(self.folder / f"{file.name}.part", check)
+                    arrival = await turn.fetch(self.folder / f"{file.name}.part", check, self.early)
                 except RunError as error:
                     return error
                 await arrival.move_to(self.folder / file.name)
@@ -195,6 +195,34 @@ def test_a_failed_check_costs_a_round(engine):
     file = engine.add(1000)
     assert "not consistent" in str(engine.outcomes(file, check=check)[0])
     assert engine.requests(file) == 3
+
+
+@pytest.mark.parametrize("size", [1000, 2 * MB])
+def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size):
+    fronts, rounds = [], itertools.count(1)
+
+    async def early(path, length):
+        fronts.append(path.read_bytes()[:length])
+
+    async def second_time(path):
+        if next(rounds) == 1:
+            raise RunError(Cause.DAMAGED, "not consistent")
+
+    file, engine.early = engine.add(size), early
+    engine.deliver(file, check=second_time)
+    [front] = fronts
+    assert len(front) >= min(file.size, 256_000) and engine.data[file.name].startswith(front)
+
+
+def test_an_early_refusal_ends_the_file_and_leaves_nothing(engine, archive, tmp_path):
+    async def early(path, length):
+        raise RunError(Cause.DAMAGED, "flat")
+
+    archive.link = Link(total_rate=4 * MB)
+    file, engine.early = engine.add(40 * MB), early
+    assert str(engine.outcomes(file, max_segments=2)[0]) == "flat"
+    assert archive.sent[file.name] < file.size / 4
+    assert not list(tmp_path.iterdir())
 
 
 def test_another_size_than_the_manifests_writes_nothing(engine, tmp_path):
