@@ -13,7 +13,8 @@ def classic(settings: Settings) -> Program:
     """wget, or axel with -p. Raises InputError if it is not installed."""
     if settings.parallel:
         return Axel(settings)
-    return (Wget2 if "Wget2" in subprocesses.version("wget").output else Wget)(settings)
+    version = subprocesses.version("wget").output
+    return Wget2(settings, version) if "Wget2" in version else Wget(settings)
 
 
 def aspera(settings: Settings) -> Program:

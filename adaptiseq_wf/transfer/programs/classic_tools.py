@@ -90,9 +90,15 @@ class Wget2(Wget):
         *("--no-local-db", "--no-ocsp", "--no-tcp-fastopen", "--directory-prefix=files"),
     )
 
+    def __init__(self, settings: Settings, version: str) -> None:
+        super().__init__(settings)
+        self._before_2 = "Wget2 1." in version
+
     async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
         if url.startswith("ftp:"):
             raise Unusable("this wget is Wget2, which has no FTP")
+        if self._before_2 and Proxies().for_url(url):  # it would speak TLS to the proxy itself
+            raise Unusable("this Wget2 is too old to use a proxy; leave out --engine classic")
         with writing(home):
             if len(list(home.glob("files/*"))) > 1:  # it could not resume, and began another
                 shutil.rmtree(home / "files")
