@@ -1,30 +1,27 @@
-"""From .sra to FASTQ, by fasterq-dump, whose exit status is never taken as proof."""
+"""From .sra to FASTQ, by sra-tools, whose exit status is never taken as proof."""
 
-import re
-import shutil
+import tempfile
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from adaptiseq_wf.fastq import sratools
+from adaptiseq_wf.fastq import fasterq, sratools, stream
+from adaptiseq_wf.fastq.contents import Contents, contents
 from adaptiseq_wf.fastq.integrity import require_sra
-from adaptiseq_wf.fastq.pack import pack
-from adaptiseq_wf.model.errors import Cause, DiskFullError, RunError, writing
-from adaptiseq_wf.model.file_names import roles_by_name
+from adaptiseq_wf.fastq.pack import Packed
+from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
+from adaptiseq_wf.fastq.workspace import ConversionError, Dump, MissingReferences, workspace
+from adaptiseq_wf.model.errors import Cause, RunError, writing
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.system import subprocesses
-from adaptiseq_wf.system.drafts import draft_folder
 from adaptiseq_wf.system.threads import in_thread
 
-_ENA_HEADERS = ("--seq-defline", "@$ac.$si $sn/$ri", "--qual-defline", "+")
-_COUNT = re.compile(r"^([a-z][a-z0-9. -]*?) *: ([\d,]+)$", re.MULTILINE)
-_MISSING_REFERENCE = re.compile(r"can't open (\S+) as a RefSeq")
-_NO_SPACE = re.compile(r"disk-limit ex|storage exhausted|rcStorage,rcExhausted|No space left")
+PROGRAMS = ("fasterq-dump", "fastq-dump", "sra-stat", "vdb-dump")
 
 
 class Converted(Struct, frozen=True):
@@ -33,20 +30,9 @@ class Converted(Struct, frozen=True):
     flags: tuple[str, ...] = ()
 
 
-class _Dump(Struct, frozen=True):
-    files: tuple[DeliveredFile, ...]
-    reads: dict[str, int]  # by role, as we counted them
-    spots: int
-    technical: int  # reads left out
-
-    @property
-    def in_step(self) -> bool:
-        return len(set(self.reads.values())) == 1
-
-
 def missing_tools() -> str | None:
     """What to install before a run can be converted, or None. The first call blocks."""
-    return sratools.missing("fasterq-dump") or sratools.unusable("fasterq-dump")
+    return sratools.missing(*PROGRAMS) or sratools.unusable("fasterq-dump")
 
 
 async def convert(run: Run, sra: Path, folder: Path, settings: Settings) -> Converted:
@@ -54,101 +40,148 @@ async def convert(run: Run, sra: Path, folder: Path, settings: Settings) -> Conv
     if advice := await in_thread(missing_tools):
         raise RunError(Cause.MISSING_PROGRAM, advice)
     require_sra(sra)
-    dump = await _dump(run, sra, folder, settings, settings.include_technical)
-    flags = [Flag.TECHNICAL_LEFT_OUT] if dump.technical else []
-    if settings.include_technical and not dump.in_step:
-        # Technical reads come only in a file for each position, which mixes unpaired reads with
-        # mates. That is a price to pay only if the run has any.
-        with draft_folder(folder) as aside:
-            plain = await _dump(run, sra, aside, settings, technical=False)
-            if plain.technical:
-                flags.append(Flag.OUT_OF_STEP)
-            else:
-                with writing(folder):
-                    for file in dump.files:
-                        (folder / file.name).unlink()
-                    for file in plain.files:
-                        (aside / file.name).rename(folder / file.name)
-                dump = plain
-    if settings.include_technical and len(dump.files) > 2 and "unpaired" not in dump.reads:
-        flags.append(Flag.BY_POSITION)
-    against = "as the archive says" if run.spots else "with no count from the archive to compare"
-    return Converted(dump.files, f"converted; spots: {dump.spots:,}, {against}", tuple(flags))
+    with workspace(_pipes_folder(settings), run.accession, sra) as work:
+        found = await contents(work)
+    conversion = _Conversion(run, sra, folder, settings, found)
+    try:
+        return await conversion.convert()
+    except BaseException:
+        conversion.clear()
+        raise
 
 
-async def _dump(run: Run, sra: Path, folder: Path, settings: Settings, technical: bool) -> _Dump:
-    with draft_folder(Path(settings.scratch) if settings.scratch else folder) as work:
-        with sratools.plainly(work) as plain:
-            counts = await _fasterq_dump(run, sra, plain, settings.cpus, technical)
-        spots = counts.get("spots read", 0)
-        raw = sorted((work / "reads").glob("*.fastq"))
-        if not spots or not raw:
-            raise _failed("fasterq-dump wrote no reads; the .sra file may be damaged")
-        if run.spots and spots != run.spots:
-            raise _failed(f"fasterq-dump read {spots:,} spots, but the archive has {run.spots:,}")
+class _Conversion:
+    def __init__(
+        self, run: Run, sra: Path, folder: Path, settings: Settings, found: Contents
+    ) -> None:
+        self._run, self._sra, self._folder, self._settings = run, sra, folder, settings
+        self._found, self._gzip = found, run.convert != "fastq"
+        self._aligned = run.aligned or found.aligned
+        # Technical reads come only in a file for each place in the spot, which mixes unpaired
+        # reads with mates. That is a price to pay only if the run has any.
+        wanted = settings.include_technical or found.has_technical_barcode
+        self._technical = wanted and (found.has_technical or not found.reads) and not found.pacbio
 
-        suffix = "" if run.convert == "fastq" else ".gz"
-        names = [p.name + suffix for p in raw] if raw[1:] else [f"{run.accession}.fastq{suffix}"]
-        roles = roles_by_name(names)
+    async def convert(self) -> Converted:
+        """As a stream where that gives what fasterq-dump would, and can be shown to."""
+        found = self._found
+        odd = self._aligned or "CONSENSUS" in found.tables or found.platform == "ABSOLID"
+        failure = None
+        if found.spots and found.bases and found.reads and (found.pacbio or not odd):
+            try:
+                self._require_spots(found.spots)
+                return await self._describe(await self._stream())
+            except ConversionError as error:
+                failure = error
+                self.clear()
+        try:
+            return await self._describe(await self._fasterq(online=self._aligned))
+        except ConversionError as error:
+            if failure and found.pacbio:  # fasterq-dump before 3.0.5 only says that it is PacBio
+                raise failure from error
+            raise
+
+    def clear(self) -> None:
+        with writing(self._folder):
+            for path in self._folder.glob("*.fastq*"):
+                path.unlink()
+
+    async def _stream(self) -> Dump:
+        found, settings = self._found, self._settings
+        # fastq-dump's --split-3 drops a third biological read.
+        many = sum(bool(read.length) and not read.technical for read in found.reads) > 2
+        split = "spot" if found.pacbio else "files" if self._technical or many else "3"
+        options = [f"--split-{split}", *["--skip-technical"] * (not self._technical)]
+        parent = _pipes_folder(settings)
+        with workspace(parent, self._run.accession, self._sra, self._aligned) as work:
+            files = await stream.dump(work, found, options, self._folder, self._gzip, settings.cpus)
+        bases = sum(file.bases for file in files.values())
+        expected = found.bases if self._technical else found.biological_bases
+        if bases != expected or not files:
+            raise ConversionError(f"the files hold {bases:,} bases, of {expected:,} in the run")
+        if split == "files" and not self._technical:
+            if any(file.lines != 4 * found.spots for file in files.values()):
+                raise ConversionError("some spots lack a read, and these need a file of their own")
+            # fasterq-dump numbers only the reads that it writes.
+            for number, name in enumerate(sorted(files, key=self._number), 1):
+                self._rename(files, name, f"_{number}")
+        return Dump(files, found.spots, found.has_technical and not self._technical)
+
+    async def _fasterq(self, online: bool) -> Dump:
+        settings = self._settings
+        parent = Path(settings.scratch) if settings.scratch else self._folder
+        try:
+            with workspace(parent, self._run.accession, self._sra, online) as work:
+                return await fasterq.dump(
+                    work, self._technical, self._folder, self._gzip, settings.cpus
+                )
+        except MissingReferences:
+            if online:
+                raise
+        return await self._fasterq(online=True)
+
+    async def _describe(self, dump: Dump) -> Converted:
+        self._require_spots(dump.spots)
+        files = self._checked(dump.files)
+        flags = [Flag.TECHNICAL_LEFT_OUT] if dump.technical_left_out else []
+        numbered = [file.name for file in files if self._number(file.name)]
+        by_place = self._technical or len(numbered) > 2
+        if by_place or (dump.technical_left_out and self._found.may_be_single_cell):
+            technical = self._technical_names(numbered)
+            files = await in_thread(partial(with_roles, files, self._folder, technical))
+        lone = sum(file.lines for name, file in dump.files.items() if name not in numbered)
+        short = [name for name in numbered if dump.files[name].lines + lone != 4 * dump.spots]
+        if by_place and short:
+            flags.append(Flag.OUT_OF_STEP)
+            mates = [file for file in files if file.role in ("R1", "R2")]
+            if any(file.name in short for file in mates):
+                files = tuple(replace(f, role=UNKNOWN) if f in mates else f for f in files)
+        if any(file.role == UNKNOWN for file in files):
+            flags.append(Flag.READS_NOT_TOLD_APART)
+        listed = self._run.spots
+        against = "as the archive says" if listed else "with no count from the archive to compare"
+        return Converted(files, f"converted; spots: {dump.spots:,}, {against}", tuple(flags))
+
+    def _checked(self, packed: dict[str, Packed]) -> tuple[DeliveredFile, ...]:
+        """The files, with the roles that their numbers suggest."""
+        if len(packed) == 1:
+            self._rename(packed, next(iter(packed)), "")
         files, reads = [], {}
-        for source, name in zip(raw, names, strict=True):
-            packed = await in_thread(partial(pack, source, folder / name, settings.cpus))
-            if packed.lines % 4 or not packed.lines:
-                raise _failed(f"{name} ends in the middle of a read")
-            files.append(DeliveredFile(name, roles[name], packed.size, packed.md5))
-            reads[roles[name]] = packed.lines // 4
-    _check_reads(reads, counts, technical)
-    return _Dump(tuple(files), reads, spots, counts.get("technical reads", 0))
+        for name in sorted(packed, key=self._number):
+            file, number = packed[name], self._number(name)
+            if file.lines % 4 or not file.lines:
+                raise ConversionError(f"{name} ends in the middle of a read")
+            role = f"R{number}" if number else "unpaired" if len(packed) > 1 else "single"
+            files.append(DeliveredFile(name, role, file.size, file.md5))
+            reads[role] = file.lines // 4
+        first, second = reads.get("R1", 0), reads.get("R2", 0)
+        if not self._technical and "R3" not in reads and first != second:
+            raise ConversionError(f"the mates differ: {first:,} and {second:,} reads")
+        return tuple(files)
 
+    def _technical_names(self, names: Collection[str]) -> list[str]:
+        places = [place for place, read in enumerate(self._found.reads, 1) if read.technical]
+        return [name for name in names if self._technical and self._number(name) in places]
 
-async def _fasterq_dump(
-    run: Run, sra: Path, work: Path, threads: int, technical: bool
-) -> dict[str, int]:
-    """Fill work/reads, and return the counts that fasterq-dump reports."""
-    # Files and reads are named after the input, which in a cache is named by its checksum.
-    link, config = work / f"{run.accession}.sra", work / "settings.mkfg"
-    split = ("--split-files", "--include-technical") if technical else ("--split-3",)
-    command = ["fasterq-dump", *split, *_ENA_HEADERS, "-e", str(threads)]
-    command += ["-O", str(work / "reads"), "-t", str(work / "temp"), str(link)]
-    with writing(work):
-        link.symlink_to(sra.absolute())
-    # Not every source says that a run is aligned, so a missing reference says it too.
-    for online in (True,) if run.aligned else (False, True):
-        with writing(work):
-            shutil.rmtree(work / "reads", ignore_errors=True)
-            config.write_text(
-                sratools.reference_settings() if online else sratools.OFFLINE.read_text()
+    def _require_spots(self, spots: int) -> None:
+        if self._run.spots not in (0, spots):
+            raise RunError(
+                Cause.CONVERSION,
+                f"sra-tools read {spots:,} spots, but the archive has {self._run.spots:,}",
             )
-        environ = sratools.environment(work, config) | (sratools.proxies() if online else {})
-        finished = await subprocesses.run(command, cwd=work.parent, environ=environ)
-        references = sorted(set(_MISSING_REFERENCE.findall(finished.output)))
-        if not references:
-            break
-    if references:
-        raise _failed(
-            f"this aligned run needs the references {first_few(references)}, which "
-            "could not be fetched from NCBI; convert it on a machine with a network, "
-            "or take ENA's FASTQ with -g"
-        )
-    if _NO_SPACE.search(finished.output):
-        raise DiskFullError(
-            f"the disk or quota at {work.resolve().parent} is too full to convert "
-            f"{run.accession}, which can take ten times its .sra; "
-            "free some space, or name another folder with --scratch"
-        )
-    if finished.status or " err: " in finished.output:
-        raise _failed(f"fasterq-dump: {sratools.complaint(finished)}")
-    return {name: int(number.replace(",", "")) for name, number in _COUNT.findall(finished.output)}
+
+    def _number(self, name: str) -> int:
+        """The N of RUN_N.fastq, or 0."""
+        digits = name.removeprefix(f"{self._run.accession}_").partition(".")[0]
+        return int(digits) if digits.isdecimal() else 0
+
+    def _rename(self, files: dict[str, Packed], name: str, end: str) -> None:
+        new = f"{self._run.accession}{end}.fastq{'.gz' * self._gzip}"
+        with writing(self._folder):
+            (self._folder / name).rename(self._folder / new)
+        files[new] = files.pop(name)
 
 
-def _check_reads(reads: dict[str, int], counts: dict[str, int], technical: bool) -> None:
-    skipped = counts.get("reads 0-length", 0) + counts.get("technical reads", 0)
-    expected = max(counts.get("reads written", 0), counts.get("reads read", 0) - skipped)
-    if sum(reads.values()) != expected:
-        raise _failed(f"the files hold {sum(reads.values()):,} reads, of {expected:,} in the run")
-    if not technical and reads.get("R1") != reads.get("R2"):
-        raise _failed(f"the mates differ: {reads.get('R1', 0):,} and {reads.get('R2', 0):,} reads")
-
-
-def _failed(message: str) -> RunError:
-    return RunError(Cause.CONVERSION, message)
+def _pipes_folder(settings: Settings) -> Path:
+    """Pipes take no space, but a network's file system may not have them."""
+    return Path(settings.scratch or tempfile.gettempdir())

@@ -20,7 +20,9 @@ _LEAST = 1000  # qualities that the whole of a tiny file must have
 
 def flags(run: Run, paths: Mapping[Role, Path]) -> tuple[str, ...]:
     """What the user should know about these files. It reads a few KB of each, and never raises."""
-    lite = any(is_lite(path) for role, path in paths.items() if holds_reads(role))
+    lite = any(
+        is_lite(path) for role, path in paths.items() if holds_reads(role) or role == "other"
+    )
     layout = layout_flag(run.layout, paths.keys(), "" if run.convert else run.source)
     return tuple(filter(None, (Flag.FLAT_QUALITIES if lite else None, layout)))
 

@@ -1,59 +1,90 @@
-"""One pass over a FASTQ file that counts its reads, takes its md5 and, if asked, gzips it."""
+"""Writing FASTQ: each block is counted and gzipped by itself, so any thread can take any block."""
 
 import hashlib
-import io
-import os
-import shutil
+import struct
+from collections import deque
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.system.threads import blocks
 
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # with no name and no time
+_LAST_DEFLATE_BLOCK = b"\x03\0"
+
+
+class Block(Struct, frozen=True):
+    data: bytes
+    length: int  # of the text
+    crc: int
+    lines: int
+    columns: tuple[int, ...]  # the letters in every fourth line, from each of the first four
+
 
 class Packed(Struct, frozen=True):
     lines: int
+    bases: int
     size: int
     md5: str
 
 
-class _HashingFile(io.BufferedWriter):
-    def __init__(self, path: Path | str) -> None:
-        super().__init__(io.FileIO(path, "w"))
-        self.md5 = hashlib.md5(usedforsecurity=False)
-        self.error: OSError | None = None
+def encode(text: bytes, gzip: bool) -> Block:
+    """`text` may start and end anywhere in a read."""
+    from isal import isal_zlib
 
-    def write(self, data: Any) -> int:
-        self.md5.update(data)
-        try:
-            return super().write(data)
-        except OSError as error:  # raised in one of its threads, it would hang isal before 1.9
-            self.error = error
-            return len(data)
+    lines = text.split(b"\n")
+    columns = tuple(sum(map(len, lines[first::4])) for first in range(4))
+    data, crc = text, 0
+    if gzip:
+        deflate = isal_zlib.compressobj(wbits=-isal_zlib.MAX_WBITS)
+        data = deflate.compress(text) + deflate.flush(isal_zlib.Z_SYNC_FLUSH)
+        crc = isal_zlib.crc32(text)
+    return Block(data, len(text), crc, len(lines) - 1, columns)
+
+
+class FastqWriter:
+    """Joins blocks into a file, which if named .gz is one gzip member. Its calls block."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.gzip = path, path.suffix == ".gz"
+        self._md5 = hashlib.md5(usedforsecurity=False)
+        self._size = self._length = self._crc = self._lines = self._bases = 0
+        self._append([_GZIP_HEADER * self.gzip], "wb")
+
+    def write(self, encoded: list[Block]) -> None:
+        from isal import isal_zlib
+
+        for block in encoded:
+            self._bases += block.columns[(1 - self._lines) % 4]
+            self._lines += block.lines
+            self._length += block.length
+            self._crc = isal_zlib.crc32_combine(self._crc, block.crc, block.length)
+        self._append(block.data for block in encoded)
+
+    def finish(self) -> Packed:
+        if self.gzip:
+            self._append([_LAST_DEFLATE_BLOCK, struct.pack("<II", self._crc, self._length % 2**32)])
+        return Packed(self._lines, self._bases, self._size, self._md5.hexdigest())
+
+    def _append(self, pieces: Iterable[bytes], mode: str = "ab") -> None:
+        with writing(self.path), self.path.open(mode) as file:
+            for piece in pieces:
+                self._md5.update(piece)
+                self._size += file.write(piece)
 
 
 def pack(source: Path, target: Path, threads: int) -> Packed:
     """Move `source` to `target`, through gzip if that is named .gz. Blocks."""
-    from isal import igzip_threaded
-
-    gzip, lines = target.suffix == ".gz", 0
-    with writing(target):
-        with (
-            source.open("rb") as text,
-            _HashingFile(target if gzip else os.devnull) as file,
-            igzip_threaded.open(file, "wb", threads=threads) if gzip else file as out,  # type: ignore[no-untyped-call]
-        ):
-            for block in blocks(text):
-                lines += block.count(b"\n")
-                out.write(block)
-                if file.error:
-                    break
-        if file.error:
-            raise file.error
-        if gzip:
-            source.unlink()
-        else:
-            shutil.move(source, target)
-        return Packed(lines, target.stat().st_size, file.md5.hexdigest())
+    writer = FastqWriter(target)
+    ahead: deque[Future[Block]] = deque()
+    with writing(source), source.open("rb") as text, ThreadPoolExecutor(threads) as pool:
+        for block in blocks(text):
+            ahead.append(pool.submit(encode, block, writer.gzip))
+            if len(ahead) > 8 * threads:
+                writer.write([ahead.popleft().result() for _ in range(4 * threads)])
+        writer.write([future.result() for future in ahead])
+        source.unlink()
+    return writer.finish()

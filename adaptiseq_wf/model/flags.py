@@ -23,6 +23,7 @@ class Flag(StrEnum):
     BY_POSITION = (
         "files are numbered by position in the spot, so R1 and R2 may be barcodes or indexes"
     )
+    READS_NOT_TOLD_APART = "which of its files are the mates could not be told from their reads"
     OUT_OF_STEP = "its files hold different numbers of reads, so they do not pair up line by line"
     GSA_UNLISTED = "files that GSA's run table does not list were left out"
     GSA_NO_MD5 = "no md5 could be had from GSA"

@@ -1,14 +1,18 @@
-"""Conversion by the real fasterq-dump. A wrapper around it plants the faults that it can have."""
+"""Conversion by the real sra-tools. Wrappers around them plant the faults that they can have."""
 
 import asyncio
+import functools
 import gzip
 import hashlib
 import os
+import random
 import shutil
+import subprocess
+import zlib
 
 import pytest
 
-from adaptiseq_wf.fastq import inspect, sratools
+from adaptiseq_wf.fastq import inspect, sratools, stream
 from adaptiseq_wf.fastq.convert import convert, missing_tools
 from adaptiseq_wf.fastq.integrity import validate_sra
 from adaptiseq_wf.model.errors import Cause, DiskFullError, RunError
@@ -47,17 +51,45 @@ def recorded(shared, needs):
 
 
 @pytest.fixture
-def afterwards(tmp_path, monkeypatch):
-    """Put a fasterq-dump on PATH that runs the real one, then `script`, and exits 0."""
+def plant(tmp_path, monkeypatch):
+    """Put a `program` on PATH that runs `script`, in which $real is the real one."""
 
-    def install(script):
-        path = tmp_path / "bin" / "fasterq-dump"
-        path.parent.mkdir()
-        path.write_text(f'#!/bin/sh\n{shutil.which(path.name)} "$@"\ncd "$HOME"\n{script}\nexit 0')
+    def install(program, script):
+        path = tmp_path / "bin" / program
+        path.parent.mkdir(exist_ok=True)
+        real = f'real={shutil.which(program)}\n[ "$1" = --version ] && exec $real "$@"'
+        path.write_text(f"#!/bin/sh\n{real}\n{script}")
         path.chmod(0o755)
         monkeypatch.setenv("PATH", str(path.parent), prepend=os.pathsep)
 
     return install
+
+
+@pytest.fixture
+def afterwards(plant):
+    """Leave the work to a fasterq-dump that runs the real one, then `script`, and exits 0."""
+
+    def install(script):
+        plant("fastq-dump", "exit 3")
+        plant("fasterq-dump", f'$real "$@"\ncd "$HOME"\n{script}\nexit 0')
+
+    return install
+
+
+def loaded(folder, kinds, lengths, spots=40):
+    """An Illumina run whose reads are Technical or Biological, and of these lengths."""
+    chance, inputs = random.Random(0), []
+    for place, length in enumerate(lengths, 1):
+        reads = ("".join(chance.choices("ACGT", k=length)) for _ in range(spots))
+        text = (f"@r{n} {place}:N:0:1\n{r}\n+\n{'F' * length}\n" for n, r in enumerate(reads))
+        (folder / f"{place}.fq").write_text("".join(text))
+        inputs.append(f"--read{place}PairFiles {place}.fq")
+    load = (
+        f"sharq --platform ILLUMINA --readTypes {kinds} {' '.join(inputs)} ?.fq "
+        "| general-loader -I /usr/lib/ncbi-vdb -T db && kar --create made.sra --directory db"
+    )
+    subprocess.run(["sh", "-c", load], cwd=folder, check=True, capture_output=True)
+    return folder / "made.sra"
 
 
 def converted(sra, out, id=ID, spots=35, to="fastq.gz", aligned=False, **settings):
@@ -94,9 +126,16 @@ def test_a_three_file_run_comes_out_as_it_went_in(sra, out, to, technical):
         ("SRR600096.sralite", 16, ["R1", "R2"], ()),
     ],
 )
-def test_real_runs_convert_to_their_spot_counts(recorded, out, name, spots, roles, flags):
+def test_real_runs_convert_to_their_spot_counts(
+    recorded, out, tmp_path, plant, monkeypatch, name, spots, roles, flags
+):
     assert asyncio.run(validate_sra(recorded / name)) == "vdb-validate"
-    result = converted(recorded / name, out, name.split(".")[0], spots)
+    with monkeypatch.context() as patch:
+        patch.delattr("adaptiseq_wf.fastq.fasterq.dump")
+        result = converted(recorded / name, out, name.split(".")[0], spots)
+    plant("fastq-dump", "exit 3")
+    (tmp_path / "again").mkdir()
+    assert converted(recorded / name, tmp_path / "again", name.split(".")[0], spots) == result
     assert ([file.role for file in result.files], result.flags) == (roles, flags)
     for file in result.files:
         assert len(lines(out / file.name)) == 4 * spots
@@ -105,8 +144,87 @@ def test_real_runs_convert_to_their_spot_counts(recorded, out, name, spots, role
 
 def test_technical_reads_are_kept_on_request(recorded, out):
     result = converted(recorded / "SRR053325.sra", out, "SRR053325", 1, include_technical=True)
-    lengths = {file.role: len(lines(out / file.name)[1]) for file in result.files}
-    assert (lengths, result.flags) == ({"R1": 4, "R2": 8, "R4": 258}, (Flag.BY_POSITION,))
+    lengths = [(file.role, len(lines(out / file.name)[1])) for file in result.files]
+    assert (lengths, result.flags) == ([("index", 4), ("index", 8), ("single", 258)], ())
+
+
+@pytest.mark.parametrize(
+    ("kinds", "lengths", "expected", "flags"),
+    [
+        ("TTB", (8, 28, 91), {"_1": "index", "_2": "R1", "_3": "R2"}, ()),
+        ("BBB", (91, 8, 26), {"_1": "R2", "_2": "index", "_3": "R1"}, ()),
+        ("BT", (150, 150), {"_1": "R2", "_2": "R1"}, ()),
+        ("TBB", (8, 100, 100), {"_1": "R1", "_2": "R2"}, (Flag.TECHNICAL_LEFT_OUT,)),
+        (
+            "TBBB",
+            (8, 50, 16, 50),
+            dict.fromkeys(("_1", "_2", "_3"), "other"),
+            (Flag.READS_NOT_TOLD_APART, Flag.TECHNICAL_LEFT_OUT),
+        ),
+    ],
+)
+def test_roles_go_by_content_and_either_tool_gives_the_same_files(
+    tmp_path, out, needs, plant, monkeypatch, kinds, lengths, expected, flags
+):
+    needs("sharq", "general-loader")
+    sra = loaded(tmp_path, kinds, lengths)
+    with monkeypatch.context() as patch:
+        patch.delattr("adaptiseq_wf.fastq.fasterq.dump")
+        result = converted(sra, out, spots=40, to="fastq")
+    assert {file.name: file.role for file in result.files} == {
+        f"{ID}{end}.fastq": role for end, role in expected.items()
+    }
+    assert set(result.flags) == set(flags)
+    plant("fastq-dump", "exit 3")
+    (tmp_path / "again").mkdir()
+    assert converted(sra, tmp_path / "again", spots=40, to="fastq") == result
+
+
+def test_ranges_are_joined_in_order_and_the_same_for_any_threads(sra, tmp_path, plant, monkeypatch):
+    plant("fasterq-dump", "exit 3")
+    results = []
+    for bases, threads in ((10**6, 1), (2500, 1), (2500, 3)):
+        monkeypatch.setattr(stream, "FEWEST_BASES", bases)
+        (out := tmp_path / f"{bases}-{threads}").mkdir()
+        files = converted(sra, out, threads=threads).files
+        results.append((files, [zlib.decompress((out / f.name).read_bytes(), 31) for f in files]))
+    assert results[0][0] != results[1][0] == results[2][0]
+    assert results[0][1] == results[1][1]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '$real --minReadLen 150 "$@"',
+        'exec $real "$@" -X 34',
+        '$real "$@"; echo "fastq-dump.3 err: a column is broken" >&2',
+    ],
+    ids=["reads dropped", "spots dropped", "error logged"],
+)
+def test_a_stream_that_is_not_proven_gives_way_to_fasterq_dump(sra, out, plant, tmp_path, script):
+    plant("fastq-dump", script)
+    plant("fasterq-dump", f'touch {tmp_path}/used; exec $real "$@"')
+    assert [len(lines(out / file.name)) // 4 for file in converted(sra, out).files] == [5, 30, 30]
+    assert (tmp_path / "used").exists()
+
+
+def test_technical_reads_are_accounted_for_even_if_the_file_tells_nothing(recorded, out, plant):
+    for program in ("sra-stat", "vdb-dump"):
+        plant(program, "exit 3")
+    convert = functools.partial(converted, recorded / "SRR053325.sra", out, "SRR053325", 1)
+    assert convert().flags == (Flag.TECHNICAL_LEFT_OUT,)
+    assert len(convert(include_technical=True).files) == 3
+
+
+def test_pacbio_converts(needs, tmp_path, out):
+    needs("latf-load", "kar")
+    reads = [b"ACGT" * length for length in (700, 20_000, 900)]
+    text = (b"@r%d\n%b\n+\n%b\n" % (n, read, b"5" * len(read)) for n, read in enumerate(reads))
+    (tmp_path / "in.fq").write_bytes(b"".join(text))
+    load = "latf-load --quality PHRED_33 -p PACBIO --tmpfs . -o db in.fq && kar -c a.sra -d db"
+    subprocess.run(["sh", "-c", load], cwd=tmp_path, check=True, capture_output=True)
+    [file] = converted(tmp_path / "a.sra", out, spots=3).files
+    assert (file.role, lines(out / file.name)[1::4]) == ("single", reads)
 
 
 @pytest.mark.parametrize("aligned", [True, False])
@@ -126,7 +244,7 @@ def test_only_the_users_own_settings_can_keep_an_aligned_run_offline(tmp_path, m
     assert not any(word in settings for word in ("aws", "broken", "remote/disabled"))
 
 
-def test_it_stays_offline_and_writes_only_where_told(sra, out, tmp_path, monkeypatch, afterwards):
+def test_it_stays_offline_and_writes_only_where_told(sra, out, tmp_path, monkeypatch, plant):
     places = [tmp_path / name for name in ("home", "tmp", "cwd", "scratch")]
     for place in places:
         place.mkdir()
@@ -134,7 +252,7 @@ def test_it_stays_offline_and_writes_only_where_told(sra, out, tmp_path, monkeyp
     monkeypatch.setenv("TMPDIR", str(places[1]))
     monkeypatch.delenv("NCBI_SETTINGS")
     monkeypatch.chdir(places[2])
-    afterwards(f'(echo "$HOME"; cat "$NCBI_SETTINGS") > {tmp_path}/seen')
+    plant("fastq-dump", f'(echo "$HOME"; cat "$NCBI_SETTINGS") > {tmp_path}/seen; $real "$@"')
     converted(sra, out, scratch=str(places[3]))
     seen = (tmp_path / "seen").read_text()
     assert seen.startswith(f"{places[3]}/")
@@ -178,7 +296,7 @@ def test_a_truncated_file_fails_even_with_no_count_to_compare(sra, out, tmp_path
     ("script", "message"),
     [
         ("head -n 8 reads/*_2.fastq > x; mv x reads/*_2.fastq", "hold 37 reads, of 65"),
-        ("head -n 7 reads/*_2.fastq > x; mv x reads/*_2.fastq", "in the middle of a read"),
+        ("echo @cut >> reads/SRR9000001_2.fastq", "in the middle of a read"),
         (f"cat reads/{ID}.fastq >> reads/{ID}_1.fastq; rm reads/{ID}.fastq", "mates differ"),
         ("rm reads/*", "wrote no reads"),
         ("echo 'fasterq-dump.3 err: a column is broken'", "a column is broken"),
@@ -191,18 +309,22 @@ def test_exit_status_0_is_not_believed(sra, out, afterwards, script, message):
 
 
 def test_too_little_scratch_space_is_named_as_such(sra, out, afterwards):
-    afterwards(f'{shutil.which("fasterq-dump")} --disk-limit 1K --disk-limit-tmp 1K -f "$@"')
+    afterwards('$real --disk-limit 1K --disk-limit-tmp 1K -f "$@"')
     with pytest.raises(DiskFullError, match="--scratch"):
         converted(sra, out)
 
 
-def test_cancellation_leaves_no_scratch(sra, out, tmp_path, afterwards, until):
-    afterwards(f"touch {tmp_path}/waiting; sleep 100")
+def test_a_stream_has_no_text_on_disk_and_leaves_nothing_if_cancelled(
+    sra, out, tmp_path, plant, until
+):
+    plant("fastq-dump", f'$real "$@"; touch {tmp_path}/waiting; sleep 100')
 
     async def cancel():
         run = Run(accession=ID, files=(), convert="fastq")
-        task = asyncio.create_task(convert(run, sra, out, Settings()))
+        task = asyncio.create_task(convert(run, sra, out, Settings(scratch=str(out))))
         await asyncio.to_thread(until, (tmp_path / "waiting").exists)
+        written = [path.read_bytes() for path in out.rglob("*") if path.is_file()]
+        assert written and not any(b"@SRR9000001." in data for data in written)
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
