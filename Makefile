@@ -32,6 +32,7 @@ chaos: .venv/.has-tools
 
 bench: .venv/.has-tools
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.convert
 
 develop: .venv/.has-tools
 

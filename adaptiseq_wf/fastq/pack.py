@@ -1,6 +1,7 @@
 """Writing FASTQ: each block is counted and gzipped by itself, so any thread can take any block."""
 
 import hashlib
+import io
 import struct
 from collections import deque
 from collections.abc import Iterable
@@ -35,14 +36,15 @@ def encode(text: bytes, gzip: bool) -> Block:
     """`text` may start and end anywhere in a read."""
     from isal import isal_zlib
 
-    lines = text.split(b"\n")
-    columns = tuple(sum(map(len, lines[first::4])) for first in range(4))
+    lengths = list(map(len, io.BytesIO(text)))  # twice as fast as split
+    lines = len(lengths) - (not text.endswith(b"\n"))
+    columns = tuple(sum(lengths[first::4]) - len(range(first, lines, 4)) for first in range(4))
     data, crc = text, 0
     if gzip:
         deflate = isal_zlib.compressobj(wbits=-isal_zlib.MAX_WBITS)
         data = deflate.compress(text) + deflate.flush(isal_zlib.Z_SYNC_FLUSH)
         crc = isal_zlib.crc32(text)
-    return Block(data, len(text), crc, len(lines) - 1, columns)
+    return Block(data, len(text), crc, lines, columns)
 
 
 class FastqWriter:

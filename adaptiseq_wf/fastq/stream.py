@@ -20,7 +20,8 @@ from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
 
 # Bases in a range: enough to repay the start of fastq-dump, and few enough to wait in memory.
-FEWEST_BASES, MOST_BASES = 16_000_000, 48_000_000
+FEWEST_BASES, MOST_BASES = 32_000_000, 64_000_000
+_MOST_UNPACKED = 16_000_000
 _RANGES = 8  # within those bounds, so that a small run gains from several cores too
 _SPOTS_READ = re.compile(r"^Read (\d+) spots", re.MULTILINE)
 
@@ -29,7 +30,7 @@ Blocks = dict[str, list[Block]]  # by the name that fastq-dump gives the file
 
 def ranges(contents: Contents, gzip: bool) -> list[range]:
     """They depend on the run alone, so the bytes are the same for any number of threads."""
-    most = MOST_BASES if gzip else FEWEST_BASES
+    most = MOST_BASES if gzip else _MOST_UNPACKED
     bases = min(max(contents.bases / _RANGES, FEWEST_BASES), most)
     step, end = int(contents.spots * bases / contents.bases) + 1, contents.spots + 1
     return [range(first, min(first + step, end)) for first in range(1, end, step)]

@@ -37,6 +37,7 @@ def test_gzip_is_one_member_and_the_same_for_any_number_of_threads(tmp_path):
     [result] = results
     assert zlib.decompress(result, 31) == data
     assert (packed.lines, packed.size) == (data.count(b"\n"), len(result))
+    assert packed.bases == sum(map(len, data.split(b"\n")[1::4]))
     assert packed.md5 == hashlib.md5(result).hexdigest()
 
 
