@@ -166,7 +166,8 @@ def test_a_checksum_mismatch_or_orphaned_resume_notes_leave_no_bad_bytes(
     archive.plan(name, "corrupt")
     get(run)
     assert arrived(run)
-    assert not list(out.glob("*.part*"))
+    # Data that its record does not describe may be another program's.
+    assert [path.name for path in out.glob("*.part*")] == [f"{part.name}.kept-1"]
 
 
 def test_a_file_that_changed_since_the_look_up_is_resolved_again(archive, fetch, arrived, out):
