@@ -1,5 +1,6 @@
 """Running sra-tools so that they write only where told and stay off the network."""
 
+import functools
 import os
 import re
 import shutil
@@ -9,11 +10,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.model.secrets import has_password
+from adaptiseq_wf.net.proxy import Proxies
 from adaptiseq_wf.system.drafts import draft_folder
-from adaptiseq_wf.system.subprocesses import Finished
+from adaptiseq_wf.system.subprocesses import Finished, variables, version
 
 OFFLINE = Path(__file__).with_name("offline.mkfg")
-INSTALL = "install sra-tools (apt install sra-toolkit, or conda install -c bioconda sra-tools)"
+INSTALL = (
+    "install sra-tools 3 (apt install sra-toolkit, "
+    "or conda install -c conda-forge -c bioconda 'sra-tools>=3')"
+)
+OLDEST = 3  # earlier releases reject our read names
 
 _REMOTE_OFF = '/repository/remote/disabled = "true"\n'
 # What an aligned run may need from the user's own settings: local references, and the way out.
@@ -23,6 +30,25 @@ _BORROWED = re.compile(r'^[ \t]*/?((?:repository|http|tls)/[\w./-]+)\s*=\s*("[^"
 def missing(*programs: str) -> str | None:
     absent = [program for program in programs if not shutil.which(program)]
     return f"{' and '.join(absent)} not found; {INSTALL}" if absent else None
+
+
+def unusable(program: str) -> str | None:
+    """Why `program` will not do, with what to install, or None. The first call blocks."""
+    path = shutil.which(program)
+    if path is None:
+        return missing(program)
+    said = _version(path, Path(path).stat().st_mtime_ns)
+    if said.status:
+        return f"{path} does not start ({said.last_words}); {INSTALL}"
+    number = re.search(r"\s(\d+)\.\d+\.\d+", said.output)
+    if number and int(number[1]) < OLDEST:
+        return f"{path} is version{number[0]}, which is too old; {INSTALL}"
+    return None
+
+
+@functools.cache
+def _version(path: str, _installed: int) -> Finished:
+    return version(path, environment(home=Path(os.devnull)))
 
 
 @contextmanager
@@ -44,6 +70,7 @@ def plainly(path: Path) -> Iterator[Path]:
 
 def environment(home: Path, settings: Path = OFFLINE) -> dict[str, str]:
     return {
+        **variables("VDB_CONFIG"),  # where a site keeps its settings, with its local references
         **dict.fromkeys(("HOME", "NCBI_HOME", "TMPDIR"), str(home)),
         "NCBI_SETTINGS": str(settings),
     }
@@ -57,8 +84,14 @@ def reference_settings() -> str:
         text = Path(path).read_text(errors="replace").replace("$(HOME)", home)
     except OSError:
         text = ""
-    theirs = "".join(f"/{key} = {value}\n" for key, value in _BORROWED.findall(text))
+    lines = [(key, value) for key, value in _BORROWED.findall(text) if not has_password(value[1:])]
+    theirs = "".join(f"/{key} = {value}\n" for key, value in lines)
     return theirs + OFFLINE.read_text().replace(_REMOTE_OFF, "")
+
+
+def proxies() -> dict[str, str]:
+    """The way out to the references. sra-tools cannot use a proxy's password, and would log it."""
+    return {name: value for name, value in Proxies().variables.items() if not has_password(value)}
 
 
 def complaint(finished: Finished) -> str:

@@ -1,7 +1,8 @@
 """The one seam to the network's file hosts: the pool, the engine and the check, put together."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -9,22 +10,26 @@ from typing import Self
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.pool import Pool, Slot
+from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile, Threads
+from adaptiseq_wf.transfer.part_meta import foreign_files
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
 DISK_THREADS = 16
 
 Check = Callable[[Path], Awaitable[None]]
+EarlyCheck = Callable[[Path, int], Awaitable[None]]  # so many bytes from its start are there
 
 
 class Arrival(Struct, frozen=True):
@@ -35,9 +40,17 @@ class Arrival(Struct, frozen=True):
 
 
 class Turn(Struct, frozen=True):
-    """A place in the pool. `fetch(part, check)` resumes NAME.part and runs the three rounds."""
+    """A place in the pool."""
 
-    fetch: Callable[[Path, Check], Awaitable[Arrival]]
+    rounds: Callable[[Path, Check, EarlyCheck | None], Awaitable[Arrival]]
+
+    async def fetch(self, part: Path, check: Check, early: EarlyCheck | None = None) -> Arrival:
+        """Resume NAME.part and run the three rounds.
+
+        `early` is called once, when the first 256 kB or all of the file is there; with wget, axel
+        or ascp, all of it. Its RunError ends the file at once, and discards what has arrived.
+        """
+        return await self.rounds(part, check, early)
 
 
 class Downloader:
@@ -49,7 +62,9 @@ class Downloader:
             settings, self._meter, self._pool.files_at_once, listener
         )
         self._routes = Routes(settings, aspera="aspera" in self._external.programs)
-        self._threads = Threads(ThreadPoolExecutor(settings.cpus), ThreadPoolExecutor(DISK_THREADS))
+        self._threads = Threads(
+            ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,16 +79,25 @@ class Downloader:
         """Wait for a place in the pool, which lasts until the block is left."""
         host = self._routes.first_host(file, time.monotonic())
         async with self._pool.slot(host, file.size) as slot, AsyncExitStack() as partials:
-            yield Turn(lambda part, check: self._rounds(file, part, check, slot, partials))
+            yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
 
     async def _rounds(
-        self, file: File, part: Path, check: Check, slot: Slot, partials: AsyncExitStack
+        self,
+        file: File,
+        slot: Slot,
+        partials: AsyncExitStack,
+        part: Path,
+        check: Check,
+        early: EarlyCheck | None,
     ) -> Arrival:
         settings = self._settings
         expected = "" if settings.skip_md5 else file.md5
         attempts = Attempts(
             file, self._routes, settings.retry_wait, self._listener, time.monotonic()
         )
+        if not settings.cache:  # in a cache, every partial file is ours
+            for notice in await in_thread(lambda: _keep_foreign(part), self._threads.disk):
+                self._listener(notice)
         while True:
             partial = await IncomingFile.open(
                 part, file, self._threads, hashed=not settings.skip_md5
@@ -84,7 +108,12 @@ class Downloader:
             )
             wrong_md5 = ""
             try:
-                await self._pool.serve(slot, transfer)
+                async with _meanwhile(self._pool.serve(slot, transfer)) as serving:
+                    if early:
+                        await _beginning(partial, serving)
+                        look, early = early, None
+                        await _look(look, partial, serving)
+                    await serving
                 md5 = await partial.md5()
                 if expected and md5 != expected:
                     wrong_md5 = md5
@@ -97,6 +126,45 @@ class Downloader:
             else:
                 self._pool.count_finished(slot)
                 return Arrival(md5, partial.publish)
+
+
+@asynccontextmanager
+async def _meanwhile(work: Coroutine[None, None, object]) -> AsyncIterator[asyncio.Task[object]]:
+    task = asyncio.create_task(work)
+    try:
+        yield task
+    finally:
+        await _end(task)
+
+
+async def _end(task: asyncio.Task[object]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> None:
+    """Wait for the first bytes or the whole file, or raise why neither comes."""
+    async with _meanwhile(partial.begun.wait()) as begun:
+        await asyncio.wait([begun, serving], return_when=asyncio.FIRST_COMPLETED)
+    if serving.done():
+        serving.result()
+
+
+async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[object]) -> None:
+    try:
+        await early(partial.file.path, partial.file.held.front)
+    except RunError:
+        await _end(serving)
+        await partial.discard()
+        raise
+
+
+def _keep_foreign(part: Path) -> list[Notice]:
+    with writing(part):
+        return [
+            Notice(f"{path} may be another program's; it is kept as {move_aside(path).name}")
+            for path in foreign_files(part)
+        ]
 
 
 async def _as_bad_copy(check: Awaitable[None]) -> None:

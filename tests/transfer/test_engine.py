@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 import errno
 import hashlib
+import http.server
+import itertools
 import os
 import socketserver
 import threading
@@ -30,7 +32,7 @@ async def accept(path):
 class Engine:
     def __init__(self, archive, folder):
         self.archive, self.folder = archive, folder
-        self.events, self.data = [], {}
+        self.events, self.data, self.early = [], {}, None
 
     def add(self, size):
         served = self.archive.add_run(f"SRR{len(self.data) + 1:07}", "single", size).files[0]
@@ -43,7 +45,7 @@ class Engine:
         async def one(file):
             async with downloader.turn(file) as turn:
                 try:
-                    arrival = await turn.fetch(self.folder / f"{file.name}.part", check)
+                    arrival = await turn.fetch(self.folder / f"{file.name}.part", check, self.early)
                 except RunError as error:
                     return error
                 await arrival.move_to(self.folder / file.name)
@@ -165,7 +167,7 @@ def test_breaks_that_add_bytes_are_free(engine, archive):
         ("html", 3, Cause.TRANSFER),
         ("empty", 3, Cause.TRANSFER),
         (500, 3, Cause.TRANSFER),
-        (404, 3, Cause.MISSING_FILE),
+        (404, 8, Cause.MISSING_FILE),
         ("directory", 3, Cause.MISSING_FILE),
     ],
 )
@@ -193,6 +195,34 @@ def test_a_failed_check_costs_a_round(engine):
     file = engine.add(1000)
     assert "not consistent" in str(engine.outcomes(file, check=check)[0])
     assert engine.requests(file) == 3
+
+
+@pytest.mark.parametrize("size", [1000, 2 * MB])
+def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size):
+    fronts, rounds = [], itertools.count(1)
+
+    async def early(path, length):
+        fronts.append(path.read_bytes()[:length])
+
+    async def second_time(path):
+        if next(rounds) == 1:
+            raise RunError(Cause.DAMAGED, "not consistent")
+
+    file, engine.early = engine.add(size), early
+    engine.deliver(file, check=second_time)
+    [front] = fronts
+    assert len(front) >= min(file.size, 256_000) and engine.data[file.name].startswith(front)
+
+
+def test_an_early_refusal_ends_the_file_and_leaves_nothing(engine, archive, tmp_path):
+    async def early(path, length):
+        raise RunError(Cause.DAMAGED, "flat")
+
+    archive.link = Link(total_rate=4 * MB)
+    file, engine.early = engine.add(40 * MB), early
+    assert str(engine.outcomes(file, max_segments=2)[0]) == "flat"
+    assert archive.sent[file.name] < file.size / 4
+    assert not list(tmp_path.iterdir())
 
 
 def test_another_size_than_the_manifests_writes_nothing(engine, tmp_path):
@@ -235,6 +265,16 @@ def test_an_interrupted_file_resumes_under_other_settings(engine, archive, tmp_p
     engine.deliver(file, max_segments=1)
     assert archive.sent[file.name] == file.size - held
     assert engine.events[-1].received == file.size - held
+
+
+def test_another_programs_partial_file_is_kept(engine, tmp_path):
+    file = engine.add(1000)
+    for ending in ("part", "part.meta"):
+        (tmp_path / f"{file.name}.{ending}").write_text(f"their {ending}")
+    engine.deliver(file)
+    kept = {path.name.removeprefix(file.name): path.read_text() for path in tmp_path.glob("*-1")}
+    assert kept == {".part.kept-1": "their part", ".part.meta.kept-1": "their part.meta"}
+    assert sum("is kept as" in getattr(event, "text", "") for event in engine.events) == 2
 
 
 def test_the_controller_steps_down_on_an_overloaded_host_and_says_so(engine, archive):
@@ -340,6 +380,45 @@ def serving(reply):
             yield f"http://127.0.0.1:{server.server_address[1]}/x"
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def versions(answer):
+    """A host of ranges, whose nth reply is from `answer(n)`: an ETag and the whole file."""
+    numbers = itertools.count()
+
+    class Node(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            tag, data = answer(next(numbers))
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            self.send_response_only(206)
+            self.send_header("ETag", tag)
+            self.send_header("Content-Range", f"bytes {first}-{last}/{len(data)}")
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(data[first : last + 1])
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Node) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/x"
+        finally:
+            server.shutdown()
+
+
+OLD, NEW = b"o" * 8 * MB, b"n" * 8 * MB
+NODES = {
+    "three nodes": lambda n: (n % 3, NEW),
+    "a tag for each reply": lambda n: (n, NEW),
+    "replaced": lambda n: ("new", NEW) if n else ("old", OLD),
+}
+
+
+@pytest.mark.parametrize("answer", NODES.values(), ids=NODES)
+def test_with_no_md5_one_version_arrives_whatever_the_etags(engine, answer):
+    engine.data["x"] = NEW
+    with versions(answer) as url:
+        engine.deliver(File("x", "other", url, len(NEW)), max_segments=2)
 
 
 def test_a_bad_certificate_behind_a_redirect_does_not_lead_to_ftp(tmp_path):

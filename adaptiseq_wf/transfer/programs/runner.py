@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -73,6 +72,9 @@ class Program(ABC):
     def is_whole(self, url: str, home: Path, size: int) -> bool:
         """Whether the files bear out an exit status of 0."""
 
+    def succeeded(self, ending: subprocesses.Finished) -> bool:
+        return not ending.status
+
     def data(self, url: str, home: Path) -> Path:
         """The file that the program is writing, or has written."""
         return home / "data"
@@ -88,7 +90,7 @@ class Program(ABC):
         if length not in (0, size) and _is_web_page(data):
             shutil.rmtree(home)
             raise Fault("a web page arrived in place of the file")
-        whole = length and not ending.status and self.is_whole(url, home, size)
+        whole = length and self.succeeded(ending) and self.is_whole(url, home, size)
         if size and (length > size or (whole and length < size)):
             shutil.rmtree(home)
             raise Changed(f"{self.name} found a file of another size than {size} bytes")
@@ -103,7 +105,7 @@ class Program(ABC):
         environ = {"LC_ALL": "C", **call.environ}  # failures are told apart by their English
         child = asyncio.ensure_future(subprocesses.run(call.command, cwd=home, environ=environ))
         held, written = 0, 0
-        seen, since = (held, written), time.monotonic()
+        seen, quiet = (held, written), 0.0
         try:
             while True:
                 with suppress(FileNotFoundError):
@@ -116,10 +118,11 @@ class Program(ABC):
                 if held > size > 0:
                     return subprocesses.Finished(0, "")  # no need to see the end of the wrong file
                 if (held, written) != seen:
-                    seen, since = (held, written), time.monotonic()
-                if time.monotonic() - since > self.settings.stall_timeout:
+                    seen, quiet = (held, written), 0
+                if quiet > self.settings.stall_timeout:
                     raise Stalled(f"{self.name} stalled for {self.settings.stall_timeout:g} s")
                 await asyncio.wait([child], timeout=_LOOK_EVERY)
+                quiet += _LOOK_EVERY  # not by the clock, which runs on while a job is suspended
         finally:
             child.cancel()
             await asyncio.gather(child, return_exceptions=True)
