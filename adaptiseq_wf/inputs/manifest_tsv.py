@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.tables import read_table, table_text
+from adaptiseq_wf.inputs.comments import is_numbered, name_or_comment
+from adaptiseq_wf.inputs.tables import open_table, table_text
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import OTHER_ROLES, is_safe_name, roles_by_name
 from adaptiseq_wf.model.flags import from_codes, to_codes
@@ -53,12 +54,11 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
 
 def read_manifest(path: str | Path) -> list[Run]:
     """The runs of a manifest, ours or hand-made, sorted as `manifest_text` sorts them."""
-    table = read_table(Path(path), _ESSENTIAL)
     facts: dict[str, dict[str, Any]] = {}
     files: dict[str, list[File]] = {}
     first_lines: dict[str, int] = {}
     named: dict[str, tuple[int, File]] = {}
-    for line, row in zip(table.lines, table.rows, strict=True):
+    for line, row in _read_rows(Path(path)):
         try:
             accession, file = _run_id(row), _file(row)
             first_lines.setdefault(accession, line)
@@ -81,6 +81,16 @@ def read_manifest(path: str | Path) -> list[Run]:
             )
     _check_converted_names(path, runs, named.values())
     return runs
+
+
+def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    with open_table(path, _ESSENTIAL) as (header, rows):
+        first = next(iter(header))
+        for line, row in rows:
+            if not is_numbered(row[first]):
+                yield line, row
+            elif first != "run":
+                raise name_or_comment(f"{path}, line {line}", row[first])
 
 
 def _check_converted_names(

@@ -6,18 +6,21 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from msgspec import Struct
 
-from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
+from adaptiseq_wf.inputs.comments import is_comment, is_numbered
+from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, read_workbook
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import one_line
 
 MAX_TABLE_BYTES = 500_000_000
+MAX_LINE = 1_000_000  # characters
 DELIMITERS = "\t,;|"
 HEADER_WITHIN = 50  # rows; titles and notes may stand above a header
 
@@ -26,8 +29,6 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 # A spreadsheet would run such a cell, and pandas would take its quote for the start of a field.
 # A leading apostrophe keeps it text. Cells that look guarded already get one more, to round-trip.
 _ACTIVE = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
-# A comment, or the fence of a pasted block; but not a spreadsheet's #N/A or #REF!.
-_COMMENT = re.compile(r'\s*(?:"?#(?!N/A|[A-Z]+[!?])|```\w*\s*$)')
 
 
 class Table(Struct, frozen=True):
@@ -58,64 +59,111 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
 
     The header is the first row that has the `required` columns. Names come in lower case.
     """
-    data = read_bytes(path, MAX_TABLE_BYTES)
-    readings: Iterable[Iterator[Row]]
-    if is_workbook(data):
-        readings = map(iter, read_workbook(data, str(path)).values())
-    else:
-        text = decode(data, str(path))
-        readings = (split_rows(text, delimiter, str(path)) for delimiter in DELIMITERS)
-    missing = list(required)
-    for rows in readings:
-        try:
-            for line, cells in islice(rows, HEADER_WITHIN):
-                columns = [column_name(cell) for cell in cells]
-                absent = [name for name in required if name not in columns]
-                if not absent:
-                    return _table(path, line, columns, rows)
-                missing = min(missing, absent, key=len)
-        except QuotingError:  # under another delimiter the quotes may make sense
-            continue
+    with open_table(path, required) as (header, rows):
+        table = Table(tuple(header), [], [])
+        for line, row in rows:
+            table.rows.append(row)
+            table.lines.append(line)
+    return table
+
+
+@contextmanager
+def open_table(
+    path: Path, required: Sequence[str], name_of: Callable[[str], str] | None = None
+) -> Iterator[tuple[dict[str, str], Iterator[tuple[int, dict[str, str]]]]]:
+    """The columns, each with its title as typed, and the rows as they are read.
+
+    A table that is wrong near its top can thus be refused without the rest in memory.
+    """
+    name_of = name_of or column_name
+    with _opened(path, MAX_TABLE_BYTES) as stream:
+        missing = list(required)
+        for top, rows in _readings(stream, str(path)):
+            for line, cells in _first_rows(top):
+                columns = [name_of(cell) for cell in cells]
+                if absent := [name for name in required if name not in columns]:
+                    missing = min(missing, absent, key=len)
+                    continue
+                for name, count in Counter(columns).items():
+                    if name and count > 1:
+                        raise InputError(f"{path}, line {line}: two columns are called {name}")
+                header = {name: cell for name, cell in zip(columns, cells, strict=True) if name}
+                yield header, _named(path, columns, (r for r in rows if r[0] > line), name_of)
+                return
     lack = f"the column {', '.join(missing)}" if missing else "any name"
     raise InputError(f"{path} has no header row with {lack}")
 
 
-def _table(path: Path, header_line: int, columns: list[str], rows: Iterator[Row]) -> Table:
-    for name, count in Counter(columns).items():
-        if name and count > 1:
-            raise InputError(f"{path}, line {header_line}: two columns are called {name}")
-    table = Table(tuple(filter(None, columns)), [], [])
-    try:
-        for line, cells in rows:
-            if any(cells[len(columns) :]):
-                raise InputError(f"{path}, line {line}: there are more cells than column names")
-            if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
-                continue  # tables joined with cat
-            row = dict.fromkeys(table.columns, "")
-            row.update((n, _unguarded(cell)) for n, cell in zip(columns, cells, strict=False) if n)
-            table.rows.append(row)
-            table.lines.append(line)
-    except QuotingError as error:
-        raise InputError(str(error)) from error
-    return table
+def _first_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    with suppress(QuotingError):  # under another delimiter the quotes may make sense
+        yield from islice(rows, HEADER_WITHIN)
+
+
+def _readings(
+    stream: io.BufferedReader, name: str
+) -> Iterator[tuple[Iterable[Row], Iterable[Row]]]:
+    """For each sheet or delimiter, the rows in which to look for a header, and all rows."""
+    start = stream.peek(4)[:4]
+    if is_workbook(start):
+        data = read_stream(stream, name, MAX_UNPACKED)
+        for sheet in read_workbook(data, name, as_shown=True).values():
+            rows = [row for row in sheet if not is_comment(next(filter(None, row[1])))]
+            yield rows, rows
+        return
+    with io.TextIOWrapper(stream, json.detect_encoding(start), "replace") as text:
+        lines, top, size = _lines(text, name), [], 0
+        for line in lines:
+            top.append(line)
+            if (size := size + len(line)) > MAX_LINE:
+                break
+        for delimiter in DELIMITERS:
+            yield split_rows(top, delimiter, name), split_rows(chain(top, lines), delimiter, name)
+
+
+def _lines(text: TextIO, name: str) -> Iterator[str]:
+    size = 0
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        _require_text(line, name)
+        if len(line) > MAX_LINE:
+            raise InputError(f"{name}, line {number}: past the limit of {MAX_LINE:,} characters")
+        if (size := size + len(line)) > MAX_TABLE_BYTES:  # a pipe has no size to ask for
+            raise _too_large(name, MAX_TABLE_BYTES)
+        yield line
+
+
+def _named(
+    path: Path, columns: list[str], rows: Iterator[Row], name_of: Callable[[str], str]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    for line, cells in rows:
+        if is_numbered(cells[0]) and not any(cells[1:]):
+            continue
+        if any(cells[len(columns) :]):
+            raise InputError(f"{path}, line {line}: there are more cells than column names")
+        if name_of(cells[0]) == columns[0] and list(map(name_of, cells)) == columns:
+            continue  # tables joined with cat
+        row = dict.fromkeys(filter(None, columns), "")
+        row.update((n, _unguarded(cell)) for n, cell in zip(columns, cells, strict=False) if n)
+        yield line, row
 
 
 class QuotingError(InputError):
     """Quotes that do not pair up, so that one cell could swallow the rows after it."""
 
 
-def split_rows(text: str, delimiter: str, name: str, quoted: bool = True) -> Iterator[Row]:
-    """The rows of `text` that are neither empty nor comments, with their cells stripped."""
+def split_rows(
+    text: Iterable[str], delimiter: str, name: str, quoted: bool = True
+) -> Iterator[Row]:
+    """The rows among these lines that are neither empty nor comments, with their cells stripped."""
     line, at_start = 0, True
 
     def lines() -> Iterator[str]:
         nonlocal line, at_start
-        for number, found in enumerate(re.finditer(r".*\n|.+", text), 1):
-            if at_start and is_comment(found[0]):
+        for number, found in enumerate(text, 1):
+            if at_start and is_comment(found):
                 continue
             if at_start:
                 line, at_start = number, False
-            yield found[0].rstrip(" \n") + "\n"
+            yield found.rstrip(" \n") + "\n"
 
     quote = '"' if quoted else None
     try:
@@ -131,20 +179,22 @@ def split_rows(text: str, delimiter: str, name: str, quoted: bool = True) -> Ite
         ) from error
 
 
-def is_comment(line: str) -> bool:
-    return bool(_COMMENT.match(line))
-
-
 def column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    with _opened(path, limit) as stream:
+        return read_stream(stream, str(path), limit)
+
+
+@contextmanager
+def _opened(path: Path, limit: int) -> Iterator[io.BufferedReader]:
     try:
         with path.open("rb") as stream:
             if os.fstat(stream.fileno()).st_size > limit:
                 raise _too_large(str(path), limit)
-            return read_stream(stream, str(path), limit)
+            yield stream
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
     except OSError as error:
@@ -163,9 +213,13 @@ def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
 def decode(data: bytes, name: str) -> str:
     """Text with \\n line ends. Bytes that are not Unicode become U+FFFD."""
     text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+    _require_text(text, name)
+    return text
+
+
+def _require_text(text: str, name: str) -> None:
     if "\0" in text:
         raise InputError(f"{name} is not text; unpack it, or save it as .txt, .csv or .xlsx")
-    return text
 
 
 def _too_large(name: str, limit: int) -> InputError:

@@ -63,7 +63,7 @@ def test_real_lists_read_to_what_their_owners_mean(shared):
         f"Liver study {P}\nwt {A}\nko {B}\n",
         f"Runs of {P}\nwild type {A}\nmutant {B}\n",
         f"Project: {P}\nSample 1 {A}\nSample 2 {B}\n",
-        f"Liver atlas {P}\nPublished as GSE1000\n{A}\n{B}\n",
+        f"Liver study {P}\nPublished as GSE1000\n{A}\n{B}\n",
         f"BioProject,{P}\nStudy,SRP000001\nSeries,GSE1000\n{A}\n{B}\n",
         *(f"{word}\n{A}\n{B}\n" for word in ("batch2024", "set001", "exp123", "proj2024", "ids")),
         f"My samples, 2024\nacc\n{A}\n{B}\n",
@@ -112,6 +112,22 @@ def test_real_lists_read_to_what_their_owners_mean(shared):
         f"Sample list\nSample\n{A}\n{B}\n",
         f"Samples\nfor the liver paper\n\nRun\n{A}\n{B}\n",
         f"{A}\n{B}\n,,\n---\n",
+        f"sample,Run\n#1,{A}\nctrl,{B}\n",
+        f'sample,Run\n"#1",{A}\n"#2",{B}\n',
+        f"sample\tRun\n#A1\t{A}\n#A2\t{B}\n",
+        f"#1,{A}\n#2,{B}\n",
+        f"#1 {A}\n#2 {B}\n",
+        f"#1 {A}\n{B}\n",
+        f"mouse #1 {A}\nmouse #2 {B}\n",
+        f"mouse #A {A}\nmouse #B {B}\n",
+        f"mouse #1,{A}\nmouse #2,{B}\n",
+        f"liver,#1,{A}\nliver,#2,{B}\n",
+        f"{A},#1,{B}\n",
+        f"{A} #1\n{B} #12345 in the freezer\n",
+        f"#1st batch\n{A}\n#2 is lost\n{B}\n",
+        f"sample,Run\nS1,{A}\n#S2,{C}\nS3,{B}\n#liver,{C}\n# 4,{C}\n",
+        f"{A},liver # was SRR1000009, {C}\n{B},heart\n",
+        f"Source: {P}\n{A}\n{B}\n",
     ],
 )
 def test_ordinary_forms_give_the_same_as_a_clean_list(text):
@@ -151,6 +167,7 @@ def test_other_kinds_are_read_where_they_are_meant(text, meant):
         (f"SSR1234567\n{A}\n{B}\n", 1, "SSR1234567"),
         *((f"{typo}\n{A}\n{B}\n", 1, typo) for typo in ("ges1234", "prnja123", "Gsr123", "gs1234")),
         (f"SRRXXXXXXX\n{A}\n{B}\n", 1, "SRRXXXXXXX"),
+        (f"sample,Run\n#1,{A}\n#2,SSR1234567\n#3,{B}\n", 3, "SSR1234567"),
         (f"Run\nbanana\n{A}\n{B}\n", 2, "banana"),
         (f"acc\nnot sequenced yet\n{A}\n{B}\n", 2, "was not understood"),
         (f"{A}\nsample 2 is lost\n{B}\n", 2, "was not understood"),
@@ -196,13 +213,24 @@ def test_an_entry_that_is_not_understood_is_named_and_costs_only_itself(text, li
         (f"{P} mouse liver\n{A}\n{B}\n", "line 1: .* may be a title"),
         ("mouse GSE1000\nhuman GSE2000\nGSE3000\n", "line 1: GSE1000 may be a title"),
         ("mouse GSE1000\nGSE3000\n", "line 1: GSE1000 may be a title"),
-        (f"mouse,GSE1000\nhuman,GSE2000\n{A}\n{B}\n", "line 2: GSE2000 may be a title"),
-        (f"mouse GSE1000\nhuman {P}\n{A}\n{B}\n", "line 2: .* may be a title"),
+        (f"mouse,GSE1000\nhuman,GSE2000\n{A}\n{B}\n", "line 1: GSE1000 may be a title"),
+        (f"mouse GSE1000\nhuman {P}\n{A}\n{B}\n", "line 1: .* may be a title"),
         (f"project,{P}\nproject,{Q}\n{A}\n{B}\n", "line 2: .* may be a title"),
         (f"mouse,{P}\nhuman,{Q}\nRun,Tissue\n{A},liver\n", "line 2: .* may be a title"),
         (f"mouse liver {P}\nmouse brain {A}\nmouse gut {B}\n", "line 1: .* may be a title"),
         (f"project,{P}\nrun,{A}\n", "line 1: .* may be a title"),
         (f"Study: {P}\nRun: {A}\n", "line 1: .* may be a title"),
+        *(
+            (f"{label}{P}\n{A}\n{B}\n", "line 1: .* may be a title")
+            for label in ("liver,", "liver\t", "liver ", "liver study,", "response to drug,")
+        ),
+        (f"liver,{P}\n{A},\n{B},\n", "line 1: .* may be a title"),
+        (f"liver {P},\n{A},\n{B},\n", "line 1: .* may be a title"),
+        (f"liver,{P}\nRun,Tissue\n{A},liver\n", "line 1: .* may be a title"),
+        (f"liver,{P}\nRun\n{A}\n{B}\n", "line 1: .* may be a title"),
+        (f"n,Run\n1,{A}\n#2,{C}\n3,{B}\n", "line 3: '#2' may be a name"),
+        (f"sample,Run\nctrl,{A}\n#24h,{B}\n", "line 3: '#24h' may be a name"),
+        (f"{A},#{C},{B}\n", "line 1: .* may switch off"),
         (f"{P}:\n{A}\n{B}\n", "line 1: .* may be a title"),
         (f"{P}\n  {A}\n  {B}\n", "line 1: .* may be a title"),
         (f"{P}\nRun\n{A}\n{B}\n", "line 1: .* may be a title"),
@@ -274,6 +302,32 @@ def test_a_workbook_is_read_from_the_sheet_that_has_accessions(tmp_path):
 def test_sheets_that_differ_are_not_guessed_between(tmp_path):
     with pytest.raises(InputError, match="sheets Keep, Drop"):
         read_accessions(workbook(tmp_path / "a.xlsx", Keep=[[A]], Drop=[[B]]))
+
+
+def test_a_sheet_called_run_does_not_hide_further_runs(tmp_path):
+    with pytest.raises(InputError, match="sheets Runs, Extra"):
+        read_accessions(workbook(tmp_path / "a.xlsx", Runs=[[A]], Extra=[[B]]))
+    assert read_accessions(workbook(tmp_path / "b.xlsx", Sample=[["GSM1"]], Run=[[A]])) == [A]
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    rows = [["sample", "Run"], ["#1", A], ["#2", C], ["#3", B]]
+    path = workbook(tmp_path / "a.xlsx", About=[["x"]], Data=rows)
+    assert read_accessions(path) == [A, C, B]
+    book = openpyxl.load_workbook(path)
+    sheet = book["Data"]
+    sheet.row_dimensions[3].hidden = True
+    book.save(path)
+    assert read_accessions(path) == [A, B]
+
+    sheet["B4"].font = openpyxl.styles.Font(strike=True)
+    book.save(path)
+    with pytest.raises(InputError, match="sheet Data, row 4 is struck out"):
+        read_accessions(path)
+    sheet.row_dimensions[3].outlineLevel = 1
+    book.save(path)
+    with pytest.raises(InputError, match="sheet Data, row 3 is in a collapsed group"):
+        read_accessions(path)
 
 
 @pytest.mark.filterwarnings("ignore:Workbook contains no default style")

@@ -62,10 +62,25 @@ def test_endless_standard_input_is_refused():
         assert "standard input is larger than the limit" in refusal("list", "-", stdin=endless)
 
 
-@pytest.mark.parametrize("filler", ["x\n", "x,", "x "])
+@pytest.mark.parametrize("filler", ["x\n", "x,", "x ", "x\xa0", "x\uff0c", "\ufdfa"])
 def test_too_many_lines_or_cells_are_refused(filler, tmp_path):
     (tmp_path / "ids").write_text("SRR1000001\n" + filler * 6_000_000)
     assert "past the limit" in refusal("list", tmp_path / "ids")
+
+
+def test_too_many_accessions_in_few_lines_are_refused(tmp_path):
+    with (tmp_path / "ids").open("w") as stream:
+        for start in range(10**6, 4 * 10**6, 10):
+            stream.write(f"SRR{',SRR'.join(map(str, range(start, start + 10)))}\n")
+    assert "500,000 entries" in refusal("list", tmp_path / "ids")
+
+
+@pytest.mark.parametrize(("row", "said"), [("a\n", "cell is empty"), ("a\t", "past the limit")])
+def test_a_large_manifest_is_refused_at_its_first_bad_line(row, said, tmp_path):
+    (tmp_path / "m.tsv").write_text("run\tfile\turl\n" + row * 20_000_000)
+    message = refusal("manifest", tmp_path / "m.tsv")
+    assert "line 2: " in message
+    assert said in message
 
 
 def test_a_workbook_that_unpacks_to_far_more_is_refused(tmp_path):

@@ -140,6 +140,7 @@ def test_a_bad_cell_is_named_with_its_line(read, row, message):
     ("text", "message"),
     [
         ("run,file\nr,a", "no header row with the column url"),
+        (f"sample_title,run,file,url\n#1,r,a,{URL}", "line 2: '#1' may be a name"),
         ("run,file,url,File\n", "two columns are called file"),
         (f"run,file,url,batch\nr,a,{URL},1\nr,b,{URL},2", "line 3: batch differs"),
         (f"run,file,url,convert\nr,a.bam,{URL},fastq", "needs exactly one .sra"),

@@ -4,42 +4,42 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from adaptiseq_wf.inputs.comments import is_comment, is_numbered, switched_off
 from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
 from adaptiseq_wf.inputs.lists.entries import (
-    MAX_ENTRIES,
     Entries,
     Level,
     is_accession,
+    is_header,
+    is_lookalike,
     is_run_header,
     leading,
     level_of,
     mentions,
     words,
 )
+from adaptiseq_wf.inputs.lists.limits import MAX_LIST_BYTES, check_size, check_words
 from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
 from adaptiseq_wf.inputs.tables import (
     DELIMITERS,
     QuotingError,
     Row,
     decode,
-    is_comment,
     read_bytes,
     read_stream,
     split_rows,
 )
-from adaptiseq_wf.inputs.workbook import MAX_CELLS, is_workbook, read_workbook
+from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few
 
 __all__ = ["read_accessions", "read_request"]
 
-MAX_LIST_BYTES = 50_000_000
-MAX_WORDS = 1_000_000  # in a list that is not a table
 _SAMPLE = 100_000  # characters
 _READ_FILE = re.compile(r"(?i)\.(sra|sralite|f(ast)?q(\.gz)?)$")
 
@@ -112,11 +112,13 @@ def _read_list(data: bytes, name: str) -> Entries:
 def _read_sheets(data: bytes, name: str) -> Entries:
     sheets = {
         title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
-        for title, rows in read_workbook(data, name).items()
+        for title, rows in read_workbook(data, name, as_shown=True).items()
     }
     listed = [t for t, rows in sheets.items() if any(leading(c) for _, row in rows for c in row)]
     # GSA's export has a sheet each for samples, experiments and runs.
-    titles = list(filter(is_run_header, listed)) or listed
+    titles = listed
+    if any(map(is_run_header, listed)):
+        titles = [t for t in listed if is_run_header(t) or not _describes_runs(t, sheets[t])]
     readings = [Entries(f"{name}, sheet {title}", "row") for title in titles]
     for title, reading in zip(titles, readings, strict=True):
         _read_table(sheets[title], reading)
@@ -128,23 +130,27 @@ def _read_sheets(data: bytes, name: str) -> Entries:
     return readings[0] if readings else Entries(name)
 
 
+def _describes_runs(title: str, rows: list[Row]) -> bool:
+    found = (word for _, cells in rows for cell in cells for word in leading(cell))
+    return is_header(title) and all(level_of(word) is not Level.RUN for word in found)
+
+
 def _read_text(data: bytes, name: str) -> Entries:
     text = decode(data, name)
-    if text.count("\n") > MAX_ENTRIES + 1 or sum(map(text.count, DELIMITERS)) > MAX_CELLS:
-        raise InputError(
-            f"{name} is past the limit of {MAX_ENTRIES:,} lines or {MAX_CELLS:,} cells"
-        )
+    check_size(text, name)
     reading = Entries(name)
     if delimiter := _delimiter(text):
         _read_table(_rows(text, delimiter, name), reading)
     else:
-        if text.count(" ") > MAX_WORDS:
-            raise InputError(f"{name} is past the limit of {MAX_WORDS:,} words")
-        read_text(_lines(text), reading)
+        check_words(text, name)
+        lines = enumerate(text.split("\n"), 1)
+        rows = [(number, [line]) for number, line in lines if line.strip() and not is_comment(line)]
+        read_text(((number, line) for number, [line] in _switched_on(rows, reading)), reading)
     return reading
 
 
 def _read_table(rows: list[Row], reading: Entries) -> None:
+    rows = _switched_on(rows, reading)
     header = find_header(rows)
     if header is None:
         read_rows(rows, reading)
@@ -152,10 +158,20 @@ def _read_table(rows: list[Row], reading: Entries) -> None:
         read_columns(rows, header, reading)
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not is_comment(line):
-            yield number, line
+def _switched_on(rows: list[Row], reading: Entries) -> list[Row]:
+    """Leave out the rows whose #1 is no name."""
+    starts = [(line, next(filter(None, cells))) for line, cells in rows]
+    numbered = {line for line, start in starts if is_numbered(start)}
+    if not numbered:
+        return rows
+    data = [start for start, (_, cells) in zip(starts, rows, strict=True) if _has_entry(cells)]
+    off = switched_off(data, reading.place) | (numbered - {line for line, _ in data})
+    return [row for row in rows if row[0] not in off]
+
+
+def _has_entry(cells: list[str]) -> bool:
+    text = " ".join(cells).replace("#", "_", 1)
+    return mentions(text) or any(is_lookalike(w) and w[0].isalpha() for w in words(text))
 
 
 def _delimiter(text: str) -> str | None:
@@ -175,13 +191,13 @@ def _delimiter(text: str) -> str | None:
 def _rows(text: str, delimiter: str, name: str = "") -> list[Row]:
     """Quotes are only characters where they do not pair up, or would swallow whole rows."""
     try:
-        rows = list(split_rows(text, delimiter, name))
+        rows = list(split_rows(text.split("\n"), delimiter, name))
         continued = (cell.partition("\n")[2] for _, cells in rows for cell in cells if "\n" in cell)
         if not any(leading(part) for rest in continued for part in _parts(rest, delimiter)):
             return rows
     except QuotingError:
         pass
-    return list(split_rows(text, delimiter, name, quoted=False))
+    return list(split_rows(text.split("\n"), delimiter, name, quoted=False))
 
 
 def _parts(lines: str, delimiter: str) -> list[str]:

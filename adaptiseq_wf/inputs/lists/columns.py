@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from adaptiseq_wf.inputs.comments import is_comment
 from adaptiseq_wf.inputs.lists.entries import (
     PREFIXES,
     Entries,
@@ -15,6 +16,7 @@ from adaptiseq_wf.inputs.lists.entries import (
     is_lookalike,
     is_phrase,
     is_run_header,
+    is_title,
     leading,
     level_of,
     mentions,
@@ -47,7 +49,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
     known = plain = None
     for index, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
         levels = {level_of(word) for cell in cells for word in leading(cell)}
-        if levels - {Level.PROJECT} or any(map(is_lookalike, cells)):
+        if levels - {Level.PROJECT} or any(is_lookalike(c) and not leading(c) for c in cells):
             break
         if levels or len(cells) < 2:
             continue  # a project may be a title above the header, so look further
@@ -70,6 +72,10 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
         return
     chosen = _choose(columns, header, reading, rows[header_index][0])
     check_titles(rows[:header_index], reading)
+    for line, cells in rows[:header_index]:
+        for project in filter(is_accession, cells[1:]):
+            if not (is_accession(cells[0]) or is_title("\t".join(cells), project)):
+                raise reading.ambiguous(line, title_or_project(project))
     _check_projects(chosen, body, reading)
     others = [c for c in columns if c is not chosen and not _REMARKS.search(c.title)]
     for line, cells in body:
@@ -78,7 +84,7 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
         if found:
             _check_row(line, found, others, reading)
             _take_cell(line, cell, found, reading)
-        elif is_total(cells) or not words(" ".join(cells)):
+        elif is_total(cells) or is_comment("".join(cells)) or not any(map(words, cells)):
             continue
         elif len(lone := words(cell)) == 1:
             reading.take(lone[0], line)

@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from adaptiseq_wf.inputs.comments import NOT_AN_ERROR, NUMBER
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, InputError
@@ -49,6 +50,7 @@ _WORD = re.compile(
     rf"|(?:{_PREFIX}) \d[^\s,;|]*|[^\s,;|\u3001]+",
     re.IGNORECASE,
 )
+_HASH = re.compile(rf"(?<![^\s\d,;])#{NOT_AN_ERROR}({NUMBER})?")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 _EDGES = "\"'`()[]{}<>.:*-\u2018\u2019\u201c\u201d\u2022\ufffd"
 _RUN_HEADER = re.compile(r"((sra|ena|gsa)_?)?(runs?|[sec]rrs?)(_?(acc|accession|id|number|no)s?)?")
@@ -57,6 +59,7 @@ _HEADER = re.compile(
     r"(acc|accession|id|run|[sec]rr|experiment|(bio)?sample|(bio)?project|study|series)s?"
     r"(_?(acc|accession|id|name|number|no)s?)?"
 )
+_SOURCES = ("source", "origin", "reference", "title")
 _LINKING = frozenset(("of", "from", "for", "in", "like", "as", "under", "to", "by", "see"))
 
 
@@ -65,8 +68,18 @@ def words(text: str) -> list[str]:
     if text.isascii() and text.isalnum():
         return [text]
     text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    text = re.sub(r"(?<![^\s\d,;])#(?!N/A|[A-Z]+[!?]).*", "", text)
+    if "#" in text:
+        text = " ".join(map(uncommented, text.split("\n")))
     return [word for found in _WORD.findall(text) if (word := found.strip(_EDGES))]
+
+
+def uncommented(line: str) -> str:
+    """A line without its trailing comment. The # of "mouse #1 SRR1000001" starts none."""
+    for mark in _HASH.finditer(line):
+        if not (mark[1] and _MENTION.search(line, mark.end())):
+            line = line[: mark.start()]
+            break
+    return _HASH.sub(r" \1", line)
 
 
 def mentions(text: str) -> bool:
@@ -125,7 +138,18 @@ def is_header(cell: str) -> bool:
 
 def is_phrase(label: str) -> bool:
     """Whether the words before an accession speak of it, as "Runs of" does, or only name it."""
-    return not _LINKING.isdisjoint(column_name(label).split("_"))
+    *before, last = column_name(label).split("_")
+    return last in _LINKING or (is_header(last) and not _LINKING.isdisjoint(before))
+
+
+def is_title(text: str, project: str) -> bool:
+    """Whether a line says where a list is from. "liver,PRJNA1" may as well ask for a project."""
+    label = text[: max(text.upper().find(project.upper()), 0)]
+    if is_phrase(label) or is_header(label) or label.rstrip().endswith(("(", "[")):
+        return True
+    last = column_name(label).rpartition("_")[2]
+    set_apart = re.search(r"[,;|\t]\W*$", label)
+    return last in _SOURCES or (is_header(last) and not set_apart)
 
 
 def shown(text: str) -> str:

@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
+from adaptiseq_wf.inputs.comments import is_numbered
 from adaptiseq_wf.inputs.lists.columns import (
     check_titles,
     is_total,
@@ -21,10 +22,12 @@ from adaptiseq_wf.inputs.lists.entries import (
     is_lookalike,
     is_phrase,
     is_run_header,
+    is_title,
     leading,
     level_of,
     mentions,
     shown,
+    uncommented,
     words,
 )
 from adaptiseq_wf.inputs.tables import Row
@@ -65,8 +68,26 @@ class _Shape(Struct, frozen=True):
 
 
 def read_rows(rows: Iterable[Row], reading: Entries) -> None:
-    lines = [_Line(number, cells, " ".join(filter(None, cells))) for number, cells in rows]
+    kept = ((number, _before_comment(number, cells, reading)) for number, cells in rows)
+    lines = [_Line(number, cells, " ".join(filter(None, cells))) for number, cells in kept]
     _read(lines, reading, delimited=True)
+
+
+def _before_comment(number: int, cells: list[str], reading: Entries) -> list[str]:
+    """A comment after an accession runs to the end of the line, commas and all."""
+    for index, cell in enumerate(cells):
+        if "#" not in cell or is_numbered(cell) or len(uncommented(cell)) == len(cell):
+            continue
+        if re.search(r"#\d", cell) or not any(map(leading, cells[: index + 1])):
+            continue
+        if cell.startswith("#") and leading(cell[1:]) and any(map(leading, cells[index + 1 :])):
+            raise reading.ambiguous(
+                number,
+                f"the # of {shown(cell)} may switch off that accession, or the rest of the line; "
+                "put one accession on a line",
+            )
+        return cells[: index + 1]
+    return cells
 
 
 def read_text(texts: Iterable[tuple[int, str]], reading: Entries) -> None:
@@ -87,10 +108,12 @@ def _read(lines: list[_Line], reading: Entries, delimited: bool) -> None:
     for line, following in pairwise([*lines, _Line(0, [], "")]):
         if not line.levels:
             _read_stray(line, reading, started or 0 < header < line.number)
-        elif line.is_project and line.label and not started and _is_title(line, shape, delimited):
+        elif (
+            line.is_project and line.label and not started and _may_be_title(line, shape, delimited)
+        ):
             if not shape.count and not any_unlabelled:
                 reading.reject(line.number, line.text, "is not read as a whole project to fetch")
-            elif header < line.number and _is_like_an_entry(line, shape):
+            elif _is_like_an_entry(line, shape, delimited, above_header=line.number < header):
                 raise reading.ambiguous(line.number, title_or_project(line.found[0][1]))
             else:
                 titles.append((line.number, line.cells))
@@ -141,20 +164,22 @@ def _shape(narrow: list[_Line]) -> _Shape:
     )
 
 
-def _is_title(line: _Line, shape: _Shape, delimited: bool) -> bool:
+def _may_be_title(line: _Line, shape: _Shape, delimited: bool) -> bool:
     """Whether a first line such as "Runs of PRJNA1" or "BioProject,PRJNA1" only says where from."""
     if not shape.count:
         return not delimited and not line.label.isdigit()
     return not shape.labelled or is_header(line.label) or (not delimited and len(line.cells) > 2)
 
 
-def _is_like_an_entry(title: _Line, shape: _Shape) -> bool:
+def _is_like_an_entry(title: _Line, shape: _Shape, delimited: bool, above_header: bool) -> bool:
     """Whether nothing sets a title apart from the lines below it."""
     if is_phrase(title.whole_label):
         return False
-    if not shape.count or shape.keyed:
+    if not above_header and (not shape.count or shape.keyed):
         return True
-    return shape.labelled and not any(map(is_header, words(title.whole_label)))
+    if not above_header and shape.labelled:
+        return not any(map(is_header, words(title.whole_label)))
+    return not is_title("\t".join(title.cells) if delimited else title.text, title.found[0][1])
 
 
 def _doubt(line: _Line, shape: _Shape, delimited: bool) -> str | None:
@@ -178,6 +203,8 @@ def _read_stray(line: _Line, reading: Entries, started: bool) -> None:
         reading.take(found[0], line.number)
     elif started or (typos and is_lookalike(found[0])) or _mentions_part(found):
         reading.reject(line.number, line.text, "was not understood")
+    elif is_accession(found[-1]) and not is_title(line.text, found[-1]):
+        raise reading.ambiguous(line.number, title_or_project(found[-1]))
 
 
 def _mentions_part(found: list[str]) -> bool:
@@ -220,7 +247,7 @@ def _take(line: _Line, shape: _Shape, delimited: bool, reading: Entries) -> None
     others = {
         index: cell
         for index, cell in enumerate(line.cells)
-        if index > chosen[0][0] and index not in columns and cell
+        if index > chosen[0][0] and index not in columns and cell and not is_numbered(cell)
     }
     between = [cell for index, cell in others.items() if index < chosen[-1][0]]
     if several and not delimited and not all(map(is_lookalike, between)):
