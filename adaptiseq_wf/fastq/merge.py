@@ -12,9 +12,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.model.errors import Cause, RunError, writing
-from adaptiseq_wf.model.file_names import compression_of, holds_reads, is_fastq, is_safe_name
+from adaptiseq_wf.model.file_names import compression_of, holds_reads, is_safe_name, lanes_of
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Role, Run
+from adaptiseq_wf.model.platforms import platform_name
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.system.threads import blocks
@@ -58,10 +59,21 @@ def plan(
         try:
             if not group:
                 raise _refused(f"the manifest gives no {_GROUPED_BY[by]} for {first_few(ids)}")
+            _require_one_platform(members)
             merges.append(_merge(group, ids, deliveries))
         except RunError as error:
             failures.append(Failure(group or f"no-{_GROUPED_BY[by]}", error.cause, str(error)))
     return merges, failures
+
+
+def _require_one_platform(runs: list[Run]) -> None:
+    platforms: dict[str, list[str]] = {}
+    for run in runs:
+        if platform := platform_name(run.platform):
+            platforms.setdefault(platform, []).append(run.accession)
+    if len(platforms) > 1:
+        kinds = "; ".join(f"{platform}: {first_few(ids)}" for platform, ids in platforms.items())
+        raise _refused(f"runs of different platforms are never blended ({kinds})")
 
 
 def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Merge:
@@ -92,14 +104,20 @@ def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Me
 
 
 def _reads(delivery: Delivery) -> list[DeliveredFile]:
-    files = sorted((f for f in delivery.files if holds_reads(f.role)), key=lambda f: f.name)
-    if not files or not all(is_fastq(file.name) for file in files):
+    """A run's FASTQ, with the lanes in the same order for each mate."""
+    files = {file.name: file for file in delivery.files if holds_reads(file.role)}
+    if not files:
         raise _refused(f"{delivery.id} has no FASTQ whose mates are known")
-    roles = [file.role for file in files]
+    lanes = lanes_of({name: file.role for name, file in files.items()})
     # Mates that are out of step in one run would be so in every run after it.
-    if Flag.OUT_OF_STEP in delivery.flags or roles.count("R1") != roles.count("R2"):
+    if (
+        lanes is None
+        or Flag.OUT_OF_STEP in delivery.flags
+        or any(("R1" in lane) != ("R2" in lane) for lane in lanes)
+    ):
         raise _refused(f"the mates of {delivery.id} do not pair up")
-    return files
+    mates = [files.pop(name) for lane in lanes for name in lane.values()]
+    return mates + [files[name] for name in sorted(files)]
 
 
 def _refused(why: str) -> RunError:
@@ -112,8 +130,8 @@ def concatenate(parts: Sequence[Path], target: Path) -> tuple[int, str]:
     with writing(target), target.open("wb") as out:
         for part in parts:
             try:
-                if part != parts[-1] and not _GENERATED.fullmatch(part.name):
-                    _require_last_newline(part)
+                if not _GENERATED.fullmatch(part.name):
+                    _require_fastq(part, followed=part != parts[-1])
                 stream = part.open("rb")
             except (OSError, EOFError, zlib.error) as error:
                 raise _refused(f"cannot read {part}: {error}") from error
@@ -126,12 +144,16 @@ def concatenate(parts: Sequence[Path], target: Path) -> tuple[int, str]:
         return out.tell(), md5.hexdigest()
 
 
-def _require_last_newline(part: Path) -> None:
-    """Without one, a file's last read would run into the next file's first."""
-    last = b"\n"
+def _require_fastq(part: Path, *, followed: bool) -> None:
+    """A submitter's file may hold anything, whatever its name says."""
     opener = {".gz": gzip.open, ".bz2": bz2.open}.get(compression_of(part.name), open)
     with opener(part, "rb") as stream:  # type: ignore[operator]
+        last = stream.read(1)
+        if last not in (b"@", b""):
+            raise _refused(f"{part.name} is not FASTQ, or is not packed as its name says")
+        if not (followed and last):
+            return
         for block in blocks(stream):
             last = block
-    if not last.endswith(b"\n"):
+    if not last.endswith(b"\n"):  # its last read would run into the next file's first
         raise _refused(f"{part.name} does not end with a line break")

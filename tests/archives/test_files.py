@@ -20,7 +20,7 @@ RUN = "SRR000001"
         {f"{RUN}_subreads.fastq.gz": "single", f"{RUN}_consensus.fastq.gz": "other"},
         {f"{RUN}_1.fastq.gz": "R1", f"{RUN}_3.fastq.gz": "R3", f"{RUN}_4.fastq.gz": "R4"},
         {"s_2_R1_trimmed.fq.gz": "R1", "s_2_R2_trimmed.fq.gz": "R2", "s_I1_001.fq.gz": "index"},
-        dict.fromkeys([f"s_L{lane}_R{mate}.fq.gz" for lane in "12" for mate in "12"], "other"),
+        {f"s_L{lane}_R{mate}.fq.gz": f"R{mate}" for lane in "12" for mate in "12"},
         {"a.cram": "bam", "a.cram.crai": "index", "a.tar.gz": "other"},
     ],
 )

@@ -15,14 +15,15 @@ SINGLE, PAIRED = [".fastq.gz"], ["_2.fastq.gz", "_1.fastq.gz"]
 THREE = SINGLE + PAIRED
 
 
-def planned(endings, flags=(), by="ex", experiment="SRX1"):
+def planned(endings, flags=(), by="ex", experiment="SRX1", platforms=("", "")):
     """Plan runs SRR1, SRR2 and so on, from each one's file endings, or None if it did not come."""
     runs, deliveries = [], {}
     for number, ends in enumerate(endings, 1):
         id = f"SRR{number}"
-        runs.append(Run(accession=id, files=(), experiment=experiment, sample=f"SAMN{number}"))
+        groups = {"experiment": experiment, "sample": f"SAMN{number}"}
+        runs.append(Run(accession=id, files=(), platform=platforms[number % 2], **groups))
         if ends:
-            roles = roles_by_name(id + end for end in ends)
+            roles = roles_by_name((id + end for end in ends), all_fastq=True)
             files = tuple(DeliveredFile(name, role, 1) for name, role in roles.items())
             deliveries[id] = Delivery(id, files, "md5", flags if number == 1 else ())
     random.Random(0).shuffle(runs)
@@ -49,6 +50,11 @@ def test_mates_are_merged_in_one_order_and_unpaired_reads_apart():
         ([SINGLE, [".bam"]], {}, "SRR2 has no FASTQ"),
         ([SINGLE, [".fq.bz2"]], {}, "compressed in the same way"),
         ([PAIRED, PAIRED], {"flags": (Flag.OUT_OF_STEP,)}, "mates of SRR1 do not pair up"),
+        (
+            [SINGLE, SINGLE],
+            {"platforms": ("ILLUMINA", "PACBIO_SMRT")},
+            "different platforms are never blended (PACBIO_SMRT: SRR1; ILLUMINA: SRR2)",
+        ),
         ([SINGLE], {"experiment": ""}, "gives no experiment for SRR1"),
         ([SINGLE], {"experiment": "../x"}, "cannot be used"),
         ([SINGLE], {"experiment": "SRR1"}, "cannot be used"),
@@ -69,10 +75,10 @@ def test_one_bad_group_costs_only_itself():
 def test_joined_gzip_reads_as_one_file(tmp_path):
     parts, target = [tmp_path / "a.gz", tmp_path / "b.gz"], tmp_path / "merged"
     for part in parts:
-        part.write_bytes(gzip.compress(f"{part.stem}\n".encode()))
+        part.write_bytes(gzip.compress(f"@{part.stem}\n".encode()))
     size, md5 = concatenate(parts, target)
     data = target.read_bytes()
-    assert gzip.decompress(data) == b"a\nb\n"
+    assert gzip.decompress(data) == b"@a\n@b\n"
     assert (size, md5) == (len(data), hashlib.md5(data).hexdigest())
     with pytest.raises(RunError, match=r"cannot read .*gone"):
         concatenate([tmp_path / "gone"], target)
@@ -95,3 +101,31 @@ def test_an_ending_in_capitals_is_fastq_all_the_same(tmp_path):
         part.write_bytes(gzip.compress(b"@r\nA\n+\nI\n"))
     concatenate(parts, tmp_path / "merged")
     assert gzip.decompress((tmp_path / "merged").read_bytes()).count(b"@r") == 2
+
+
+def test_mates_are_known_by_role_and_a_platform_by_any_spelling():
+    [merge], _ = planned([["_f1.gz", "_r2.gz"], PAIRED], platforms=("ILLUMINA", "Illumina"))
+    assert {target.name: target.parts[0].name for target in merge.targets} == {
+        "SRX1_1.fastq.gz": "SRR1_f1.gz",
+        "SRX1_2.fastq.gz": "SRR1_r2.gz",
+    }
+
+
+def test_lanes_are_merged_in_one_order_for_both_mates():
+    # Sorted by name, the lanes of the second mate would change places.
+    [merge], _ = planned([["_1.fq", "_2.fq", "_1_1.fq", "_1_2.fq"]])
+    assert [[part.name for part in target.parts] for target in merge.targets] == [
+        ["SRR1_1.fq", "SRR1_1_1.fq"],
+        ["SRR1_2.fq", "SRR1_1_2.fq"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.gz", gzip.compress(b">a\nACGT\n")), ("a.fq", gzip.compress(b"@r\n")), ("a.gz", b"@r\n")],
+    ids=["fasta", "packed", "not packed"],
+)
+def test_a_file_that_is_not_what_its_name_says_is_not_merged(name, data, tmp_path):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(RunError, match=name):
+        concatenate([tmp_path / name], tmp_path / "merged")
