@@ -46,12 +46,13 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     runs = chosen_runs(folder, manifest)
     planned = planned or not _begun(folder, {run.accession for run in runs})
     deliveries = None if planned else pipeline.deliveries(folder)
-    absent = left_out(runs, deliveries, target)
-    listed = len(runs) - len(absent)
     path = folder / "samplesheet.csv"
     reads = folder / "fastq" if (folder / WORKFLOW_FILES).is_dir() else folder
-    # With no row to write, an earlier sheet is worth more than an empty one.
-    ok = bool(listed) or settings.allow_failures
+    absent = left_out(runs, deliveries, target, reads)
+    listed = len(runs) - len(absent)
+    # With no row to write, an earlier sheet is worth more than an empty one, which every
+    # pipeline rejects.
+    ok = bool(listed) or (settings.allow_failures and not target)
     if ok:
         with progress(settings.quiet) as listener:
             text = samplesheet_text(runs, deliveries, reads, target)

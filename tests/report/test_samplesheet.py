@@ -4,15 +4,19 @@ from pathlib import Path
 
 import pytest
 
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
+from adaptiseq_wf.report.samplesheet import PIPELINES, all_reads, left_out, samplesheet_text
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
 
-def run(accession, *roles, ending=".fastq.gz", experiment="SRX1", **fields):
-    files = tuple(File(f"{accession}{SUFFIXES[role]}{ending}", role, "") for role in roles)
+def run(accession, *roles, ending=".fastq.gz", experiment="SRX1", unpaired=1, **fields):
+    """Each file has 100 bytes, but for the `unpaired` one."""
+    sizes = dict.fromkeys(roles, 100) | {"unpaired": unpaired}
+    files = tuple(File(f"{accession}{SUFFIXES[r]}{ending}", r, "", sizes[r]) for r in roles)
+    fields.setdefault("platform", "ILLUMINA")
     return Run(accession=accession, files=files, experiment=experiment, **fields)
 
 
@@ -20,7 +24,7 @@ def delivered(*runs, parts=()):
     return {
         run.accession: Delivery(
             run.accession,
-            tuple(DeliveredFile(file.name, file.role, 1) for file in run.files),
+            tuple(DeliveredFile(file.name, file.role, file.size) for file in run.files),
             "md5",
             parts=parts,
         )
@@ -88,11 +92,50 @@ def test_index_reads_are_listed_and_do_not_hide_the_mates():
     assert sheet(runs, None, "rnaseq")[0]["fastq_2"] == "/out/SRR1_2.fastq.gz"
 
 
-def test_no_mates_are_guessed_among_several_lanes():
-    files = [File(f"L{lane}_R{mate}.fq.gz", f"R{mate}", "") for lane in (1, 2) for mate in (1, 2)]
+def test_each_lane_has_a_row():
+    files = [File(f"L{lane}_R{mate}.fq.gz", f"R{mate}", "") for mate in (2, 1) for lane in (1, 2)]
+    runs = [Run(accession="ERR1", files=tuple(files))]
+    lanes = [(f"/out/L{n}_R1.fq.gz", f"/out/L{n}_R2.fq.gz") for n in (1, 2)]
+    for pipeline in (None, "sarek"):
+        assert [(row["fastq_1"], row["fastq_2"]) for row in sheet(runs, None, pipeline)] == lanes
+    assert [row["lane"] for row in sheet(runs, None, "sarek")] == ["ERR1_1", "ERR1_2"]
+    [reads] = all_reads(runs, None)
+    assert (reads.first, reads.second, len(reads.other)) == ("", "", 4)
+
+
+def test_no_mates_are_guessed_where_names_do_not_pair_up():
+    files = [File(f"{name}.gz", f"R{n % 2 + 1}", "") for n, name in enumerate("abcd")]
     (row,) = sheet([Run(accession="ERR1", files=tuple(files))])
     assert (row["fastq_1"], row["fastq_2"]) == ("", "")
     assert row["fastq_other"].split(";") == [f"/out/{file.name}" for file in files]
+
+
+@pytest.mark.parametrize("size", [9000, 50, 0])
+def test_an_unpaired_file_that_is_more_than_strays_has_a_row(size):
+    rows = sheet([run("SRR1", "R1", "R2", "unpaired", unpaired=size)], None, "taxprofiler")
+    assert [(row["sample"], row["run_accession"], row["fastq_1"]) for row in rows] == [
+        ("SRX1", "SRR1", "/out/SRR1_1.fastq.gz"),
+        ("SRX1_single", "SRR1_unpaired", "/out/SRR1.fastq.gz"),
+    ]
+
+
+def test_mag_gets_one_layout_and_each_run_goes_by_most_of_its_reads():
+    ancient = run("SRR3", "R1", "R2", "unpaired", unpaired=9000, platform="Illumina")
+    runs = [run("SRR1", "R1", "R2"), run("SRR2", "single"), ancient]
+    rows = sheet(runs, None, "mag")
+    assert [(r["short_reads_1"], r["short_reads_2"], r["short_reads_platform"]) for r in rows] == [
+        (f"/out/SRR{n}.fastq.gz", "", "ILLUMINA") for n in (2, 3)
+    ]
+    [(id, reason)] = left_out(runs, None, "mag").items()
+    assert (id, "one layout" in reason) == ("SRR1", True)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+def test_a_space_in_the_folder_is_refused_where_the_pipeline_would(pipeline):
+    runs, folder = [run("SRR1", "R1", "R2")], Path("/my reads")
+    taken = pipeline in ("rnaseq", "sarek")
+    assert ("/my reads/" in samplesheet_text(runs, None, folder, pipeline)) == taken
+    assert bool(left_out(runs, None, pipeline, folder)) != taken
 
 
 EXPECTED = {
@@ -127,9 +170,26 @@ def test_a_sample_never_mixes_layouts():
         (run("SRR1", "single", ending=".fastq"), "rnaseq", "only .fastq.gz"),
         (run("SRR1", "single"), "sarek", "only paired"),
         (run("SRR1", "single", platform="OXFORD_NANOPORE"), "mag", "long reads"),
+        (run("SRR1", "R1", "R2", "unpaired", unpaired=101), "sarek", "most of these are unpaired"),
+        (run("SRR1", "R1", "R2", ending=".gz"), "rnaseq", "merge -e ex"),
+        (run("SRR1", "single", ending=" a.fq.gz"), "rnaseq", "no space"),
+        (run("SRR1", "R1", "R2", flags=(Flag.OUT_OF_STEP,)), "rnaseq", "do not pair up"),
+        (run("SRR1", "single", platform=""), "mag", "needs the platform"),
+        (run("SRR1", "single", platform=""), "taxprofiler", "needs the platform"),
+        (run("SRR1", "single", platform="ABI_SOLID"), "mag", "platform ABI_SOLID"),
+        (run("SRR1", "single", platform="ULTIMA"), "taxprofiler", "platform ULTIMA"),
     ],
 )
 def test_reads_that_a_pipeline_would_misread_are_left_out(unfit, pipeline, reason):
     assert sheet([unfit], None, pipeline) == []
     assert reason in left_out([unfit], None, pipeline)["SRR1"]
     assert len(sheet([unfit])) == 1
+
+
+def test_the_command_writes_no_sheet_that_the_pipeline_would_reject(command, archive, tmp_path):
+    archive.add_run("SRR0000001", size=2000)
+    command("-i", "SRR0000001", "-g", "-o", "my reads")
+    before = (tmp_path / "my reads/samplesheet.csv").read_text()
+    done = command("samplesheet", "-o", "my reads", "--for", "mag", "--allow-failures")
+    assert (done.returncode, "no space in a path" in done.stderr) == (1, True)
+    assert (tmp_path / "my reads/samplesheet.csv").read_text() == before

@@ -1,0 +1,99 @@
+"""Which FASTQ files a run or a merge group has, and which of them go together."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery
+
+_ALIGNMENT_INDEXES = (".bai", ".crai", ".csi", ".pbi")
+
+
+class ReadFiles(Struct, frozen=True):
+    """The FASTQ files of a run or a merge group."""
+
+    id: str
+    sample: str
+    runs: tuple[Run, ...]
+    lanes: list[tuple[str, str]]  # each file with its mate, which is "" for single-end reads
+    unpaired_files: list[str]  # beside mates
+    further: list[str]  # R3 and beyond, or files whose role is unknown
+    index: list[str]
+    unpaired_share: float | None  # of the bytes; None while a size is unknown
+    flags: tuple[str, ...]
+
+    # For those who take one file a role. Of several lanes, none stands for the whole.
+    @property
+    def first(self) -> str:
+        return self.lanes[0][0] if len(self.lanes) == 1 else ""
+
+    @property
+    def second(self) -> str:
+        return self.lanes[0][1] if len(self.lanes) == 1 else ""
+
+    @property
+    def unpaired(self) -> str:
+        return self.unpaired_files[0] if self.first and len(self.unpaired_files) == 1 else ""
+
+    @property
+    def other(self) -> list[str]:
+        names = [name for lane in self.lanes for name in lane] + self.unpaired_files + self.further
+        return sorted(set(names) - {"", self.first, self.second, self.unpaired})
+
+
+def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
+    """Each run's reads once: in the largest merge group that holds them, or else by themselves."""
+    waiting = {run.accession: run for run in runs}
+    found = []
+    groups = [delivery for delivery in (deliveries or {}).values() if delivery.parts]
+    for group in sorted(groups, key=lambda group: (-len(group.parts), group.id)):
+        if all(part in waiting for part in group.parts):
+            parts = tuple(waiting.pop(part) for part in group.parts)
+            found.append(_reads(group.id, group.id, parts, group.files, group.flags))
+    for id, run in waiting.items():
+        sample = run.experiment or id
+        if deliveries is None:
+            found.append(_reads(id, sample, (run,), _expected(run), run.flags))
+        elif id in deliveries:
+            found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))
+    return sorted(found, key=lambda reads: (reads.sample, reads.id))
+
+
+def _expected(run: Run) -> Sequence[File]:
+    """Until a run is converted, its label is all there is to go by."""
+    if not run.convert:
+        return run.files
+    if run.layout == "PAIRED":
+        return [File(f"{run.accession}_{mate}.{run.convert}", f"R{mate}", "") for mate in (1, 2)]
+    return [File(f"{run.accession}.{run.convert}", "single", "")]
+
+
+def _reads(
+    id: str,
+    sample: str,
+    runs: tuple[Run, ...],
+    files: Sequence[File | DeliveredFile],
+    flags: tuple[str, ...],
+) -> ReadFiles:
+    roles = {file.name: file.role for file in sorted(files, key=lambda file: file.name)}
+    lone = [name for name, role in roles.items() if role in ("single", "unpaired")]
+    lanes = []
+    for lane in lanes_of(roles) or ():
+        if mates := [lane[role] for role in ("R1", "R2") if role in lane]:
+            lanes.append((mates[0], "".join(mates[1:])))
+    if not any(role.startswith("R") for role in roles.values()):
+        lanes = [(name, "") for name in lone]
+    unpaired = lone if lanes and lanes[0][1] else []
+    placed = {*unpaired, *(name for lane in lanes for name in lane)}
+    further = [
+        name
+        for name, role in roles.items()
+        if name not in placed and (holds_reads(role) or (role == "other" and is_fastq(name)))
+    ]
+    index = [n for n in roles if roles[n] == "index" and not n.lower().endswith(_ALIGNMENT_INDEXES)]
+    sizes = {file.name: file.size for file in files if file.name in placed}
+    known = sizes and all(sizes.values())
+    share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
+    return ReadFiles(id, sample, runs, lanes, unpaired, further, index, share, flags)
