@@ -16,6 +16,8 @@ class Kind(Enum):
     STUDY = r"[EDS]RP\d{6,}"
     BIOPROJECT = r"PRJ[EDN][A-Z]\d+"
     BIOSAMPLE = r"SAM[EDN][A-Z]?\d+"
+    SUBMISSION = r"[EDS]RA\d{6,}"
+    ARRAY_EXPRESS = r"E-[A-Z]{4}-\d+"
     GEO_SERIES = r"GSE\d+"
     GEO_SAMPLE = r"GSM\d+"
     GSA_PROJECT = r"PRJC[A-Z]\d+"

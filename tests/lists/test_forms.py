@@ -172,7 +172,6 @@ def test_other_kinds_are_read_where_they_are_meant(text, meant):
         (f"acc\nnot sequenced yet\n{A}\n{B}\n", 2, "was not understood"),
         (f"{A}\nsample 2 is lost\n{B}\n", 2, "was not understood"),
         (f"1234567\n{A}\n{B}\n", 1, "1234567"),
-        (f"E-MTAB-1234\n{A}\n{B}\n", 1, "study's"),
         (f"{A}\n\n# x\nbanana\n{B}\n", 4, "banana"),
         (f"{A}\nSRR 1234567\n{B}\n", 2, "did you mean SRR1234567?"),
         (f"{A}\n{B}\n{C}.sra\n", 3, f"did you mean {C}?"),

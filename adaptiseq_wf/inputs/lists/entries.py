@@ -31,9 +31,10 @@ PREFIXES = (
     (Level.SAMPLE, "GSM"),
     (Level.SAMPLE, "[EDS]RS"),
     (Level.SAMPLE, "SAM[EDNC][A-Z]?"),
-    (Level.PROJECT, "[EDS]RP|[CH]RA"),
+    (Level.PROJECT, "[EDS]RP|[EDSCH]RA"),
     (Level.PROJECT, "PRJ[A-Z]{0,2}"),
     (Level.PROJECT, "GSE"),
+    (Level.PROJECT, "E-[A-Z]{4}-"),
 )
 _PREFIX = "|".join(prefix for _, prefix in PREFIXES)
 _ATTEMPT = re.compile(f"(?:{'|'.join(f'({p})' for _, p in PREFIXES)})[A-Z ._-]?\\d", re.IGNORECASE)
@@ -204,8 +205,6 @@ def _hint(word: str) -> str:
     kinds = "|".join(kind.value for kind in Kind)
     if inside := re.search(rf"(?<![A-Z])({kinds})(?![A-Z\d])", word.replace(" ", "")):
         return f"; did you mean {inside[1]}?"
-    if re.fullmatch(r"[EDS]R[RXSP]\d{1,5}", word):
+    if re.fullmatch(r"[EDS]R[RXSPA]\d{1,5}", word):
         return "; it needs at least six digits"
-    if re.fullmatch(r"E-[A-Z]{4}-\d+|[EDS]RA\d+", word):
-        return "; give the study's or project's accession instead"
     return ""
