@@ -83,7 +83,7 @@ def _read(accessions: Accessions, options: dict[str, Any]) -> tuple[Request, Set
     settings: Settings = load_settings(given, Path(config) if config else None)
     sources = [accessions] if isinstance(accessions, str | os.PathLike) else accessions
     inputs = [os.fspath(s) if isinstance(s, os.PathLike) else str(s) for s in sources]
-    return read_request(inputs), settings
+    return read_request(inputs, columns=settings.column), settings
 
 
 def _wait(work: Coroutine[Any, Any, T]) -> T:

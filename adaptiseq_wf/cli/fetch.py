@@ -141,4 +141,4 @@ def run_step(
 def _request(settings: Settings) -> Request:
     if not settings.input:
         raise click.UsageError("Give an accession, or a file of them, with -i.")
-    return read_request(settings.input)
+    return read_request(settings.input, columns=settings.column)

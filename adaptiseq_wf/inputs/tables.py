@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -69,26 +69,27 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
 
 @contextmanager
 def open_table(
-    path: Path, required: Sequence[str], name_of: Callable[[str], str] | None = None
+    path: Path, required: Sequence[str | tuple[str, ...]]
 ) -> Iterator[tuple[dict[str, str], Iterator[tuple[int, dict[str, str]]]]]:
     """The columns, each with its title as typed, and the rows as they are read.
 
+    A required column may be given as the names that it can have.
     A table that is wrong near its top can thus be refused without the rest in memory.
     """
-    name_of = name_of or column_name
+    choices = [(one,) if isinstance(one, str) else one for one in required]
     with _opened(path, MAX_TABLE_BYTES) as stream:
-        missing = list(required)
+        missing = [names[0] for names in choices]
         for top, rows in _readings(stream, str(path)):
             for line, cells in _first_rows(top):
-                columns = [name_of(cell) for cell in cells]
-                if absent := [name for name in required if name not in columns]:
+                columns = [column_name(cell) for cell in cells]
+                if absent := [names[0] for names in choices if set(names).isdisjoint(columns)]:
                     missing = min(missing, absent, key=len)
                     continue
                 for name, count in Counter(columns).items():
                     if name and count > 1:
                         raise InputError(f"{path}, line {line}: two columns are called {name}")
                 header = {name: cell for name, cell in zip(columns, cells, strict=True) if name}
-                yield header, _named(path, columns, (r for r in rows if r[0] > line), name_of)
+                yield header, _named(path, columns, (r for r in rows if r[0] > line))
                 return
     lack = f"the column {', '.join(missing)}" if missing else "any name"
     raise InputError(f"{path} has no header row with {lack}")
@@ -132,14 +133,14 @@ def _lines(text: TextIO, name: str) -> Iterator[str]:
 
 
 def _named(
-    path: Path, columns: list[str], rows: Iterator[Row], name_of: Callable[[str], str]
+    path: Path, columns: list[str], rows: Iterator[Row]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     for line, cells in rows:
         if is_numbered(cells[0]) and not any(cells[1:]):
             continue
         if any(cells[len(columns) :]):
             raise InputError(f"{path}, line {line}: there are more cells than column names")
-        if name_of(cells[0]) == columns[0] and list(map(name_of, cells)) == columns:
+        if column_name(cells[0]) == columns[0] and list(map(column_name, cells)) == columns:
             continue  # tables joined with cat
         row = dict.fromkeys(filter(None, columns), "")
         row.update((n, _unguarded(cell)) for n, cell in zip(columns, cells, strict=False) if n)

@@ -38,6 +38,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         tuple[str, ...],
         about(WHAT, "An accession, a file of them, or - for standard input.", short="-i"),
     ] = ()
+    column: Annotated[
+        tuple[str, ...],
+        about(WHAT, "A table's column of accessions. Unset: the narrowest kind.", metavar="NAME"),
+    ] = ()
     format: Annotated[
         Format | None,
         about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 
 from adaptiseq_wf.inputs.lists import read_request
 from adaptiseq_wf.model.accessions import kind_of
@@ -83,5 +84,7 @@ def test_any_text_gives_only_accessions_that_it_holds_or_an_input_error():
             request = read(text.encode())
         except InputError:
             continue
-        assert all(kind_of(found) and found in text for found in request.accessions), text
+        assert all(map(kind_of, request.accessions)), text
+        if not re.search(r"\d\s*-\s*(SRR|GSM)?\d", text):  # a range
+            assert all(found in text for found in request.accessions), text
         assert not {failure.id for failure in request.malformed} & set(request.accessions), text

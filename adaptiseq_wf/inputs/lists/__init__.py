@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered, switched_off
 from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
+from adaptiseq_wf.inputs.lists.delimiters import find_delimiter, named_delimiter, rows_of
 from adaptiseq_wf.inputs.lists.entries import (
     Entries,
     Level,
@@ -22,16 +23,16 @@ from adaptiseq_wf.inputs.lists.entries import (
     mentions,
     words,
 )
+from adaptiseq_wf.inputs.lists.exports import is_export, read_export
 from adaptiseq_wf.inputs.lists.limits import MAX_LIST_BYTES, check_size, check_words
 from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
+from adaptiseq_wf.inputs.lists.links import is_link, unlinked
+from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
 from adaptiseq_wf.inputs.tables import (
-    DELIMITERS,
-    QuotingError,
     Row,
     decode,
     read_bytes,
     read_stream,
-    split_rows,
 )
 from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
 from adaptiseq_wf.model.accessions import Request
@@ -40,39 +41,46 @@ from adaptiseq_wf.model.text import first_few
 
 __all__ = ["read_accessions", "read_request"]
 
-_SAMPLE = 100_000  # characters
 _READ_FILE = re.compile(r"(?i)\.(sra|sralite|f(ast)?q(\.gz)?)$")
 
 
-def read_request(inputs: Sequence[str], stdin: BinaryIO | None = None) -> Request:
-    """Read each of `inputs`: accessions, the path of a list, or - for standard input."""
+def read_request(
+    inputs: Sequence[str], stdin: BinaryIO | None = None, *, columns: Sequence[str] = ()
+) -> Request:
+    """Read each of `inputs`: accessions, the path of a list, or - for standard input.
+
+    `columns` are the ones to read in the tables that have them.
+    """
     if not inputs:
         raise InputError("no accession was given; name one, or a file of them, with -i")
-    total, paths = Entries("the request"), []
+    total, paths, named = Entries("the request"), [], NamedColumns(columns)
     for value in dict.fromkeys(inputs):
         if value == "-":
             name = "standard input"
             stream = stdin or (sys.stdin.buffer if sys.stdin else io.BytesIO())  # it may be closed
             data = read_stream(stream, name, MAX_LIST_BYTES)
-            total.add(_read_list(data, name))
+            total.add(_read_list(data, name, named))
         elif _is_path(value):
-            total.add(_read_file(value))
+            total.add(_read_file(value, named))
             paths.append(_path(value))
         elif mentions(value):
-            for word in words(value):
+            for word in words(unlinked([value])[0]):
                 total.take(word, 0)
         elif value.strip():
             total.take(value, 0, "; nor is there a file of that name")
+    named.require_all()
     _require_accession(total)
     return Request(tuple(total.accessions), tuple(total.malformed.values()), tuple(paths))
 
 
-def read_accessions(path: str | Path) -> list[str]:
+def read_accessions(path: str | Path, columns: Sequence[str] = ()) -> list[str]:
     """The accessions in a file, in order and without repeats.
 
     A plain list has no room for entries that were not understood, so they raise InputError.
     """
-    reading = _read_file(str(path))
+    named = NamedColumns(columns)
+    reading = _read_file(str(path), named)
+    named.require_all()
     if reading.malformed:
         raise InputError(f"not an accession: {_examples(reading)}")
     return list(reading.accessions)
@@ -92,36 +100,38 @@ def _is_path(value: str) -> bool:
                 "or rename it to fetch the whole project"
             )
         return False
-    if "://" in value or _READ_FILE.search(value):
+    if is_link(value) or _READ_FILE.search(value):
         return False
     return bool(value and os.path.lexists(path)) or bool(
         re.search(r"[/\\]|\.[A-Za-z]{2,8}$", value)
     )
 
 
-def _read_file(value: str) -> Entries:
-    return _read_list(read_bytes(_path(value), MAX_LIST_BYTES), value)
+def _read_file(value: str, named: NamedColumns) -> Entries:
+    return _read_list(read_bytes(_path(value), MAX_LIST_BYTES), value, named)
 
 
-def _read_list(data: bytes, name: str) -> Entries:
-    reading = _read_sheets(data, name) if is_workbook(data) else _read_text(data, name)
+def _read_list(data: bytes, name: str, named: NamedColumns) -> Entries:
+    reading = (_read_sheets if is_workbook(data) else _read_text)(data, name, named)
     _require_accession(reading)
     return reading
 
 
-def _read_sheets(data: bytes, name: str) -> Entries:
+def _read_sheets(data: bytes, name: str, named: NamedColumns) -> Entries:
     sheets = {
         title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
         for title, rows in read_workbook(data, name, as_shown=True).items()
     }
-    listed = [t for t, rows in sheets.items() if any(leading(c) for _, row in rows for c in row)]
+    listed = [t for t, rows in sheets.items() if any(_leading(row) for _, row in rows)]
     # GSA's export has a sheet each for samples, experiments and runs.
     titles = listed
+    if with_columns := [title for title in listed if named.header(sheets[title]) is not None]:
+        titles = listed = with_columns
     if any(map(is_run_header, listed)):
         titles = [t for t in listed if is_run_header(t) or not _describes_runs(t, sheets[t])]
     readings = [Entries(f"{name}, sheet {title}", "row") for title in titles]
     for title, reading in zip(titles, readings, strict=True):
-        _read_table(sheets[title], reading)
+        _read_table(sheets[title], reading, named)
     if any(r.accessions.keys() != readings[0].accessions.keys() for r in readings):
         raise InputError(
             f"{name} has different accessions on the sheets {', '.join(titles)}; "
@@ -135,12 +145,16 @@ def _describes_runs(title: str, rows: list[Row]) -> bool:
     return is_header(title) and all(level_of(word) is not Level.RUN for word in found)
 
 
-def _read_text(data: bytes, name: str) -> Entries:
+def _read_text(data: bytes, name: str, named: NamedColumns) -> Entries:
     text = decode(data, name)
     check_size(text, name)
     reading = Entries(name)
-    if delimiter := _delimiter(text):
-        _read_table(_rows(text, delimiter, name), reading)
+    if is_export(text):
+        read_export(text, reading)
+    elif delimiter := named_delimiter(text, named) or find_delimiter(text):
+        if delimiter == " ":
+            check_words(text, name)
+        _read_table(rows_of(text, delimiter, name), reading, named)
     else:
         check_words(text, name)
         lines = enumerate(text.split("\n"), 1)
@@ -149,12 +163,14 @@ def _read_text(data: bytes, name: str) -> Entries:
     return reading
 
 
-def _read_table(rows: list[Row], reading: Entries) -> None:
+def _read_table(rows: list[Row], reading: Entries, named: NamedColumns) -> None:
     rows = _switched_on(rows, reading)
-    header = find_header(rows)
-    if header is None:
+    if (header := named.header(rows)) is not None:
+        named.read(rows, header, reading)
+    elif (header := find_header(rows)) is None:
         read_rows(rows, reading)
     else:
+        named.note(rows[header][1])
         read_columns(rows, header, reading)
 
 
@@ -174,35 +190,8 @@ def _has_entry(cells: list[str]) -> bool:
     return mentions(text) or any(is_lookalike(w) and w[0].isalpha() for w in words(text))
 
 
-def _delimiter(text: str) -> str | None:
-    """The delimiter that sets the most accessions apart, if most lines are a table's rows."""
-    sample = text[:_SAMPLE]
-    scores = {}
-    for delimiter in filter(sample.__contains__, DELIMITERS):
-        rows = [cells for _, cells in _rows(sample, delimiter) if any(map(mentions, cells))]
-        found = [[c for c in cells if leading(c)] if len(cells) > 1 else [] for cells in rows]
-        if 2 * sum(map(bool, found)) > len(rows):
-            pure = [leading(c) for cells in found for c in cells if leading(c) == words(c)]
-            scores[delimiter] = (sum(map(len, pure)), len(pure))
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best and any(scores[best]) else None
-
-
-def _rows(text: str, delimiter: str, name: str = "") -> list[Row]:
-    """Quotes are only characters where they do not pair up, or would swallow whole rows."""
-    try:
-        rows = list(split_rows(text.split("\n"), delimiter, name))
-        continued = (cell.partition("\n")[2] for _, cells in rows for cell in cells if "\n" in cell)
-        if not any(leading(part) for rest in continued for part in _parts(rest, delimiter)):
-            return rows
-    except QuotingError:
-        pass
-    return list(split_rows(text.split("\n"), delimiter, name, quoted=False))
-
-
-def _parts(lines: str, delimiter: str) -> list[str]:
-    """The cells that `lines` would give, if they were rows."""
-    return [c for line in lines.split("\n") if delimiter in line for c in line.split(delimiter)]
+def _leading(cells: list[str]) -> bool:
+    return any(map(leading, unlinked(cells)))
 
 
 def _require_accession(reading: Entries) -> None:

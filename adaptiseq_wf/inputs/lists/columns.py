@@ -24,6 +24,7 @@ from adaptiseq_wf.inputs.lists.entries import (
     shown,
     words,
 )
+from adaptiseq_wf.inputs.lists.links import unlinked
 from adaptiseq_wf.inputs.tables import HEADER_WITHIN, Row
 
 _REMARKS = re.compile(r"alias|name|title|note|comment|descr|remark|file|path|url|ftp", re.I)
@@ -41,14 +42,14 @@ class _Column(Struct):
 
     @property
     def entries(self) -> set[str]:
-        return {word.upper() for cell in self.cells.values() for word in cell}
+        return {word.upper().partition(".")[0] for cell in self.cells.values() for word in cell}
 
 
 def find_header(rows: Sequence[Row]) -> int | None:
     """The index of the row that names the columns, if there are several and they have one."""
     known = plain = None
     for index, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-        levels = {level_of(word) for cell in cells for word in leading(cell)}
+        levels = {level_of(word) for cell in unlinked(cells) for word in leading(cell)}
         if levels - {Level.PROJECT} or any(is_lookalike(c) and not leading(c) for c in cells):
             break
         if levels or len(cells) < 2:
@@ -65,6 +66,9 @@ def find_header(rows: Sequence[Row]) -> int | None:
 def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> None:
     header = rows[header_index][1]
     body = [row for row in rows[header_index + 1 :] if row[1] != header]
+    # A run table's links lead to the runs that it names.
+    at = next((index for index, title in enumerate(header) if is_run_header(title)), len(header))
+    body = [(n, c if any(map(leading, c[at : at + 1])) else unlinked(c)) for n, c in body]
     columns = _columns(header, body)
     if not columns:
         for line, cells in body:
@@ -83,7 +87,7 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
         found = chosen.cells.get(line)
         if found:
             _check_row(line, found, others, reading)
-            _take_cell(line, cell, found, reading)
+            take_cell(line, cell, found, reading)
         elif is_total(cells) or is_comment("".join(cells)) or not any(map(words, cells)):
             continue
         elif len(lone := words(cell)) == 1:
@@ -140,7 +144,7 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
         raise reading.ambiguous(
             line,
             f"the column {header[named[0]]!r} holds no run, and {best.title!r} would fetch "
-            "whole projects; fill in the runs, or list the projects alone",
+            "whole projects; fill in the runs, or name that column with --column",
         )
     entries = best.entries
     for other in columns:
@@ -154,7 +158,7 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
             raise reading.ambiguous(
                 line,
                 f"the columns {best.title!r} and {other.title!r} both hold accessions, and not "
-                "the same ones; put those that you mean in one column, and remove the other",
+                "the same ones; name one or both with --column",
             )
     return best
 
@@ -222,7 +226,7 @@ def _check_row(line: int, found: list[str], others: list[_Column], reading: Entr
                 )
 
 
-def _take_cell(line: int, cell: str, found: list[str], reading: Entries) -> None:
+def take_cell(line: int, cell: str, found: list[str], reading: Entries) -> None:
     rest = words(cell)[len(found) :]
     levels = {level_of(word) for word in found + rest} - {None}
     if any(map(mentions, rest)) or (len(levels) > 1 and Level.PROJECT in levels):

@@ -15,6 +15,7 @@ from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.text import one_line
 
 MAX_ENTRIES = 500_000
+MAX_RANGE = 10_000  # a longer one is more likely a typo
 
 
 class Level(IntEnum):
@@ -31,10 +32,11 @@ PREFIXES = (
     (Level.SAMPLE, "GSM"),
     (Level.SAMPLE, "[EDS]RS"),
     (Level.SAMPLE, "SAM[EDNC][A-Z]?"),
-    (Level.PROJECT, "[EDS]RP|[EDSCH]RA"),
+    (Level.PROJECT, "[EDS]RP|[CH]RA"),
     (Level.PROJECT, "PRJ[A-Z]{0,2}"),
     (Level.PROJECT, "GSE"),
     (Level.PROJECT, "E-[A-Z]{4}-"),
+    (Level.PROJECT, r"[EDS]RA(?=\d{4})"),  # a submission; ERA5 and SRA1 are names
 )
 _PREFIX = "|".join(prefix for _, prefix in PREFIXES)
 _ATTEMPT = re.compile(f"(?:{'|'.join(f'({p})' for _, p in PREFIXES)})[A-Z ._-]?\\d", re.IGNORECASE)
@@ -45,12 +47,14 @@ _LOOKALIKE = re.compile(
 # Their numbers can be as short as a label's, as in batch123, so only the letters tell a typo.
 _SHORT_NUMBERED = ("GSE", "GSM", "PRJNA", "PRJEB", "PRJDB", "PRJCA")
 _RANGE = r"\s*(?:[-\u2013\u2014~\u2026]|\.{2,3}|\bto\b|\bthrough\b)\s*"
-# A range, or an accession with a space in it, stays one word, to be reported as one.
+# A range, or an accession with a space in it, stays one word.
 _WORD = re.compile(
     rf"(?:{_PREFIX})\d+{_RANGE}(?:(?:{_PREFIX})\d+|\d{{3,}}(?=\s*$))"
     rf"|(?:{_PREFIX}) \d[^\s,;|]*|[^\s,;|\u3001]+",
     re.IGNORECASE,
 )
+_VERSIONED = re.compile(r"([EDS]RR\d+)\.\d{1,2}", re.IGNORECASE)
+_ENDS = re.compile(rf"([A-Z]+)(\d{{1,12}})({_RANGE})(\1)?(\d{{1,12}})", re.IGNORECASE)
 _HASH = re.compile(rf"(?<![^\s\d,;])#{NOT_AN_ERROR}({NUMBER})?")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*[mK]|[\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff\x1a]")
 _EDGES = "\"'`()[]{}<>.:*-\u2018\u2019\u201c\u201d\u2022\ufffd"
@@ -109,7 +113,35 @@ def level_of(word: str) -> Level | None:
 
 
 def is_accession(word: str) -> bool:
-    return word.isascii() and kind_of(word.upper()) is not None
+    """Whether a word is an accession, a run with its version, or a range."""
+    return kind_of(_plain(word)) is not None or _range(word) is not None
+
+
+def accessions_of(word: str) -> list[str]:
+    """What a word stands for, which is nothing if it is mistyped."""
+    if kind_of(plain := _plain(word)):
+        return [plain]
+    prefix, width, numbers = _range(word) or ("", 0, range(0))
+    return [f"{prefix}{number:0{width}}" for number in numbers]
+
+
+def _plain(word: str) -> str:
+    versioned = "." in word and _VERSIONED.fullmatch(word)
+    return (versioned[1] if versioned else word).upper() if word.isascii() else ""
+
+
+def _range(word: str) -> tuple[str, int, range] | None:
+    """The letters, the count of digits and the numbers of SRR1000005-SRR1000009 or SRR1000005-9."""
+    match = _ENDS.fullmatch(word)
+    if not match or not kind_of(_plain(match[1] + match[2])) or level_of(word) is Level.PROJECT:
+        return None
+    prefix, first, dash, repeated, last = match.groups()
+    if not repeated and len(last) < len(first):
+        if len(last) > 3 or dash != dash.strip():  # as likely a year or a count
+            return None
+        last = first[: -len(last)] + last
+    numbers = range(int(first), int(last) + 1)
+    return (prefix.upper(), len(first), numbers) if 1 < len(numbers) <= MAX_RANGE else None
 
 
 def is_lookalike(word: str) -> bool:
@@ -170,8 +202,8 @@ class Entries(Struct):
         return f"{self.name}, {self.unit} {line}" if line else self.name
 
     def take(self, word: str, line: int, hint: str = "") -> None:
-        if is_accession(word):
-            self.accessions[word.upper()] = None
+        if found := accessions_of(word):
+            self.accessions.update(dict.fromkeys(found))
             self._check_size()
         else:
             self._fail(shown(word), f"{shown(word)!r} ({self.place(line)}){_hint(word) or hint}")
@@ -201,7 +233,12 @@ class Entries(Struct):
 def _hint(word: str) -> str:
     word = word[:200].upper()
     if re.fullmatch(rf"(?:{_PREFIX})\d+{_RANGE}(?:{_PREFIX})?\d+", word, re.IGNORECASE):
-        return "; a range is not expanded, so list each accession"
+        return (
+            f"; a range is written SRR1000005-SRR1000009, and has up to {MAX_RANGE:,} runs, "
+            "experiments or samples"
+        )
+    if "://" in word:
+        return "; it is no link to an archive's page or file for one accession"
     kinds = "|".join(kind.value for kind in Kind)
     if inside := re.search(rf"(?<![A-Z])({kinds})(?![A-Z\d])", word.replace(" ", "")):
         return f"; did you mean {inside[1]}?"

@@ -30,7 +30,9 @@ from adaptiseq_wf.inputs.lists.entries import (
     uncommented,
     words,
 )
+from adaptiseq_wf.inputs.lists.links import unlinked
 from adaptiseq_wf.inputs.tables import Row
+from adaptiseq_wf.model.accessions import Kind, kind_of
 
 
 class _Line(Struct, gc=False):
@@ -68,7 +70,7 @@ class _Shape(Struct, frozen=True):
 
 
 def read_rows(rows: Iterable[Row], reading: Entries) -> None:
-    kept = ((number, _before_comment(number, cells, reading)) for number, cells in rows)
+    kept = ((number, _before_comment(number, unlinked(cells), reading)) for number, cells in rows)
     lines = [_Line(number, cells, " ".join(filter(None, cells))) for number, cells in kept]
     _read(lines, reading, delimited=True)
 
@@ -91,7 +93,8 @@ def _before_comment(number: int, cells: list[str], reading: Entries) -> list[str
 
 
 def read_text(texts: Iterable[tuple[int, str]], reading: Entries) -> None:
-    _read([_Line(number, words(text), text) for number, text in texts], reading, delimited=False)
+    plain = ((number, unlinked([text])[0]) for number, text in texts)
+    _read([_Line(number, words(text), text) for number, text in plain], reading, delimited=False)
 
 
 def _read(lines: list[_Line], reading: Entries, delimited: bool) -> None:
@@ -146,6 +149,9 @@ def _find(line: _Line, label_columns: set[int]) -> None:
         # Beside a sure one, SRP54_ko is a sample's name and SRR1_1.fastq a file's, not typos.
         derived = (f"{sure[0]}_", f"{sure[0]}.")
         found = [(i, w) for i, w in found if i not in label_columns and not w.startswith(derived)]
+    wanted = [(i, w) for i, w in found if kind_of(w.upper()) is not Kind.SUBMISSION]
+    if wanted and not sure and len(found) < sum(map(bool, line.cells)):
+        found = wanted  # in a row about a project, a submission only says where it came in
     if found:
         line.found = tuple(found)
         line.levels = tuple(sorted({level_of(word) or Level.RUN for _, word in found}))
