@@ -35,6 +35,13 @@ properties:
     description: Download where Snakemake itself runs, not in cluster jobs.
     type: boolean
     default: false
+  column:
+    description: 'A table''s column of accessions. Unset: the narrowest kind.'
+    type:
+    - array
+    - string
+    items:
+      type: string
   format:
     description: 'What to deliver. Unset: sra, unless -g, -q or -e is given.'
     anyOf:
