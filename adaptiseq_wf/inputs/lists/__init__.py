@@ -4,75 +4,83 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+from adaptiseq_wf.inputs.comments import is_comment, is_numbered, switched_off
 from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
+from adaptiseq_wf.inputs.lists.delimiters import find_delimiter, named_delimiter, rows_of
 from adaptiseq_wf.inputs.lists.entries import (
-    MAX_ENTRIES,
     Entries,
     Level,
     is_accession,
+    is_header,
+    is_lookalike,
     is_run_header,
     leading,
     level_of,
     mentions,
     words,
 )
+from adaptiseq_wf.inputs.lists.exports import is_export, read_export
+from adaptiseq_wf.inputs.lists.limits import MAX_LIST_BYTES, check_size, check_words
 from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
+from adaptiseq_wf.inputs.lists.links import is_link, unlinked
+from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
 from adaptiseq_wf.inputs.tables import (
-    DELIMITERS,
-    QuotingError,
     Row,
     decode,
-    is_comment,
     read_bytes,
     read_stream,
-    split_rows,
 )
-from adaptiseq_wf.inputs.workbook import MAX_CELLS, is_workbook, read_workbook
+from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few
 
 __all__ = ["read_accessions", "read_request"]
 
-MAX_LIST_BYTES = 50_000_000
-MAX_WORDS = 1_000_000  # in a list that is not a table
-_SAMPLE = 100_000  # characters
 _READ_FILE = re.compile(r"(?i)\.(sra|sralite|f(ast)?q(\.gz)?)$")
 
 
-def read_request(inputs: Sequence[str], stdin: BinaryIO | None = None) -> Request:
-    """Read each of `inputs`: accessions, the path of a list, or - for standard input."""
+def read_request(
+    inputs: Sequence[str], stdin: BinaryIO | None = None, *, columns: Sequence[str] = ()
+) -> Request:
+    """Read each of `inputs`: accessions, the path of a list, or - for standard input.
+
+    `columns` are the ones to read in the tables that have them.
+    """
     if not inputs:
         raise InputError("no accession was given; name one, or a file of them, with -i")
-    total, paths = Entries("the request"), []
+    total, paths, named = Entries("the request"), [], NamedColumns(columns)
     for value in dict.fromkeys(inputs):
         if value == "-":
             name = "standard input"
             stream = stdin or (sys.stdin.buffer if sys.stdin else io.BytesIO())  # it may be closed
             data = read_stream(stream, name, MAX_LIST_BYTES)
-            total.add(_read_list(data, name))
+            total.add(_read_list(data, name, named))
         elif _is_path(value):
-            total.add(_read_file(value))
+            total.add(_read_file(value, named))
             paths.append(_path(value))
         elif mentions(value):
-            for word in words(value):
+            for word in words(unlinked([value])[0]):
                 total.take(word, 0)
         elif value.strip():
             total.take(value, 0, "; nor is there a file of that name")
+    named.require_all()
     _require_accession(total)
     return Request(tuple(total.accessions), tuple(total.malformed.values()), tuple(paths))
 
 
-def read_accessions(path: str | Path) -> list[str]:
+def read_accessions(path: str | Path, columns: Sequence[str] = ()) -> list[str]:
     """The accessions in a file, in order and without repeats.
 
     A plain list has no room for entries that were not understood, so they raise InputError.
     """
-    reading = _read_file(str(path))
+    named = NamedColumns(columns)
+    reading = _read_file(str(path), named)
+    named.require_all()
     if reading.malformed:
         raise InputError(f"not an accession: {_examples(reading)}")
     return list(reading.accessions)
@@ -92,34 +100,38 @@ def _is_path(value: str) -> bool:
                 "or rename it to fetch the whole project"
             )
         return False
-    if "://" in value or _READ_FILE.search(value):
+    if is_link(value) or _READ_FILE.search(value):
         return False
     return bool(value and os.path.lexists(path)) or bool(
         re.search(r"[/\\]|\.[A-Za-z]{2,8}$", value)
     )
 
 
-def _read_file(value: str) -> Entries:
-    return _read_list(read_bytes(_path(value), MAX_LIST_BYTES), value)
+def _read_file(value: str, named: NamedColumns) -> Entries:
+    return _read_list(read_bytes(_path(value), MAX_LIST_BYTES), value, named)
 
 
-def _read_list(data: bytes, name: str) -> Entries:
-    reading = _read_sheets(data, name) if is_workbook(data) else _read_text(data, name)
+def _read_list(data: bytes, name: str, named: NamedColumns) -> Entries:
+    reading = (_read_sheets if is_workbook(data) else _read_text)(data, name, named)
     _require_accession(reading)
     return reading
 
 
-def _read_sheets(data: bytes, name: str) -> Entries:
+def _read_sheets(data: bytes, name: str, named: NamedColumns) -> Entries:
     sheets = {
         title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
-        for title, rows in read_workbook(data, name).items()
+        for title, rows in read_workbook(data, name, as_shown=True).items()
     }
-    listed = [t for t, rows in sheets.items() if any(leading(c) for _, row in rows for c in row)]
+    listed = [t for t, rows in sheets.items() if any(_leading(row) for _, row in rows)]
     # GSA's export has a sheet each for samples, experiments and runs.
-    titles = list(filter(is_run_header, listed)) or listed
+    titles = listed
+    if with_columns := [title for title in listed if named.header(sheets[title]) is not None]:
+        titles = listed = with_columns
+    if any(map(is_run_header, listed)):
+        titles = [t for t in listed if is_run_header(t) or not _describes_runs(t, sheets[t])]
     readings = [Entries(f"{name}, sheet {title}", "row") for title in titles]
     for title, reading in zip(titles, readings, strict=True):
-        _read_table(sheets[title], reading)
+        _read_table(sheets[title], reading, named)
     if any(r.accessions.keys() != readings[0].accessions.keys() for r in readings):
         raise InputError(
             f"{name} has different accessions on the sheets {', '.join(titles)}; "
@@ -128,65 +140,58 @@ def _read_sheets(data: bytes, name: str) -> Entries:
     return readings[0] if readings else Entries(name)
 
 
-def _read_text(data: bytes, name: str) -> Entries:
+def _describes_runs(title: str, rows: list[Row]) -> bool:
+    found = (word for _, cells in rows for cell in cells for word in leading(cell))
+    return is_header(title) and all(level_of(word) is not Level.RUN for word in found)
+
+
+def _read_text(data: bytes, name: str, named: NamedColumns) -> Entries:
     text = decode(data, name)
-    if text.count("\n") > MAX_ENTRIES + 1 or sum(map(text.count, DELIMITERS)) > MAX_CELLS:
-        raise InputError(
-            f"{name} is past the limit of {MAX_ENTRIES:,} lines or {MAX_CELLS:,} cells"
-        )
+    check_size(text, name)
     reading = Entries(name)
-    if delimiter := _delimiter(text):
-        _read_table(_rows(text, delimiter, name), reading)
+    if is_export(text):
+        read_export(text, reading)
+    elif delimiter := named_delimiter(text, named) or find_delimiter(text):
+        if delimiter == " ":
+            check_words(text, name)
+        _read_table(rows_of(text, delimiter, name), reading, named)
     else:
-        if text.count(" ") > MAX_WORDS:
-            raise InputError(f"{name} is past the limit of {MAX_WORDS:,} words")
-        read_text(_lines(text), reading)
+        check_words(text, name)
+        lines = enumerate(text.split("\n"), 1)
+        rows = [(number, [line]) for number, line in lines if line.strip() and not is_comment(line)]
+        read_text(((number, line) for number, [line] in _switched_on(rows, reading)), reading)
     return reading
 
 
-def _read_table(rows: list[Row], reading: Entries) -> None:
-    header = find_header(rows)
-    if header is None:
+def _read_table(rows: list[Row], reading: Entries, named: NamedColumns) -> None:
+    rows = _switched_on(rows, reading)
+    if (header := named.header(rows)) is not None:
+        named.read(rows, header, reading)
+    elif (header := find_header(rows)) is None:
         read_rows(rows, reading)
     else:
+        named.note(rows[header][1])
         read_columns(rows, header, reading)
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip() and not is_comment(line):
-            yield number, line
+def _switched_on(rows: list[Row], reading: Entries) -> list[Row]:
+    """Leave out the rows whose #1 is no name."""
+    starts = [(line, next(filter(None, cells))) for line, cells in rows]
+    numbered = {line for line, start in starts if is_numbered(start)}
+    if not numbered:
+        return rows
+    data = [start for start, (_, cells) in zip(starts, rows, strict=True) if _has_entry(cells)]
+    off = switched_off(data, reading.place) | (numbered - {line for line, _ in data})
+    return [row for row in rows if row[0] not in off]
 
 
-def _delimiter(text: str) -> str | None:
-    """The delimiter that sets the most accessions apart, if most lines are a table's rows."""
-    sample = text[:_SAMPLE]
-    scores = {}
-    for delimiter in filter(sample.__contains__, DELIMITERS):
-        rows = [cells for _, cells in _rows(sample, delimiter) if any(map(mentions, cells))]
-        found = [[c for c in cells if leading(c)] if len(cells) > 1 else [] for cells in rows]
-        if 2 * sum(map(bool, found)) > len(rows):
-            pure = [leading(c) for cells in found for c in cells if leading(c) == words(c)]
-            scores[delimiter] = (sum(map(len, pure)), len(pure))
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best and any(scores[best]) else None
+def _has_entry(cells: list[str]) -> bool:
+    text = " ".join(cells).replace("#", "_", 1)
+    return mentions(text) or any(is_lookalike(w) and w[0].isalpha() for w in words(text))
 
 
-def _rows(text: str, delimiter: str, name: str = "") -> list[Row]:
-    """Quotes are only characters where they do not pair up, or would swallow whole rows."""
-    try:
-        rows = list(split_rows(text, delimiter, name))
-        continued = (cell.partition("\n")[2] for _, cells in rows for cell in cells if "\n" in cell)
-        if not any(leading(part) for rest in continued for part in _parts(rest, delimiter)):
-            return rows
-    except QuotingError:
-        pass
-    return list(split_rows(text, delimiter, name, quoted=False))
-
-
-def _parts(lines: str, delimiter: str) -> list[str]:
-    """The cells that `lines` would give, if they were rows."""
-    return [c for line in lines.split("\n") if delimiter in line for c in line.split(delimiter)]
+def _leading(cells: list[str]) -> bool:
+    return any(map(leading, unlinked(cells)))
 
 
 def _require_accession(reading: Entries) -> None:
