@@ -20,6 +20,7 @@ COLUMNS = (
     *("run", "accession", "file", "role", "bytes", "md5", "url", "batch"),
     *("experiment", "sample", "study", "geo_samples", "source", "convert", "layout", "spots"),
     *("aligned", "platform", "organism", "sample_title", "flags", "mirrors", "options"),
+    "superseded",
 )
 _ESSENTIAL = ("run", "file", "url")
 _DESCRIPTIVE = ("platform", "organism", "sample_title")
@@ -27,9 +28,12 @@ _TEXT = ("batch", "experiment", "sample", "study", *_DESCRIPTIVE)
 _FLAG_SEPARATOR = " | "
 
 
-def manifest_text(runs: Iterable[Run]) -> str:
-    ordered = sorted(runs, key=lambda run: run.accession)
-    return table_text(COLUMNS, (row for run in ordered for row in _rows(run)))
+def manifest_text(runs: Iterable[Run], superseded: Iterable[Run] = ()) -> str:
+    """The `superseded` runs were delivered in a format that was asked for before."""
+    marked = [*((run, "false") for run in runs), *((run, "true") for run in superseded)]
+    marked.sort(key=lambda pair: pair[0].accession)
+    rows = (row | {"superseded": mark} for run, mark in marked for row in _rows(run))
+    return table_text(COLUMNS, rows)
 
 
 def _rows(run: Run) -> Iterator[dict[str, object]]:
@@ -88,6 +92,8 @@ def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     with open_table(path, _ESSENTIAL) as (header, rows):
         first = next(iter(header))
         for line, row in rows:
+            if row.get("superseded", "").lower() == "true":
+                continue
             if not is_numbered(row[first]):
                 yield line, row
             elif first != "run":

@@ -16,6 +16,7 @@ from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.sync_outdir import replace_request
+from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -24,7 +25,10 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 async def resolve(settings: Settings, listener: Listener, *, resume: bool) -> None:
     if settings.dry_run or settings.metadata:
         raise InputError("dry_run and metadata are settings of the command, not of the pipeline")
-    request, settings = read_request(settings.input), settings.for_pipeline()
+    request, settings = (
+        read_request(settings.input, columns=settings.column),
+        settings.for_pipeline(),
+    )
     folder = open_folder(Path(settings.output), listener)
     folder.require_layout("flat")
     earlier = stored_resolution(folder)
@@ -40,7 +44,7 @@ def reads(runs: list[Run], settings: Settings, *, merged: bool) -> dict[str, Any
     for run in runs:
         plan = settled(reader, run, settings, converted=False)
         if plan and plan.delivery and reader.is_logged(run.accession, plan.output_key):
-            if keys.plain(plan.output_key) == keys.output_keys(run)[-1]:
+            if keys.plain(plan.output_key) == keys.output_keys(plan.run)[-1]:
                 delivered[run.accession] = plan.delivery
             else:
                 to_convert.append(run.accession)
@@ -56,10 +60,13 @@ def reads(runs: list[Run], settings: Settings, *, merged: bool) -> dict[str, Any
 def _item(reads: ReadFiles, delivery: Delivery, folder: Path) -> dict[str, Any]:
     """Nextflow hashes `meta`, so it holds nothing that depends on the rest of the request."""
     # Among further read files, the first two need not be the mates.
-    mates = [] if reads.other else [name for name in (reads.first, reads.second) if name]
-    unpaired = [reads.unpaired] if mates and reads.unpaired else []
+    lanes = [] if reads.further else reads.lanes
+    mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
+    if lanes and not is_mostly_paired(reads) and unpaired:  # as in ancient DNA
+        lanes, mates, unpaired = [(unpaired[0], "")], unpaired, []
+    unpaired = unpaired if mates else []
     other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
-    meta: dict[str, Any] = {"id": reads.id, "single_end": len(mates) == 1}
+    meta: dict[str, Any] = {"id": reads.id, "single_end": bool(lanes) and not lanes[0][1]}
     for level in ("experiment", "sample", "study"):
         meta[level] = ";".join(sorted({getattr(run, level) for run in reads.runs}))
     files = {"reads": mates, "unpaired": unpaired, "other": other}

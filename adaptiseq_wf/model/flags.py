@@ -14,6 +14,9 @@ class Flag(StrEnum):
     NCBI_FOR_SUBMITTED = "from NCBI, as ENA has no submitted files"
     NCBI_FOR_RECORD = "from NCBI, as ENA has no record of it"
     NCBI_FOR_READ = "from NCBI, as ENA's FASTQ lacks one of its reads"
+    NCBI_FOR_UNAVAILABLE = "from NCBI, as ENA's FASTQ could not be had"
+    NCBI_FOR_QUALITIES = "from NCBI, as ENA's FASTQ has made-up base qualities"
+    QUALITIES_UNCHECKED = "NCBI could not be asked for a copy with real qualities"
     READ_MISSING = "ENA's FASTQ lacks a read that NCBI's statistics show"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"
     RUNS_UNCHECKED = "its project, sample or experiment may have more runs; the check failed"
@@ -34,6 +37,9 @@ class Flag(StrEnum):
     GSA_NO_FASTQ = "none of the files that were submitted to GSA is named as FASTQ reads"
 
 
+LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
+# These speak of a look-up, not of the files, so the latest look-up decides.
+_OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING)
 _CODES: dict[str, str] = {flag: flag.name.lower() for flag in Flag}
 _FLAGS = {code: flag for flag, code in _CODES.items()}
 
@@ -45,6 +51,12 @@ def to_codes(flags: Iterable[str]) -> tuple[str, ...]:
 
 def from_codes(codes: Iterable[str]) -> tuple[str, ...]:
     return tuple(_FLAGS.get(code, code) for code in codes)
+
+
+def as_of_now(flags: tuple[str, ...], resolved: Collection[str]) -> tuple[str, ...]:
+    """A delivery's `flags`, given those that its run was last `resolved` with."""
+    kept = [flag for flag in flags if flag in resolved or flag not in _OF_A_LOOKUP]
+    return (*kept, *(flag for flag in _OF_A_LOOKUP if flag in resolved and flag not in kept))
 
 
 def layout_flag(layout: str, roles: Collection[Role], source: str = "") -> Flag | None:

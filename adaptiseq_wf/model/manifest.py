@@ -43,5 +43,10 @@ class Run(Struct, frozen=True, kw_only=True):
     ] = ()  # NAME=JSON, for the settings that shape its files after resolving
 
     @property
+    def roles_need_reads(self) -> bool:
+        """With more than two reads, their numbers do not say which are the mates."""
+        return any(file.role == "R3" for file in self.files)
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)

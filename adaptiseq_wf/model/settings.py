@@ -88,7 +88,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     link: Annotated[
         Literal["hardlink", "symlink", "copy"] | None,
-        about(WHERE, "How outputs come from the cache. Unset: a hard link, else a copy."),
+        about(WHERE, "How outputs come from the cache. Unset: a hard link; as root, a copy."),
     ] = None
     scratch: Annotated[
         str | None,

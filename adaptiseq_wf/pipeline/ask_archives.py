@@ -9,12 +9,14 @@ from adaptiseq_wf import archives
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.job import together
 from adaptiseq_wf.pipeline.resolution import Resolution, also_asked, with_runs
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 Take = Callable[[list[Run]], Awaitable[None]]
 
@@ -57,7 +59,7 @@ def resolution_of(
     answer: Answer,
     earlier: Resolution,
     known: Collection[str],
-    delivered: Collection[str],
+    reader: OutputDirReader,
     settings: Settings,
 ) -> Resolution:
     """What `request` comes to. The archives were not asked about the `known` accessions."""
@@ -69,6 +71,8 @@ def resolution_of(
     kept = set(unheard)  # whose rows still say which group they belong to
     for run in earlier.runs:
         id = run.accession
+        if id in runs and earlier.resolve_keys.get(id) == resolve_key:
+            runs[id] = _unless_delivered(runs[id], run, reader)
         leads = (asked if id in unheard else standing).intersection((id, *run.asked))
         if leads and earlier.resolve_keys.get(id) == resolve_key:
             by_geo = any(kind_of(one) in (Kind.GEO_SERIES, Kind.GEO_SAMPLE) for one in leads)
@@ -90,7 +94,19 @@ def resolution_of(
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
     )
-    return with_runs(resolution, runs.values(), earlier, delivered, settings)
+    return with_runs(resolution, runs.values(), earlier, reader.record.files, settings)
+
+
+def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
+    """Delivered files stay when another archive's have become the first choice."""
+    is_delivered = reader.is_logged(run.accession, keys.output_keys(earlier)[-1])
+    if run.source == earlier.source or not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
+        return run
+    if earlier.convert and run.options != earlier.options:
+        return run
+    lacking = (Flag.READ_MISSING,) if Flag.NCBI_FOR_READ in run.flags else ()
+    flags = tuple(dict.fromkeys((*earlier.flags, *lacking)))
+    return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags)
 
 
 def _answered(earlier: Resolution, resolve_key: str) -> set[str]:

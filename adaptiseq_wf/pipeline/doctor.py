@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives import resolve
 from adaptiseq_wf.archives.routes import ENA_RUN, GSA_DATASET, GSA_RECENT, NCBI_RUN, Route, routes
 from adaptiseq_wf.fastq import sratools
+from adaptiseq_wf.fastq.convert import PROGRAMS
 from adaptiseq_wf.model.errors import AdaptiseqError, InputError, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Moved
 from adaptiseq_wf.net.lookup import Exchange, Lookup, exchanges
 from adaptiseq_wf.system import subprocesses
+from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import MOST_REDIRECTS
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.programs.ascp import Ascp
@@ -112,8 +114,7 @@ async def _routes(settings: Settings) -> list[Finding]:
 
 async def _programs(settings: Settings) -> list[Finding]:
     return [
-        await _sra_tool("fasterq-dump"),
-        await _sra_tool("vdb-validate"),
+        *[await _sra_tool(name) for name in (*PROGRAMS, "vdb-validate")],
         _helper("wget", lambda: _path_of(Wget(settings).name)),
         _helper("axel", lambda: _path_of(Axel(settings).name)),
         _helper("ascp", lambda: _ascp(settings)),
@@ -121,8 +122,8 @@ async def _programs(settings: Settings) -> list[Finding]:
 
 
 async def _sra_tool(name: str) -> Finding:
-    if advice := sratools.missing(name):
-        return Finding(name, False, advice)
+    if advice := sratools.missing(name) or await in_thread(lambda: sratools.unusable(name)):
+        return Finding(name, False, advice, optional=name not in PROGRAMS)
     offline = {"NCBI_SETTINGS": str(sratools.OFFLINE)}
     finished = await subprocesses.run([name, "--version"], environ=offline)
     return Finding(name, finished.status == 0, finished.last_words)

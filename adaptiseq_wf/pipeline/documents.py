@@ -32,9 +32,15 @@ def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result) -> N
         delivered, ours = folder.deliveries(), folder.is_ours(SAMPLESHEET)
         target = pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8")) if ours else None
         text = samplesheet_text(runs, delivered, folder.reads, target)
+        if target and text.count("\n") == 1:  # which the pipeline would reject
+            folder.notify(
+                f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
+            )
+            text, target = samplesheet_text(runs, delivered, folder.reads), None
         if ours or text.count("\n") > 1 or folder.layout == "workflow":
             folder.write(SAMPLESHEET, text.encode())
-        if target and (unfit := sorted(left_out(runs, delivered, target).keys() & delivered)):
+        absent = left_out(runs, delivered, target, folder.reads) if target else {}
+        if unfit := sorted(absent.keys() & delivered):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         folder.write(REPORT, page)
 

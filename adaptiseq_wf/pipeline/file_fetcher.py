@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
@@ -15,6 +15,9 @@ from adaptiseq_wf.store.cache import Cache, CacheEntry
 from adaptiseq_wf.store.locks import release_all, take_all
 from adaptiseq_wf.store.record import VerifiedFile
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
+
+if TYPE_CHECKING:
+    from adaptiseq_wf.pipeline.downloader import EarlyCheck
 
 Origin = Literal["downloaded", "cache", "present"]
 
@@ -40,7 +43,9 @@ class FileFetcher:
         if job.cache:
             self._locks.append(job.cache.lock(file_plan.key))
 
-    async def fetch(self, *, online: bool) -> tuple[VerifiedFile, Origin]:
+    async def fetch(
+        self, *, online: bool, early: "EarlyCheck | None" = None
+    ) -> tuple[VerifiedFile, Origin]:
         job, file_plan = self._job, self._file_plan
         if file_plan.known and (self._source or not file_plan.known.temporary):
             return file_plan.known, "present"
@@ -59,7 +64,7 @@ class FileFetcher:
                             f"there is no sound {self._file.name}; run `download` first",
                         )
                     await job.disk(self._folder.clear, self._file.name)
-            if known := await self._download():
+            if known := await self._download(early):
                 return known, "downloaded"
             look = True
 
@@ -116,7 +121,7 @@ class FileFetcher:
             entry = cache.promote(key)
         return self._link(cache, key, entry) if entry else None
 
-    async def _download(self) -> VerifiedFile | None:
+    async def _download(self, early: "EarlyCheck | None") -> VerifiedFile | None:
         """None if another process is at work on the file, or has just finished it."""
         job = self._job
         key = keys.unchecked(self._file_plan.key) if self._skipped else self._file_plan.key
@@ -131,7 +136,7 @@ class FileFetcher:
                 part = await job.disk(self._claim)
                 if part is None:
                     return None
-                arrival = await turn.fetch(part, check)
+                arrival = await turn.fetch(part, check, early)
                 if self._cache is None and os.path.lexists(self._target):
                     if known := await self._adopt():  # from a process that the lock did not stop
                         return known

@@ -1,5 +1,6 @@
 """Looking into an output folder: what state it is in, and whether its files are still right."""
 
+from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -59,16 +60,14 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
     async with Job(settings, listener) as job:
         reader = await job.disk(_reader, job.root)
         states = list(reader.record.states.values())
-        runs = [
-            state.outcome
-            for state in states
-            if isinstance(state, Done) and state.outcome.files and not reader.is_released(state)
-        ]
-        files = [(run, file) for run in runs for file in run.files]
+        done = [state for state in states if isinstance(state, Done) and state.outcome.files]
+        runs = [state.outcome for state in done if not reader.is_released(state)]
+        former = [line.outcome for line in reader.superseded(intact=False)]
+        files = list({f.name: (run, f) for run in former + runs for f in run.files}.values())
         size = sum(file.size for _, file in files)
         groups = sum(1 for run in runs if run.parts)
         job.emit(Planned(len(runs) - groups, len(files), size))
-        left = {run.id: len(run.files) for run in runs}
+        left = Counter(run.id for run, _ in files)
         faults: dict[str, dict[str, str]] = {}
         waiting = iter(sorted(files, key=lambda pair: -pair[1].size))
 

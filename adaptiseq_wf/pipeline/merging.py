@@ -1,9 +1,11 @@
 """Merging the delivered runs of a request, a group at a time."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
@@ -12,7 +14,9 @@ from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.space import require_room
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.record import Waiting
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import has_reads
+from adaptiseq_wf.store.record import Forgotten, Waiting
 from adaptiseq_wf.system.drafts import draft_folder
 
 
@@ -21,10 +25,12 @@ async def merge_all(job: Job, by: str, resolution: Resolution, names: NameClaims
     wanted = {merge.group_of(run, by) for run in job.result.runs}
     runs = [run for run in resolution.runs if merge.group_of(run, by) in wanted]
     gaps = {id: gap for id, gap in incomplete_groups(resolution, by).items() if id in wanted}
+    # The folder knows of runs from earlier requests, and of FASTQ beside a later .sra file.
     delivered = {delivery.id: delivery for delivery in job.result.delivered}
-    if others := {run.accession for run in runs} - {run.accession for run in job.result.runs}:
+    failed = {failure.id for failure in job.result.failed}
+    if any(not has_reads(delivered.get(run.accession)) for run in runs):
         earlier = await job.disk(job.folder.deliveries)
-        delivered |= {id: earlier[id] for id in others & earlier.keys()}
+        delivered |= {id: one for id, one in earlier.items() if id not in failed}
     merges, failures = merge.plan(runs, by, delivered)
     refused = {**{failure.id: failure for failure in failures}, **gaps}
     for group in merges:
@@ -48,6 +54,25 @@ async def merge_all(job: Job, by: str, resolution: Resolution, names: NameClaims
     async with together() as tasks:
         for _ in range(job.settings.cpus):
             tasks.create_task(work())
+
+
+def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
+    """Take out of the logs each group that has gained a run, or whose parts changed or went."""
+    with folder.locked():
+        done = filter(None, map(folder.done, folder.record.states))
+        groups = [line.outcome for line in done if line.outcome.parts and not line.released]
+        current = folder.deliveries() if groups else {}
+        members = defaultdict(set)
+        for run in runs if groups else ():
+            for id in (run.experiment, run.sample, run.study):
+                members[id].add(run.accession)
+        for group in groups:
+            if group.id not in current or not members[group.id].issubset(group.parts):
+                folder.commit([Forgotten(group.id)])
+                folder.notify(
+                    f"the runs of {group.id} have changed, so its merged files have left "
+                    "success.log and the samplesheet; -e merges them again"
+                )
 
 
 def merge_key_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:

@@ -10,18 +10,20 @@ from adaptiseq_wf.archives.renaming import is_settled
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import is_safe_name
+from adaptiseq_wf.model.flags import Flag, as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.documents import spare_lists, write_documents
+from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.merging import merge_all
+from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.steps import estimate
-from adaptiseq_wf.pipeline.sync_outdir import add_request
+from adaptiseq_wf.pipeline.sync_outdir import add_request, update_flags, write_tables
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -46,11 +48,13 @@ async def fetch(request: Request, settings: Settings, listener: Listener) -> Res
         if queue.outdated:
             resolution = await _try_again(job, request, resolution, queue)
         await _recheck_earlier_runs(job)
+        await job.disk(_bring_up_to_date, job)
         if settings.merge:
             await merge_all(job, settings.merge, resolution, queue.names)
-        result = await job.finish()
         # Read anew, since other processes may share the folder.
         runs = (await job.disk(stored_resolution, job.folder)).runs
+        await job.disk(withdraw_outdated_merges, job.folder, runs)
+        result = await job.finish()
         await job.disk(write_documents, job.folder, runs, result)
         return result
 
@@ -66,7 +70,8 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             job.result.estimate = await job.disk(estimate, job, converting=True)
         else:
             spare_lists(request.lists, job.root, fetching=False)
-            await _add(job, request)
+            runs = (await _add(job, request)).runs
+            await job.disk(withdraw_outdated_merges, job.folder, runs)
         return await job.finish()
 
 
@@ -82,7 +87,7 @@ async def look_up(
     """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
     known = set() if again else known_accessions(earlier, reader, settings)
     answer = await ask_archives(set(request.accessions) - known, settings, listener)
-    return resolution_of(request, answer, earlier, known, reader.record.files, settings)
+    return resolution_of(request, answer, earlier, known, reader, settings)
 
 
 async def _add(job: Job, request: Request, take: Take | None = None) -> Resolution:
@@ -96,12 +101,15 @@ async def _add(job: Job, request: Request, take: Take | None = None) -> Resoluti
         if is_used:
             await opening
             earlier = await job.disk(stored_resolution, job.folder)
+            await job.disk(forget_given_up, job.folder, earlier, request)
             known = await job.disk(_delivered, job, earlier, request) if take else {}
         asking = set(request.accessions) - known.keys()
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
         answer = await ask_archives(asking, settings, job.emit, take and _after(opening, take))
-    found = resolution_of(request, answer, earlier, known, job.folder.record.files, settings)
+    found = resolution_of(request, answer, earlier, known, job.folder, settings)
+    if request.lists:
+        found = replace(found, lists={list_key(request): found.accessions})
     await job.fail(found.failures, overrule=bool(take))
     return await job.disk(_record, job, found, answer, fetching=bool(take))
 
@@ -123,7 +131,11 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run
         if id in asked and earlier.resolve_keys.get(id) == resolve_key:
             run = keys.with_options(replace(run, options=()), settings)
             plan = settled(job.folder, run, settings, converted=True)
-            if plan and job.folder.is_logged(id, plan.output_key) and id not in earlier.unchecked:
+            if (
+                plan
+                and job.folder.is_logged(id, plan.output_key)
+                and Flag.READS_UNCHECKED not in run.flags
+            ):
                 found[id] = run
     return found
 
@@ -157,7 +169,9 @@ async def _try_again(
         for run in answer.runs
         if (old := before.get(run.accession)) and _contents(run) != _contents(old)
     }
-    await job.fail([failure for id, failure in outdated.items() if id not in changed])
+    async with together() as tasks:
+        for id in outdated.keys() - changed.keys():
+            tasks.create_task(queue.fail(before[id], outdated[id]))
     if changed:
         runs = list((before | changed).values())
         found = replace(resolution, runs=runs, metadata=job.result.metadata)
@@ -165,6 +179,20 @@ async def _try_again(
         async with together() as tasks:
             await queue.admit([r for r in job.result.runs if r.accession in changed], tasks)
     return resolution
+
+
+def _bring_up_to_date(job: Job) -> None:
+    """Downloads began before the last answer came, and some may have turned to NCBI."""
+    folder, result = job.folder, job.result
+    runs = {run.accession: folder.as_delivered(run) for run in result.runs}
+    if list(runs.values()) != result.runs:
+        with folder.locked():
+            write_tables(folder, stored_resolution(folder))
+    update_flags(folder, result.runs)
+    result.runs = list(runs.values())
+    result.delivered = [
+        replace(one, flags=as_of_now(one.flags, runs[one.id].flags)) for one in result.delivered
+    ]
 
 
 def _contents(run: Run) -> Collection[object]:

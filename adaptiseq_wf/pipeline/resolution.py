@@ -16,13 +16,12 @@ from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.model.flags import from_codes, to_codes
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.record import coded
+from adaptiseq_wf.store.record import coded, decoded
 
 MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
@@ -41,10 +40,13 @@ class Resolution(Struct, frozen=True, kw_only=True):
     unchecked: list[str] = []  # may have more runs, so they are asked about again
     answered_before: list[str] = []  # met an outage this time, and kept their earlier runs
 
+    superseded: list[Run] = []  # delivered in another format than `runs` now asks for
+    lists: dict[str, list[str]] = {}  # what each file of accessions held, by its path
+
     def encoded(self) -> bytes:
-        runs = [replace(run, flags=to_codes(run.flags)) if run.flags else run for run in self.runs]
-        failures = list(map(coded, self.failures))
-        return msgspec.json.encode(replace(self, runs=runs, failures=failures))
+        names = ("runs", "superseded", "failures")
+        lists = {name: list(map(coded, getattr(self, name))) for name in names}
+        return msgspec.json.encode(replace(self, **lists))
 
 
 def read_resolution(path: Path) -> Resolution | None:
@@ -52,12 +54,20 @@ def read_resolution(path: Path) -> Resolution | None:
         found = msgspec.json.decode(path.read_bytes(), type=Resolution)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None  # the archives can be asked again
-    runs = [replace(run, flags=from_codes(run.flags)) if run.flags else run for run in found.runs]
-    return replace(found, runs=runs)
+    runs, superseded = ([*map(decoded, runs)] for runs in (found.runs, found.superseded))
+    return replace(found, runs=runs, superseded=superseded)
 
 
 def stored_resolution(reader: OutputDirReader) -> Resolution:
-    return read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
+    found = read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
+    if not (over := reader.record.given_up):
+        return found
+    return replace(
+        found,
+        runs=[run for run in found.runs if run.accession not in over],
+        metadata=[row for row in found.metadata if row["run"] not in over],
+        failures=[failure for failure in found.failures if failure.id not in over],
+    )
 
 
 def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Settings) -> set[str]:
@@ -86,13 +96,25 @@ def added(
     runs = {
         r.accession: r for r in earlier.runs if r.accession not in gone or reader.done(r.accession)
     }
+    resolve_keys, superseded = earlier.resolve_keys | found.resolve_keys, [*earlier.superseded]
     for run in found.runs:
-        runs[run.accession] = also_asked(run, runs.get(run.accession))
+        id, old = run.accession, runs.get(run.accession)
+        runs[id] = also_asked(run, old)
+        if old and earlier.resolve_keys.get(id) != resolve_keys[id] and reader.holds(old):
+            if settings.metadata:  # which names no files
+                runs[id], resolve_keys[id] = also_asked(old, run), earlier.resolve_keys.get(id, "")
+            else:
+                superseded.append(old)
+    distinct = {keys.output_keys(old)[-1]: old for old in superseded if reader.holds(old)}
+    for run in runs.values() if distinct else ():
+        distinct.pop(keys.output_keys(run)[-1], None)
     answered = {*found.accessions, *runs, *(id for run in found.runs for id in run.geo_samples)}
     failures = [failure for failure in earlier.failures if failure.id not in answered]
     joined = replace(
         found,
-        resolve_keys=earlier.resolve_keys | found.resolve_keys,
+        resolve_keys=resolve_keys,
+        superseded=list(distinct.values()),
+        lists=earlier.lists | found.lists,
         answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
         metadata=earlier.metadata + found.metadata,
         failures=list({failure.id: failure for failure in failures + found.failures}.values()),

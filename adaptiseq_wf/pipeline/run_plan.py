@@ -41,6 +41,7 @@ def settled(
     reader: OutputDirReader, run: Run, settings: Settings, *, converted: bool
 ) -> RunPlan | None:
     """The run's delivery, if it is in place. Unless it must be `converted`, its .sra will do."""
+    run = reader.as_delivered(run)
     if run.convert:
         for output_key in keys.accepted(keys.conversion_key(run), settings):
             if made := reader.made(output_key):
@@ -62,6 +63,7 @@ def plan_run(
 ) -> RunPlan:
     if plan := settled(reader, run, settings, converted=converted):
         return plan
+    run = reader.as_delivered(run)
     files = tuple(_file_plan(reader, cache, run, file, settings) for file in run.files)
     if not run.convert:
         return RunPlan(run, keys.download_key(run), files=files)

@@ -9,16 +9,17 @@ from itertools import count
 
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import OUTDATED, DeliveredFile, Delivery, Failure
-from adaptiseq_wf.pipeline.conversion import Converter, flags_of
-from adaptiseq_wf.pipeline.file_fetcher import FileFetcher, Origin
-from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.model.results import OUTDATED, Failure
+from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
+from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.name_claims import NameClaims
-from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
+from adaptiseq_wf.pipeline.run_delivery import RunDelivery
+from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_run
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.store import keys, logs
-from adaptiseq_wf.store.record import Done, Entry, Failed, VerifiedFile, Waiting
+from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.record import Done, Entry, Failed, Waiting
 from adaptiseq_wf.system.threads import pause
 
 # Runs under way for each archive. The rest wait as data, not as tasks, and one archive's
@@ -32,8 +33,8 @@ class RunQueue:
         self._job, self._online, self._converting = job, online, converting
         self.seen: set[str] = set()
         self.patient = patient
-        self.outdated: dict[str, Failure] = {}
-        self._converter = Converter(job)
+        self.outdated: dict[str, RunError] = {}
+        self._delivery = RunDelivery(job, online=online)
         self._queues: defaultdict[str, list[tuple[int, int, RunPlan]]] = defaultdict(list)
         self._workers: Counter[str] = Counter()
         self._order = count()
@@ -47,12 +48,6 @@ class RunQueue:
     def _space(self) -> Space:
         job = self._job
         return Space(job.settings, job.folder, job.cache)
-
-    @cached_property
-    def _missing_tools(self) -> str | None:
-        from adaptiseq_wf.fastq.convert import missing_tools
-
-        return missing_tools()
 
     async def admit(self, runs: Sequence[Run], tasks: asyncio.TaskGroup) -> None:
         job = self._job
@@ -71,7 +66,9 @@ class RunQueue:
         for warning in self._space.warnings():
             job.emit(Notice(warning))
         for plan in plans:
-            if plan.delivery:
+            if plan.delivery and not (
+                self._online and Flag.QUALITIES_UNCHECKED in plan.delivery.flags
+            ):
                 job.emit(plan.delivery)
                 continue
             source = plan.run.source
@@ -95,12 +92,17 @@ class RunQueue:
                 state = folder.record.states.get(run.accession)
                 if plan.delivery:
                     if plan.output_key in folder.record.made:  # a kill may have come between
-                        self._remove_sources(run)
+                        self._delivery.remove_sources(run)
                     done = folder.done(run.accession)
                     if not done or done.output_key != plan.output_key or done.released:
                         entries.append(Done(logs.now(), plan.delivery, plan.output_key))
-                elif run.convert and self._converting and not plan.made and self._missing_tools:
-                    reason = self._missing_tools
+                elif (
+                    run.convert
+                    and self._converting
+                    and not plan.made
+                    and self._delivery.missing_tools
+                ):
+                    reason = self._delivery.missing_tools
                     refused.append(Failure(run.accession, Cause.MISSING_PROGRAM, reason))
                     continue
                 else:
@@ -126,83 +128,27 @@ class RunQueue:
         while queue:
             plan = heapq.heappop(queue)[2]
             try:
-                self._job.emit(await self._deliver(plan))
+                self._job.emit(await self._delivery.deliver(plan, converting=self._converts(plan)))
             except RunError as error:
-                await self._fail(Failure(plan.run.accession, error.cause, str(error)))
+                await self.fail(plan.run, error)
         self._workers[source] -= 1
 
-    async def _fail(self, failure: Failure) -> None:
+    def _converts(self, plan: RunPlan) -> bool:
+        """The manifest does not know of a switch to NCBI, so no later step would convert it."""
+        return self._converting or plan.run.accession in self._job.folder.record.switched
+
+    async def fail(self, run: Run, error: RunError) -> None:
+        """Log a failure, unless a new look-up or NCBI's copy may yet cure it."""
+        if self.patient and error.cause in OUTDATED:
+            self.outdated[run.accession] = error
+            return
+        if error.cause in UNAVAILABLE and self._delivery.better.may_replace(run):
+            try:
+                self._job.emit(await self._delivery.switch(run, Flag.NCBI_FOR_UNAVAILABLE, error))
+                return
+            except RunError as later:
+                error = later
+        failure = Failure(run.accession, error.cause, str(error))
         if failure.cause is Cause.NOT_DOWNLOADED:
             failure = self._earlier.get(failure.id, failure)  # which says why not
-        if self.patient and failure.cause in OUTDATED:
-            self.outdated[failure.id] = failure
-        else:
-            await self._job.fail([failure])
-
-    async def _deliver(self, plan: RunPlan) -> Delivery:
-        job, run = self._job, plan.run
-        found = await self._converter.reuse(run) if plan.made else None
-        if found is None:
-            converting = bool(run.convert) and self._converting
-            if converting and self._missing_tools:
-                raise RunError(Cause.MISSING_PROGRAM, self._missing_tools)
-            fetched = await self._fetch(plan, passing=converting and self._online)
-            if not converting:
-                return await job.disk(self._log_download, run, fetched)
-            sra = next(k for f, (k, _) in zip(run.files, fetched, strict=True) if f.role == "sra")
-            found = await self._converter.convert(run, sra)
-        await job.disk(self._log_conversion, run, *found)
-        return found[0]
-
-    async def _fetch(self, plan: RunPlan, *, passing: bool) -> list[tuple[VerifiedFile, Origin]]:
-        """Every file of a run. One that fails does not stop its mate, whose bytes will keep."""
-        run, errors = plan.run, []
-
-        async def fetch(file_plan: FilePlan) -> tuple[VerifiedFile, Origin] | None:
-            source = bool(run.convert) and file_plan.file.role == "sra"
-            fetcher = FileFetcher(
-                self._job, run.accession, file_plan, passing=passing and source, source=source
-            )
-            try:
-                return await fetcher.fetch(online=self._online)
-            except RunError as error:
-                errors.append(error)
-                return None
-
-        async with together() as tasks:
-            mates = [tasks.create_task(fetch(file_plan)) for file_plan in plan.files[1:]]
-            first = await fetch(plan.files[0])
-        if errors:
-            raise errors[0]
-        return [file for file in (first, *(mate.result() for mate in mates)) if file]
-
-    def _log_download(self, run: Run, fetched: list[tuple[VerifiedFile, Origin]]) -> Delivery:
-        files = tuple(
-            DeliveredFile(
-                file.name,
-                file.role,
-                known.file_stat.size,
-                known.md5 if keys.plain(known.key) == known.key else "",
-            )
-            for file, (known, _) in zip(run.files, fetched, strict=True)
-        )
-        checks = {known.name: ", ".join(known.checks) for known, _ in fetched}
-        if len(set(checks.values())) == 1:
-            check = checks[files[0].name]
-        else:
-            check = "; ".join(f"{name}: {made}" for name, made in checks.items())
-        origins = {origin for _, origin in fetched}
-        order: tuple[Origin, ...] = ("downloaded", "cache", "present")
-        origin = next(origin for origin in order if origin in origins)
-        flags = flags_of(run, files, self._job.folder.data)
-        delivery = Delivery(run.accession, files, check, flags, origin)
-        self._job.log_delivery(delivery, keys.download_key(run))
-        return delivery
-
-    def _log_conversion(self, run: Run, delivery: Delivery, output_key: str) -> None:
-        self._job.log_delivery(delivery, output_key)
-        self._remove_sources(run)
-
-    def _remove_sources(self, run: Run) -> None:
-        for file in run.files:
-            self._job.folder.remove_temporary(file.name)
+        await self._job.fail([failure], overrule=error.cause is Cause.MISSING_PROGRAM)

@@ -15,11 +15,11 @@ from adaptiseq_wf.report.units import size_text
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-# FASTQ as a multiple of its .sra, by rule of thumb. Conversion also needs the plain FASTQ twice.
+# FASTQ as a multiple of its .sra, by rule of thumb. An aligned run also needs its text twice.
 _GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
 _CONVERSION_TIGHT = (
-    "conversion may need more space than is free: about 14 times the largest .sra while it "
-    "runs (--scratch moves that), besides its output"
+    "conversion may need more space than is free: the FASTQ is larger than the .sra, and an "
+    "aligned run takes 14 times its .sra while it is converted (--scratch moves that)"
 )
 _MERGE_TIGHT = "merging may need more space than is free: as much again as the runs, which are kept"
 
@@ -31,7 +31,8 @@ class Space:
         self._store = _nearest(cache.root) if cache else self._output
         self._apart = self._output.stat().st_dev != self._store.stat().st_dev
         self._copies = bool(cache) and (
-            settings.link == "copy" or (settings.link is None and self._apart)
+            settings.link == "copy"
+            or (settings.link is None and (self._apart or os.geteuid() == 0))
         )
         self._runs: set[str] = set()
         self._counted: set[tuple[str, str]] = set()  # runs can share a file
@@ -72,7 +73,8 @@ class Space:
                     self._partial += min(file_plan.held, size)
             if run.convert and converting:
                 self._converted += int(run.size * _GROWTH[run.convert])
-                self._scratch = max(self._scratch, int(2 * run.size * _GROWTH["fastq"]))
+                text = 2 * run.size * _GROWTH["fastq"] * run.aligned
+                self._scratch = max(self._scratch, int(text))
 
     def _is_new(self, name: str, key: str) -> bool:
         new = (name, key) not in self._counted

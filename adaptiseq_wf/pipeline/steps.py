@@ -10,7 +10,7 @@ from adaptiseq_wf.model.results import Estimate, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.incomplete_groups import resolution_beside
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.merging import merge_all
+from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.resolution import METADATA, with_delivered_options
 from adaptiseq_wf.pipeline.run_plan import plan_run
 from adaptiseq_wf.pipeline.run_queue import RunQueue
@@ -62,12 +62,18 @@ async def run_steps(
             return await job.finish()
         await job.open()
         job.result.runs = runs = [with_delivered_options(run, job.folder) for run in runs]
+        if merging:
+            job.result.runs = runs = [
+                r for r in runs if r.accession not in job.folder.record.given_up
+            ]
         queue = RunQueue(job, online=online, converting=converting)
         async with together() as tasks:
             await queue.admit(runs, tasks)
         if merging and settings.merge:
             resolution = await job.disk(resolution_beside, runs, resolved_in)
             await merge_all(job, settings.merge, resolution, queue.names)
+        if job.folder.layout == "flat":  # a workflow knows beforehand what to merge again
+            await job.disk(withdraw_outdated_merges, job.folder, runs)
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

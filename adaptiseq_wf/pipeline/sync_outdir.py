@@ -8,6 +8,7 @@ from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNRESOLVED
 from adaptiseq_wf.model.settings import Settings
@@ -30,11 +31,13 @@ def add_request(
 ) -> Resolution:
     """Add a request to what the folder holds. The `answered` IDs no longer fail to resolve."""
     with folder.locked():
+        back = folder.record.given_up.intersection(row["run"] for row in found.metadata)
         earlier = stored_resolution(folder)  # anew, since another process may have added its own
         resolution = added(earlier, found, folder, settings)
         over = filter(None, map(folder.failure, answered))
         folder.commit([Forgotten(failure.id) for failure in over if failure.cause in UNRESOLVED])
         _store(folder, earlier, resolution)
+        folder.commit([Forgotten(id) for id in back])  # asked for again, so no longer given up
     return resolution
 
 
@@ -51,11 +54,12 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
             parts = tuple(run.accession for run in groups[id])
             return not done or (done.outcome.parts == parts and id not in incomplete)
         if id in runs and done:
-            return keys.plain(done.output_key) in keys.output_keys(runs[id])
+            return keys.plain(done.output_key) in keys.output_keys(folder.as_delivered(runs[id]))
         return id in runs and not (failure and failure.cause in UNRESOLVED)
 
     with folder.locked():
         _store(folder, stored_resolution(folder), resolution)
+        folder.commit([Forgotten(id) for id in folder.record.given_up])
         stale = {id for id in folder.record.states if id not in failures and not is_current(id)}
         owners = (runs.keys() | groups.keys()) - stale
         merged = {made.id for made in folder.record.made.values() if made.parts}
@@ -64,7 +68,7 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
             for file in folder.record.files.values()
             if file.owner not in owners
             if folder.is_our_link(file)
-            or (file.owner in merged and folder.unchanged(file.name, [file.key]))
+            or ((file.owner in merged or file.copied) and folder.unchanged(file.name, [file.key]))
         ]
         folder.unlink_reads(file.name for file in files)
         entries: list[Entry] = [Dropped(file.name) for file in files]
@@ -78,8 +82,28 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
 def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:
     _rename_delivered(folder, earlier.runs, resolution.runs)
     folder.write_state(RESOLUTION, resolution.encoded())
-    folder.write(MANIFEST, manifest_text(resolution.runs).encode())
+    update_flags(folder, resolution.runs)
+    write_tables(folder, resolution)
+
+
+def write_tables(folder: OutputDir, resolution: Resolution) -> None:
+    runs = list(map(folder.as_delivered, resolution.runs))
+    folder.write(MANIFEST, manifest_text(runs, resolution.superseded).encode())
     folder.write(METADATA, table_text(METADATA_COLUMNS, resolution.metadata).encode())
+
+
+def update_flags(folder: OutputDir, runs: Iterable[Run]) -> None:
+    """Let success.log say what the last look-up found, or could not find out."""
+    with folder.locked():
+        resolved = {run.accession: run.flags for run in runs}
+        entries = []
+        for done in filter(None, map(folder.done, folder.record.states)):
+            ids = done.outcome.parts or (done.outcome.id,)
+            if all(id in resolved for id in ids):
+                flags = as_of_now(done.outcome.flags, [f for id in ids for f in resolved[id]])
+                if flags != done.outcome.flags:
+                    entries.append(replace(done, outcome=replace(done.outcome, flags=flags)))
+        folder.commit(entries)
 
 
 def _rename_delivered(folder: OutputDir, earlier: Iterable[Run], runs: Iterable[Run]) -> None:

@@ -32,7 +32,8 @@ NEXT_STEP = {
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
     Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
-    Cause.MERGE: "Fetch any runs that the group lacks, or use its runs' own files.",
+    Cause.MERGE: "Fetch any runs that the group lacks, or use its runs' own files. To go without a "
+    "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
     Cause.OTHER: "Run the same command again.",

@@ -60,20 +60,20 @@ def rows_for(
     reasons = {reads.id: why for reads in found if (why := _obstacle(reads, pipeline, folder))}
     usable = [reads for reads in found if reads.id not in reasons]
     if RULES[pipeline].layouts == "one a sheet":
-        counts = Counter(map(_is_paired, usable))
+        counts = Counter(map(is_mostly_paired, usable))
         paired = counts[True] >= counts[False]
         why = (
             f"{pipeline} takes one layout at a time, and this sheet has the "
             f"{'paired' if paired else 'single-end'} runs; fetch the others into another folder"
         )
-        reasons |= {reads.id: why for reads in usable if _is_paired(reads) != paired}
+        reasons |= {reads.id: why for reads in usable if is_mostly_paired(reads) != paired}
     kept = [reads for reads in usable if reads.id not in reasons]
     units = [(reads, unit) for reads in kept for unit in _units(reads, RULES[pipeline])]
     with_mates = {reads.sample for reads, (_, _, second) in units if second}
     return [_row(reads, unit, with_mates, folder) for reads, unit in units], reasons
 
 
-def _is_paired(reads: ReadFiles) -> bool:
+def is_mostly_paired(reads: ReadFiles) -> bool:
     """Whether most of the reads are."""
     return bool(reads.lanes[0][1]) and (reads.unpaired_share or 0) <= _MOST
 
@@ -83,7 +83,7 @@ def _units(reads: ReadFiles, rules: Rules) -> Iterator[_Unit]:
     if rules.layouts == "any":
         if reads.unpaired_share is not None and reads.unpaired_share < _STRAYS:
             unpaired = []
-    elif _is_paired(reads):
+    elif is_mostly_paired(reads):
         unpaired = []
     elif unpaired:
         lanes = []
@@ -98,7 +98,7 @@ def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
         return "further read files, so which are the mates cannot be told"
     if Flag.OUT_OF_STEP in reads.flags:
         return "its mates do not pair up line by line"
-    if rules.layouts == "paired" and not _is_paired(reads):
+    if rules.layouts == "paired" and not is_mostly_paired(reads):
         most = ", and most of these are unpaired" if reads.unpaired_files else ""
         return f"{pipeline} takes only paired reads{most}"
     names = [name for _, *files in _units(reads, rules) for name in files if name]

@@ -55,13 +55,13 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
     for id, run in waiting.items():
         sample = run.experiment or id
         if deliveries is None:
-            found.append(_reads(id, sample, (run,), _expected(run), run.flags))
+            found.append(_reads(id, sample, (run,), expected_files(run), run.flags))
         elif id in deliveries:
             found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))
     return sorted(found, key=lambda reads: (reads.sample, reads.id))
 
 
-def _expected(run: Run) -> Sequence[File]:
+def expected_files(run: Run) -> Sequence[File]:
     """Until a run is converted, its label is all there is to go by."""
     if not run.convert:
         return run.files

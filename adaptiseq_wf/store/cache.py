@@ -155,8 +155,10 @@ class Cache:
     def link(
         self, key: str, entry: CacheEntry, target: Path, kind: LinkKind | None, *, relative: bool
     ) -> None:
-        """Put a sound entry at `target`. With no `kind`: a hard link, or else a copy."""
+        """Put a sound entry at `target`. With no `kind`: a hard link if safe, else a copy."""
         source = self.path(key)
+        if kind is None and os.access(source, os.W_OK):  # as root, or where modes mean nothing
+            kind = "copy"  # or writing to the output would change the file for every project
         with writing(target), replacing(target) as draft:
             if kind == "symlink":
                 place = target.parent.resolve() / target.name

@@ -1,5 +1,6 @@
 """Small operations on files, shared by the output folder and the cache. All of them block."""
 
+import fcntl
 import hashlib
 import os
 import stat
@@ -11,6 +12,8 @@ from msgspec import Struct
 
 from adaptiseq_wf.system.drafts import draft_beside
 from adaptiseq_wf.system.threads import blocks
+
+_FICLONE = 0x40049409
 
 
 class FileStat(Struct, frozen=True, array_like=True):
@@ -55,8 +58,12 @@ def occupied(path: Path) -> int:
 
 
 def copy(source: Path, target: Path) -> None:
+    """As a reflink, which takes no space, where the file system has them."""
     with source.open("rb", buffering=0) as original, target.open("wb") as stream:
-        stream.writelines(blocks(original))
+        try:
+            fcntl.ioctl(stream, _FICLONE, original.fileno())
+        except OSError:
+            stream.writelines(blocks(original))
     sync(target)
 
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, writing
 from adaptiseq_wf.model.results import Delivery, Failure
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.store import disk, keys, logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.lock_dir import Layout, LockDir, Marker, read_marker
@@ -55,7 +56,9 @@ class OutputDir(OutputDirReader):
         self._lock = self._lock_dir.lock("record", lasting=True)
         with self.locked():
             self.record.begin(self._lock_dir)
+            deleted = self._deleted_failures()
             self._update_marker()
+            self.give_up(deleted)
             sweep(self.state)
             if tidy:
                 for folder in {root, self.data}:
@@ -75,6 +78,24 @@ class OutputDir(OutputDirReader):
         marker = Marker(FORMAT, found.locks, self.layout, str(self.real_root))
         if marker != found:
             self._lock_dir.mark(marker)
+
+    def _deleted_failures(self) -> list[str]:
+        """The lines that the user took out of fail.log. After a crash, the log is the older."""
+        log = self.root / logs.FAIL
+        failed = [state for state in self.record.states.values() if isinstance(state, Failed)]
+        if self.layout != "flat" or not failed or not log.is_file():
+            return []
+        if log.stat().st_mtime_ns <= self.record.path.stat().st_mtime_ns:
+            return []
+        words = set(log.read_text(errors="replace").split())
+        return [one.outcome.id for one in failed if _line(one).split()[1] not in words]
+
+    def give_up(self, ids: Sequence[str]) -> None:
+        """Forget failures. A run that is here in another format stays a run of its group."""
+        if ids:
+            former = {line.outcome.id: line for line in self.superseded()}
+            self.commit([former.get(id) or Forgotten(id, given_up=True) for id in ids])
+            self.notify(f"given up, and no longer in {logs.FAIL}: {first_few(ids)}")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -136,7 +157,8 @@ class OutputDir(OutputDirReader):
         with writing(path):
             file_stat = self.file_stat(name) or disk.stat_of(path.stat())  # which raises the reason
             link = str(path.readlink()) if linked and path.is_symlink() else ""
-        known = VerifiedFile(name, key, owner, md5, checks, file_stat, link, temporary)
+        copied = linked and not link and self.layout == "workflow"
+        known = VerifiedFile(name, key, owner, md5, checks, file_stat, link, temporary, copied)
         self.commit([known])
         return known
 
@@ -174,7 +196,7 @@ class OutputDir(OutputDirReader):
                 self.notify(f"{known.name} has changed, so {known.owner} has left success.log")
 
     def clear(self, name: str) -> None:
-        """Free a data file's name. Only a link of our making is deleted."""
+        """Free a data file's name. Only what we can bring back, and nobody changed, is deleted."""
         path = self.data / name
         if not os.path.lexists(path):
             return
@@ -185,7 +207,10 @@ class OutputDir(OutputDirReader):
                 done = self.done(known.owner)
                 listed = done and any(file.name == name for file in done.outcome.files)
                 self.commit([Dropped(name), *([Waiting(known.owner)] if listed else [])])
-            if known and self.is_our_link(known):
+            is_spare = (
+                known and (known.temporary or known.copied) and self.unchanged(name, [known.key])
+            )
+            if known and (is_spare or self.is_our_link(known)):
                 path.unlink()
             elif os.path.lexists(path):
                 self._move_aside(path, "is not the file that was asked for")
@@ -226,6 +251,7 @@ class OutputDir(OutputDirReader):
         with self.locked():
             known = self.record.files.get(name)
             if known and known.temporary and self.unchanged(name, [known.key]):
+                self.unlink_reads([name])
                 self.commit([Dropped(name)])
                 (self.data / name).unlink(missing_ok=True)
 

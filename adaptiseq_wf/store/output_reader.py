@@ -3,12 +3,17 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.results import Delivery, Failure
+from adaptiseq_wf.model.file_names import holds_reads
+from adaptiseq_wf.model.flags import as_of_now
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import FileStat, stat_of
 from adaptiseq_wf.store.lock_dir import Layout, read_marker
@@ -133,13 +138,58 @@ class OutputDirReader:
         done = self.done(id)
         return done is not None and done.output_key == output_key
 
+    def as_delivered(self, run: Run) -> Run:
+        """`run`, or NCBI's copy of it, if that was delivered in place of ENA's FASTQ."""
+        switch = self.record.switched.get(run.accession)
+        if not switch or run.source != "ena" or switch.names != tuple(f.name for f in run.files):
+            return run
+        key = keys.conversion_key(switch.run)
+        if any(
+            self.is_logged(run.accession, k) or self.has_made(k) for k in (key, keys.unchecked(key))
+        ):
+            about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch")}
+            return replace(switch.run, **about, flags=as_of_now(switch.run.flags, run.flags))
+        return run
+
+    def holds(self, run: Run) -> bool:
+        """Whether the files that `run` describes were delivered, and are there."""
+        id, key = run.accession, keys.output_keys(self.as_delivered(run))[-1]
+        lines = [self.done(id), *self.record.former.get(id, {}).values()]
+        return any(
+            d and keys.plain(d.output_key) == key and self.is_whole(d.outcome) for d in lines
+        )
+
+    def superseded(self, *, intact: bool = True) -> Iterator[Done]:
+        """Deliveries that a request in another format has taken the line of, but not the files."""
+        for lines in self.record.former.values() if self.layout == "flat" else ():
+            for line in lines.values():
+                if all(self._has(line.outcome.id, file, intact) for file in line.outcome.files):
+                    yield line
+
+    def _has(self, owner: str, file: DeliveredFile, intact: bool) -> bool:
+        known, file_stat = self.record.files.get(file.name), self.file_stat(file.name)
+        if not (known and file_stat and known.owner == owner and file.md5 in ("", known.md5)):
+            return False
+        return not known.temporary and (known.file_stat == file_stat or not intact)
+
     def deliveries(self) -> dict[str, Delivery]:
-        return {
-            id: state.outcome
-            for id, state in self.record.states.items()
-            if isinstance(state, Done) and state.outcome.files and self.is_whole(state.outcome)
-            if self.layout == "flat" or all(self.is_linked(f.name) for f in state.outcome.files)
+        """The files that are there of each run, FASTQ if it has any, and of each current merge."""
+        found = {
+            line.outcome.id: line.outcome for line in self.superseded() if has_reads(line.outcome)
         }
+        lines = [line for line in map(self.done, self.record.states) if line and line.outcome.files]
+        for line in sorted(lines, key=lambda line: bool(line.outcome.parts)):
+            one = line.outcome
+            if self.layout == "workflow":
+                is_there = all(self.is_linked(file.name) for file in one.files)
+            elif one.parts:
+                parts = [found[id] for id in one.parts if id in found]
+                is_there = self.is_whole(one) and keys.merge_key(one.id, parts) == line.output_key
+            else:
+                is_there = self.is_whole(one) and (has_reads(one) or one.id not in found)
+            if is_there:
+                found[one.id] = one
+        return found
 
     def is_ours(self, name: str) -> bool:
         """Whether the table or report `name` is there, and as we wrote it."""
@@ -152,3 +202,7 @@ class OutputDirReader:
                 return hashlib.file_digest(stream, "sha256").hexdigest()
         except OSError:
             return None
+
+
+def has_reads(delivery: Delivery | None) -> bool:
+    return delivery is not None and any(holds_reads(file.role) for file in delivery.files)

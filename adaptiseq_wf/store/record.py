@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.flags import from_codes, to_codes
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.disk import FileStat
@@ -38,7 +39,8 @@ class VerifiedFile(_Entry, frozen=True, tag="known"):
     checks: tuple[str, ...]
     file_stat: FileStat
     link: str = ""  # the target, if it is a symbolic link of our making
-    temporary: bool = False  # an .sra that goes once it is converted
+    temporary: bool = False  # it goes once it is converted, or replaced by a better copy
+    copied: bool = False  # from a cache, by a workflow, in place of a link
 
 
 class Dropped(_Entry, frozen=True):
@@ -81,6 +83,14 @@ class Waiting(_Entry, frozen=True):
 
 class Forgotten(_Entry, frozen=True):
     id: str
+    given_up: bool = False  # so it no longer counts as a run of its group
+
+
+class Switched(_Entry, frozen=True):
+    """NCBI's copy of a run is to stand in for ENA's files of these names."""
+
+    names: tuple[str, ...]
+    run: Run
 
 
 class Arrived(_Entry, frozen=True):
@@ -91,9 +101,21 @@ class Arrived(_Entry, frozen=True):
     marker: str
 
 
-Entry = VerifiedFile | Dropped | Made | Written | Done | Failed | Waiting | Forgotten | Arrived
+Entry = (
+    VerifiedFile
+    | Dropped
+    | Made
+    | Written
+    | Done
+    | Failed
+    | Waiting
+    | Forgotten
+    | Arrived
+    | Switched
+)
 State = Done | Failed | Waiting
 T = TypeVar("T", bound=Struct)
+Flagged = TypeVar("Flagged", Delivery, Run)
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
 
@@ -103,17 +125,19 @@ def coded(value: T) -> T:
     match value:
         case Failure():
             return replace(value, cause=value.cause.code)
-        case Delivery() if value.flags:
+        case Delivery() | Run() if value.flags:
             return replace(value, flags=to_codes(value.flags))
         case Done() | Failed():
             return replace(value, outcome=coded(value.outcome))
         case Made():
             return replace(value, delivery=coded(value.delivery))
+        case Switched():
+            return replace(value, run=coded(value.run))
     return value
 
 
-def decoded(delivery: Delivery) -> Delivery:
-    return replace(delivery, flags=from_codes(delivery.flags)) if delivery.flags else delivery
+def decoded(value: Flagged) -> Flagged:
+    return replace(value, flags=from_codes(value.flags)) if value.flags else value
 
 
 def id_of(entry: State | Forgotten) -> str:
@@ -123,14 +147,7 @@ def id_of(entry: State | Forgotten) -> str:
 class Record:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._heading = b""
-        self._offset = self._lines = 0
-        self.files: dict[str, VerifiedFile] = {}
-        self.made: dict[str, Delivery] = {}
-        self.written: dict[str, Written] = {}
-        self.states: dict[str, State] = {}
-        self.arrived: dict[str, Arrived] = {}
-        self.past: list[Done | Failed] = []  # lines that a log may still show after a crash
+        self._start(b"")
 
     def catch_up(self) -> None:
         try:
@@ -180,13 +197,24 @@ class Record:
         for output_key, delivery in self.made.items():
             if all(file.name in self.files for file in delivery.files):
                 yield Made(output_key, delivery)
+        for lines in self.former.values():
+            yield from (line for line in lines.values() if line.outcome.files[0].name in self.files)
         yield from self.states.values()
+        yield from self.switched.values()
+        yield from (Forgotten(id, given_up=True) for id in self.given_up)
         yield from self.arrived.values()
 
     def _start(self, heading: bytes) -> None:
         self._heading, self._offset, self._lines = heading, len(heading), 0
-        self.files, self.made, self.written, self.states, self.past = {}, {}, {}, {}, []
-        self.arrived = {}
+        self.files: dict[str, VerifiedFile] = {}
+        self.made: dict[str, Delivery] = {}
+        self.written: dict[str, Written] = {}
+        self.states: dict[str, State] = {}
+        self.arrived: dict[str, Arrived] = {}
+        self.switched: dict[str, Switched] = {}
+        self.given_up: set[str] = set()
+        self.former: dict[str, dict[str, Done]] = {}  # a run's earlier lines, by output key
+        self.past: list[Done | Failed] = []  # lines that a log may still show after a crash
 
     def _apply(self, entry: Entry) -> None:
         self._lines += 1
@@ -200,13 +228,26 @@ class Record:
             self.written[entry.name] = entry
         elif isinstance(entry, Arrived):
             self.arrived[entry.id] = entry
+        elif isinstance(entry, Switched):
+            self.switched[entry.run.accession] = replace(entry, run=decoded(entry.run))
         else:
-            if isinstance(entry, Done) and entry.outcome.flags:
+            self._change_state(id_of(entry), entry)
+
+    def _change_state(self, id: str, entry: State | Forgotten) -> None:
+        earlier = self.states.pop(id, None)
+        self.given_up.discard(id)
+        if isinstance(earlier, Done | Failed):
+            self.past.append(earlier)
+        if isinstance(earlier, Done) and earlier.outcome.files and not earlier.outcome.parts:
+            self.former.setdefault(id, {})[earlier.output_key] = earlier
+        if isinstance(entry, Forgotten):
+            for known in (self.arrived, self.former, self.switched):
+                known.pop(id, None)
+            if entry.given_up:
+                self.given_up.add(id)
+            return
+        if isinstance(entry, Done):
+            self.former.get(id, {}).pop(entry.output_key, None)
+            if entry.outcome.flags:
                 entry = replace(entry, outcome=decoded(entry.outcome))
-            earlier = self.states.pop(id_of(entry), None)
-            if isinstance(earlier, Done | Failed):
-                self.past.append(earlier)
-            if isinstance(entry, Forgotten):
-                self.arrived.pop(entry.id, None)
-            else:
-                self.states[id_of(entry)] = entry
+        self.states[id] = entry

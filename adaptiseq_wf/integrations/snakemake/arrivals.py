@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
@@ -22,8 +23,10 @@ class Arrivals:
     def __init__(self, reader: OutputDirReader, index: RunIndex, settings: Settings) -> None:
         self._reader, self.index, self._settings = reader, index, settings
         self._found: dict[str, Delivery] = {}
+        self._is_starting = True
         # What is still to be delivered, as of now.
         self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
+        self._is_starting = False
         # The files of all that has arrived, or is to arrive as the archive has it.
         self.names = {
             id: [f.name for f in r.files] for id, r in index.runs.items() if not r.convert
@@ -63,6 +66,8 @@ class Arrivals:
             return None
         if done.output_key not in self._accepted(id):
             return None
+        if self._is_starting and Flag.QUALITIES_UNCHECKED in done.outcome.flags:
+            return None
         may_be_gone = id in reader.used or not arrived.marker
         for file in done.outcome.files:
             link, file_stat = f"{reader.reads}/{file.name}", reader.file_stat(file.name)
@@ -78,7 +83,9 @@ class Arrivals:
     def _accepted(self, id: str) -> tuple[str, ...]:
         index = self.index
         if id in index.runs:
-            return keys.accepted(keys.output_keys(index.runs[id])[-1], self._settings)
+            return keys.accepted(
+                keys.output_keys(self._reader.as_delivered(index.runs[id]))[-1], self._settings
+            )
         parts = [self.get(run.accession) for run in index.groups.get(id, ())]
         if not (parts and all(parts)) or id in index.incomplete:
             return ()

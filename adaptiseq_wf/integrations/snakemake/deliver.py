@@ -146,7 +146,7 @@ class DeliverJobs:
             there = sorted(file.name for file in delivery.files)
             if names == there or (shape == ONE_FILE and names[0] in there):
                 return ""
-            return f"{id} has {', '.join(there)}, not {', '.join(names)}"
+            return f"{id} has {', '.join(there)}, not {', '.join(names)}; run Snakemake again"
         failure = state.index.failures.get(id) or self._reader.failure(id)
         if not failure:
             return ""

@@ -50,8 +50,7 @@ class Lookups:
         # Where only some nodes have a network, this one may have none.
         if new and (settings.resolves_in_job or not engine.builds_dag):
             self.left = new
-            names = reader.record.files
-            self.known = resolution_of(request, Answer(), earlier, answered, names, settings)
+            self.known = resolution_of(request, Answer(), earlier, answered, reader, settings)
         else:
             if new:
                 engine.say(f"looking up {first_few(sorted(new))}")

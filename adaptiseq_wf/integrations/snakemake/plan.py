@@ -206,8 +206,9 @@ class Plan:
             return [self.manifest]
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
-        conversions = self.jobs["convert"].items()
-        return self.markers_of(id for id, (run,) in conversions if run.batch == wildcards.stage)
+        runs = self.whole.index.runs.values()
+        unclear = (run for run in runs if run.convert or run.roles_need_reads)
+        return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
 
     def wait_for(self, stage: str, assumption: str) -> bool:
         """False in a dry run, which cannot wait, and so says what it assumes."""

@@ -7,13 +7,17 @@ from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.file_names import is_fastq, lanes_of
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import expected_files
+from adaptiseq_wf.report.read_files import expected_files
 
 ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "index", "sra", "bam", "other")
 _MATES = {"r1": ("R1",), "r2": ("R2",), "single": ("single", "unpaired")}
-_CONVERSIONS = "a conversion's files are known only afterwards; this dry run goes by their labels"
+_CONVERSIONS = (
+    "the files of a conversion, and the roles of three or more reads, are known only afterwards; "
+    "this dry run goes by the archive's labels"
+)
 _FAILURES = "what will arrive cannot be known yet; this dry run assumes that everything does"
 
 Files = list[tuple[str, str]]  # roles and paths. A file with no role is among those of any.
@@ -37,6 +41,13 @@ class Reads:
     def mates(self, accession: str) -> dict[str, list[str]]:
         """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates."""
         files = self._files(accession)
+        further = (path for role, path in files if role in ("R3", "R4", "other") and is_fastq(path))
+        # A dry run that has only the archive's numbers to go by cannot know.
+        if (unclear := next(further, None)) and not self._plan.engine.is_dry_run:
+            raise InputError(
+                f"which reads of {accession} are the mates cannot be told, as it also has "
+                f"{unclear}; take its files from reads.fastqs()"
+            )
         return {name: _paths(files, roles) for name, roles in _MATES.items()}
 
     def runs(self, accession: str | None = None) -> list[str]:
@@ -107,7 +118,12 @@ class Reads:
         parts += map(_stand_in, state.index.lacking(id))
         found: Files = []
         for part in parts:
-            files = sorted(part.files, key=lambda f: (not f.role.startswith("R"), f.role, f.name))
+            lanes = lanes_of({file.name: file.role for file in part.files}) or []
+            lane = {name: number for number, names in enumerate(lanes) for name in names.values()}
+            files = sorted(
+                part.files,
+                key=lambda f: (lane.get(f.name, len(lanes)), f.role == "index", f.role, f.name),
+            )
             paths = self._deliver.paths(part.id, (file.name for file in files))
             found += zip((file.role for file in files), paths, strict=True)
         return found
@@ -124,8 +140,10 @@ class Reads:
             targets = merges[0].targets if merges else ()
             return _delivery(id, {t.name: t.role for t in targets}) if targets else _stand_in(id)
         # Only the conversion shows how many files there are; the archive's label can be wrong.
-        waited = run.convert and plan.wait_for(run.batch, _CONVERSIONS)
-        return (state.get(id) if waited else None) or _delivery(id, expected_files(run))
+        waited = (run.convert or run.roles_need_reads) and plan.wait_for(run.batch, _CONVERSIONS)
+        return (state.get(id) if waited else None) or _delivery(
+            id, {f.name: f.role for f in expected_files(run)}
+        )
 
 
 def _paths(files: Files, roles: tuple[str, ...] | None) -> list[str]:

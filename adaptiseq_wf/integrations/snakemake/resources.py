@@ -18,7 +18,7 @@ _UNKNOWN_SIZE = 5000  # MB
 _LEAST_MINUTES = 30
 # Slow on purpose, in MB/s of the archive's files: asking for too much time costs little.
 _DOWNLOAD_RATE, _CONVERSION_RATE, _MERGE_RATE = 2, 0.5, 10
-_SRA_TO_FASTQ = 14  # the FASTQ and fasterq-dump's scratch files, by the size of the .sra
+_SRA_TO_FASTQ = 14  # at most: an aligned run needs scratch files, and its text on disk
 
 Resources = dict[str, Any]
 

@@ -83,12 +83,22 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
         outdir=outdir,
         output=outdir,
         cache=given.cache or f"{outdir}/.cache",
-        link="symlink",  # Snakemake touches outputs, and a hard link shares its time with others
+        link=link_kind(given.cache),
     )
 
 
+def link_kind(shared_cache: str | None) -> Literal["symlink", "copy"]:
+    """Snakemake touches outputs, and a hard link would share its time with other projects.
+    Through a symbolic link, root could write to their files."""
+    return "copy" if shared_cache and os.geteuid() == 0 else "symlink"
+
+
 def request_of(settings: WorkflowSettings) -> Request:
-    return read_request(settings.accessions) if settings.accessions else Request(())
+    return (
+        read_request(settings.accessions, columns=settings.column)
+        if settings.accessions
+        else Request(())
+    )
 
 
 def variables() -> dict[str, str]:

@@ -14,6 +14,7 @@ from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
+    link_kind,
     share_of_one_job,
 )
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
@@ -28,7 +29,7 @@ _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaire
 
 async def resolve(job: JobDescription, listener: Listener) -> Result:
     settings, manifest = job.settings(), job.main("output", "manifest")
-    request = read_request([*job.inputs, *settings.accessions])
+    request = read_request([*job.inputs, *settings.accessions], columns=settings.column)
     with tempfile.TemporaryDirectory(prefix=".", dir=Path(manifest).parent) as folder:
         result = await pipeline.resolve(request, replace(settings, output=folder), listener)
         for name, path in (("manifest", manifest), ("metadata", job.output.get("metadata"))):
@@ -74,19 +75,22 @@ async def run(job: JobDescription, listener: Listener) -> Result:
         format="fastq.gz" if packed == {".gz"} else "fastq",
         threads=job.threads,
     )
-    settings = replace(settings, link="symlink" if settings.cache else None)
+    settings = replace(settings, link=link_kind(settings.cache))
     result = await pipeline.fetch(Request((accession,)), settings, listener)
     if not result.ok:
         return result
 
-    files = {file.role: file.name for file in result.delivered[0].files}
+    delivered = result.delivered[0].files
+    files = {file.role: file.name for file in delivered if file.role != "index"}
     if (
-        outputs.keys() - files.keys()
+        len(files) < sum(file.role != "index" for file in delivered)  # several lanes
+        or outputs.keys() - files.keys()
         or files.keys() - outputs.keys() - {"unpaired"}
         or {compression_of(files[role]) for role in outputs} != packed  # GSA's come as submitted
     ):
         raise InputError(
-            f"{accession} has {', '.join(files.values())}, which the rule's outputs do not match; "
+            f"{accession} has {', '.join(f.name for f in delivered)}, which the rule's outputs "
+            "do not match; "
             f"they are kept in {folder}. The workflow's reads.fastqs() needs no such guess"
         )
     if "unpaired" in files.keys() - outputs.keys():
@@ -110,7 +114,7 @@ def _hand_over(source: Path, target: Path, settings: WorkflowSettings) -> None:
     from adaptiseq_wf.store.cache import Cache
 
     with writing(target):
-        if settings.cache:
+        if settings.cache and source.is_symlink():
             Cache(Path(settings.cache)).place(source.resolve(), target, "symlink", relative=True)
         else:
             shutil.move(source, target)

@@ -1,0 +1,25 @@
+"""Failures that a new request shows the user to have given up, so that fail.log can get clean."""
+
+import os
+
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.store.output_dir import OutputDir
+
+
+def list_key(request: Request) -> str:
+    return "\n".join(sorted(map(os.path.realpath, request.lists)))
+
+
+def forget_given_up(folder: OutputDir, earlier: Resolution, request: Request) -> None:
+    """Those are entries that were no accession, and failed ones that have left the same list."""
+    removed = set(earlier.lists.get(list_key(request), ())).difference(request.accessions)
+    for row in earlier.metadata:
+        if removed and removed.issuperset(row.get("accession", "").split(";")):
+            removed.add(row["run"])
+    repeated = {*request.accessions, *(failure.id for failure in request.malformed)}
+    with folder.locked():
+        failures = filter(None, map(folder.failure, folder.record.states))
+        over = [f.id for f in failures if f.id in removed or f.cause is Cause.MALFORMED]
+        folder.give_up([id for id in over if id not in repeated])

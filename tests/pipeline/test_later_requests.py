@@ -1,0 +1,142 @@
+"""A folder remembers what it delivered, keeps its merges true, and can get clean of failures."""
+
+import csv
+import gzip
+import os
+from typing import Annotated
+
+import pytest
+
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.settings import WHAT, Settings, about
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_dir import OutputDir
+
+GROUP = "SRX000001"
+
+
+@pytest.fixture
+def runs(archive):
+    return [
+        archive.add_run(f"SRR000000{n}", "single", 3_000, experiment=GROUP, ncbi="absent")
+        for n in (1, 2, 3)
+    ]
+
+
+def column(path, name):
+    with path.open() as stream:
+        rows = csv.DictReader(stream, delimiter="," if path.suffix == ".csv" else "\t")
+        return [row[name].rpartition("/")[2] for row in rows]
+
+
+def test_fetching_the_missing_run_completes_the_merge(archive, runs, fetch, out):
+    archive.plan(runs[2].files[0].name, 404, always=True)
+    fetch(GROUP, merge="ex")
+    assert not fetch(runs[0], merge="ex").ok
+    archive.lift()
+
+    assert fetch(runs[2], merge="ex").ok
+
+    whole = b"".join(run.files[0].data for run in runs)
+    assert (out / f"{GROUP}.fastq.gz").read_bytes() == whole
+
+
+@pytest.mark.parametrize("change", ["gains a run", "a part changes", "a part goes"])
+def test_a_merge_that_is_out_of_date_is_withdrawn(archive, runs, fetch, logs, out, change):
+    fetch(*runs[:2], merge="ex")
+    if change == "a part changes":
+        runs[0].files[0].change()
+    if change == "a part goes":
+        (out / runs[1].files[0].name).unlink()
+
+    fetch({"gains a run": runs[2], "a part changes": GROUP, "a part goes": runs[0]}[change])
+
+    assert GROUP not in logs()[0]
+    assert f"{GROUP}.fastq.gz" not in column(out / "samplesheet.csv", "fastq_1")
+    assert (out / f"{GROUP}.fastq.gz").exists()
+
+
+def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out, needs):
+    needs("latf-load")
+    run = archive.add_run("SRR0000001", "single", 3_000, experiment=GROUP)
+    fetch(run)
+    manifest = (out / "manifest.tsv").read_text()
+    fetch(run, gzip=False, metadata=True)
+    assert (out / "manifest.tsv").read_text() == manifest
+
+    fetch(run, gzip=False)
+
+    assert column(out / "manifest.tsv", "file") == ["SRR0000001.sra", "SRR0000001.fastq.gz"]
+    assert column(out / "samplesheet.csv", "fastq_1") == ["SRR0000001.fastq.gz"]
+    assert command("merge", "-o", "out", "-e", "ex").returncode == 0
+    (out / "SRR0000001.fastq.gz").write_bytes(gzip.compress(b"other reads"))
+    assert "SRR0000001.fastq.gz has" in command("verify", "-o", "out").stdout
+
+
+def test_no_step_needs_a_setting_to_be_repeated(archive, command, out, shared, needs):
+    needs("fasterq-dump")
+    sra = (shared / "archives/recorded/sra/SRR053325.sra").read_bytes()
+    archive.add_run("SRR053325", sra=sra).spots = 1
+    command("resolve", "-i", "SRR053325", "-g", "--include-technical", "-o", "out")
+    assert command("download", "-o", "out").returncode == 0
+    assert command("convert", "-o", "out").returncode == 0
+    assert len(list(out.glob("*.fastq.gz"))) == 3
+
+
+def test_a_new_setting_that_changes_content_changes_every_key():
+    class Later(Settings, frozen=True, kw_only=True):
+        trim: Annotated[int, about(WHAT, "Trim reads.", content=True)] = 0
+
+    def all_keys(settings):
+        run = Run(accession="SRR1", files=(File("a.sra", "sra", "u"),), convert="fastq")
+        return [keys.resolve_key(settings), *keys.output_keys(keys.with_options(run, settings))]
+
+    assert all_keys(Later()) == all_keys(Settings(jobs=3))
+    assert set(all_keys(Later(trim=5))).isdisjoint(all_keys(Later()))
+
+
+def test_a_corrected_list_leaves_no_failure_and_blocks_no_merge(
+    archive, runs, fetch, logs, tmp_path
+):
+    archive.plan(runs[2].files[0].name, 404, always=True)
+    listed = tmp_path / "list.txt"
+    listed.write_text("SRR0000001\nSRR000000O2\nSRR0000092\nSRR0000003\n")
+    fetch("SRR0000077")
+    assert len(fetch(listed, merge="ex").failed) == 4
+
+    listed.write_text("SRR0000001\nSRR0000002\n")
+
+    assert fetch(listed, merge="ex").ok
+    assert logs()[1].keys() == {"SRR0000077"}  # which another request asked for
+
+
+def test_a_line_that_the_user_deletes_is_given_up(archive, runs, get, logs, out):
+    archive.plan(runs[2].files[0].name, 404, always=True)
+    get(*runs, "-i", "SRR0000077", "-e", "ex", status=1)
+    lines = (out / "fail.log").read_text().splitlines(keepends=True)
+    (out / "fail.log").write_text("".join(line for line in lines if "SRR0000077\t" in line))
+
+    get(runs[0], "-e", "ex")
+
+    assert logs()[1].keys() == {"SRR0000077"}
+    assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
+    archive.lift()
+    get(runs[2], "-e", "ex")
+    assert logs()[0][GROUP].endswith("SRR0000002, SRR0000003")
+
+
+def test_a_line_that_a_crash_kept_out_of_the_log_is_not_given_up(runs, fetch, logs, out):
+    failure = fetch("SRR0000077").failed[0]
+    (out / "fail.log").write_text("")
+    os.utime(out / "fail.log", (0, 0))
+    OutputDir(out, print)
+    assert logs()[1] == {failure.id: failure.detail}
+
+
+def test_writing_to_one_projects_file_changes_no_others(runs, fetch, tmp_path):
+    name = runs[0].files[0].name
+    for project in "ab":
+        fetch(runs[0], output=tmp_path / project, cache=tmp_path / "cache")
+    if os.access(tmp_path / "a" / name, os.W_OK):
+        (tmp_path / "a" / name).write_bytes(b"trimmed")
+    assert (tmp_path / "b" / name).read_bytes() == runs[0].files[0].data
