@@ -62,7 +62,10 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         states = list(reader.record.states.values())
         done = [state for state in states if isinstance(state, Done) and state.outcome.files]
         runs = [state.outcome for state in done if not reader.is_released(state)]
-        former = [line.outcome for line in reader.superseded(intact=False)]
+        failed = (state.outcome for state in states if isinstance(state, Failed))
+        # What was found before stays damage until it is mended.
+        earlier = {failure.id: failure for failure in failed if failure.cause is Cause.CHANGED}
+        former = [d.outcome for d in reader.superseded(intact=False) if d.outcome.id not in earlier]
         files = list({f.name: (run, f) for run in former + runs for f in run.files}.values())
         size = sum(file.size for _, file in files)
         groups = sum(1 for run in runs if run.parts)
@@ -88,13 +91,10 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
             await job.open(any_layout=True)
             await job.disk(_distrust, job, [name for found in faults.values() for name in found])
         await job.fail(damaged, overrule=True)
-        # What was found before stays damage until it is mended.
-        failed = (state.outcome for state in states if isinstance(state, Failed))
-        earlier = [failure for failure in failed if failure.cause is Cause.CHANGED]
-        for failure in earlier:
+        for failure in earlier.values():
             job.emit(failure)
         merged = {made.id for made in reader.record.made.values() if made.parts}
-        groups += sum(1 for failure in earlier if failure.id in merged)
+        groups += len(merged & earlier.keys())
         now = await job.disk(status, job.root)
         if pending := [run.id for run in (*now.partial, *now.waiting)]:
             job.emit(Notice(f"not delivered yet, so not checked: {first_few(pending, 6)}"))

@@ -31,8 +31,7 @@ class Space:
         self._store = _nearest(cache.root) if cache else self._output
         self._apart = self._output.stat().st_dev != self._store.stat().st_dev
         self._copies = bool(cache) and (
-            settings.link == "copy"
-            or (settings.link is None and (self._apart or os.geteuid() == 0))
+            settings.link == "copy" or (settings.link is None and self._apart)
         )
         self._runs: set[str] = set()
         self._counted: set[tuple[str, str]] = set()  # runs can share a file

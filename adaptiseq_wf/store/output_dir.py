@@ -202,14 +202,14 @@ class OutputDir(OutputDirReader):
             return
         with self.locked():
             known = self.record.files.get(name)
+            is_spare = (
+                known and (known.temporary or known.copied) and self.unchanged(name, [known.key])
+            )
             self.unlink_reads([name])
             if known:
                 done = self.done(known.owner)
                 listed = done and any(file.name == name for file in done.outcome.files)
                 self.commit([Dropped(name), *([Waiting(known.owner)] if listed else [])])
-            is_spare = (
-                known and (known.temporary or known.copied) and self.unchanged(name, [known.key])
-            )
             if known and (is_spare or self.is_our_link(known)):
                 path.unlink()
             elif os.path.lexists(path):

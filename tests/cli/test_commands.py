@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.pipeline.doctor import GSA_RUN
 from adaptiseq_wf.report.findings import NEXT_STEP
 
 
@@ -181,9 +180,8 @@ def test_prune_keeps_what_a_project_links_to(command, runs, listed, tmp_path):
 
 
 def test_doctor_names_the_archive_that_is_down(command, archive):
-    archive.add_run(GSA_RUN, size=1000)
     archive.plan("ena", 500, always=True)
     done = command("doctor")
     assert done.returncode == 1
     assert re.search(r"^FAILED +ENA", done.stdout, re.MULTILINE)
-    assert re.search(r"^ok +GSA run", done.stdout, re.MULTILINE)
+    assert re.search(r"^ok +GSA look-up", done.stdout, re.MULTILINE)

@@ -132,7 +132,8 @@ def test_only_lite_qualities_are_flagged(name, tmp_path):
 @pytest.mark.parametrize("flat", [True, False])
 def test_the_front_of_a_gzip_file_is_enough_to_tell(flat):
     data = b"".join(
-        fastq_members("SRR1", 1, 5, flat=flat) + fastq_members("SRR1", 1, 500, flat=flat)
+        fastq_members("SRR1", 1, 5, flat=b"?" * flat)
+        + fastq_members("SRR1", 1, 500, flat=b"?" * flat)
     )
     assert [inspect.is_flat(data[:cut]) for cut in (1, 20, 3000, 9001)] == [
         False,

@@ -52,8 +52,8 @@ def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
     assert failed == {
         **dict.fromkeys(["NCBI files by HTTP", "NCBI data locator", "GSA search page"], False),
         **dict.fromkeys(["NCBI data locator, experiments", "GEO sample by data locator"], True),
-        **dict.fromkeys(["fasterq-dump", "vdb-validate"], False),
-        **dict.fromkeys(["wget", "axel", "ascp"], True),
+        **dict.fromkeys(["fasterq-dump", "fastq-dump", "sra-stat", "vdb-dump"], False),
+        **dict.fromkeys(["vdb-validate", "wget", "axel", "ascp"], True),
     }
     assert "browser check" in findings["GSA search page"].detail
     assert "install sra-tools" in findings["fasterq-dump"].detail

@@ -79,7 +79,7 @@ def test_an_interrupted_transfer_is_never_logged_and_resumes(
 
 
 def test_a_run_with_one_mate_absent_is_not_done(archive, get, logs, out):
-    run = archive.add_run("SRR0000001", size=20_000)
+    run = archive.add_run("SRR0000001", size=20_000, ncbi="absent")
     archive.plan(run.files[1].name, 404, always=True)
     get(run, status=1)
     done, failed = logs()
@@ -94,7 +94,7 @@ def test_with_no_checksum_size_and_gzip_are_checked_and_named(archive, get, logs
     )
     archive.plan(corrupt.files[0].name, "corrupt", always=True)
     archive.plan(empty.files[0].name, "empty", always=True)
-    get(sound, corrupt, empty, status=1, env={"ASEQ_OUTAGE_TIMEOUT": "2"})
+    get(sound, corrupt, empty, "--no-sra-fallback", status=1, env={"ASEQ_OUTAGE_TIMEOUT": "2"})
     done, failed = logs()
     assert done == {sound.accession: "size, gzip"}
     assert failed.keys() == {corrupt.accession, empty.accession}
@@ -105,7 +105,7 @@ def test_with_no_checksum_size_and_gzip_are_checked_and_named(archive, get, logs
 def test_an_id_that_starts_another_is_not_mistaken_for_it(archive, get, logs, arrived):
     short, long = (archive.add_run(id, "single", 5_000) for id in ("SRR123456", "SRR1234567"))
     archive.plan(long.files[0].name, 404, always=True)
-    get(long, status=1)
+    get(long, "--no-sra-fallback", status=1)
     get(short)
     done, failed = logs()
     assert arrived(short)
@@ -187,7 +187,7 @@ def test_a_file_that_changed_since_the_look_up_is_resolved_again(archive, fetch,
 def test_a_stale_checksum_is_looked_up_once_more_and_no_oftener(archive, fetch, logs):
     run = archive.add_run("SRR0000001", "single", 20_000)
     archive.plan(run.files[0].name, "rotten", always=True)
-    assert len(fetch(run).failed) == 1
+    assert len(fetch(run, no_sra_fallback=True).failed) == 1
     assert logs()[1][run.accession].startswith("manifest may be stale")
     assert len(archive.lookups) == 2
 
@@ -197,7 +197,7 @@ def test_a_mixed_list_is_converted_and_merged(archive, get, logs, arrived, out, 
     ena = archive.add_run("SRR0000001", size=20_000, experiment="SRX000001")
     ncbi = archive.add_run("SRR0000002", size=20_000, experiment="SRX000001", ena="absent")
     gsa = archive.add_run("CRR000003", size=20_000, experiment="CRX000003")
-    flat = archive.add_run("DRR000004", "single", 20_000, flat_qualities=True)
+    flat = archive.add_run("DRR000004", "single", 20_000, flat_qualities=True, ncbi="lite")
     archive.add_series("GSE1", {"GSM1": [flat]})
     asked = (ena, ncbi, gsa, "-i", "GSE1", "-e", "ex")
     get(*asked)

@@ -69,7 +69,8 @@ def test_an_outage_takes_no_known_run_away(archive, ask):
 def test_a_project_that_could_not_be_checked_is_asked_about_again(archive, ask):
     archive.add_run("SRR0000001")
     archive.add_run("SRR0000002", ena="absent")
-    archive.plan("eutils", 500, always=True)
+    for service in ("eutils", "trace", "sdl"):
+        archive.plan(service, 500, always=True)
     first = ask(Resolution(), "SRP000001")
     archive.lift()
 

@@ -224,7 +224,9 @@ def test_conversions_are_cached_by_the_settings_that_shape_them(
     needs("fasterq-dump", "latf-load")
     run = archive.add_run("SRR0000001", size=5_000, ena="absent")
     origins = [
-        fetch(run, output=tmp_path / str(n), cache=cache, **options).delivered[0].origin
+        fetch(run, output=tmp_path / str(n), cache=cache, link="hardlink", **options)
+        .delivered[0]
+        .origin
         for n, options in enumerate([{}, {"threads": 1}, {"include_technical": True}])
     ]
     assert origins == ["converted", "cache", "converted"]

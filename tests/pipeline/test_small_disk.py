@@ -100,7 +100,7 @@ def test_space_that_wget_has_filled_is_not_asked_for_again(archive, disk, arrive
     assert arrived(run, folder=out)
 
 
-@pytest.mark.parametrize("where", ["", "--cache small/cache"])
+@pytest.mark.parametrize("where", ["", "--cache small/cache --link hardlink"])
 def test_a_file_that_two_runs_share_needs_space_once(archive, disk, tmp_path, where):
     file = archive.add_run("SRR0000001", "single", 1_200_000).files[0]
     rows = [f"{run}\t{file.name}\t{file.url}\t{file.size}\t{file.md5}\n" for run in "AB"]

@@ -124,7 +124,9 @@ def test_without_sra_tools_only_conversions_fail(project, archive, tmp_path, fil
 
 
 def test_a_group_is_merged_when_whole_and_again_when_it_grows(project, archive):
-    one, two, three = (archive.add_run(f"SRR000000{n}", sample="SAMN01") for n in (1, 2, 3))
+    one, two, three = (
+        archive.add_run(f"SRR000000{n}", sample="SAMN01", ncbi="absent") for n in (1, 2, 3)
+    )
     other = archive.add_run("SRR0000004", "single", sample="SAMN02")
     project.pipeline("""
 rule all:
@@ -170,7 +172,8 @@ rule first_mates:
 
     # An outage, though, says nothing against a group that was whole.
     archive.plan("ena", 500, always=True)
-    archive.plan("eutils", 500, always=True)
+    for service in ("eutils", "trace", "sdl"):
+        archive.plan(service, 500, always=True)
     project.run(status=1)
     assert project.log("fail.log")["SRR0000005"].startswith(Cause.LOOKUP)
     assert "SAMN01" in project.log("success.log")
@@ -223,3 +226,16 @@ def test_only_whole_samples_go_on_and_a_gsm_gives_its_merged_files(project, arch
     }
     config = {"accessions": ["GSM1", "GSM2"], "allow_failures": True, "merge": "ex"}
     assert ask(project, expected, **config)[1] == expected
+
+
+def test_a_flat_copy_is_replaced_within_the_same_start(project, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    archive.add_run("SRR0000001", size=20_000, ena_qualities="Q30")
+    expected = {"fastqs('SRR0000001')": ["SRR0000001_1", "SRR0000001_2"]}
+
+    ran, answers = ask(project, expected, accessions=["SRR0000001"])
+
+    assert answers == expected
+    assert "flagged: from NCBI, as ENA's FASTQ has made-up" in ran.text
+    assert all(len(set(gzip.decompress(data).split()[-1])) > 2 for data in project.fastqs.values())
+    assert project.run().did_nothing

@@ -33,7 +33,7 @@ def both_steps(*ids):
 @pytest.mark.usefixtures("each_snakemake")
 def test_each_change_reruns_only_what_it_concerns(project, archive, files_of):
     a, b, c, d = (
-        archive.add_run(f"SRR000000{n}", layout, SIZE)
+        archive.add_run(f"SRR000000{n}", layout, SIZE, ncbi="absent")
         for n, layout in enumerate(("paired", "single", "three", "paired"), 1)
     )
     project.pipeline(target('reads.complete, expand("counted/{id}", id=config["accessions"])'))
@@ -155,7 +155,7 @@ def test_results_follow_a_merged_file_that_no_rule_of_theirs_had_asked_for(proje
 
 @pytest.mark.usefixtures("each_snakemake")
 def test_a_pipeline_can_go_on_without_its_failed_runs(project, archive):
-    good, bad = (archive.add_run(f"SRR000000{n}", "single", SIZE) for n in (1, 2))
+    good, bad = (archive.add_run(f"SRR000000{n}", "single", SIZE, ncbi="absent") for n in (1, 2))
     archive.plan(bad.files[0].name, 404, always=True)
     project.pipeline(target('lambda w: expand("counted/{id}", id=reads.runs())'))
 

@@ -61,7 +61,7 @@ def trial(request, tmp_path_factory, needs):
     cases = ["clean", *PASSING, *(("always", fault) for fault in LASTING)]
     with Archive(tls=True, ftp=True) as archive:
         runs = {
-            case: archive.add_run(f"ERR{number:07}", "single", 300_000)
+            case: archive.add_run(f"ERR{number:07}", "single", 300_000, ncbi="absent")
             for number, case in enumerate(cases, 1)
         }
         opening = ["ok"] if transport == "axel" else []  # its first request only asks the size

@@ -91,7 +91,7 @@ def test_an_unanswered_probe_says_nothing_about_ranges(archive, command, file, a
 @pytest.mark.parametrize(("protocol", "host"), [("https", "ena-files"), ("ftp", "ftp")])
 def test_a_named_protocol_is_final(archive, command, file, tmp_path, protocol, host):
     archive.plan(host, "drop", always=True)
-    done = command(*FETCH, "-r", protocol, "--outage-timeout", 0.5)
+    done = command(*FETCH, "-r", protocol, "--no-sra-fallback", "--outage-timeout", 0.5)
     assert done.returncode == 1
     assert set(hosts(archive, file)) == {host}
     assert f"{RUN}\ttransfer failed" in (tmp_path / "out/fail.log").read_text()
