@@ -23,7 +23,7 @@ def runs(archive):
     return [
         archive.add_run("SRR0000001", size=20_000, experiment="SRX0000001", title='a, "b"'),
         archive.add_run("SRR0000002", size=20_000, experiment="SRX0000001"),
-        archive.add_run("SRR0000003", "single", size=20_000, flat_qualities=True),
+        archive.add_run("SRR0000003", "single", size=20_000, flat_qualities=True, ncbi="lite"),
     ]
 
 
@@ -168,7 +168,7 @@ def test_verify_finds_damage(command, runs, listed, tmp_path):
 
 
 def test_prune_keeps_what_a_project_links_to(command, runs, listed, tmp_path):
-    command(*listed, "--cache", "cache")
+    command(*listed, "--cache", "cache", "--link", "hardlink")
     (tmp_path / "out" / runs[2].files[0].name).unlink()
     prune = ("cache", "prune", "--cache", "cache", "--max-size", "1kB")
     assert "Would remove 1 file" in command(*prune, "--dry-run").stdout
