@@ -46,6 +46,7 @@ class Project:
         self.folder, self.archive = folder, archive
         self.python, self.snakefile = sys.executable, snakefile()
         self.config, self.environ, self.started = {}, {}, []
+        self.options = ["--scheduler", "greedy"]  # the default starts a solver for every step
         folder.mkdir()
 
     def pipeline(self, rules, head=IMPORT):
@@ -62,7 +63,7 @@ class Project:
         command = [self.python, "-m", "snakemake", *args, "--snakefile", self.snakefile]
         own = {"ASEQ_RETRY_WAIT": "0.02", "XDG_CACHE_HOME": str(self.folder.parent / "xdg")}
         process = subprocess.Popen(
-            [*map(str, command), "--configfile", "config.yaml", "--cores", "2"],
+            [*map(str, command), "--configfile", "config.yaml", "--cores", "2", *self.options],
             cwd=self.folder,
             env=os.environ | self.archive.environ | own | self.environ,
             stdout=subprocess.PIPE,
