@@ -88,18 +88,20 @@ def test_a_finished_pipeline(old, archive, tmp_path):
     archive.add_run("SRR0000004", experiment="SRX000004")
     (tmp_path / "Snakefile").write_text(PIPELINE)
 
-    def snakemake(count, environ=None):
+    def snakemake(count, environ=None, *options):
         (tmp_path / "list.txt").write_text("".join(f"SRR000000{n + 1}\n" for n in range(count)))
         (tmp_path / "trace").write_text("")
         archive.requests.clear()
         archive.sent.clear()
         environ = os.environ | archive.environ | (environ or {})
-        command = [sys.executable, "-m", "snakemake", "--cores", "2"]
+        command = [sys.executable, "-m", "snakemake", "-c2", "--scheduler", "greedy", *options]
         done = subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return sorted((tmp_path / "trace").read_text().split())
 
     assert snakemake(3, old) == ["SRX000000", "SRX000001", "sheet"]
+    snakemake(3, None, "--dry-run")
+    assert '"format":1' in (tmp_path / "results/.adaptiseq-wf/format.json").read_text()
     assert (snakemake(3), archive.requests) == ([], [])
 
     used = tmp_path / "results/fastq/SRX000000_1.fastq.gz"

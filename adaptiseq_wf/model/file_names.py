@@ -49,6 +49,11 @@ def is_safe_name(name: str) -> bool:
     )
 
 
+def made_names(id: str, ending: str) -> list[str]:
+    """The names that ENA, a conversion or a merge may give to the FASTQ of a run or group."""
+    return [f"{id}{mark}.{ending}" for mark in ("", *(f"_{n}" for n in range(1, 7)))]
+
+
 def is_fastq(name: str) -> bool:
     return _FASTQ.search(name) is not None
 

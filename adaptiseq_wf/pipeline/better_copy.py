@@ -6,11 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.fastq.inspect import is_flat
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.flags import LAYOUT_FLAGS, Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import ask_archives
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.store import keys
@@ -26,6 +30,11 @@ class FlatQualities(RunError):
         super().__init__(Cause.LITE_ONLY, "ENA's FASTQ has made-up base qualities")
 
 
+async def full_copies(ids: set[str], settings: Settings) -> Answer:
+    at_ncbi = replace(settings, database="sra", format="fastq.gz", fastq=False, allow_lite=False)
+    return await ask_archives(ids, at_ncbi, ignore)
+
+
 class BetterCopies:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -37,10 +46,9 @@ class BetterCopies:
     def may_replace(self, run: Run, *, flat: bool = False) -> bool:
         """Whether this is FASTQ that ENA made, and the settings let NCBI's file take its place."""
         settings = self._job.settings
-        own = (f"{run.accession}{mark}.fastq.gz" for mark in ("", *(f"_{n}" for n in range(1, 7))))
         return (
             run.source == "ena"
-            and {file.name for file in run.files}.issubset(own)
+            and {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
             and settings.wanted != "submitted"
             and not any(_SUBMITTED.search(file.url) for file in run.files)
             and not (settings.no_sra_fallback or (flat and settings.allow_lite))
@@ -63,10 +71,7 @@ class BetterCopies:
         )
 
     async def _ask(self, ids: set[str]) -> None:
-        settings = replace(
-            self._job.settings, database="sra", format="fastq.gz", fastq=False, allow_lite=False
-        )
-        answer = await ask_archives(ids, settings, lambda event: None)
+        answer = await full_copies(ids, self._job.settings)
         self._found |= dict.fromkeys(ids) | {run.accession: run for run in answer.runs}
         self.unanswered.update(one.id for one in answer.failures if one.cause in UNANSWERED)
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import Run
@@ -79,6 +81,15 @@ def merge_key_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:
     return keys.merge_key(group.id, (delivered[run] for run in group.runs))
 
 
+def _outgrown(folder: OutputDir, group: merge.Merge) -> None:
+    """An earlier merge whose runs are all in the new one may be replaced, if it is unchanged."""
+    with folder.locked():
+        for key, made in list(folder.record.made.items()):
+            if made.id == group.id and set(made.parts) <= set(group.runs) and folder.made(key):
+                files = (folder.record.files[file.name] for file in made.files)
+                folder.commit([replace(file, temporary=True) for file in files])
+
+
 def _prepare(job: Job, groups: Mapping[str, merge.Merge]) -> None:
     """Withdraw the lines of the groups that will change, in one rewrite, and see that they fit."""
     folder = job.folder
@@ -107,6 +118,7 @@ async def _merge(job: Job, group: merge.Merge, delivered: Mapping[str, Delivery]
                 made = Delivery(
                     group.id, tuple(files), "size of the parts", group.flags, "merged", group.runs
                 )
+                await job.disk(_outgrown, job.folder, group)
                 await job.disk(derived_files.publish, job, output_key, made, folder, None)
         await job.disk(job.log_delivery, made, output_key)
     return made

@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.model.file_names import is_safe_name
+from adaptiseq_wf.model.file_names import is_safe_name, made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
-
-_CONVERTED = ("", *(f"_{n}" for n in range(1, 7)))
 
 
 class NameClaims:
@@ -54,5 +52,5 @@ class NameClaims:
             if not is_safe_name(name):
                 return Failure(run.accession, Cause.NAME_CLASH, f"{name!r} is not a safe file name")
         if run.convert:
-            files |= {f"{run.accession}{mate}.{run.convert}": "" for mate in _CONVERTED}
+            files |= dict.fromkeys(made_names(run.accession, run.convert), "")
         return self.claim(run.accession, files)

@@ -37,8 +37,7 @@ class RunDelivery:
     async def deliver(self, plan: RunPlan, *, converting: bool) -> Delivery:
         job, run = self._job, plan.run
         if plan.delivery:  # flat, and NCBI could not be asked at the time
-            self._brought.update(file.name for file in run.files)
-            return await self._unless_flat(run, plan.delivery)
+            return await self._ask_again(run, plan.delivery)
         found = await self._converter.reuse(run) if plan.made else None
         if found is None:
             converting &= bool(run.convert)
@@ -56,6 +55,16 @@ class RunDelivery:
         await job.disk(job.log_delivery, delivery, found[1])
         await job.disk(self.remove_sources, run)
         return delivery
+
+    async def _ask_again(self, run: Run, delivery: Delivery) -> Delivery:
+        """The flagged files stay unless the better ones arrive."""
+        self._brought.update(file.name for file in run.files)
+        try:
+            return await self._unless_flat(run, delivery)
+        except RunError as error:
+            self._job.emit(Notice(f"{run.accession} stays as it is: {error}"))
+            await self._job.disk(self._mark, run, temporary=False)
+            return delivery
 
     async def _unless_flat(self, run: Run, delivery: Delivery) -> Delivery:
         """Log a download. Files that were in the folder already stay, whatever their qualities."""
@@ -77,7 +86,8 @@ class RunDelivery:
         if better is None:
             raise problem
         job.emit(Notice(f"{run.accession}: {problem}; taking NCBI's copy"))
-        await job.disk(self._give_way, run, better)
+        await job.disk(job.folder.commit, [Switched(tuple(f.name for f in run.files), better)])
+        await job.disk(self._mark, run, temporary=True)
         try:
             plan = await job.disk(plan_run, job.folder, job.cache, better, job.settings, True)
             if plan.delivery:
@@ -87,20 +97,20 @@ class RunDelivery:
             cause = error.cause if error.cause is Cause.MISSING_PROGRAM else problem.cause
             raise RunError(cause, f"{problem}, and for NCBI's copy: {error}") from error
         finally:
-            if isinstance(problem, FlatQualities):  # or the next start would take them as given
+            # Or the next start would take flat files that were never delivered as given.
+            if isinstance(problem, FlatQualities) and not job.folder.done(run.accession):
                 await job.disk(self.remove_sources, run)
         await job.disk(self.remove_sources, run)
         for file in run.files:
             await job.disk(remove_partial, part_of(job.folder.data / file.name))
         return delivery
 
-    def _give_way(self, run: Run, better: Run) -> None:
-        """What we have just fetched from ENA may be replaced. Anything else is moved aside."""
+    def _mark(self, run: Run, *, temporary: bool) -> None:
+        """What we have fetched from ENA may be replaced. Anything else is moved aside."""
         folder = self._job.folder
         with folder.locked():
             ours = (folder.record.files.get(f.name) for f in run.files if f.name in self._brought)
-            temporary = [replace(known, temporary=True) for known in ours if known]
-            folder.commit([*temporary, Switched(tuple(f.name for f in run.files), better)])
+            folder.commit([replace(known, temporary=temporary) for known in ours if known])
 
     def remove_sources(self, run: Run) -> None:
         for file in run.files:

@@ -62,7 +62,9 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
         folder.commit([Forgotten(id) for id in folder.record.given_up])
         stale = {id for id in folder.record.states if id not in failures and not is_current(id)}
         owners = (runs.keys() | groups.keys()) - stale
-        merged = {made.id for made in folder.record.made.values() if made.parts}
+        # In a flat folder a merge may be the command's, and the only copy of its reads.
+        made = folder.record.made.values() if folder.layout == "workflow" else ()
+        merged = {one.id for one in made if one.parts}
         files = [
             file
             for file in folder.record.files.values()

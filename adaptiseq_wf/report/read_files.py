@@ -24,24 +24,6 @@ class ReadFiles(Struct, frozen=True):
     unpaired_share: float | None  # of the bytes; None while a size is unknown
     flags: tuple[str, ...]
 
-    # For those who take one file a role. Of several lanes, none stands for the whole.
-    @property
-    def first(self) -> str:
-        return self.lanes[0][0] if len(self.lanes) == 1 else ""
-
-    @property
-    def second(self) -> str:
-        return self.lanes[0][1] if len(self.lanes) == 1 else ""
-
-    @property
-    def unpaired(self) -> str:
-        return self.unpaired_files[0] if self.first and len(self.unpaired_files) == 1 else ""
-
-    @property
-    def other(self) -> list[str]:
-        names = [name for lane in self.lanes for name in lane] + self.unpaired_files + self.further
-        return sorted(set(names) - {"", self.first, self.second, self.unpaired})
-
 
 def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
     """Each run's reads once: in the largest merge group that holds them, or else by themselves."""

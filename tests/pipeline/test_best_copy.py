@@ -81,6 +81,10 @@ def test_if_ncbi_cannot_be_asked_the_next_start_asks_again(archive, fetch, logs,
     assert Flag.QUALITIES_UNCHECKED in logs()[0][run.accession]
 
     archive.lift()
+    archive.plan("ncbi-files", 404, always=True)
+    assert fetch(run).ok and (out / run.files[0].name).read_bytes() == run.files[0].data
+
+    archive.lift()
     assert fetch(run).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,)
     assert [len(qualities(path)) > 2 for path in out.glob("SRR*")] == [True]
 

@@ -41,6 +41,18 @@ def test_fetching_the_missing_run_completes_the_merge(archive, runs, fetch, out)
     assert (out / f"{GROUP}.fastq.gz").read_bytes() == whole
 
 
+def test_a_merge_that_has_grown_replaces_the_old_one(runs, fetch, out):
+    fetch(*runs[:2], merge="ex")
+    assert fetch(runs[2], merge="ex").delivered[-1].parts == tuple(run.accession for run in runs)
+    assert not list(out.glob("*.kept-*"))
+
+
+def test_nextflow_deletes_no_merge_of_the_commands(runs, fetch, command, out):
+    fetch(runs[0], merge="ex")
+    assert command("nextflow", "resolve", "-i", "SRR0000099", "-o", "out").returncode == 0
+    assert (out / f"{GROUP}.fastq.gz").read_bytes() == runs[0].files[0].data
+
+
 @pytest.mark.parametrize("change", ["gains a run", "a part changes", "a part goes"])
 def test_a_merge_that_is_out_of_date_is_withdrawn(archive, runs, fetch, logs, out, change):
     fetch(*runs[:2], merge="ex")

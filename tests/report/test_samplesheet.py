@@ -7,7 +7,7 @@ import pytest
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import PIPELINES, all_reads, left_out, samplesheet_text
+from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
@@ -99,8 +99,6 @@ def test_each_lane_has_a_row():
     for pipeline in (None, "sarek"):
         assert [(row["fastq_1"], row["fastq_2"]) for row in sheet(runs, None, pipeline)] == lanes
     assert [row["lane"] for row in sheet(runs, None, "sarek")] == ["ERR1_1", "ERR1_2"]
-    [reads] = all_reads(runs, None)
-    assert (reads.first, reads.second, len(reads.other)) == ("", "", 4)
 
 
 def test_no_mates_are_guessed_where_names_do_not_pair_up():

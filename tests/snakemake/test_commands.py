@@ -47,6 +47,7 @@ def test_init_writes_a_pipeline_that_works(command, project, archive):
     config = yaml.safe_load((project.folder / "config.yaml").read_text())
     runs = [archive.add_run(accession) for accession in sorted(config["reads"]["accessions"])]
 
+    project.options = []
     project.run(**config)
 
     counts = (project.folder / "results/read-counts.tsv").read_text()

@@ -29,8 +29,9 @@ def test_from_a_clone_and_through_module(projects, archive, needs, tmp_path, fil
         project.run("--use-conda", "--conda-prefix", environments, accessions=[run.accession])
         assert project.fastqs == files_of(run)
         assert project.fetched == files_of(run).keys()
-        for request in archive.requests:
-            assert f"adaptiseq-wf/{name}:{environments}/" in request.headers["User-Agent"]
+        for request in archive.requests:  # look-ups are made by Snakemake's own Python
+            python = sys.prefix if request in archive.lookups else f"{environments}/"
+            assert f"adaptiseq-wf/{name}:{python}" in request.headers["User-Agent"]
 
     clone = tmp_path / "a clone"
     for folder in ("adaptiseq_wf", "workflow", "rules"):

@@ -144,10 +144,14 @@ rule first_mates:
 
     archive.plan(two.files[1].name, 404, always=True)
     accessions = [two.accession, one.accession, other.accession]
+    project.path("fastq").mkdir(parents=True)
+    project.path("fastq/SAMN01_1.fastq.gz").write_text("mine")
     ran = project.run(accessions=accessions, merge="sa", status=1)
     assert project.trace == ["SAMN02"]
     assert project.log("fail.log").keys() == {two.accession, "SAMN01"}
     assert "not complete without SRR0000002" in ran.text
+    assert project.path("fastq/SAMN01_1.fastq.gz.kept-1").read_text() == "mine"
+    project.path("fastq/SAMN01_1.fastq.gz.kept-1").unlink()
 
     archive.lift()
     project.run()
@@ -155,6 +159,7 @@ rule first_mates:
     assert (project.folder / "first/SAMN01").read_bytes() == first_mates(one, two)
     assert "SAMN01_1.fastq.gz" in project.path("samplesheet.csv").read_text()
 
+    project.path("fastq/SAMN02.fastq.gz").chmod(0o440)
     project.run(accessions=[*accessions, three.accession])
     assert project.trace == ["SAMN01"]
     assert (project.folder / "first/SAMN01").read_bytes() == first_mates(one, two, three)
@@ -231,9 +236,15 @@ def test_only_whole_samples_go_on_and_a_gsm_gives_its_merged_files(project, arch
 def test_a_flat_copy_is_replaced_within_the_same_start(project, archive, needs):
     needs("fasterq-dump", "latf-load")
     archive.add_run("SRR0000001", size=20_000, ena_qualities="Q30")
-    expected = {"fastqs('SRR0000001')": ["SRR0000001_1", "SRR0000001_2"]}
+    lone = archive.add_run("SRR0000002", size=20_000, ena="one-file", library_layout="SINGLE")
+    archive.plan(lone.files[0].name, 404, always=True)
+    expected = {
+        "runs()": ["SRR0000001", "SRR0000002"],
+        "fastqs('SRR0000001')": ["SRR0000001_1", "SRR0000001_2"],
+        "fastqs('SRR0000002')": ["SRR0000002_1", "SRR0000002_2"],
+    }
 
-    ran, answers = ask(project, expected, accessions=["SRR0000001"])
+    ran, answers = ask(project, expected, accessions=expected["runs()"], allow_failures=True)
 
     assert answers == expected
     assert "flagged: from NCBI, as ENA's FASTQ has made-up" in ran.text

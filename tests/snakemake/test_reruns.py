@@ -100,9 +100,10 @@ def test_projects_share_a_cache(projects, archive, tmp_path, files_of):
     assert not second.fetched
     assert first.run().did_nothing
 
-    cached = first.path(f"fastq/{run.files[0].name}").resolve()
-    cached.chmod(0o644)
-    cached.write_bytes(b"cut short")
+    [cached] = (tmp_path / "our cache").glob(f"files/*/{run.files[0].md5}*")
+    for path in (cached, first.path(f"fastq/{run.files[0].name}")):  # as root, they are two files
+        path.chmod(0o644)
+        path.write_bytes(b"cut short")
     first.run()
     assert first.fetched == {run.files[0].name}
     assert first.fastqs == files_of(run)

@@ -1,5 +1,7 @@
 """The wrappers alone, in rules of a user's own."""
 
+import os
+
 HEAD = "from adaptiseq_wf.plugin import wrapper_uri\n"
 
 
@@ -42,9 +44,13 @@ def test_one_run(project, archive):
     single = archive.add_run("SRR0000002", "single")
     archive.add_run("SRR0000003", "paired")
     archive.add_run("CRR000004", "single")
+    ancient = archive.add_run("SRR0000005", "three")
+    [bulk] = (file for file in ancient.files if file.role == "unpaired")
+    bulk.change(ancient.files[0].data * 200)
     rules = """
 rule all:
-    input: "pe/SRR0000001_1.fastq.gz", "my sample.fq.gz", "se/SRR0000003.fastq.gz", "CRR000004.fq"
+    input: "pe/SRR0000001_1.fastq.gz", "my sample.fq.gz", "se/SRR0000003.fastq.gz", "CRR000004.fq",
+        "pe/SRR0000005_1.fastq.gz"
 
 rule plain:
     output: "{accession,CRR[0-9]+}.fq"
@@ -69,9 +75,10 @@ rule named:
     ran = project.run("--keep-going", status=1)
 
     mates = {file.name: file.data for file in three.files if file.role != "unpaired"}
-    assert {path.name: path.read_bytes() for path in (project.folder / "pe").iterdir()} == mates
+    assert {path.name: path.read_bytes() for path in (project.folder / "pe").glob("S*")} == mates
+    assert "SRR0000005 has SRR0000005.fastq.gz, " in ran.text
     assert "SRR0000001.fastq.gz holds reads without mates" in ran.text
-    assert (project.folder / "my sample.fq.gz").is_symlink()
+    assert (project.folder / "my sample.fq.gz").is_symlink() == bool(os.geteuid())
     assert (project.folder / "my sample.fq.gz").read_bytes() == single.files[0].data
     assert "SRR0000003 has SRR0000003_1.fastq.gz, SRR0000003_2.fastq.gz" in ran.text
     assert not (project.folder / "se/SRR0000003.fastq.gz").exists()

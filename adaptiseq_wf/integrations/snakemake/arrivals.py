@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
@@ -20,13 +22,20 @@ _MADE = re.compile(r"(.+?)(_\d+)?\.(fastq(\.gz|\.bz2)?)")
 
 
 class Arrivals:
-    def __init__(self, reader: OutputDirReader, index: RunIndex, settings: Settings) -> None:
+    def __init__(
+        self,
+        reader: OutputDirReader,
+        index: RunIndex,
+        settings: Settings,
+        outdated: Collection[str] = (),
+    ) -> None:
+        """The `outdated` runs have a better copy now."""
         self._reader, self.index, self._settings = reader, index, settings
         self._found: dict[str, Delivery] = {}
-        self._is_starting = True
+        self._outdated = outdated
         # What is still to be delivered, as of now.
         self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
-        self._is_starting = False
+        self._outdated = ()
         # The files of all that has arrived, or is to arrive as the archive has it.
         self.names = {
             id: [f.name for f in r.files] for id, r in index.runs.items() if not r.convert
@@ -52,6 +61,8 @@ class Arrivals:
         made = _MADE.fullmatch(name)
         if not made or made[1] not in self.pending:
             return None
+        if (found := self._found.get(made[1])) and any(file.name == name for file in found.files):
+            return made[1]  # a switch to NCBI may have changed its names
         run = self.index.runs.get(made[1])
         return made[1] if run is None or run.convert == made[3] else None
 
@@ -66,13 +77,14 @@ class Arrivals:
             return None
         if done.output_key not in self._accepted(id):
             return None
-        if self._is_starting and Flag.QUALITIES_UNCHECKED in done.outcome.flags:
+        if id in self._outdated:
             return None
         may_be_gone = id in reader.used or not arrived.marker
         for file in done.outcome.files:
             link, file_stat = f"{reader.reads}/{file.name}", reader.file_stat(file.name)
             known = reader.record.files.get(file.name)
-            if file_stat and not (known and known.file_stat == file_stat):
+            # Not the ctime, which chmod moves: a rerun of all below it would be a high price.
+            if file_stat and not (known and astuple(known.file_stat)[:2] == astuple(file_stat)[:2]):
                 return None
             if known and keys.plain(known.key) != known.key and not self._settings.skip_md5:
                 return None

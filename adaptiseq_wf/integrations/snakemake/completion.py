@@ -47,6 +47,7 @@ class Completion:
     def complete(self, wildcards: Any = None) -> list[str]:
         """Targets that deliver the whole request, and fail if any of it did."""
         plan = self._plan
+        plan.register_links()
         markers = [plan.manifest, self._marker("finished"), self._marker("complete")]
         return [*map(plan.path, DOCUMENTS), *markers]
 

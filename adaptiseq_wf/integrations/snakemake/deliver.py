@@ -26,10 +26,14 @@ class DeliverJobs:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._reader, known = plan, plan.reader, plan.known
-        self._shape_of: dict[str, Shape] = {}  # by file name. Once given, it must not change.
+        self._shape_of: dict[str, Shape] = {}  # by file name
+        self._asked: set[str] = set()  # names that Snakemake has a job for, so their shape is fixed
         shapes = {id: Shape.of(id, names) for id, names in known.names.items()}
         self.shapes = {FAILURE, *shapes.values()}
-        if plan.lookups.left or known.pending - shapes.keys():  # whose files are not known yet
+        # Whose files are not known yet. Those of any run may change by a switch to NCBI, but only
+        # a pipeline that waits for the downloads can learn of that in time.
+        unknown = known.pending if plan.settings.allow_failures else known.pending - shapes.keys()
+        if plan.lookups.left or unknown:
             self.shapes |= usual_shapes(plan.settings.wanted)
         self._restored = {id for id in shapes if not plan.engine.is_main or self._is_far(id)}
         self.restored = {shapes[id] for id in self._restored}
@@ -49,7 +53,7 @@ class DeliverJobs:
     def paths(self, id: str, names: Iterable[str]) -> list[str]:
         """The paths of all the files of `id`. One job makes them, if a rule has their shape."""
         given = list(names)
-        if self._shape_of.keys().isdisjoint(given):
+        if self._asked.isdisjoint(given):
             shape = Shape.of(id, given)
             self._assign(given, shape if shape in self.shapes else ONE_FILE)
         return [self._plan.path("fastq", name) for name in given]
@@ -78,6 +82,7 @@ class DeliverJobs:
                 self._assign([name], shape)
             if self._shape_of[name] != shape:
                 return refusal
+            self._asked.update(wildcards.stem + ending for ending in shape.endings)
             if restoring != (plan.known.owner(name) in self._restored):
                 return refusal
             state = self._state_for(name)
@@ -101,7 +106,9 @@ class DeliverJobs:
     def _note_use(self, id: str) -> None:
         if id not in self._reader.used:
             self._reader.used.add(id)
-            disk.append(self._reader.root / USED, f"{id}\n".encode())
+            if not self._plan.engine.is_dry_run:
+                disk.append(self._reader.root / USED, f"{id}\n".encode())
+        self._plan.register_links()
 
     def command(self, shape: Shape) -> Callable[[Any, Any], Command]:
         """Snakemake asks again just before the job. Starting Python would cost more than the job,

@@ -19,6 +19,7 @@ from adaptiseq_wf.integrations.snakemake.settings import (
 )
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.file_names import compression_of, made_names
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.documents import summarise
 from adaptiseq_wf.pipeline.requests import look_up
@@ -72,6 +73,10 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
     back = {id: d.output_key for id in ours if (d := folder.done(id)) and folder.is_released(d)}
     names = [file.name for run in runs for file in run.files]
     names += (name for name, known in folder.record.files.items() if known.owner in ours)
+    # Also if it fails: Snakemake would then delete a user's file under a name that it expected.
+    endings = {run.convert or f"fastq{compression_of(run.files[0].name)}" for run in runs}
+    if rule != "download":
+        names += (name for id in ours for ending in endings for name in made_names(id, ending))
     _make_way(folder, names)
     result = await run_steps(
         runs,

@@ -2,13 +2,19 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.integrations.snakemake.engine import Engine
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
 from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Event, Notice
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.ask_archives import resolution_of
+from adaptiseq_wf.pipeline.better_copy import full_copies
 from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
@@ -18,7 +24,6 @@ from adaptiseq_wf.pipeline.resolution import (
     stored_resolution,
 )
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated
 from adaptiseq_wf.system.threads import run_to_end
@@ -36,6 +41,7 @@ class Lookups:
         self.serial = max((int(path.stem) for path in work.glob("manifests/[0-9]*.tsv")), default=0)
         self.left: set[str] = set()
         self.is_applied = True
+        self.replaceable: set[str] = set()  # delivered with made-up qualities, and NCBI has better
         saved = read_resolution(self.path)
         if not engine.is_main:
             self.known = saved or stored_resolution(reader)
@@ -59,6 +65,9 @@ class Lookups:
                 look_up(request, earlier, reader, settings, self._say, again=again)
             )
 
+        if engine.builds_dag:
+            self._follow_switches(reader, settings)
+
         tables = (reader.root / name for name in (MANIFEST, METADATA))
         self.is_applied = (
             bool(self.serial) and self.known == stored and all(map(Path.exists, tables))
@@ -71,8 +80,27 @@ class Lookups:
             write_dated(self.path, (earlier if self.left else self.known).encoded())
         elif saved != self.known:
             write_dated(self.path, self.known.encoded(), old=True)
-        if reader.marker and reader.marker.path != str(reader.root.resolve()):
-            OutputDir(reader.root, engine.say, "workflow", tidy=False)  # which registers its links
+
+    def _follow_switches(self, reader: OutputDirReader, settings: WorkflowSettings) -> None:
+        if settings.allow_lite or settings.no_sra_fallback:
+            return
+        lines = filter(None, (reader.done(run.accession) for run in self.known.runs))
+        flat = {d.outcome.id for d in lines if Flag.QUALITIES_UNCHECKED in d.outcome.flags}
+        if flat and not settings.resolves_in_job:
+            flat = {run.accession for run in run_to_end(full_copies(flat, settings)).runs}
+        self.replaceable = flat
+
+        def for_convert(run: Run) -> Run:
+            """A download job may lack the sra-tools that the rule `convert` has."""
+            switch, failure = (
+                reader.record.switched.get(run.accession),
+                reader.failure(run.accession),
+            )
+            if switch and failure and failure.cause is Cause.MISSING_PROGRAM:
+                return replace(switch.run, asked=run.asked, batch=run.batch)
+            return run
+
+        self.known = replace(self.known, runs=list(map(for_convert, self.known.runs)))
 
     def _say(self, event: Event) -> None:
         if isinstance(event, Notice):

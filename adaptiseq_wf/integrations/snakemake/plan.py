@@ -33,6 +33,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.store import keys, logs
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated
 
@@ -54,6 +55,8 @@ class Plan:
         if Path(self.work("attempts", str(self.last_attempt), "dry-run")).exists():
             self.last_attempt -= 1
         self.attempt = str(self.last_attempt + engine.is_main)
+        marker = self.reader.marker
+        self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
 
@@ -85,7 +88,12 @@ class Plan:
     # What there is to do
 
     def _arrivals(self, resolution: Resolution) -> Arrivals:
-        return Arrivals(self.reader, RunIndex(resolution, self.settings.merge), self.settings)
+        return Arrivals(
+            self.reader,
+            RunIndex(resolution, self.settings.merge),
+            self.settings,
+            self.lookups.replaceable,
+        )
 
     @cached_property
     def whole(self) -> Arrivals:
@@ -184,6 +192,12 @@ class Plan:
         # An output older than its input: the job runs even if all below it looks up to date.
         write_dated(manifest.with_name("fail.log"), b"", old=True)
 
+    def register_links(self) -> None:
+        """After a move, even if there is nothing to do, or pruning would take our files."""
+        if self._was_moved and self.engine.is_main and not self.engine.is_dry_run:
+            self._was_moved = False
+            OutputDir(self.reader.root, self.engine.say, "workflow", tidy=False)
+
     def begin_attempt(self) -> None:
         """The next start takes a new number, unless this one is a dry run."""
         marker = Path(self.in_attempt("dry-run"))
@@ -209,6 +223,9 @@ class Plan:
         runs = self.whole.index.runs.values()
         unclear = (run for run in runs if run.convert or run.roles_need_reads)
         return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
+
+    def has_passed(self, stage: str) -> bool:
+        return stage in self._passed or not self.engine.is_main
 
     def wait_for(self, stage: str, assumption: str) -> bool:
         """False in a dry run, which cannot wait, and so says what it assumes."""

@@ -131,7 +131,8 @@ class Reads:
     def _expected(self, state: Arrivals, id: str) -> Delivery:
         """The files that a run or merge group has, or will have."""
         plan, run = self._plan, state.index.runs.get(id)
-        if id not in state.pending and (delivery := state.get(id)):
+        is_known = id not in state.pending or plan.has_passed("all")
+        if is_known and (delivery := state.get(id)):
             return delivery
         if run is None:
             members = state.index.groups[id]

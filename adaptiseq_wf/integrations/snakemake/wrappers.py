@@ -22,6 +22,8 @@ from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, roles_by_name
 from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.report.nf_core import is_mostly_paired
+from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.system.drafts import replace_file
 
 _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaired"}
@@ -82,10 +84,12 @@ async def run(job: JobDescription, listener: Listener) -> Result:
 
     delivered = result.delivered[0].files
     files = {file.role: file.name for file in delivered if file.role != "index"}
+    [reads] = all_reads(result.runs, {accession: result.delivered[0]})
+    spare = {"unpaired"} if reads.lanes and is_mostly_paired(reads) else set()
     if (
         len(files) < sum(file.role != "index" for file in delivered)  # several lanes
         or outputs.keys() - files.keys()
-        or files.keys() - outputs.keys() - {"unpaired"}
+        or files.keys() - outputs.keys() - spare
         or {compression_of(files[role]) for role in outputs} != packed  # GSA's come as submitted
     ):
         raise InputError(
