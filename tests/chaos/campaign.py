@@ -1,4 +1,4 @@
-"""Fetch random lists against random faults, signals and damage, and check every step.
+"""Make random requests against random faults, signals and damage, and check every step.
 
 Trials take the seeds S, S+1 and so on. A seed fixes all but the timing, so a replay of a
 violation that needs a narrow moment can take several tries. Its folder is kept.
@@ -30,9 +30,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100, help="with --plant, the most to try")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
-    parser.add_argument(
-        "--workers", type=int, default=3 * os.cpu_count(), help="trials at once; they mostly wait"
-    )
+    parser.add_argument("--replay", type=int, nargs="+", metavar="SEED", help="just these seeds")
+    parser.add_argument("--theme", nargs="+", choices=sorted(set(THEMES)), help="skip other seeds")
+    parser.add_argument("--workers", type=int, default=os.cpu_count(), help="trials at once")
     parser.add_argument(
         "--plant",
         nargs="+",
@@ -41,16 +41,21 @@ def main():
         help=f"succeed only if these are caught in a copy of the package: {', '.join(PLANTS)}",
     )
     options = parser.parse_args()
-    if not shutil.which("wget"):
-        parser.error("wget is needed, for the attempts with --engine classic")
+    if not all(map(shutil.which, ("wget", "fastq-dump", "latf-load"))):
+        parser.error("wget and sra-tools are needed")
     if options.plant:
         return int(sum(not hunt(name, options) for name in options.plant) > 0)
     return int(campaign(options) > 0)
 
 
+def seeds_of(themes, options):
+    seeds = (s for s in itertools.count(options.seed) if THEMES[s % len(THEMES)] in themes)
+    return list(itertools.islice(seeds, options.trials))
+
+
 def campaign(options):
     """Returns the number of trials with a violation."""
-    seeds = range(options.seed, options.seed + options.trials)
+    seeds = options.replay or seeds_of(options.theme or THEMES, options)
     scratch = Path(tempfile.mkdtemp(prefix="chaos-"))
     began, counts, violations = time.monotonic(), Counter(), 0
     workers = min(options.workers, len(seeds))
@@ -62,8 +67,8 @@ def campaign(options):
                 violations += 1
                 counts["violations", violation[0]] += 1
                 describe(seed, *violation)
-                print(f"  files: {scratch / str(seed)}; replay: --seed {seed} --trials 1")
-            if done % 100 == 0:
+                print(f"  files: {scratch / str(seed)}; replay: --replay {seed}")
+            if done % 50 == 0:
                 print(f"{done} trials so far", flush=True)
     groups = defaultdict(list)
     for (group, name), count in sorted(counts.items()):
@@ -81,12 +86,11 @@ def campaign(options):
 def hunt(name, options):
     """Whether the planted fault is caught, by a violation of the kind that it should cause."""
     plant = PLANTS[name]
-    seeds = (s for s in itertools.count(options.seed) if THEMES[s % len(THEMES)] == plant.theme)
     with tempfile.TemporaryDirectory(prefix="chaos-") as scratch:
         plant_in_copy(plant, SOURCE, Path(scratch))
         launcher = Launcher(scratch)
         try:
-            for tried, seed in enumerate(itertools.islice(seeds, options.trials), 1):
+            for tried, seed in enumerate(seeds_of([plant.theme], options), 1):
                 _, violation = play(seed, launcher, Path(scratch, str(seed)))
                 if violation and violation[0] in plant.signs:
                     print(f"{name}: caught in trial {tried}, seed {seed}:", *violation[:2])

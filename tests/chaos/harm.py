@@ -10,7 +10,7 @@ def do_harm(kind, oracle, chance):
     return (_harm_output if kind in OUTPUT_HARMS else _harm_part)(kind, oracle, chance)
 
 
-def _flipped(data, chance):
+def flipped(data, chance):
     at = chance.randrange(min(GZIP_HEADER, len(data) - 1), len(data))
     return data[:at] + bytes([data[at] ^ 0xFF]) + data[at + 1 :]
 
@@ -28,7 +28,7 @@ def _harm_output(kind, oracle, chance):
     elif kind == "truncate":
         new = old[: chance.randrange(len(old))]
     elif kind in ("edit", "replace"):
-        new = _flipped(old, chance)
+        new = flipped(old, chance)
     else:
         new = f"my own notes, number {chance.random()}\n".encode()
     oracle.out.mkdir(exist_ok=True)
@@ -57,13 +57,14 @@ def _harm_part(kind, oracle, chance):
     oracle.wrecked.update(map(read, records))
     paths = parts if kind.endswith(("part", "parts")) else records
     path, data = paths[0], read(paths[0])
+    oracle.harmed.update(path.name for path in (*parts, *records))
     match kind.split()[0]:
         case "overwrite" | "garble":
             path.write_bytes(chance.randbytes(len(data)))
         case "truncate":
             path.write_bytes(data[: chance.randrange(len(data))])
         case "flip":
-            path.write_bytes(_flipped(data, chance))
+            path.write_bytes(flipped(data, chance))
             name = oracle.parts()[path]  # a record samples its data, so this can get past it
             oracle.misled.update([name] if name else [])
         case "swap":
@@ -84,4 +85,5 @@ def _leave_stray_part(oracle, chance):
     path = chance.choice(free)
     path.write_bytes(chance.randbytes(len(oracle.editions[paths[path]][-1])))
     oracle.wrecked.add(read(record_of(path)))
+    oracle.harmed.update((path.name, record_of(path).name))
     return True

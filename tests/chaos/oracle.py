@@ -44,6 +44,16 @@ def unpacked(data):
         return None
 
 
+def log_lines(path, users):
+    """Each line by its ID; none if the file has one of the md5s that are the user's."""
+    data, lines = read(path) or b"", {}
+    for line in [] if md5(data) in users else data.decode().splitlines(keepends=True):
+        match = LINE.fullmatch(line)
+        demand(match and match[1] not in lines, "bad line", f"{path.name}: {line!r}")
+        lines[match[1]] = line
+    return lines
+
+
 class Oracle:
     def __init__(self, script, folder):
         self.script, self.out, self.cache = script, folder / "out", folder / "cache"
@@ -55,6 +65,7 @@ class Oracle:
         self.precious = set()  # those of them that the user has not destroyed since
         self.meddled = {}  # what the user left under a final name; None for nothing
         self.wrecked = set()  # records as they were when they or their data were damaged
+        self.harmed = set()  # the names of those files, which may now be anybody's
         self._lines = {}
 
     def digests(self):
@@ -84,7 +95,7 @@ class Oracle:
     def check(self, step, finished):
         """After any step. `finished` is the exit status if the command ran to its end."""
         states = {name: self._state(name, step) for name in self.editions}
-        done, failed = self._log("success.log"), self._log("fail.log")
+        done, failed = (log_lines(self.out / name, self.users) for name in LOGS)
         demand(not done.keys() & failed.keys(), "both logs", f"{done} and {failed}")
         runs = {run.accession: run for run in self.script.runs}
         for id, line in done.items():
@@ -140,12 +151,16 @@ class Oracle:
         litter += self.out.glob(".adaptiseq-wf/**/.*")
         if all("--cache" in step.flags for step in self.script.steps):
             # Otherwise a partial file there is still of use to other jobs, until it is pruned.
-            litter += [part for part, name in self.parts().items() if name]
+            litter += [
+                part for part, name in self.parts().items() if name and part.name not in self.harmed
+            ]
         demand(not litter, "litter", ", ".join(sorted({path.name for path in litter})))
 
     def _is_kept(self, path):
         """Whether this was moved aside with reason: it is the user's, outdated or wrong."""
         name, _, number = path.name.rpartition(".kept-")
+        if self.harmed & {name, path.name}:
+            return True
         if not number.isdecimal():
             return False
         data = read(path) or b""
@@ -170,15 +185,6 @@ class Oracle:
             self.unchecked.add(md5(data))
         demand(md5(data) in self.unchecked, "wrong bytes", f"{name}, of {len(data)} bytes")
         return "unchecked"
-
-    def _log(self, name):
-        data = read(self.out / name) or b""
-        lines = {}
-        for line in [] if md5(data) in self.users else data.decode().splitlines(keepends=True):
-            match = LINE.fullmatch(line)
-            demand(match and match[1] not in lines, "bad line", f"{name}: {line!r}")
-            lines[match[1]] = line
-        return lines
 
     def _check_line(self, run, line, states, step, finished):
         # Each file has its own check, or one check stands for all. Flags follow.

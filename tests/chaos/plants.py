@@ -48,6 +48,16 @@ PLANTS = {
         "meddling",
         ("lost",),
     ),
+    "partial-merge": Plant(
+        "pipeline/merging.py",
+        "runs = [run for run in resolution.runs if",
+        "runs = [run for run in job.result.runs if",
+        "requests",
+        ("partial merge",),
+    ),
+    "merge-leftover": Plant(
+        "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
+    ),
 }
 
 

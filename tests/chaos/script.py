@@ -4,8 +4,13 @@ import random
 import signal
 from dataclasses import dataclass, field
 
-# Seeds take these in turn. Each but "mixed" leans towards one kind of trouble.
-THEMES = ("mixed", "lies", "resume", "mixed", "meddling", "wreckage")
+# Seeds take these in turn. "requests" and "snakemake" are request_script.py's. The others
+# download one list, and each but "mixed" leans towards one kind of trouble.
+THEMES = tuple(
+    theme
+    for download in ("mixed", "lies", "resume", "meddling", "wreckage")
+    for theme in (download, *["requests"] * 4, "snakemake", *["requests"] * 4)
+)
 
 LIES = ("corrupt", "corrupt", "rotten")
 BREAKS = ("cut", "cut", "stall", "hang", "drop", "wrong-range", "no-ranges", "html", "empty")
@@ -71,7 +76,7 @@ class Script:
             layout=chance.choice(["single", "paired", "paired", "three"]),
             size=chance.choice([600_000, 2_600_000]) if large else chance.randint(300, 120_000),
             checksums=chance.random() > 0.2,
-            ncbi="absent",  # a conversion would deliver other bytes, and is tested elsewhere
+            ncbi="absent",  # a conversion would deliver other bytes
         )
 
     def _step(self, number):

@@ -9,7 +9,8 @@ from collections import Counter
 
 from harm import do_harm
 from oracle import Oracle, Violation, demand, record_of
-from script import Script
+from request_trial import CommandTrial, WorkflowTrial
+from script import THEMES, Script
 
 from adaptiseq_wf.testing import Archive, Link
 
@@ -21,8 +22,11 @@ IMPATIENT = {"ASEQ_STALL_TIMEOUT": "0.4", "ASEQ_LOOKUP_TIMEOUT": "1", "ASEQ_OUTA
 
 def play(seed, launcher, folder):
     """Returns the counts, and the violation's kind, details and story if there was one."""
-    with Archive(ftp=True) as archive:
-        trial = Trial(seed, archive, launcher, folder)
+    theme = THEMES[seed % len(THEMES)]
+    kind = {"requests": CommandTrial, "snakemake": WorkflowTrial}.get(theme, Trial)
+    with Archive(ftp=kind is Trial) as archive:
+        trial = kind(seed, archive, launcher, folder)
+        trial.counts["trials", theme] += 1
         try:
             trial.run()
         except Violation as violation:
@@ -60,7 +64,7 @@ class Trial:
         began = log.stat().st_mtime_ns  # by the file system's clock, which is coarser than ours
         environ = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.02"}
         environ |= archive.environ | ({} if step.calm else IMPATIENT)
-        arguments = ["-i", "list.txt", "-g", "-o", "out", *step.flags]
+        arguments = ["adaptiseq-wf", "-i", "list.txt", "-g", "-o", "out", *step.flags]
         self.launcher.start(arguments, environ, self.folder, log)
         status, stopping = self._follow()
         self.story[-1] += f" -> {status}"
@@ -131,14 +135,14 @@ class Trial:
             if status is not None:
                 return status, signalled and now - signalled
             if now - began > HANG or (signalled and now - signalled > HANG / 10):
-                self.launcher.send(signal.SIGKILL)
+                self.launcher.send(signal.SIGKILL, whole_group=True)
                 self.launcher.wait(None)
                 raise Violation("hang", "after the signal" if signalled else f"for {HANG} s")
             if self._change_due and self.archive.sent[step.change[0]]:
                 self._change_due = False
                 self._change_file()
             if step.signal and not signalled and self._is_moment(began, now):
-                self.launcher.send(step.signal)
+                self.launcher.send(step.signal, whole_group=step.signal == signal.SIGINT)
                 signalled = now
 
     def _is_moment(self, began, now):
