@@ -13,7 +13,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.inspection import status
-from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
+from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, stored_resolution
 from adaptiseq_wf.report import timeline
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -21,12 +21,12 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 SAMPLESHEET, REPORT = "samplesheet.csv", "report.html"
 
 
-def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result) -> None:
-    """The logs, a sheet of all the folder's `runs` in the columns that it has, and the report."""
+def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result | None) -> None:
+    """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
     from adaptiseq_wf.report.page import report_html
     from adaptiseq_wf.report.samplesheet import left_out, pipeline_of, samplesheet_text
 
-    page = report_html(result)
+    page = report_html(result) if result else None
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
         delivered, ours = folder.deliveries(), folder.is_ours(SAMPLESHEET)
@@ -42,7 +42,8 @@ def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result) -> N
         absent = left_out(runs, delivered, target, folder.reads) if target else {}
         if unfit := sorted(absent.keys() & delivered):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
-        folder.write(REPORT, page)
+        if page:
+            folder.write(REPORT, page)
 
 
 def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
@@ -72,6 +73,23 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     )
     write_documents(folder, runs, result)
     return result
+
+
+def withdraw_outdated_rows(folder: OutputDir) -> None:
+    """For steps that write no sheet: ours must not lead to a withdrawn merge or a lost file."""
+    with folder.locked():
+        if not folder.is_ours(SAMPLESHEET):
+            return
+        sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
+        current = {file.name for one in folder.deliveries().values() for file in one.files}
+        merged = {made.id for made in folder.record.made.values() if made.parts}
+        is_outdated = any(
+            (known.owner in merged or not folder.unchanged(name, [known.key])) and name in sheet
+            for name, known in folder.record.files.items()
+            if name not in current
+        )
+        if is_outdated and (stored := stored_resolution(folder)).runs:
+            write_documents(folder, stored.runs, None)
 
 
 def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:

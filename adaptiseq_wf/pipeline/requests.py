@@ -15,7 +15,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
-from adaptiseq_wf.pipeline.documents import spare_lists, write_documents
+from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows, write_documents
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
@@ -72,6 +72,7 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             spare_lists(request.lists, job.root, fetching=False)
             runs = (await _add(job, request)).runs
             await job.disk(withdraw_outdated_merges, job.folder, runs)
+            await job.disk(withdraw_outdated_rows, job.folder)
         return await job.finish()
 
 

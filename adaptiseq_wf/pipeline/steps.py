@@ -8,6 +8,7 @@ from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.incomplete_groups import resolution_beside
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
@@ -74,6 +75,7 @@ async def run_steps(
             await merge_all(job, settings.merge, resolution, queue.names)
         if job.folder.layout == "flat":  # a workflow knows beforehand what to merge again
             await job.disk(withdraw_outdated_merges, job.folder, runs)
+            await job.disk(withdraw_outdated_rows, job.folder)
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

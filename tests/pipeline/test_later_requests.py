@@ -56,6 +56,19 @@ def test_a_merge_that_is_out_of_date_is_withdrawn(archive, runs, fetch, logs, ou
     assert (out / f"{GROUP}.fastq.gz").exists()
 
 
+@pytest.mark.parametrize("step", ["-m", "download"])
+def test_a_step_that_writes_no_sheet_takes_lost_files_out_of_it(runs, fetch, command, out, step):
+    fetch(GROUP, merge="ex")
+    (out / runs[2].files[0].name).unlink()
+
+    if step == "-m":
+        fetch(runs[0], metadata=True)
+    else:
+        assert command("download", "-o", "out", "--run", runs[0].accession).returncode == 0
+
+    assert column(out / "samplesheet.csv", "fastq_1") == [run.files[0].name for run in runs[:2]]
+
+
 def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out, needs):
     needs("latf-load")
     run = archive.add_run("SRR0000001", "single", 3_000, experiment=GROUP)
