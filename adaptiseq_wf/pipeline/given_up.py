@@ -12,8 +12,13 @@ def list_key(request: Request) -> str:
     return "\n".join(sorted(map(os.path.realpath, request.lists)))
 
 
-def forget_given_up(folder: OutputDir, earlier: Resolution, request: Request) -> None:
-    """Those are entries that were no accession, and failed ones that have left the same list."""
+def forget_given_up(
+    folder: OutputDir, earlier: Resolution, request: Request, *, merging: bool
+) -> None:
+    """Those are entries that were no accession, and failed ones that have left the same list.
+
+    A run that left it before it arrived has no line to delete, but would block its group's merge.
+    """
     removed = set(earlier.lists.get(list_key(request), ())).difference(request.accessions)
     for row in earlier.metadata:
         if removed and removed.issuperset(row.get("accession", "").split(";")):
@@ -22,4 +27,8 @@ def forget_given_up(folder: OutputDir, earlier: Resolution, request: Request) ->
     with folder.locked():
         failures = filter(None, map(folder.failure, folder.record.states))
         over = [f.id for f in failures if f.id in removed or f.cause is Cause.MALFORMED]
+        if merging and removed:
+            unfetched = removed.difference(over, folder.deliveries())
+            left = (run for run in earlier.runs if repeated.isdisjoint(run.asked))
+            over += (run.accession for run in left if run.accession in unfetched)
         folder.give_up([id for id in over if id not in repeated])

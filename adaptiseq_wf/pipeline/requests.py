@@ -102,7 +102,9 @@ async def _add(job: Job, request: Request, take: Take | None = None) -> Resoluti
         if is_used:
             await opening
             earlier = await job.disk(stored_resolution, job.folder)
-            await job.disk(forget_given_up, job.folder, earlier, request)
+            await job.disk(
+                forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
+            )
             known = await job.disk(_delivered, job, earlier, request) if take else {}
         asking = set(request.accessions) - known.keys()
         if take and asking:

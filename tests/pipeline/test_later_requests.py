@@ -123,6 +123,16 @@ def test_a_corrected_list_leaves_no_failure_and_blocks_no_merge(
     assert logs()[1].keys() == {"SRR0000077"}  # which another request asked for
 
 
+def test_a_run_that_leaves_the_list_before_it_arrives_blocks_no_merge(runs, fetch, logs, tmp_path):
+    listed = tmp_path / "list.txt"
+    listed.write_text("SRR0000001\nSRR0000002\nSRR0000003\n")
+    fetch(listed, metadata=True)  # which, like a stopped download, gives the runs no line
+    listed.write_text("SRR0000001\nSRR0000002\n")
+
+    assert fetch(listed, merge="ex").ok
+    assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
+
+
 def test_a_line_that_the_user_deletes_is_given_up(archive, runs, get, logs, out):
     archive.plan(runs[2].files[0].name, 404, always=True)
     get(*runs, "-i", "SRR0000077", "-e", "ex", status=1)
