@@ -1,6 +1,7 @@
 """What must hold after each of a series of requests into one folder, by the manual."""
 
 import re
+from collections import defaultdict
 
 from oracle import LOGS, TABLES, demand, log_lines, md5, read
 from read_oracle import NAME, PACKINGS, Reads
@@ -122,6 +123,8 @@ class CommandOracle(RequestOracle):
         self.given_up = set()  # lines that the user has deleted from fail.log
         self.endings = set()  # of all formats that were asked for
         self._list = []  # what list.txt held at the last request, if that came to its end
+        self._entries = defaultdict(set)  # that have led to each run; "" if not from the list
+        self._last = []  # what list.txt held at the last request
         self._sheet = set()  # the runs that have had a row
 
     def is_excused(self, name):
@@ -134,6 +137,13 @@ class CommandOracle(RequestOracle):
         self.maybe |= asked
         left = set(self._list) - set(step.entries) if step.listed else set()
         over = (self.given_up | (left & failed.keys())) - asked - set(step.entries)
+        for entry in step.entries:
+            for id in self.script.runs_of([entry]):
+                self._entries[id].add(entry if step.listed else "")
+        if step.listed and step.merge:  # what has left the list unfetched must not block a merge
+            dropped = set(self._last) - set(step.entries)
+            unwanted = {id for id in self.maybe - asked if self._entries[id] <= dropped}
+            over |= {id for id in unwanted if not self.reads.folder_names(id)}
         # Whatever has not arrived may have been given up with a list or a line.
         self.known &= delivered.keys() | asked
         if status is not None:
@@ -144,7 +154,7 @@ class CommandOracle(RequestOracle):
         demand(not stuck, "not given up", f"{stuck} are still in fail.log")
         self.given_up = set()
         if step.listed:
-            self._list = step.entries if status is not None else []
+            self._last, self._list = step.entries, step.entries if status is not None else []
 
     def may_refuse(self, group):
         ids = self.maybe.intersection(self.reads.members(group))
