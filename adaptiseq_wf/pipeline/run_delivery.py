@@ -53,6 +53,8 @@ class RunDelivery:
             sra = next(k for f, (k, _) in zip(run.files, fetched, strict=True) if f.role == "sra")
             found = await self._converter.convert(run, sra)
         delivery = replace(found[0], flags=as_of_now(found[0].flags, run.flags))
+        for file in delivery.files:  # a download of ENA's FASTQ may have been begun
+            await job.disk(remove_partial, part_of(job.folder.data / file.name))
         await job.disk(job.log_delivery, delivery, found[1])
         await job.disk(self.remove_sources, run)
         return delivery

@@ -86,6 +86,18 @@ def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out,
     assert "SRR0000001.fastq.gz has" in command("verify", "-o", "out").stdout
 
 
+def test_a_conversion_clears_the_download_that_it_replaces(archive, fetch, out, needs):
+    needs("latf-load")
+    run = archive.add_run("SRR0000001", "single", 3_000)
+    archive.plan(run.files[0].name, "cut", *[404] * 20)
+    assert not fetch(run, no_sra_fallback=True).ok
+    assert list(out.glob("*.part*"))
+
+    assert fetch(run, fastq=True).ok
+
+    assert not list(out.glob("*.part*"))
+
+
 def test_no_step_needs_a_setting_to_be_repeated(archive, command, out, shared, needs):
     needs("fasterq-dump")
     sra = (shared / "archives/recorded/sra/SRR053325.sra").read_bytes()
