@@ -10,6 +10,7 @@ class Plant(NamedTuple):
     faulty: str
     theme: str  # of the seeds that are tried
     signs: tuple[str, ...]  # the violations that count as catching it
+    second_guard: str = ""  # a condition in the same file that would hide the fault
 
 
 PLANTS = {
@@ -54,6 +55,7 @@ PLANTS = {
         "runs = [run for run in job.result.runs if",
         "requests",
         ("partial merge",),
+        " or not members[group.id].issubset(group.parts)",
     ),
     "merge-leftover": Plant(
         "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
@@ -65,6 +67,8 @@ def plant_in_copy(plant, source, target):
     package = shutil.copytree(source / "adaptiseq_wf", target / "adaptiseq_wf")
     path = package / plant.file
     text = path.read_text()
-    if text.count(plant.sound) != 1:
-        raise SystemExit(f"{plant.file} must hold {plant.sound!r} once; bring plants.py up to date")
-    path.write_text(text.replace(plant.sound, plant.faulty))
+    for sound, faulty in ((plant.sound, plant.faulty), (plant.second_guard, "")):
+        if sound and text.count(sound) != 1:
+            raise SystemExit(f"{plant.file} must hold {sound!r} once; bring plants.py up to date")
+        text = text.replace(sound, faulty)
+    path.write_text(text)

@@ -11,11 +11,11 @@ import pytest
 
 @pytest.fixture
 def campaign(needs, tmp_path):
-    needs("wget")
+    needs("wget", "fastq-dump", "latf-load")
 
-    def run(*arguments):
+    def run(arguments):
         done = subprocess.run(
-            [sys.executable, Path(__file__).with_name("campaign.py"), *arguments],
+            [sys.executable, Path(__file__).with_name("campaign.py"), *arguments.split()],
             env={**os.environ, "TMPDIR": str(tmp_path)},
             capture_output=True,
             text=True,
@@ -26,13 +26,26 @@ def campaign(needs, tmp_path):
     return run
 
 
-def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign):
-    said = campaign("--trials", "12", "--workers", "4")
-    assert "12 trials, 0 violations" in said
-    for count in ("corrupt", "cut", "hit: .*SIGKILL", "kept their bytes", "overwrite part"):
+@pytest.mark.parametrize(
+    ("seeds", "counts"),
+    [
+        ("0 10 20 30 40", ["file faults: .*", "hit: .*SIG[A-Z]+", "damage: .*"]),
+        ("1 2 3 4 6 7 8 9 11 12 13 14", ["converted", "merged", "stops .* merge", "by a stop"]),
+        ("15", ["converted", "merged", "stops of Snakemake: merge"]),
+    ],
+    ids=["downloads", "requests", "snakemake"],
+)
+def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign, seeds, counts):
+    said = campaign(f"--workers 1 --replay {seeds}")
+    assert f"{len(seeds.split())} trials, 0 violations" in said
+    for count in counts:
         assert re.search(f"{count} [1-9]", said), said
 
 
-@pytest.mark.parametrize("fault", ["md5-ignored", "record-trusted"])
-def test_a_planted_fault_is_caught(campaign, fault):
-    assert f"{fault}: caught" in campaign("--plant", fault, "--trials", "30")
+# Each begins at a seed that is known to catch it, to save time.
+@pytest.mark.parametrize(
+    ("fault", "seed"),
+    [("md5-ignored", 10), ("record-trusted", 40), ("partial-merge", 2), ("merge-leftover", 23)],
+)
+def test_a_planted_fault_is_caught(campaign, fault, seed):
+    assert f"{fault}: caught" in campaign(f"--plant {fault} --seed {seed} --trials 30")
