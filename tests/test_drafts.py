@@ -1,9 +1,11 @@
+import socket
 import subprocess
 import sys
 
 import pytest
 
 from adaptiseq_wf.model.errors import StorageError
+from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.system.drafts import draft_beside, replace_file, sweep
 
 
@@ -33,3 +35,13 @@ def test_only_the_drafts_of_dead_writers_are_swept(tmp_path):
     assert len(list(tmp_path.iterdir())) == 5
     sweep(tmp_path)
     assert set(tmp_path.iterdir()) == kept
+
+
+def test_pruning_clears_drafts_at_every_level_of_the_cache(command, tmp_path):
+    cache = Cache(tmp_path / "cache", print)
+    cache.open()
+    dead = f".0123456789abcdef.99999999999@{socket.gethostname()}.draft"
+    for place in ("", "files", "notes"):
+        (cache.root / place / dead).mkdir()
+    assert command("cache", "prune", "--cache", "cache", "--older-than", "90d").returncode == 0
+    assert not list(cache.root.rglob("*.draft"))

@@ -159,7 +159,8 @@ def _remove(cache: Cache, item: _Item, *, linked: bool) -> bool:
 
 def _sweep(cache: Cache) -> None:
     """Remove what killed jobs left under private names, and lists of files that are gone."""
-    for pattern in (PARTS, CONVERSIONS, f"{FILES}/??", f"{NOTES}/??"):
+    drafts.sweep(cache.root)
+    for pattern in (PARTS, CONVERSIONS, FILES, NOTES, f"{FILES}/??", f"{NOTES}/??"):
         for folder in cache.root.glob(pattern):
             drafts.sweep(folder)
     for path in cache.root.glob(f"{CONVERSIONS}/{_KEY}.json"):
