@@ -25,9 +25,9 @@ PLANTS = {
         "pipeline/content_checks.py", "await check_gzip(path)", "pass", "lies", ("wrong bytes",)
     ),
     "record-trusted": Plant(
-        "transfer/partfile.py",
-        "not self._fits(record, source)",
-        "False",
+        "transfer/part_meta.py",
+        "value = zlib.crc32(os.pread(descriptor, length, offset), value)",
+        "pass",
         "wreckage",
         ("wrong bytes", "false record"),
     ),

@@ -93,9 +93,10 @@ class RequestOracle:
             demand(gone or not alone, "missing row", f"{group} is merged, but {alone} are listed")
 
     def _check_litter(self):
-        # A cache is tidied only by a request that names it.
-        places = [self.out, *[self.folder / "cache"] * self.step.cached]
-        litter = [path for place in places for path in place.rglob("*.draft")]
+        # Reads are staged in a cache's parts/. Its other drafts may wait for `cache prune`.
+        litter = [path for path in self.out.rglob("*.draft") if ".cache" not in path.parts]
+        litter += self.out.glob(".cache/parts/*.draft")
+        litter += self.folder.glob("cache/parts/*.draft") if self.step.cached else ()
         for path in {*self.out.iterdir(), *self.reads.folder.glob("*")}:
             name, kept, _ = path.name.partition(".kept-")
             final, part, _ = name.partition(".part")

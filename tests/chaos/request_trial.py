@@ -58,6 +58,12 @@ class CommandTrial:
             if stopped and self.workflow:
                 status, said = self._call(["snakemake", "--unlock"])
                 demand(status == 0, "exit status", f"--unlock: {said[-500:]}")
+        for cache in (self.folder / "cache", self.folder / "out/.cache"):
+            if (cache / "parts").exists() and any(cache.rglob("*.draft")):
+                self._call(
+                    ["adaptiseq-wf", "cache", "prune", f"--cache={cache}", "--older-than=9d"]
+                )
+                demand(not any(cache.rglob("*.draft")), "litter", f"in {cache}, after pruning")
 
     def _prepare_archive(self, step):
         self.archive.lift()
