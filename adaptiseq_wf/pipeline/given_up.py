@@ -28,7 +28,8 @@ def forget_given_up(
         failures = filter(None, map(folder.failure, folder.record.states))
         over = [f.id for f in failures if f.id in removed or f.cause is Cause.MALFORMED]
         if merging and removed:
-            unfetched = removed.difference(over, folder.deliveries())
+            merged = (id for made in folder.record.made.values() for id in made.parts)
+            unfetched = removed.difference(over, folder.deliveries(), merged)
             left = (run for run in earlier.runs if repeated.isdisjoint(run.asked))
             over += (run.accession for run in left if run.accession in unfetched)
         folder.give_up([id for id in over if id not in repeated])

@@ -145,6 +145,17 @@ def test_a_run_that_leaves_the_list_before_it_arrives_blocks_no_merge(runs, fetc
     assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
 
 
+def test_a_merged_run_is_not_given_up_with_its_file(runs, fetch, out, tmp_path):
+    listed = tmp_path / "list.txt"
+    listed.write_text("SRR0000001\n")
+    fetch(listed, merge="ex")
+    (out / runs[0].files[0].name).unlink()
+    listed.write_text("SRR0000002\n")
+
+    assert [failure.id for failure in fetch(listed, merge="ex").failed] == [GROUP]
+    assert (out / f"{GROUP}.fastq.gz").read_bytes() == runs[0].files[0].data
+
+
 def test_a_line_that_the_user_deletes_is_given_up(archive, runs, get, logs, out):
     archive.plan(runs[2].files[0].name, 404, always=True)
     get(*runs, "-i", "SRR0000077", "-e", "ex", status=1)
