@@ -56,7 +56,7 @@ class Reads:
         """Whether the file has all the reads of just these runs, in their order."""
         id, mate, ending = NAME.fullmatch(name).groups()
         if ending == ".sra":
-            return read(self.folder / name) == self.runs[id].sra.data
+            return read((folder or self.folder) / name) == self.runs[id].sra.data
         editions = (self.editions[part].get(mate, [b""]) for part in parts)
         text = self.text(name, folder)
         return bool(text) and text in map(b"".join, itertools.product(*editions))

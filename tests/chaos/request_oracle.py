@@ -126,6 +126,7 @@ class CommandOracle(RequestOracle):
         self._list = []  # what list.txt held at the last request, if that came to its end
         self._entries = defaultdict(set)  # that have led to each run; "" if not from the list
         self._last = []  # what list.txt held at the last request
+        self._ever_merged = set()
         self._sheet = set()  # the runs that have had a row
 
     def is_excused(self, name):
@@ -145,6 +146,9 @@ class CommandOracle(RequestOracle):
             dropped = set(self._last) - set(step.entries)
             unwanted = {id for id in self.maybe - asked if self._entries[id] <= dropped}
             over |= {id for id in unwanted if not self.reads.folder_names(id)}
+            # So may a run whose files the user has done away with, unless they were merged.
+            harmed = {NAME.fullmatch(name)[1] for name in self.reads.ever_meddled}
+            self.known -= harmed - self._ever_merged
         # Whatever has not arrived may have been given up with a list or a line.
         self.known &= delivered.keys() | asked
         if status is not None:
@@ -153,6 +157,7 @@ class CommandOracle(RequestOracle):
         super().check(step, status)
         stuck = (over - self.groups) & self.failed.keys() if status is not None else ()
         demand(not stuck, "not given up", f"{stuck} are still in fail.log")
+        self._ever_merged.update(*self.merged.values())
         self.given_up = set()
         if step.listed:
             self._last, self._list = step.entries, step.entries if status is not None else []
