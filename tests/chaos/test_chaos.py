@@ -45,7 +45,7 @@ def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign, seeds, 
 # Each begins at a seed that is known to catch it, to save time.
 @pytest.mark.parametrize(
     ("fault", "seed"),
-    [("md5-ignored", 10), ("record-trusted", 40), ("partial-merge", 2), ("merge-leftover", 23)],
+    [("md5-ignored", 10), ("record-trusted", 2490), ("partial-merge", 2), ("merge-leftover", 23)],
 )
 def test_a_planted_fault_is_caught(campaign, fault, seed):
     assert f"{fault}: caught" in campaign(f"--plant {fault} --seed {seed} --trials 30")
