@@ -15,7 +15,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
-from adaptiseq_wf.pipeline.documents import spare_lists, write_documents
+from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows, write_documents
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
@@ -72,6 +72,7 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             spare_lists(request.lists, job.root, fetching=False)
             runs = (await _add(job, request)).runs
             await job.disk(withdraw_outdated_merges, job.folder, runs)
+            await job.disk(withdraw_outdated_rows, job.folder)
         return await job.finish()
 
 
@@ -101,7 +102,9 @@ async def _add(job: Job, request: Request, take: Take | None = None) -> Resoluti
         if is_used:
             await opening
             earlier = await job.disk(stored_resolution, job.folder)
-            await job.disk(forget_given_up, job.folder, earlier, request)
+            await job.disk(
+                forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
+            )
             known = await job.disk(_delivered, job, earlier, request) if take else {}
         asking = set(request.accessions) - known.keys()
         if take and asking:

@@ -68,6 +68,19 @@ def test_a_merge_that_is_out_of_date_is_withdrawn(archive, runs, fetch, logs, ou
     assert (out / f"{GROUP}.fastq.gz").exists()
 
 
+@pytest.mark.parametrize("step", ["-m", "download"])
+def test_a_step_that_writes_no_sheet_takes_lost_files_out_of_it(runs, fetch, command, out, step):
+    fetch(GROUP, merge="ex")
+    (out / runs[2].files[0].name).unlink()
+
+    if step == "-m":
+        fetch(runs[0], metadata=True)
+    else:
+        assert command("download", "-o", "out", "--run", runs[0].accession).returncode == 0
+
+    assert column(out / "samplesheet.csv", "fastq_1") == [run.files[0].name for run in runs[:2]]
+
+
 def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out, needs):
     needs("latf-load")
     run = archive.add_run("SRR0000001", "single", 3_000, experiment=GROUP)
@@ -83,6 +96,18 @@ def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out,
     assert command("merge", "-o", "out", "-e", "ex").returncode == 0
     (out / "SRR0000001.fastq.gz").write_bytes(gzip.compress(b"other reads"))
     assert "SRR0000001.fastq.gz has" in command("verify", "-o", "out").stdout
+
+
+def test_a_conversion_clears_the_download_that_it_replaces(archive, fetch, out, needs):
+    needs("latf-load")
+    run = archive.add_run("SRR0000001", "single", 3_000)
+    archive.plan(run.files[0].name, "cut", *[404] * 20)
+    assert not fetch(run, no_sra_fallback=True).ok
+    assert list(out.glob("*.part*"))
+
+    assert fetch(run, fastq=True).ok
+
+    assert not list(out.glob("*.part*"))
 
 
 def test_no_step_needs_a_setting_to_be_repeated(archive, command, out, shared, needs):
@@ -120,6 +145,27 @@ def test_a_corrected_list_leaves_no_failure_and_blocks_no_merge(
 
     assert fetch(listed, merge="ex").ok
     assert logs()[1].keys() == {"SRR0000077"}  # which another request asked for
+
+
+def test_a_run_that_leaves_the_list_before_it_arrives_blocks_no_merge(runs, fetch, logs, tmp_path):
+    listed = tmp_path / "list.txt"
+    listed.write_text("SRR0000001\nSRR0000002\nSRR0000003\n")
+    fetch(listed, metadata=True)  # which, like a stopped download, gives the runs no line
+    listed.write_text("SRR0000001\nSRR0000002\n")
+
+    assert fetch(listed, merge="ex").ok
+    assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
+
+
+def test_a_merged_run_is_not_given_up_with_its_file(runs, fetch, out, tmp_path):
+    listed = tmp_path / "list.txt"
+    listed.write_text("SRR0000001\n")
+    fetch(listed, merge="ex")
+    (out / runs[0].files[0].name).unlink()
+    listed.write_text("SRR0000002\n")
+
+    assert [failure.id for failure in fetch(listed, merge="ex").failed] == [GROUP]
+    assert (out / f"{GROUP}.fastq.gz").read_bytes() == runs[0].files[0].data
 
 
 def test_a_line_that_the_user_deletes_is_given_up(archive, runs, get, logs, out):
