@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf import pipeline
 from adaptiseq_wf.inputs.config import load_settings
-from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, ignore
@@ -26,27 +26,30 @@ Source = str | os.PathLike[str]
 Accessions = Source | Iterable[Source]
 
 
-def fetch(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
+def fetch(accessions: Accessions = (), *, progress: Listener = ignore, **options: Any) -> Result:
     """Deliver verified files: `fetch("SRR1553469", output="data", gzip=True)`.
 
-    `accessions` is an accession, the path of a list, or several of either.
+    `accessions` is an accession, the path of a list, or several of either. With `samples`,
+    there need be none.
     `progress` is called with each event of `adaptiseq_wf.model.events`.
     """
     return run_to_end(fetch_async(accessions, progress=progress, **options))
 
 
-def resolve(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
+def resolve(accessions: Accessions = (), *, progress: Listener = ignore, **options: Any) -> Result:
     """Find the runs and their files (`Result.runs`). Tables are written only if `output` is set."""
     return run_to_end(resolve_async(accessions, progress=progress, **options))
 
 
-def get_metadata(accessions: Accessions, *, progress: Listener = ignore, **options: Any) -> Result:
+def get_metadata(
+    accessions: Accessions = (), *, progress: Listener = ignore, **options: Any
+) -> Result:
     """Look up a row for each run (`Result.metadata`), written only if `output` is set."""
     return run_to_end(get_metadata_async(accessions, progress=progress, **options))
 
 
 async def fetch_async(
-    accessions: Accessions, *, progress: Listener = ignore, **options: Any
+    accessions: Accessions = (), *, progress: Listener = ignore, **options: Any
 ) -> Result:
     """`fetch`, for a running event loop. Cancelling it saves the progress made."""
     request, settings = await asyncio.to_thread(_read, accessions, options)
@@ -54,7 +57,7 @@ async def fetch_async(
 
 
 async def resolve_async(
-    accessions: Accessions, *, progress: Listener = ignore, **options: Any
+    accessions: Accessions = (), *, progress: Listener = ignore, **options: Any
 ) -> Result:
     """`resolve`, for a running event loop."""
     request, settings = await asyncio.to_thread(_read, accessions, options)
@@ -64,7 +67,7 @@ async def resolve_async(
 
 
 async def get_metadata_async(
-    accessions: Accessions, *, progress: Listener = ignore, **options: Any
+    accessions: Accessions = (), *, progress: Listener = ignore, **options: Any
 ) -> Result:
     """`get_metadata`, for a running event loop."""
     return await resolve_async(accessions, progress=progress, **{**options, "metadata": True})
@@ -82,4 +85,4 @@ def _read(accessions: Accessions, options: dict[str, Any]) -> tuple[Request, Set
     settings: Settings = load_settings(given, Path(config) if config else None)
     sources = [accessions] if isinstance(accessions, str | os.PathLike) else accessions
     inputs = [os.fspath(s) if isinstance(s, os.PathLike) else str(s) for s in sources]
-    return read_request(inputs, columns=settings.column), settings
+    return whole_request(inputs, settings), settings

@@ -10,7 +10,7 @@ from adaptiseq_wf.integrations.snakemake.completion import UNLISTED, Completion
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
 from adaptiseq_wf.integrations.snakemake.plan import Plan
-from adaptiseq_wf.integrations.snakemake.reads import Reads
+from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
 from adaptiseq_wf.integrations.snakemake.settings import (
     checked_values,
     place_of_unknown_key,
@@ -43,6 +43,8 @@ complete = completion.complete
 fastqs = helpers.fastqs
 mates = helpers.mates
 delivered = helpers.delivered
+names = helpers.names
+metadata = helpers.metadata
 runs = helpers.runs
 experiments = helpers.experiments
 samples = helpers.samples

@@ -49,3 +49,17 @@ for shape in sorted(deliver.restored):
             command=deliver.command(shape),
         shell:
             "{params.command}"
+
+
+rule unclear_mates:
+    output:
+        plan.work(UNCLEAR, "{id}"),
+    log:
+        plan.work("logs", UNCLEAR, "{id}.log"),
+    localrule: True
+    conda:
+        lambda wildcards: None
+    params:
+        command=helpers.refuse_mates,
+    shell:
+        "{params.command}"

@@ -5,7 +5,6 @@ rule resolve:
         private=plan.next_manifest,
         # Flagged so that Snakemake does not delete a user's own file of that name.
         manifest=update(plan.path("manifest.tsv")),
-        metadata=update(plan.path("metadata.tsv")),
         marker=touch(plan.work("resolved")),
     log:
         plan.work("logs", "resolve.log"),
@@ -16,6 +15,26 @@ rule resolve:
         **needs.RESOLVE | NETWORK,
     params:
         command=plan.resolve_command,
+    shell:
+        "{params.command} --log {log:q}"
+
+
+# A job of its own, so that no download waits for the sample attributes.
+rule describe:
+    input:
+        plan.manifest,
+    output:
+        table=update(plan.path("metadata.tsv")),
+        marker=touch(plan.work("described")),
+    log:
+        plan.work("logs", "describe.log"),
+    localrule: not settings.resolves_in_job
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs.RESOLVE | NETWORK,
+    params:
+        command=plan.step("describe"),
     shell:
         "{params.command} --log {log:q}"
 

@@ -1,6 +1,7 @@
 """Fixtures for every test. Nothing here or in any test reaches beyond loopback."""
 
 import contextlib
+import gzip
 import os
 import shutil
 import signal
@@ -117,3 +118,57 @@ def command(archive, tmp_path):
         with process, contextlib.suppress(ProcessLookupError):
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+class Study:
+    """A GEO series with multi-run, single-end and NCBI-only samples, and two samples of our own."""
+
+    def __init__(self, archive, folder, converted):
+        def add(number, treatment, layout="paired", sample=None, **more):
+            attributes = {"Tissue": "liver", "treatment": treatment}
+            ids = {"experiment": f"SRX{sample or number:07}", "sample": f"SRS{sample or number:07}"}
+            return archive.add_run(
+                f"SRR{number:07}", layout, 4000 + 500 * number, attributes=attributes, **ids, **more
+            )
+
+        self.runs = {
+            "multi": [add(1, "drug"), add(2, "drug", sample=1)],
+            "lone_1": [add(3, "Drug", "single")],
+            "ncbi1": [add(4, "drug", **({"ena": "absent"} if converted else {}))],
+            "control": [add(5, "none")],
+        }
+        samples = {f"GSM{n}": runs for n, runs in enumerate(self.runs.values(), 1)}
+        archive.add_series("GSE1", samples)
+        self.local = {folder / "own" / name: n for name, n in (("a1", 3), ("a2", 3), ("b", 7))}
+        self.local = {path.with_suffix(".fq.gz"): n for path, n in self.local.items()}
+        (folder / "own").mkdir()
+        for path, count in self.local.items():
+            path.write_bytes(gzip.compress(f"@{path.name}\nACGT\n+\nFF:F\n".encode() * count))
+        self._before = self._state()
+        self.sheet = folder / "samples.csv"
+        self.sheet.write_text(
+            "sample,accession,fastq_1,fastq_2,Batch\n"
+            + "".join(f"{name},GSM{n},,,x\n" for n, name in enumerate(self.runs, 1))
+            + "mine,,own/a1.fq.gz,own/a2.fq.gz,y\nalso-mine,,own/b.fq.gz,,y\n"
+        )
+        self.counts = {  # of the treated samples and our own
+            name: sum(run.spots * len(run.files) for run in runs)
+            for name, runs in self.runs.items()
+            if name != "control"
+        } | {"mine": 6, "also-mine": 7}
+
+    def _state(self):
+        return [(p.read_bytes(), p.lstat().st_mtime_ns, p.lstat().st_mode) for p in self.local]
+
+    @property
+    def is_untouched(self):
+        return self._state() == self._before
+
+    def edit(self, old, new):
+        assert old in self.sheet.read_text()
+        self.sheet.write_text(self.sheet.read_text().replace(old, new))
+
+
+@pytest.fixture
+def study(archive):
+    return lambda folder, converted=False: Study(archive, folder, converted)

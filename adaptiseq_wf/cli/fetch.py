@@ -12,7 +12,7 @@ from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json
-from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
@@ -45,12 +45,14 @@ _run_option = click.option(
         ("-i SRR7706354 -g -o reads", "One run, as .fastq.gz"),
         ("-i list.txt -g -o reads --dry-run", "How much a list comes to, and whether it fits"),
         ("-i PRJNA475187 -e sa -o reads", "A project, with the runs of each sample merged"),
+        ("-i GSE142485 --where tissue=liver -g -o reads", "Only some samples of a series"),
+        ("--samples samples.csv -e name -o reads", "Your sheet of samples, under your names"),
         ("-i list.txt -g -o reads --cache /data/cache -s 50", "Through a cache, at most 50 MB/s"),
     ],
 )
 def fetch(settings: Settings) -> int:
     """Resolve, download, verify, convert and merge (the default)."""
-    request = _request(settings)
+    request = request_of(settings)
     return run_step(
         lambda listen: pipeline.fetch(request, settings, listen), settings, settings.metadata
     )
@@ -66,7 +68,7 @@ def fetch(settings: Settings) -> int:
 )
 def resolve(settings: Settings) -> int:
     """Look accessions up and write manifest.tsv; download no reads."""
-    request = _request(settings)
+    request = request_of(settings)
     return run_step(
         lambda listen: pipeline.resolve(request, settings, listen), settings, resolving=True
     )
@@ -110,9 +112,9 @@ def convert(settings: Settings, **choice: Any) -> int:
 )
 @manifest_option
 def merge(settings: Settings, manifest: Path | None) -> int:
-    """Merge delivered runs by experiment, sample or study."""
+    """Merge delivered runs by experiment, sample, study or your name."""
     if not settings.merge:
-        raise click.UsageError("Say what to merge by: -e ex, -e sa or -e st.")
+        raise click.UsageError("Say what to merge by: -e ex, -e sa, -e st or -e name.")
     runs = chosen_runs(Path(settings.output), manifest)
     return run_step(lambda listen: pipeline.merge(runs, settings, listen, manifest), settings)
 
@@ -138,7 +140,7 @@ def run_step(
     return 0 if result.ok or settings.allow_failures else 1
 
 
-def _request(settings: Settings) -> Request:
-    if not settings.input:
+def request_of(settings: Settings) -> Request:
+    if not (settings.input or settings.samples):
         raise click.UsageError("Give an accession, or a file of them, with -i.")
-    return read_request(settings.input, columns=settings.column)
+    return whole_request(settings.input, settings)

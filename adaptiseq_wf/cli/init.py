@@ -10,7 +10,7 @@ from adaptiseq_wf.cli.streams import say
 from adaptiseq_wf.integrations.snakemake import WORKFLOW
 from adaptiseq_wf.model.errors import InputError, writing
 
-_FILES = ("Snakefile", "config.yaml")
+_FILES = ("Snakefile", "config.yaml", "samples.csv")
 
 
 @click.command()
@@ -24,6 +24,6 @@ def command(folder: Path) -> None:
         for name in _FILES:
             (folder / name).write_bytes((WORKFLOW / "template" / name).read_bytes())
     say(
-        f"Wrote a pipeline that counts reads. Put accessions in {folder / 'config.yaml'}, then:",
+        f"Wrote a pipeline that counts reads. List samples in {folder / 'samples.csv'}, then:",
         f"  cd {shlex.quote(str(folder))} && snakemake --cores 2",
     )

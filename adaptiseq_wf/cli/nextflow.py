@@ -15,6 +15,7 @@ from adaptiseq_wf.cli.summary import list_failures
 from adaptiseq_wf.integrations import nextflow
 from adaptiseq_wf.model.settings import ARCHIVES, Settings
 from adaptiseq_wf.pipeline.documents import open_folder, summarise
+from adaptiseq_wf.pipeline.requests import add_descriptions
 
 
 @click.group("nextflow")
@@ -28,10 +29,29 @@ def command() -> None:
     examples=[("nextflow resolve -i list.txt -o results --resume", "Ask only about what is new")],
 )
 @click.option("--resume", is_flag=True, help="Keep the answers that the folder has already.")
-def resolve(settings: Settings, resume: bool) -> None:
+@click.option(
+    "--start",
+    type=click.Path(path_type=Path),
+    default=".",
+    help="Where the relative paths in the sheet of samples begin.",
+)
+def resolve(settings: Settings, resume: bool, start: Path) -> None:
     """Resolve a request, and make the folder's tables and logs cover it alone."""
     with progress(settings.quiet) as listener:
-        signals.run(nextflow.resolve(settings, listener, resume=resume))
+        signals.run(nextflow.resolve(settings, listener, resume=resume, start=start))
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=("output", "meta_jobs", ARCHIVES),
+    examples=[("nextflow describe -o results --resume", "Ask only about new runs")],
+)
+@click.option("--resume", is_flag=True, help="Keep the answers that the folder has already.")
+def describe(settings: Settings, resume: bool) -> None:
+    """Add the sample attributes to metadata.tsv."""
+    with progress(settings.quiet) as listener:
+        folder = open_folder(Path(settings.output), listener)
+        signals.run(add_descriptions(folder, settings, listener, again=not resume))
 
 
 @command.command(
@@ -43,10 +63,11 @@ def resolve(settings: Settings, resume: bool) -> None:
 @click.option("--batch", "batches", multiple=True, help="Only this batch.")
 @click.option("--run", "accessions", multiple=True, help="Only this run.")
 @click.option("--merged", is_flag=True, help="List merge groups in place of runs.")
-def reads(settings: Settings, merged: bool, **choice: Any) -> None:
+@click.option("--local", is_flag=True, help="List the user's own reads in place of runs.")
+def reads(settings: Settings, merged: bool, local: bool, **choice: Any) -> None:
     """Print, as JSON, the reads that are ready and the runs that wait for conversion."""
-    runs = chosen_runs(Path(settings.output).absolute(), **choice)
-    answer_json(nextflow.reads(runs, settings, merged=merged))
+    runs = [] if local else chosen_runs(Path(settings.output).absolute(), **choice)
+    answer_json(nextflow.reads(runs, settings, merged=merged, local=local or merged))
 
 
 @command.command(

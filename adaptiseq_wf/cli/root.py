@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 PROGRAM = "adaptiseq-wf"
 _COMMANDS = {
     "fetch": "fetch:fetch",
+    "show": "show:command",
     "resolve": "fetch:resolve",
     "download": "fetch:download",
     "convert": "fetch:convert",

@@ -10,10 +10,13 @@ from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
+from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.documents import open_folder
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
+from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, write_samplesheet
+from adaptiseq_wf.report.samplesheet import PIPELINES, left_out
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -32,7 +35,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
     "--for",
     "target",
     type=click.Choice(list(PIPELINES), case_sensitive=False),
-    help="Use the columns of this nf-core pipeline.",
+    help="Use the columns of this nf-core pipeline, or make links for Cell Ranger.",
 )
 @click.option(
     "--planned", is_flag=True, help="List the files that the manifest expects, delivered or not."
@@ -45,7 +48,12 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     """
     folder = Path(settings.output)
     runs = chosen_runs(folder, manifest)
+    beside = manifest.resolve().parent if manifest else folder
+    origin = beside if OutputDirReader.exists_at(beside) else folder
+    samples = stored_resolution(OutputDirReader(origin)).samples
     planned = planned or not _begun(folder, {run.accession for run in runs})
+    planned &= bool(runs) or not samples
+    runs += local_runs(samples)
     deliveries = None if planned else OutputDirReader(folder).deliveries()
     path = folder / "samplesheet.csv"
     reads = OutputDirReader(folder).reads
@@ -56,9 +64,10 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     ok = bool(listed) or (settings.allow_failures and not target)
     if ok:
         with progress(settings.quiet) as listener:
-            text = samplesheet_text(runs, deliveries, reads, target)
-            open_folder(folder, listener).write(path.name, text.encode())
+            write_samplesheet(open_folder(folder, listener), runs, deliveries, target, samples)
 
+    paths = {run.accession: run.files[0].name for run in local_runs(samples)}
+    absent = {paths.get(id, id): reason for id, reason in absent.items()}
     if settings.json:
         answer_json(
             {"path": str(path), "runs": listed, "planned": planned, "left_out": absent}, ok=ok
@@ -73,6 +82,8 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     elif not settings.quiet:
         basis = ", as the manifest expects them" if planned else ""
         say(f"Wrote {path}: the files of {counted(listed, 'run')}{basis}")
+        if target == CELLRANGER:
+            say(f"Give Cell Ranger --fastqs {folder / CELLRANGER}, and a name as --sample")
     return 0 if ok else 1
 
 

@@ -19,7 +19,7 @@ from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
 
-_STEPS = ("resolve", "download", "convert", "merge", "deliver", "summary", "verdict")
+_STEPS = ("resolve", "describe", "download", "convert", "merge", "deliver", "summary", "verdict")
 
 
 @click.group()

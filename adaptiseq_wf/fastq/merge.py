@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import zlib
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -17,10 +18,11 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Role, Run
 from adaptiseq_wf.model.platforms import platform_name
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
+from adaptiseq_wf.model.samples import is_local, local_deliveries
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.system.threads import blocks
 
-_GROUPED_BY = {"ex": "experiment", "sa": "sample", "st": "study"}
+_GROUPED_BY = {"ex": "experiment", "sa": "sample", "st": "study", "name": "name"}
 _GENERATED = re.compile(r"[EDS]RR\d+(_\d+)?\.fastq(\.gz)?")  # by ENA or by us, not by a submitter
 
 
@@ -38,14 +40,16 @@ class Merge(Struct, frozen=True):
 
 
 def group_of(run: Run, by: str) -> str:
-    return str(getattr(run, _GROUPED_BY[by]))
+    """By name, the runs that have none go by their experiment."""
+    return str(getattr(run, _GROUPED_BY[by])) or (run.experiment if by == "name" else "")
 
 
 def groups(runs: Iterable[Run], by: str) -> dict[str, list[Run]]:
     """The runs of each group, in their fixed order. Those with no group are under ""."""
     found: dict[str, list[Run]] = {}
     for run in sorted(runs, key=lambda run: run.accession):
-        found.setdefault(group_of(run, by), []).append(run)
+        if by == "name" or not is_local(run.accession):
+            found.setdefault(group_of(run, by), []).append(run)
     return dict(sorted(found.items()))
 
 
@@ -53,14 +57,14 @@ def plan(
     runs: Iterable[Run], by: str, deliveries: Mapping[str, Delivery]
 ) -> tuple[list[Merge], list[Failure]]:
     """What to merge, and why the other groups cannot be. `runs` holds undelivered runs too."""
-    merges, failures = [], []
+    merges, failures, known = [], [], dict(deliveries)
     for group, members in groups(runs, by).items():
         ids = [run.accession for run in members]
         try:
             if not group:
                 raise _refused(f"the manifest gives no {_GROUPED_BY[by]} for {first_few(ids)}")
             _require_one_platform(members)
-            merges.append(_merge(group, ids, deliveries))
+            merges.append(_merge(group, ids, ChainMap(local_deliveries(members), known)))
         except RunError as error:
             failures.append(Failure(group or f"no-{_GROUPED_BY[by]}", error.cause, str(error)))
     return merges, failures

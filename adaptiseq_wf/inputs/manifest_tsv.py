@@ -14,13 +14,14 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import OTHER_ROLES, is_safe_name, roles_by_name
 from adaptiseq_wf.model.flags import from_codes, to_codes
 from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.model.text import one_line
 
 COLUMNS = (
     *("run", "accession", "file", "role", "bytes", "md5", "url", "batch"),
     *("experiment", "sample", "study", "geo_samples", "source", "convert", "layout", "spots"),
     *("aligned", "platform", "organism", "sample_title", "flags", "mirrors", "options"),
-    "superseded",
+    *("superseded", NAME_COLUMN),
 )
 _ESSENTIAL = ("run", "file", "url")
 _DESCRIPTIVE = ("platform", "organism", "sample_title")
@@ -43,6 +44,7 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
         yield {
             "run": run.accession,
             "accession": ";".join(sorted(run.asked)),
+            NAME_COLUMN: run.name,
             "file": file.name,
             "role": file.role,
             "bytes": file.size,
@@ -148,6 +150,7 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
         **{column: row.get(column, "") for column in _DESCRIPTIVE},
         **{column: _given(row, column) for column in ("experiment", "sample", "study")},
         "batch": _given(row, "batch") and _name(row, "batch"),
+        "name": row.get(NAME_COLUMN) and _name(row, NAME_COLUMN),
         "asked": tuple(re.findall(r"[^;,\s]+", _given(row, "accession"))),
         "geo_samples": tuple(re.findall(r"[^;,\s]+", _given(row, "geo_samples"))),
         "flags": from_codes(filter(None, _given(row, "flags").split(_FLAG_SEPARATOR))),
@@ -161,7 +164,7 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
     }
     for field, value in stated.items():
         if value and facts.setdefault(field, value) != value and field not in _DESCRIPTIVE:
-            column = "accession" if field == "asked" else field
+            column = {"asked": "accession", "name": NAME_COLUMN}.get(field, field)
             raise ValueError(
                 f"{column} differs from an earlier row of this run (it starts on line {first_line})"
             )

@@ -61,8 +61,8 @@ class SampleSheet(Struct, frozen=True):
         return Request(tuple(accessions), tuple(malformed.values()), (self.path,))
 
 
-def read_samples(path: str | Path) -> SampleSheet:
-    """Relative paths of reads start from the working directory, or else from the sheet's."""
+def read_samples(path: str | Path, start: Path = Path()) -> SampleSheet:
+    """Relative paths of reads begin at `start`, or else in the sheet's folder."""
     path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path would raise for an unknown user)
     header, rows = _table(path)
     ours = {key: next((t for t in titles if t in header), "") for key, titles in _TITLES.items()}
@@ -74,7 +74,8 @@ def read_samples(path: str | Path) -> SampleSheet:
             if garbled := next((cell for cell in row.values() if "\ufffd" in cell), None):
                 raise ValueError(f"{shown(garbled)!r} is not UTF-8; save the sheet as CSV UTF-8")
             name = _name(_text(row[ours["sample"]]))
-            source = _source(path, line, {key: row.get(title, "") for key, title in ours.items()})
+            cells = {key: row.get(title, "") for key, title in ours.items()}
+            source = _source(path, line, cells, start)
             sample = samples.setdefault(name.casefold(), Sample(name, [], {}))
             _add(sample, name, source, {further[key]: _text(row[key]) for key in further})
             _claim(owners, name, source)
@@ -120,7 +121,7 @@ def _name(cell: str) -> str:
     return cell
 
 
-def _source(path: Path, line: int, row: _Row) -> Source:
+def _source(path: Path, line: int, row: _Row, start: Path) -> Source:
     cell, first, second = (
         "" if row[key].lower() in _NOTHING else row[key]
         for key in ("accession", "fastq_1", "fastq_2")
@@ -130,7 +131,7 @@ def _source(path: Path, line: int, row: _Row) -> Source:
     if cell and first:
         raise ValueError("the row has both an accession and local reads; give each its own row")
     if first:
-        files = tuple(_local(name, path.parent) for name in (first, second) if name)
+        files = tuple(_local(name, start, path.parent) for name in (first, second) if name)
         if second and files[0].samefile(files[1]):
             raise ValueError("fastq_1 and fastq_2 are the same file")
         return Source(line, files=files)
@@ -142,9 +143,9 @@ def _source(path: Path, line: int, row: _Row) -> Source:
     return Source(line, tuple(entries.accessions), malformed=tuple(entries.malformed.values()))
 
 
-def _local(cell: str, folder: Path) -> Path:
+def _local(cell: str, start: Path, folder: Path) -> Path:
     path = Path(os.path.expanduser(cell))  # noqa: PTH111
-    found = [one for one in (path, folder / path) if os.path.isfile(one)]  # noqa: PTH113
+    found = [one for one in (start / path, folder / path) if os.path.isfile(one)]  # noqa: PTH113
     if not found:
         raise ValueError(f"{one_line(cell)}: no such file")
     if not found[0].samefile(found[-1]):

@@ -85,6 +85,23 @@ def select(
     return kept
 
 
+def may_meet(cells: Mapping[str, str], conditions: Iterable[Condition]) -> bool:
+    """Whether a row of which only these `cells` are known meets the tests on them."""
+    return all(
+        _meets(cells[one.column], _as_one_value(one, {cells[one.column]}) or one)
+        for one in conditions
+        if one.column in cells
+    )
+
+
+def _as_one_value(condition: Condition, cells: set[str]) -> Condition | None:
+    """As in "liver, left lobe", if the column has that."""
+    whole = _folded(re.split(r"[=~<>]+", condition.text, maxsplit=1)[1])
+    if condition.operator in _ORDERS or not any(_has(c, condition.operator, whole) for c in cells):
+        return None
+    return Condition(condition.text, condition.column, condition.operator, (whole,))
+
+
 def _as_meant(condition: Condition, cells: set[str]) -> Condition:
     """Check a test against its column, so that a slip neither keeps nor drops runs in silence."""
     if condition.operator in _ORDERS:
@@ -95,10 +112,8 @@ def _as_meant(condition: Condition, cells: set[str]) -> Condition:
                 "name the values that you want with ="
             )
         return condition
-    # "liver, left lobe" is one value if the column has it.
-    whole = _folded(re.split(r"[=~]+", condition.text, maxsplit=1)[1])
-    if any(_has(cell, condition.operator, whole) for cell in cells):
-        return Condition(condition.text, condition.column, condition.operator, (whole,))
+    if whole := _as_one_value(condition, cells):
+        return whole
     absent = [v for v in condition.values if not any(_has(c, condition.operator, v) for c in cells)]
     if condition.operator == "=" and 0 < len(absent) < len(condition.values):
         raise InputError(

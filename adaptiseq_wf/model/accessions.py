@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.samples import NamedSample
 
 
 class Kind(Enum):
@@ -42,3 +43,5 @@ class Request(Struct, frozen=True):
     accessions: tuple[str, ...]
     malformed: tuple[Failure, ...] = ()
     lists: tuple[Path, ...] = ()  # the files that they were read from
+    samples: tuple[NamedSample, ...] = ()
+    where: tuple[str, ...] = ()

@@ -27,6 +27,7 @@ class Run(Struct, frozen=True, kw_only=True):
     source: str = ""  # "ena", "ncbi" or "gsa"
     convert: Literal["", "fastq", "fastq.gz"] = ""  # what the run's .sra file is to become
     batch: str = ""
+    name: str = ""  # that the user's sheet gives to its sample
     experiment: str = ""
     sample: str = ""
     study: str = ""
@@ -46,6 +47,11 @@ class Run(Struct, frozen=True, kw_only=True):
     def roles_need_reads(self) -> bool:
         """With more than two reads, their numbers do not say which are the mates."""
         return any(file.role == "R3" for file in self.files)
+
+    @property
+    def label(self) -> str:
+        """What its sample is called in a samplesheet."""
+        return self.name or self.experiment or self.accession
 
     @property
     def size(self) -> int:

@@ -43,6 +43,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         tuple[str, ...],
         about(WHAT, "A table's column of accessions. Unset: the narrowest kind.", metavar="NAME"),
     ] = ()
+    samples: Annotated[
+        str | None,
+        about(WHAT, "Your sheet of names, with accessions or local reads.", metavar="FILE"),
+    ] = None
+    where: Annotated[
+        tuple[str, ...],
+        about(WHAT, "Keep only runs that meet this test, as in tissue=liver.", metavar="TEST"),
+    ] = ()
     format: Annotated[
         Format | None,
         about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
@@ -60,8 +68,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         bool, about(WHAT, "Write only metadata.tsv and the manifest.", short="-m")
     ] = False
     merge: Annotated[
-        Literal["ex", "sa", "st"] | None,
-        about(WHAT, "Merge runs by experiment, sample or study.", short="-e", content=True),
+        Literal["ex", "sa", "st", "name"] | None,
+        about(
+            WHAT, "Merge runs by experiment, sample, study or your name.", short="-e", content=True
+        ),
     ] = None
     database: Annotated[
         Literal["ena", "sra"],

@@ -63,6 +63,7 @@ def resolution_of(
     settings: Settings,
 ) -> Resolution:
     """What `request` comes to. The archives were not asked about the `known` accessions."""
+    excluded, earlier = earlier.excluded, earlier.unfiltered()
     resolve_key, asked = keys.resolve_key(settings), set(request.accessions)
     runs = {run.accession: run for run in answer.runs}
     # An outage must not take away runs that were known, and may have been processed.
@@ -83,6 +84,12 @@ def resolution_of(
             runs[id] = also_asked(runs.get(id, old), old)
 
     failures = [_attributed(one, asked) for one in answer.failures if one.id not in runs]
+    leads_of = {row["run"]: row["accession"].split(";") for row in excluded.metadata}
+    heard = {*runs, *(failure.id for failure in failures)}
+    for failure in excluded.failures:  # which another test may let in
+        if failure.id not in heard and standing.intersection(leads_of[failure.id]):
+            failures.append(failure)
+            kept.add(failure.id)
     resolution = Resolution(
         request_key=keys.request_key(request, settings),
         hosts_key=earlier.hosts_key if asked.issubset(known) else keys.hosts(settings),
@@ -90,6 +97,7 @@ def resolution_of(
         resolve_keys=dict.fromkeys(sorted(runs), resolve_key),
         metadata=[row for row in earlier.metadata if row["run"] in kept] + answer.metadata,
         failures=[*request.malformed, *failures],
+        samples=list(request.samples),
         failed_samples=answer.failed_samples,
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),

@@ -11,36 +11,39 @@ from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.samples import NamedSample, local_runs
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.inspection import status
-from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
+from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, stored_resolution
+from adaptiseq_wf.pipeline.samplesheets import SAMPLESHEET, target_of, write_samplesheet
 from adaptiseq_wf.report import timeline
+from adaptiseq_wf.report.samplesheet import left_out
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-SAMPLESHEET, REPORT = "samplesheet.csv", "report.html"
+REPORT = "report.html"
 
 
-def write_documents(folder: OutputDir, runs: Sequence[Run], result: Result) -> None:
+def write_documents(
+    folder: OutputDir, runs: Sequence[Run], result: Result, samples: Sequence[NamedSample] = ()
+) -> None:
     """The logs, a sheet of all the folder's `runs` in the columns that it has, and the report."""
     from adaptiseq_wf.report.page import report_html
-    from adaptiseq_wf.report.samplesheet import left_out, pipeline_of, samplesheet_text
 
-    page = report_html(result)
+    page, runs = report_html(result, samples), [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
-        delivered, ours = folder.deliveries(), folder.is_ours(SAMPLESHEET)
-        target = pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8")) if ours else None
-        text = samplesheet_text(runs, delivered, folder.reads, target)
-        if target and text.count("\n") == 1:  # which the pipeline would reject
+        delivered, target = folder.deliveries(), target_of(folder)
+        absent = left_out(runs, delivered, target, folder.reads)
+        if target and len(absent) == len(runs):  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
             )
-            text, target = samplesheet_text(runs, delivered, folder.reads), None
-        if ours or text.count("\n") > 1 or folder.layout == "workflow":
-            folder.write(SAMPLESHEET, text.encode())
-        absent = left_out(runs, delivered, target, folder.reads) if target else {}
-        if unfit := sorted(absent.keys() & delivered):
+            target = None
+        if len(absent) < len(runs) or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
+            write_samplesheet(folder, runs, delivered, target, samples)
+        if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         folder.write(REPORT, page)
 
@@ -50,7 +53,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     work = [(msgspec.json.decode(path.read_bytes(), type=Result), path) for path in jobs]
     started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
     origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
-    state = status(folder.root)
+    state, resolution = status(folder.root), stored_resolution(folder)
     unfinished = [
         Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
         for run in state.partial + state.waiting
@@ -58,6 +61,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     result = Result(
         output=state.output,
         runs=runs,
+        metadata=KnownAttributes(folder).added_to(resolution.metadata),
         delivered=[
             replace(one, origin=origins.get(one.id, "present"))
             for one in state.done + state.released
@@ -70,7 +74,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         seconds=max((start + job.seconds for start, job in started), default=0)
         - min((start for start, _ in started), default=0),
     )
-    write_documents(folder, runs, result)
+    write_documents(folder, runs, result, resolution.samples)
     return result
 
 

@@ -12,10 +12,16 @@ from adaptiseq_wf.model.accessions import kind_of
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
+from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-_LEVELS = {"ex": Level.EXPERIMENT, "sa": Level.SAMPLE, "st": Level.PROJECT}
+_LEVELS = {
+    "ex": Level.EXPERIMENT,
+    "sa": Level.SAMPLE,
+    "st": Level.PROJECT,
+    "name": Level.EXPERIMENT,
+}
 _GROUP_COLUMNS = ("experiment", "sample", "secondary_sample", "study", "secondary_study")
 
 
@@ -38,7 +44,7 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
         row.get(column): row["run"]
         for row in resolution.metadata
         if row["run"] not in listed and (row["run"] in failures or row.get("remarks"))
-        for column in _GROUP_COLUMNS
+        for column in (*_GROUP_COLUMNS, NAME_COLUMN)
     }
     # An outage says nothing new of an accession that was answered before.
     unanswered = {
@@ -54,8 +60,15 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
         if id in resolution.accessions and (level_of(id) or Level.RUN) < _LEVELS[by]
     }
 
+    named = {sample.name: sample.accessions for sample in resolution.samples if by == "name"}
+
     found = {}
-    for group, members in merge.groups(resolution.runs, by).items():
+    for group, members in merge.groups(resolution.runs + resolution.local, by).items():
+        parts = [
+            part
+            for id in named.get(group, ())
+            for part in (id, *resolution.failed_samples.get(id, ()))
+        ]
         origins = {id for run in members for id in (*run.asked, *run.geo_samples)}
         if group in unanswered:  # its line must go on saying so, for the next attempt to see
             found[group] = unanswered[group]
@@ -64,7 +77,11 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
             why = f"its run {missing[group]} did not resolve"
         elif cut := [id for id in origins if id in unanswered]:
             why = f"not all the runs of {min(cut)} could be looked up"
-        elif stray := strays.get(_is_gsa(group)):
+        elif lost := [
+            id for id in parts if id in failures and id not in resolution.answered_before
+        ]:
+            why = f"{lost[0]} did not resolve"
+        elif group not in named and (stray := strays.get(_is_gsa(group))):
             why = f"{stray} could not be looked up, and may belong to it"
         else:
             continue

@@ -7,6 +7,7 @@ from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
+from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
@@ -20,13 +21,20 @@ from adaptiseq_wf.store.record import Forgotten, Waiting
 from adaptiseq_wf.system.drafts import draft_folder
 
 
-async def merge_all(job: Job, by: str, resolution: Resolution, names: NameClaims) -> None:
-    """Merge the groups of the job's runs, each from all its runs in `resolution`."""
-    wanted = {merge.group_of(run, by) for run in job.result.runs}
-    runs = [run for run in resolution.runs if merge.group_of(run, by) in wanted]
+async def merge_all(
+    job: Job, by: str, resolution: Resolution, names: NameClaims, only: str = ""
+) -> None:
+    """Merge the groups of the job's runs, each from all its runs in `resolution`.
+
+    Samples of local reads are merged too, unless the job is `only` for one group.
+    """
+    local = [run for run in resolution.local if by == "name" and only in ("", run.name)]
+    wanted = {merge.group_of(run, by) for run in job.result.runs + local}
+    runs = [run for run in resolution.runs if merge.group_of(run, by) in wanted] + local
     gaps = {id: gap for id, gap in incomplete_groups(resolution, by).items() if id in wanted}
     # The folder knows of runs from earlier requests, and of FASTQ beside a later .sra file.
     delivered = {delivery.id: delivery for delivery in job.result.delivered}
+    delivered |= local_deliveries(local)
     failed = {failure.id for failure in job.result.failed}
     if any(not has_reads(delivered.get(run.accession)) for run in runs):
         earlier = await job.disk(job.folder.deliveries)
@@ -57,17 +65,19 @@ async def merge_all(job: Job, by: str, resolution: Resolution, names: NameClaims
 
 
 def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
-    """Take out of the logs each group that has gained a run, or whose parts changed or went."""
+    """Take out of the logs each group that gained a run or was renamed, or whose parts changed."""
     with folder.locked():
         done = filter(None, map(folder.done, folder.record.states))
         groups = [line.outcome for line in done if line.outcome.parts and not line.released]
         current = folder.deliveries() if groups else {}
         members = defaultdict(set)
         for run in runs if groups else ():
-            for id in (run.experiment, run.sample, run.study):
+            for id in (run.experiment, run.sample, run.study, run.name):
                 members[id].add(run.accession)
+        members.pop("", None)  # a hand-made manifest need not say where a run belongs
+        listed = set[str]().union(*members.values())
         for group in groups:
-            if group.id not in current or not members[group.id].issubset(group.parts):
+            if group.id not in current or members[group.id] != listed.intersection(group.parts):
                 folder.commit([Forgotten(group.id)])
                 folder.notify(
                     f"the runs of {group.id} have changed, so its merged files have left "

@@ -15,6 +15,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
+from adaptiseq_wf.pipeline.attributes import KnownAttributes, wait_briefly
 from adaptiseq_wf.pipeline.documents import spare_lists, write_documents
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
@@ -22,57 +23,99 @@ from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.run_queue import RunQueue
+from adaptiseq_wf.pipeline.selection import require_names, selected
 from adaptiseq_wf.pipeline.steps import estimate
-from adaptiseq_wf.pipeline.sync_outdir import add_request, update_flags, write_tables
+from adaptiseq_wf.pipeline.sync_outdir import (
+    add_attributes,
+    add_request,
+    update_flags,
+    write_tables,
+)
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
-async def fetch(request: Request, settings: Settings, listener: Listener) -> Result:
-    """Resolve, download, convert and merge. Downloads begin with the first answer."""
+async def fetch(
+    request: Request, settings: Settings, listener: Listener, *, described: bool = True
+) -> Result:
+    """Resolve, download, convert and merge. Downloads begin with the first answer.
+
+    The runs are `described` by their samples' attributes meanwhile.
+    """
     if settings.metadata or settings.dry_run:
         return await resolve(request, settings, listener)
     async with Job(settings, listener) as job:
         spare_lists(request.lists, job.root, fetching=True)
         queue = RunQueue(job, online=True, converting=True, patient=True)
-        async with together() as tasks:
+        attributes = await job.disk(_known_attributes, job)
+        async with together() as meanwhile:
+            async with together() as tasks:
 
-            async def take(runs: list[Run]) -> None:
-                # Any other name may have to change once all runs are known.
-                await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
+                async def take(runs: list[Run]) -> None:
+                    # Any other name may have to change once all runs are known.
+                    await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
 
-            resolution = await _add(job, request, take)
-            queue.names.reload()  # delivered files may have been renamed
-            await queue.admit([r for r in job.result.runs if r.accession not in queue.seen], tasks)
-            await job.preload("jinja2", "adaptiseq_wf.report.page")
-        if queue.outdated:
-            resolution = await _try_again(job, request, resolution, queue)
-        await _recheck_earlier_runs(job)
-        await job.disk(_bring_up_to_date, job)
-        if settings.merge:
-            await merge_all(job, settings.merge, resolution, queue.names)
+                resolution, is_new = await _add(job, request, attributes, take)
+                queue.names.reload()  # delivered files may have been renamed
+                rest = [run for run in job.result.runs if run.accession not in queue.seen]
+                await queue.admit(rest, tasks)
+                rows = job.result.metadata if described and is_new else []
+                asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
+                await job.preload("jinja2", "adaptiseq_wf.report.page")
+            if queue.outdated:
+                resolution = await _try_again(job, request, resolution, queue)
+            await _recheck_earlier_runs(job)
+            await job.disk(_bring_up_to_date, job)
+            if settings.merge:
+                await merge_all(job, settings.merge, resolution, queue.names)
+            await wait_briefly(asking, len(rows), job.emit)
+        await job.disk(add_attributes, job.folder, attributes)
+        job.result.metadata = attributes.added_to(job.result.metadata)
         # Read anew, since other processes may share the folder.
-        runs = (await job.disk(stored_resolution, job.folder)).runs
-        await job.disk(withdraw_outdated_merges, job.folder, runs)
+        stored = await job.disk(stored_resolution, job.folder)
+        await job.disk(withdraw_outdated_merges, job.folder, stored.runs + stored.local)
         result = await job.finish()
-        await job.disk(write_documents, job.folder, runs, result)
+        await job.disk(write_documents, job.folder, stored.runs, result, stored.samples)
         return result
 
 
 async def resolve(request: Request, settings: Settings, listener: Listener) -> Result:
     """Write manifest.tsv, metadata.tsv and the logs; in a dry run, estimate and write nothing."""
     async with Job(settings, listener) as job:
+        attributes = await job.disk(_known_attributes, job)
         if settings.dry_run:
             reader = await job.disk(OutputDirReader, job.root)
-            found = await look_up(request, Resolution(), reader, settings, job.emit)
+            found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
             job.result.runs, job.result.metadata = found.runs, found.metadata
             await job.fail(found.failures)
             job.result.estimate = await job.disk(estimate, job, converting=True)
         else:
             spare_lists(request.lists, job.root, fetching=False)
-            runs = (await _add(job, request)).runs
-            await job.disk(withdraw_outdated_merges, job.folder, runs)
+            found, _ = await _add(job, request, attributes)
+            await job.disk(withdraw_outdated_merges, job.folder, found.runs + found.local)
+        rows = job.result.metadata
+        if settings.metadata:
+            await attributes.ask(rows, settings, job.emit)
+        elif not settings.dry_run:
+            await wait_briefly(attributes.ask(rows, settings, job.emit), len(rows), job.emit)
+        if not settings.dry_run:
+            await job.disk(add_attributes, job.folder, attributes)
+        job.result.metadata = attributes.added_to(rows)
         return await job.finish()
+
+
+async def add_descriptions(
+    folder: OutputDir, settings: Settings, listener: Listener, *, again: bool = False
+) -> None:
+    """Add the sample attributes to a workflow's metadata.tsv, beside its downloads."""
+    attributes, rows = KnownAttributes(folder, again=again), stored_resolution(folder).metadata
+    await wait_briefly(attributes.ask(rows, settings, listener), len(rows), listener)
+    add_attributes(folder, attributes)
+
+
+def _known_attributes(job: Job) -> KnownAttributes:
+    return KnownAttributes(OutputDirReader(job.root), again=job.settings.metadata)
 
 
 async def look_up(
@@ -81,17 +124,21 @@ async def look_up(
     reader: OutputDirReader,
     settings: Settings,
     listener: Listener,
+    attributes: KnownAttributes,
     *,
     again: bool = False,
 ) -> Resolution:
     """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
     known = set() if again else known_accessions(earlier, reader, settings)
     answer = await ask_archives(set(request.accessions) - known, settings, listener)
-    return resolution_of(request, answer, earlier, known, reader, settings)
+    found = resolution_of(request, answer, earlier, known, reader, settings)
+    return await selected(request, found, earlier, attributes, settings, listener)
 
 
-async def _add(job: Job, request: Request, take: Take | None = None) -> Resolution:
-    """Resolve `request` into the folder, and give all that the folder then knows."""
+async def _add(
+    job: Job, request: Request, attributes: KnownAttributes, take: Take | None = None
+) -> tuple[Resolution, bool]:
+    """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
     settings, earlier = job.settings, Resolution()
     known: dict[str, Run] = {}
     async with together() as tasks:
@@ -103,15 +150,24 @@ async def _add(job: Job, request: Request, take: Take | None = None) -> Resoluti
             earlier = await job.disk(stored_resolution, job.folder)
             await job.disk(forget_given_up, job.folder, earlier, request)
             known = await job.disk(_delivered, job, earlier, request) if take else {}
+        require_names(settings, request.samples or earlier.samples)
         asking = set(request.accessions) - known.keys()
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
-        answer = await ask_archives(asking, settings, job.emit, take and _after(opening, take))
+        # Tests and names are checked against all the runs before any is fetched.
+        early = _after(opening, take) if take and not (request.where or request.samples) else None
+        answer = await ask_archives(asking, settings, job.emit, early)
     found = resolution_of(request, answer, earlier, known, job.folder, settings)
+    found = await selected(request, found, earlier, attributes, settings, job.emit)
     if request.lists:
         found = replace(found, lists={list_key(request): found.accessions})
     await job.fail(found.failures, overrule=bool(take))
-    return await job.disk(_record, job, found, answer, fetching=bool(take))
+    is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
+    return await job.disk(_record, job, found, answer, fetching=bool(take)), is_new
+
+
+def _ids(runs: list[Run]) -> set[str]:
+    return {run.accession for run in runs}
 
 
 def _after(first: asyncio.Task[None], take: Take) -> Take:
@@ -137,11 +193,14 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run
                 and Flag.READS_UNCHECKED not in run.flags
             ):
                 found[id] = run
+    for run in earlier.excluded.runs if request.where else ():
+        if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
+            found[run.accession] = run
     return found
 
 
 def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> Resolution:
-    ids = {run.accession for run in found.runs}
+    ids = _ids(found.runs)
     answered = {*found.accessions, *answer.attachments}
     answered.update(id for run in found.runs for id in run.geo_samples)
     # While fetching, a run's line is the download's business.

@@ -18,6 +18,7 @@ from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure
+from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -26,6 +27,14 @@ from adaptiseq_wf.store.record import coded, decoded
 MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
 Row = dict[str, str]
+
+
+class Excluded(Struct, frozen=True):
+    """What --where has left out. It is kept, so that another test needs no look-up."""
+
+    runs: list[Run] = []
+    metadata: list[Row] = []
+    failures: list[Failure] = []
 
 
 class Resolution(Struct, frozen=True, kw_only=True):
@@ -42,11 +51,25 @@ class Resolution(Struct, frozen=True, kw_only=True):
 
     superseded: list[Run] = []  # delivered in another format than `runs` now asks for
     lists: dict[str, list[str]] = {}  # what each file of accessions held, by its path
+    samples: list[NamedSample] = []  # the newest sheet's come last
+    excluded: Excluded = Excluded()
+
+    @property
+    def local(self) -> list[Run]:
+        return local_runs(self.samples)
+
+    def unfiltered(self) -> "Resolution":
+        if not self.excluded.metadata:
+            return self
+        runs, rows = self.runs + self.excluded.runs, self.metadata + self.excluded.metadata
+        return replace(self, runs=runs, metadata=rows)
 
     def encoded(self) -> bytes:
         names = ("runs", "superseded", "failures")
         lists = {name: list(map(coded, getattr(self, name))) for name in names}
-        return msgspec.json.encode(replace(self, **lists))
+        out = self.excluded
+        excluded = Excluded([*map(coded, out.runs)], out.metadata, [*map(coded, out.failures)])
+        return msgspec.json.encode(replace(self, **lists, excluded=excluded))
 
 
 def read_resolution(path: Path) -> Resolution | None:
@@ -55,23 +78,20 @@ def read_resolution(path: Path) -> Resolution | None:
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None  # the archives can be asked again
     runs, superseded = ([*map(decoded, runs)] for runs in (found.runs, found.superseded))
-    return replace(found, runs=runs, superseded=superseded)
+    excluded = replace(found.excluded, runs=[*map(decoded, found.excluded.runs)])
+    return replace(found, runs=runs, superseded=superseded, excluded=excluded)
 
 
 def stored_resolution(reader: OutputDirReader) -> Resolution:
     found = read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
     if not (over := reader.record.given_up):
         return found
-    return replace(
-        found,
-        runs=[run for run in found.runs if run.accession not in over],
-        metadata=[row for row in found.metadata if row["run"] not in over],
-        failures=[failure for failure in found.failures if failure.id not in over],
-    )
+    return replace(without(found, over), superseded=found.superseded)
 
 
 def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Settings) -> set[str]:
     """The accessions of the last request whose answers nothing has put in doubt."""
+    earlier = earlier.unfiltered()
     resolve_key, same_hosts = keys.resolve_key(settings), earlier.hosts_key == keys.hosts(settings)
     doubts = {failure.id for failure in earlier.failures if failure.cause is not Cause.MALFORMED}
     for id in (run.accession for run in earlier.runs):
@@ -91,6 +111,7 @@ def added(
     earlier: Resolution, found: Resolution, reader: OutputDirReader, settings: Settings
 ) -> Resolution:
     """A folder's resolution, once a further request has been made into it."""
+    earlier, excluded = _narrowed(earlier, found)
     # An outage takes away no run that an earlier request found.
     gone = {failure.id for failure in found.failures if failure.cause not in UNANSWERED}
     runs = {
@@ -115,11 +136,51 @@ def added(
         resolve_keys=resolve_keys,
         superseded=list(distinct.values()),
         lists=earlier.lists | found.lists,
+        samples=_joined_samples(earlier.samples, found.samples),
+        excluded=excluded,
         answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
         metadata=earlier.metadata + found.metadata,
         failures=list({failure.id: failure for failure in failures + found.failures}.values()),
     )
     return with_runs(joined, runs.values(), earlier, reader.record.files, settings)
+
+
+def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Excluded]:
+    """The latest request for an accession decides which of its runs the folder lists."""
+    asked, new, old = set(found.accessions), found.excluded, earlier.excluded
+    listed = {row["run"] for row in found.metadata}.union(
+        row["run"]
+        for row in earlier.metadata
+        if not asked.issuperset(row.get("accession", "").split(";"))
+    )
+    rows = {row["run"]: row for row in old.metadata + new.metadata if row["run"] not in listed}
+    excluded = Excluded(
+        [*{run.accession: run for run in old.runs + new.runs if run.accession in rows}.values()],
+        [*rows.values()],
+        [*{one.id: one for one in old.failures + new.failures if one.id in rows}.values()],
+    )
+    return without(earlier, rows), excluded
+
+
+def without(resolution: Resolution, ids: Collection[str]) -> Resolution:
+    return replace(
+        resolution,
+        runs=[run for run in resolution.runs if run.accession not in ids],
+        superseded=[run for run in resolution.superseded if run.accession not in ids],
+        metadata=[row for row in resolution.metadata if row["run"] not in ids],
+        failures=[failure for failure in resolution.failures if failure.id not in ids],
+    )
+
+
+def _joined_samples(earlier: list[NamedSample], new: list[NamedSample]) -> list[NamedSample]:
+    """A sheet replaces what it said before, and what others said of its names and local reads."""
+
+    def claims(sample: NamedSample) -> set[str]:
+        paths = (file.name for run in sample.local for file in run.files)
+        return {sample.sheet, sample.name.casefold(), *paths}
+
+    taken = set[str]().union(*map(claims, new))
+    return [sample for sample in earlier if taken.isdisjoint(claims(sample))] + new
 
 
 def with_runs(
@@ -130,6 +191,12 @@ def with_runs(
     settings: Settings,
 ) -> Resolution:
     """Give `runs` names that do not clash, their batches and their rows. `delivered` are names."""
+    named = {id: (n, one.name) for n, one in enumerate(resolution.samples) for id in one.accessions}
+
+    def name_of(asked: Iterable[str]) -> str:
+        return max((named[id] for id in asked if id in named), default=(0, ""))[1]
+
+    runs = [r if r.name == (name := name_of(r.asked)) else replace(r, name=name) for r in runs]
     batches = {run.accession: run.batch for run in earlier.runs}
     listed = assign_batches(settle(list(runs), delivered), settings, batches)
     rows = {row["run"]: row for row in resolution.metadata}
@@ -143,6 +210,9 @@ def with_runs(
         row = rows.get(run.accession, {})
         if not cells.items() <= row.items():
             rows[run.accession] = row | cells
+    for id, row in rows.items():
+        if (name := name_of(row.get("accession", "").split(";"))) != row.get(NAME_COLUMN, ""):
+            rows[id] = row | {NAME_COLUMN: name}
     return replace(resolution, runs=listed, metadata=[rows[id] for id in sorted(rows)])
 
 

@@ -14,6 +14,7 @@ from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.resolution import METADATA, with_delivered_options
 from adaptiseq_wf.pipeline.run_plan import plan_run
 from adaptiseq_wf.pipeline.run_queue import RunQueue
+from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
@@ -39,7 +40,7 @@ async def merge(
     If they come from a `manifest` in another folder, that one knows which runs did not resolve.
     """
     if settings.merge is None:
-        raise InputError("say what to merge by: -e ex, -e sa or -e st")
+        raise InputError("say what to merge by: -e ex, -e sa, -e st or -e name")
     elsewhere = manifest and manifest.with_name(METADATA).exists()
     origin = manifest.parent if manifest and elsewhere else Path(settings.output)
     return await run_steps(runs, settings, listener, merging=True, resolved_in=origin)
@@ -54,6 +55,7 @@ async def run_steps(
     converting: bool = False,
     merging: bool = False,
     resolved_in: Path | None = None,
+    group: str = "",
 ) -> Result:
     async with Job(settings, listener) as job:
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
@@ -71,7 +73,9 @@ async def run_steps(
             await queue.admit(runs, tasks)
         if merging and settings.merge:
             resolution = await job.disk(resolution_beside, runs, resolved_in)
-            await merge_all(job, settings.merge, resolution, queue.names)
+            if not group:
+                require_names(settings, resolution.samples or [run for run in runs if run.name])
+            await merge_all(job, settings.merge, resolution, queue.names, group)
         if job.folder.layout == "flat":  # a workflow knows beforehand what to merge again
             await job.disk(withdraw_outdated_merges, job.folder, runs)
         await job.disk(job.folder.write_logs)

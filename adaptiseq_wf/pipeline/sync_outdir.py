@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
-from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNRESOLVED
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
@@ -36,6 +36,14 @@ def add_request(
         resolution = added(earlier, found, folder, settings)
         over = filter(None, map(folder.failure, answered))
         folder.commit([Forgotten(failure.id) for failure in over if failure.cause in UNRESOLVED])
+        out = {row["run"] for row in resolution.excluded.metadata}
+        folder.commit(
+            [Forgotten(id) for id in out & folder.record.states.keys() if not folder.done(id)]
+        )
+        if unlisted := [
+            r.accession for r in earlier.runs if r.accession in out and folder.holds(r)
+        ]:
+            folder.notify(f"--where takes {first_few(unlisted)} out of the tables; the files stay")
         _store(folder, earlier, resolution)
         folder.commit([Forgotten(id) for id in back])  # asked for again, so no longer given up
     return resolution
@@ -44,7 +52,9 @@ def add_request(
 def replace_request(folder: OutputDir, resolution: Resolution, settings: Settings) -> None:
     """Make the folder cover this request alone. Links and merged files of any other are removed."""
     runs = {run.accession: run for run in resolution.runs}
-    groups = merge.groups(resolution.runs, settings.merge) if settings.merge else {}
+    groups = (
+        merge.groups(resolution.runs + resolution.local, settings.merge) if settings.merge else {}
+    )
     incomplete = incomplete_groups(resolution, settings.merge) if settings.merge else {}
     failures = {failure.id: failure for failure in resolution.failures}
 
@@ -89,7 +99,13 @@ def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> No
 def write_tables(folder: OutputDir, resolution: Resolution) -> None:
     runs = list(map(folder.as_delivered, resolution.runs))
     folder.write(MANIFEST, manifest_text(runs, resolution.superseded).encode())
-    folder.write(METADATA, table_text(METADATA_COLUMNS, resolution.metadata).encode())
+    folder.write(METADATA, KnownAttributes(folder).table(resolution.metadata))
+
+
+def add_attributes(folder: OutputDir, attributes: KnownAttributes) -> None:
+    with folder.locked():
+        attributes.save()
+        folder.write(METADATA, KnownAttributes(folder).table(stored_resolution(folder).metadata))
 
 
 def update_flags(folder: OutputDir, runs: Iterable[Run]) -> None:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.platforms import LONG_READS, platform_name
+from adaptiseq_wf.model.samples import NAME_COLUMN, short_id
 from adaptiseq_wf.report.read_files import ReadFiles
 
 
@@ -21,11 +22,29 @@ class Rules(Struct, frozen=True):
     layouts: Literal["any", "paired", "one a sheet"] = "any"
     long_reads: bool = True
     spaces_in_folder: bool = False
+    names: tuple[str, str] = (".*", "")  # the pattern of a sample's name, and the same in words
+    one_row: bool = False  # for each sample
+    single_cell: bool = False
 
 
 _SHORT_READS = ("ILLUMINA", "BGISEQ", "DNBSEQ", "ION_TORRENT", "LS454")
 RULES = {
+    "ampliseq": Rules(
+        "sampleID,forwardReads,reverseReads",
+        layouts="one a sheet",
+        spaces_in_folder=True,
+        names=("[a-zA-Z][a-zA-Z0-9_]+", "a letter, and then letters, digits or _"),
+        one_row=True,
+    ),
     "atacseq": Rules("sample,fastq_1,fastq_2,replicate"),
+    "cellranger": Rules(
+        "sample,fastq_1,fastq_2",
+        layouts="paired",
+        long_reads=False,
+        spaces_in_folder=True,
+        names=("[a-zA-Z0-9_-]+", "letters, digits, _ and -"),
+        single_cell=True,
+    ),
     "mag": Rules(
         "sample,run,group,short_reads_1,short_reads_2,short_reads_platform,long_reads",
         (
@@ -38,6 +57,9 @@ RULES = {
     "methylseq": Rules("sample,fastq_1,fastq_2,genome"),
     "rnaseq": Rules("sample,fastq_1,fastq_2,strandedness", spaces_in_folder=True),
     "sarek": Rules("patient,sample,lane,fastq_1,fastq_2", layouts="paired", spaces_in_folder=True),
+    "scrnaseq": Rules(
+        "sample,fastq_1,fastq_2", layouts="paired", long_reads=False, single_cell=True
+    ),
     "taxprofiler": Rules(
         "sample,run_accession,instrument_platform,fastq_1,fastq_2,fasta",
         (*_SHORT_READS, *LONG_READS, "ABI_SOLID", "CAPILLARY", "COMPLETE_GENOMICS", "HELICOS"),
@@ -67,6 +89,10 @@ def rows_for(
             f"{'paired' if paired else 'single-end'} runs; fetch the others into another folder"
         )
         reasons |= {reads.id: why for reads in usable if is_mostly_paired(reads) != paired}
+    if RULES[pipeline].one_row:
+        rows = Counter(reads.sample for reads in found for _ in range(len(reads.lanes) or 1))
+        why = f"{pipeline} takes one row for each sample; merge its runs with -e ex or -e name"
+        reasons = {reads.id: why for reads in usable if rows[reads.sample] > 1} | reasons
     kept = [reads for reads in usable if reads.id not in reasons]
     units = [(reads, unit) for reads in kept for unit in _units(reads, RULES[pipeline])]
     with_mates = {reads.sample for reads, (_, _, second) in units if second}
@@ -87,7 +113,8 @@ def _units(reads: ReadFiles, rules: Rules) -> Iterator[_Unit]:
         unpaired = []
     elif unpaired:
         lanes = []
-    for id, files in ((reads.id, lanes), (f"{reads.id}_unpaired", [(n, "") for n in unpaired])):
+    stem = short_id(reads.id)
+    for id, files in ((stem, lanes), (f"{stem}_unpaired", [(n, "") for n in unpaired])):
         for number, (first, second) in enumerate(files, 1):
             yield f"{id}_{number}" if len(files) > 1 else id, first, second
 
@@ -98,6 +125,10 @@ def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
         return "further read files, so which are the mates cannot be told"
     if Flag.OUT_OF_STEP in reads.flags:
         return "its mates do not pair up line by line"
+    if rules.single_cell and (Flag.READ_MISSING in reads.flags or not reads.lanes[0][1]):
+        return f"{pipeline} needs a barcode read and a cDNA read, and one of them is missing"
+    if not re.fullmatch(rules.names[0], reads.sample):
+        return f"{pipeline} takes only names made of {rules.names[1]}"
     if rules.layouts == "paired" and not is_mostly_paired(reads):
         most = ", and most of these are unpaired" if reads.unpaired_files else ""
         return f"{pipeline} takes only paired reads{most}"
@@ -142,13 +173,16 @@ def _row(reads: ReadFiles, unit: _Unit, with_mates: set[str], folder: Path) -> R
     # The pipelines join the rows of a sample, and refuse one that mixes layouts.
     sample = reads.sample + ("_single" if reads.sample in with_mates and not second else "")
     return {
-        **dict.fromkeys(("sample", "patient", "group"), sample),
+        **dict.fromkeys(("sample", "sampleID", "patient", "group"), sample),
         **dict.fromkeys(("run", "run_accession", "lane"), id),
-        **dict.fromkeys(("fastq_1", "short_reads_1"), str(folder / first)),
-        **dict.fromkeys(("fastq_2", "short_reads_2"), second and str(folder / second)),
+        **dict.fromkeys(("fastq_1", "short_reads_1", "forwardReads"), str(folder / first)),
+        **dict.fromkeys(
+            ("fastq_2", "short_reads_2", "reverseReads"), second and str(folder / second)
+        ),
         **dict.fromkeys(
             ("instrument_platform", "short_reads_platform"), "".join(_platforms(reads))
         ),
+        NAME_COLUMN: reads.sample,
         "strandedness": "auto",
         "replicate": "1",
     }

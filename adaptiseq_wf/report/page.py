@@ -4,14 +4,18 @@ import base64
 import hashlib
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
+from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.errors import redact
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
+from adaptiseq_wf.report.overview import attributes_of, differing
 from adaptiseq_wf.report.plots import plots
 from adaptiseq_wf.report.units import counted, duration_text, size_text
 from adaptiseq_wf.version import VERSION
@@ -24,12 +28,16 @@ _PAGE, _STYLE, _SCRIPT = (
 _TEMPLATE = jinja2.Template(_PAGE, autoescape=True, trim_blocks=True, optimized=False)
 _STATES = ("delivered", "flagged", "failed", "waiting")
 _MOST_LISTED = 200  # under one heading; the table has every run
+_MOST_ATTRIBUTES = 8
 
 Finding = tuple[str, str, list[str]]  # a heading, advice, and the lines beneath
 
 
-def report_html(result: Result) -> bytes:
+def report_html(result: Result, samples: Sequence[NamedSample] = ()) -> bytes:
+    further, cells = _further_columns(result, samples)
     rows = _rows(result)
+    for row in rows:
+        row[2:2] = [cells.get(str(row[0]), {}).get(column, "") for column in further]
     states = Counter(str(row[1]) for row in rows)
     html: str = _TEMPLATE.render(
         style=_STYLE,
@@ -41,9 +49,27 @@ def report_html(result: Result) -> bytes:
         totals=_totals(result, states),
         plots=plots(result.timeline),
         sections=[("Failures", "", _failures(result)), ("Flags and notes", "flag", _flags(result))],
+        further=further,
         rows=rows,
     )
     return html.encode(errors="replace")  # a folder's name need not be UTF-8
+
+
+def _further_columns(
+    result: Result, samples: Sequence[NamedSample]
+) -> tuple[list[str], dict[str, dict[str, str]]]:
+    """The user's names and the attributes that differ, and their cells by run."""
+    own = {one.name: {column_name(c): v for c, v in one.columns.items() if v} for one in samples}
+    names = {run.accession: run.name for run in result.runs if run.name}
+    cells = {
+        row["run"]: attributes_of(row) | own.get(names.get(row["run"], ""), {})
+        for row in result.metadata
+    }
+    columns = differing(list(cells.values()))[:_MOST_ATTRIBUTES]
+    cells |= {name: own[name] for name in own.keys() - cells.keys()}  # for merged samples
+    for id, name in (names | {name: name for name in own}).items():
+        cells[id] = cells.get(id, {}) | {"Name": name}
+    return ["Name"] * bool(names or own) + columns, cells
 
 
 def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:

@@ -1,12 +1,13 @@
 """Which FASTQ files a run or a merge group has, and which of them go together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.samples import is_local, local_deliveries
 
 _ALIGNMENT_INDEXES = (".bai", ".crai", ".csi", ".pbi")
 
@@ -23,6 +24,11 @@ class ReadFiles(Struct, frozen=True):
     index: list[str]
     unpaired_share: float | None  # of the bytes; None while a size is unknown
     flags: tuple[str, ...]
+
+    def joined(self, values_of: Callable[[Run], Iterable[str]]) -> str:
+        """What the archives say of its runs, as one cell."""
+        values = (v for run in self.runs if not is_local(run.accession) for v in values_of(run))
+        return ";".join(dict.fromkeys(filter(None, values)))
 
     # For those who take one file a role. Of several lanes, none stands for the whole.
     @property
@@ -46,15 +52,19 @@ class ReadFiles(Struct, frozen=True):
 def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
     """Each run's reads once: in the largest merge group that holds them, or else by themselves."""
     waiting = {run.accession: run for run in runs}
-    found = []
+    found, local = [], local_deliveries(runs)
     groups = [delivery for delivery in (deliveries or {}).values() if delivery.parts]
     for group in sorted(groups, key=lambda group: (-len(group.parts), group.id)):
         if all(part in waiting for part in group.parts):
             parts = tuple(waiting.pop(part) for part in group.parts)
-            found.append(_reads(group.id, group.id, parts, group.files, group.flags))
+            names = {run.name for run in parts}
+            sample = (len(names) == 1 and names.pop()) or group.id
+            found.append(_reads(group.id, sample, parts, group.files, group.flags))
     for id, run in waiting.items():
-        sample = run.experiment or id
-        if deliveries is None:
+        sample = run.label
+        if id in local:
+            found.append(_reads(id, sample, (run,), local[id].files, ()))
+        elif deliveries is None:
             found.append(_reads(id, sample, (run,), expected_files(run), run.flags))
         elif id in deliveries:
             found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))

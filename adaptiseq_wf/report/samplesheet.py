@@ -1,11 +1,12 @@
 """Samplesheets: a row for each run or merge group, in the columns of the next pipeline."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.inputs.tables import column_name, table_text
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample
 from adaptiseq_wf.report.nf_core import RULES, Row, rows_for
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
 
@@ -16,6 +17,11 @@ DEFAULT_COLUMNS = (
     "sample_accession,study_accession,geo_sample,instrument_platform,organism,sample_title"
 )
 PIPELINES = {name: rules.columns for name, rules in RULES.items()}
+# They say which reads a row is, and a column of the user's holds one value for a whole sample.
+_NEVER_REPLACED = (
+    *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
+    *("run", "run_accession", "fastq_unpaired", "fastq_other"),
+)
 
 
 def samplesheet_text(
@@ -23,17 +29,39 @@ def samplesheet_text(
     deliveries: Mapping[str, Delivery] | None,
     folder: Path,
     pipeline: str | None = None,
+    samples: Sequence[NamedSample] = (),
 ) -> str:
     """Describe what was delivered to `folder` or, if `deliveries` is None, what is expected."""
+    return table_text(*samplesheet_rows(runs, deliveries, folder, pipeline, samples), ",")
+
+
+def samplesheet_rows(
+    runs: Sequence[Run],
+    deliveries: Mapping[str, Delivery] | None,
+    folder: Path,
+    pipeline: str | None,
+    samples: Sequence[NamedSample],
+) -> tuple[list[str], list[Row]]:
+    """The user's own columns fill those of the same name, and the rest of them come last."""
     rows, _ = _sheet(all_reads(runs, deliveries), folder.absolute(), pipeline)
-    columns = (PIPELINES[pipeline] if pipeline else DEFAULT_COLUMNS).split(",")
-    return table_text(columns, rows, ",")
+    ours = (PIPELINES[pipeline] if pipeline else DEFAULT_COLUMNS).split(",")
+    titles = {column_name(title): title for title in ours}
+    own: dict[str, Row] = {}
+    for sample in samples:
+        for title, value in sample.columns.items():
+            name = column_name(title)
+            if name in _NEVER_REPLACED and titles.get(name) in ours:
+                name, title = f"{name}_attribute", f"{title}_attribute"
+            title = titles.setdefault(name, title)
+            if value:
+                own.setdefault(sample.name, {})[title] = value
+    return list(titles.values()), [row | own.get(row[NAME_COLUMN], {}) for row in rows]
 
 
 def pipeline_of(sheet: str) -> str | None:
-    """The pipeline whose columns a sheet of ours has."""
+    """The pipeline whose columns a sheet of ours has, for a folder that has not noted it."""
     header = sheet.partition("\n")[0]
-    return next((name for name, columns in PIPELINES.items() if columns == header), None)
+    return next((name for name, columns in reversed(PIPELINES.items()) if columns == header), None)
 
 
 def left_out(
@@ -68,23 +96,20 @@ def _rows(reads: ReadFiles, folder: Path) -> Iterator[Row]:
     def paths(*names: str) -> str:
         return ";".join(str(folder / name) for name in names if name)
 
-    def joined(values: Iterable[str]) -> str:
-        return ";".join(dict.fromkeys(filter(None, values)))
-
-    runs = reads.runs
+    joined = reads.joined
     for number, (first, second) in enumerate(reads.lanes or [("", "")]):
         yield {
-            "sample": reads.sample,
+            **dict.fromkeys(("sample", NAME_COLUMN), reads.sample),
             "fastq_1": paths(first),
             "fastq_2": paths(second),
             "fastq_unpaired": "" if number else paths(*reads.unpaired_files),
             "fastq_other": "" if number else paths(*reads.further, *reads.index),
-            "run_accession": joined(run.accession for run in runs),
-            "experiment_accession": joined(run.experiment for run in runs),
-            "sample_accession": joined(run.sample for run in runs),
-            "study_accession": joined(run.study for run in runs),
-            "geo_sample": joined(name for run in runs for name in run.geo_samples),
-            "instrument_platform": joined(run.platform for run in runs),
-            "organism": joined(run.organism for run in runs),
-            "sample_title": joined(run.sample_title for run in runs),
+            "run_accession": joined(lambda run: [run.accession]),
+            "experiment_accession": joined(lambda run: [run.experiment]),
+            "sample_accession": joined(lambda run: [run.sample]),
+            "study_accession": joined(lambda run: [run.study]),
+            "geo_sample": joined(lambda run: run.geo_samples),
+            "instrument_platform": joined(lambda run: [run.platform]),
+            "organism": joined(lambda run: [run.organism]),
+            "sample_title": joined(lambda run: [run.sample_title]),
         }

@@ -14,6 +14,7 @@ from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
 
 _ENDING = re.compile(r"(\.[A-Za-z0-9]{1,8})?(\.(gz|bz2))?$")
@@ -89,7 +90,9 @@ def derived_file_key(output_key: str, name: str) -> str:
 
 
 def merge_key(group: str, parts: Iterable[Delivery]) -> str:
-    return f"{digest([(part.id, part.files) for part in parts])}-{_label(group)}"
+    """The ID of local reads says all about them."""
+    contents = [(part.id, () if is_local(part.id) else part.files) for part in parts]
+    return f"{digest(contents)}-{_label(group)}"
 
 
 def options(settings: Settings) -> list[str]:
@@ -142,6 +145,7 @@ def request_key(request: Request, settings: Settings) -> str:
         settings.include_technical,
         settings.merge,
         str(Path(settings.output).absolute()),
+        *([sorted(request.where), request.samples] if request.where or request.samples else []),
     )
 
 

@@ -183,7 +183,7 @@ class OutputDirReader:
             if self.layout == "workflow":
                 is_there = all(self.is_linked(file.name) for file in one.files)
             elif one.parts:
-                parts = [found[id] for id in one.parts if id in found]
+                parts = [found.get(id) or Delivery(id, (), "") for id in one.parts]
                 is_there = self.is_whole(one) and keys.merge_key(one.id, parts) == line.output_key
             else:
                 is_there = self.is_whole(one) and (has_reads(one) or one.id not in found)

@@ -1,6 +1,7 @@
 """The subworkflow, imported by a pipeline with two steps of its own."""
 
 import csv
+import gzip
 import json
 import re
 from pathlib import Path
@@ -151,3 +152,23 @@ def test_tasks_find_ascp_by_a_relative_path_or_on_path(importer, tmp_path, given
 
     [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
     assert yaml.safe_load(config) == {"ascp": meant.format(tmp_path)}
+
+
+def test_one_condition_of_a_series_and_two_local_samples(importer, study, needs, tmp_path):
+    needs("fasterq-dump", "latf-load")
+    (tmp_path / "sheets").mkdir()
+    series = study(tmp_path, converted=True)
+    series.sheet.rename(tmp_path / "sheets/samples.csv")  # its paths begin where Nextflow starts
+
+    where = ["treatment=drug", "tissue~liv"]
+    done = importer([], samples="sheets/samples.csv", where=where, merge="name")
+
+    assert done.status == 0
+    reads = done.emitted["reads"]
+    assert series.counts == {
+        name: sum(gzip.decompress(path.read_bytes()).count(b"\n") for path in paths) // 4
+        for name, (_, paths) in reads.items()
+    }
+    expected = {"geo_sample": "GSM1", "accession": "GSM1", "batch": "x", "single_end": False}
+    assert reads["multi"][0].items() > expected.items()
+    assert series.is_untouched

@@ -45,12 +45,13 @@ def test_init_writes_a_pipeline_that_works(command, project, archive):
     assert command("init", project.folder).returncode == 0
     project.snakefile = project.folder / "Snakefile"
     config = yaml.safe_load((project.folder / "config.yaml").read_text())
-    runs = [archive.add_run(accession) for accession in sorted(config["reads"]["accessions"])]
+    rows = [line.split(",") for line in (project.folder / "samples.csv").read_text().split()[1:]]
+    runs = {name: archive.add_run(accession) for name, accession, *_ in rows}
 
     project.run(**config)
 
     counts = (project.folder / "results/read-counts.tsv").read_text()
-    assert counts == "".join(f"{run.accession}\t{2 * run.spots}\n" for run in runs)
+    assert counts == "".join(f"{name}\t{2 * run.spots}\n" for name, run in runs.items())
     project.snakefile.write_text("mine")
     assert command("init", project.folder).returncode == 2
     assert project.snakefile.read_text() == "mine"

@@ -5,10 +5,10 @@
 include { FASTQ_DOWNLOAD_ADAPTISEQ } from './subworkflows/fastq_download_adaptiseq/main'
 
 workflow {
-    if (!params.input || params.input instanceof Boolean) {
-        error('Give a list, or accessions with commas between, with --input')
+    if (!(params.input || params.samples) || params.input instanceof Boolean) {
+        error('Give a list, or accessions with commas between, with --input; or a sheet with --samples')
     }
-    def inputs = [params.input].flatten().collectMany { given -> listOrAccessions(given.toString()) }
+    def inputs = [params.input ?: []].flatten().collectMany { given -> listOrAccessions(given.toString()) }
     def settings = params.findAll { key, _value -> !(key in ['input', 'outdir']) }
 
     FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(inputs), params.outdir, settings)

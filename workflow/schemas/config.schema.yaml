@@ -42,6 +42,19 @@ properties:
     - string
     items:
       type: string
+  samples:
+    description: Your sheet of names, with accessions or local reads.
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+  where:
+    description: Keep only runs that meet this test, as in tissue=liver.
+    type:
+    - array
+    - string
+    items:
+      type: string
   format:
     description: 'What to deliver. Unset: sra, unless -g, -q or -e is given.'
     anyOf:
@@ -61,10 +74,11 @@ properties:
     type: boolean
     default: false
   merge:
-    description: Merge runs by experiment, sample or study.
+    description: Merge runs by experiment, sample, study or your name.
     anyOf:
     - enum:
       - ex
+      - name
       - sa
       - st
     - type: 'null'
@@ -348,6 +362,9 @@ properties:
     description: Succeed even if accessions failed; fail.log still names them.
     type: boolean
     default: false
-required:
-- accessions
+anyOf:
+- required:
+  - accessions
+- required:
+  - samples
 additionalProperties: false

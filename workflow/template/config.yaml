@@ -1,7 +1,7 @@
 reads:
-  # Accessions of any kind and archive, or the path of a file of them.
-  accessions:
-    - ERR12477684
-    - ERR5060520
+  # A row for each accession, of any kind and archive, or for local reads in fastq_1 and fastq_2.
+  samples: samples.csv
   outdir: results/reads
+  # accessions: [GSE142485] # further reads, under the archive's names
+  # where: [library_strategy=RNA-Seq]
   # cache: /data/read-cache

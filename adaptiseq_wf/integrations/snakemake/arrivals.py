@@ -50,10 +50,12 @@ class Arrivals:
             id = name.removesuffix(FAILED)
             return id if id in self.pending or id in self.index.failures else None
         made = _MADE.fullmatch(name)
-        if not made or made[1] not in self.pending:
+        # A sample's own name may end like the number of a mate.
+        ids = (made[1] + (made[2] or ""), made[1]) if made else ()
+        if not made or not (id := next((one for one in ids if one in self.pending), "")):
             return None
-        run = self.index.runs.get(made[1])
-        return made[1] if run is None or run.convert == made[3] else None
+        run = self.index.runs.get(id)
+        return id if run is None or run.convert == made[3] else None
 
     @cached_property
     def _owners(self) -> dict[str, str]:
@@ -86,7 +88,8 @@ class Arrivals:
             return keys.accepted(
                 keys.output_keys(self._reader.as_delivered(index.runs[id]))[-1], self._settings
             )
-        parts = [self.get(run.accession) for run in index.groups.get(id, ())]
+        members = index.groups.get(id, ())
+        parts = [index.local.get(run.accession) or self.get(run.accession) for run in members]
         if not (parts and all(parts)) or id in index.incomplete:
             return ()
         return (keys.merge_key(id, filter(None, parts)),)

@@ -8,8 +8,9 @@ from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
-from adaptiseq_wf.pipeline.documents import REPORT, SAMPLESHEET
+from adaptiseq_wf.pipeline.documents import REPORT
 from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
+from adaptiseq_wf.pipeline.samplesheets import SAMPLESHEET
 from adaptiseq_wf.store import logs
 
 DOCUMENTS = (MANIFEST, METADATA, logs.SUCCESS, logs.FAIL, SAMPLESHEET, REPORT)
@@ -80,7 +81,7 @@ class Completion:
         return [plan.manifest, *plan.markers_of(plan.whole.pending), *self._restoring]
 
     def summary_input(self, wildcards: Any) -> list[str]:
-        return [self._plan.manifest, self._marker("finished")]
+        return [self._plan.manifest, self._plan.path(METADATA), self._marker("finished")]
 
     def verdict_input(self, wildcards: Any) -> list[str]:
         plan = self._plan

@@ -20,8 +20,9 @@ from adaptiseq_wf.integrations.snakemake.settings import (
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import summarise
-from adaptiseq_wf.pipeline.requests import look_up
+from adaptiseq_wf.pipeline.requests import add_descriptions, look_up
 from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import run_steps
 from adaptiseq_wf.pipeline.sync_outdir import replace_request
@@ -40,7 +41,9 @@ async def resolve(
     folder, found = _open(settings, listener), read_resolution(Path(saved)) or Resolution()
     if ask:
         request, again = request_of(settings), settings.resolve_again
-        found = await look_up(request, found, folder, settings, listener, again=again)
+        attributes = KnownAttributes(folder, again=again)
+        found = await look_up(request, found, folder, settings, listener, attributes, again=again)
+        attributes.save()
         replace_file(Path(saved), found.encoded())
     replace_request(folder, found, settings)
     work = folder.root / WORK
@@ -49,6 +52,13 @@ async def resolve(
             old.unlink()
     replace_file(Path(manifest), manifest_text(found.runs).encode())
     return Result(output=settings.output, runs=found.runs, failed=found.failures)
+
+
+async def describe(settings: WorkflowSettings, listener: Listener, table: str) -> Result:
+    await add_descriptions(
+        _open(settings, listener), settings, listener, again=settings.resolve_again
+    )
+    return Result(output=settings.output)
 
 
 async def download(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
@@ -81,6 +91,7 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
         converting=rule == "convert",
         merging=rule == "merge",
         resolved_in=folder.root if rule == "merge" else None,
+        group=log.parent.name,
     )
     delivered = [delivery for delivery in result.delivered if delivery.id in ours]
     _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
@@ -103,9 +114,18 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     folder = _open(settings, listener)
     index = RunIndex(stored_resolution(folder), settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
-    runs, merging = index.members(id), id in index.groups
+    runs = index.members(id)
     shared = share_of_one_job(settings, runs)
-    result = await run_steps(runs, shared, listener, online=True, converting=True, merging=merging)
+    result = await run_steps(
+        runs,
+        shared,
+        listener,
+        online=True,
+        converting=True,
+        merging=id in index.groups,
+        resolved_in=folder.root,
+        group=id,
+    )
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")

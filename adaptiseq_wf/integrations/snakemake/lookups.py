@@ -9,6 +9,7 @@ from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Event, Notice
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.ask_archives import resolution_of
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
@@ -17,6 +18,7 @@ from adaptiseq_wf.pipeline.resolution import (
     read_resolution,
     stored_resolution,
 )
+from adaptiseq_wf.pipeline.selection import undecided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
@@ -47,8 +49,14 @@ class Lookups:
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
         answered = set() if settings.resolve_again else known_accessions(earlier, reader, settings)
         new = asked - answered
+        attributes = KnownAttributes(reader, again=settings.resolve_again)
         # Where only some nodes have a network, this one may have none.
-        if new and (settings.resolves_in_job or not engine.builds_dag):
+        is_offline = settings.resolves_in_job or not engine.builds_dag
+        if is_offline and request.where:
+            found = resolution_of(request, Answer(), earlier, answered, reader, settings)
+            if new or attributes.lacking(undecided(request, found)):
+                new, answered = asked, set()  # no run is sure to stay until all can be tested
+        if new and is_offline:
             self.left = new
             self.known = resolution_of(request, Answer(), earlier, answered, reader, settings)
         else:
@@ -56,8 +64,9 @@ class Lookups:
                 engine.say(f"looking up {first_few(sorted(new))}")
             again = settings.resolve_again
             self.known = run_to_end(
-                look_up(request, earlier, reader, settings, self._say, again=again)
+                look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
+            attributes.save()
 
         tables = (reader.root / name for name in (MANIFEST, METADATA))
         self.is_applied = (
@@ -74,6 +83,6 @@ class Lookups:
         if reader.marker and reader.marker.path != str(reader.root.resolve()):
             OutputDir(reader.root, engine.say, "workflow", tidy=False)  # which registers its links
 
-    def _say(self, event: Event) -> None:
+    def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)

@@ -29,8 +29,9 @@ from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution
+from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, read_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
@@ -166,7 +167,7 @@ class Plan:
             if not self.engine.is_main:
                 return {"manifest": manifest}
             runs = self.jobs[rule][id]
-            self._prepare(Path(manifest), runs)
+            self._prepare(Path(manifest), [run for run in runs if not is_local(run.accession)])
             before = self._download_marker(id) if rule == "convert" else []
             if rule == "merge":
                 before = self.markers_of(run.accession for run in runs)
@@ -197,13 +198,16 @@ class Plan:
                     write_dated(log, b"", old=True)
 
     def download_all_input(self, wildcards: Any) -> list[str]:
-        return [self._marker("download", batch) for batch in self.jobs["download"]]
+        batches = (self._marker("download", batch) for batch in self.jobs["download"])
+        return [self.path(METADATA), *batches]
 
     def outcome_input(self, wildcards: Any) -> list[str]:
-        """A stage is resolving, the conversions of one batch, or all jobs."""
+        """A stage is resolving, describing, the conversions of one batch, or all jobs."""
         self.begin_attempt()
         if wildcards.stage == "resolve":
             return [self.manifest]
+        if wildcards.stage == "describe":
+            return [self.path(METADATA)]
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
         runs = self.whole.index.runs.values()

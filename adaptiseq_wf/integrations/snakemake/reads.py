@@ -1,16 +1,23 @@
 """What a pipeline's rules ask of the workflow: which runs there are, and their files."""
 
+import shlex
 from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
+from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import is_fastq, lanes_of
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.report.read_files import expected_files
+from adaptiseq_wf.system.threads import run_to_end
 
 ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "index", "sra", "bam", "other")
 _MATES = {"r1": ("R1",), "r2": ("R2",), "single": ("single", "unpaired")}
@@ -19,6 +26,7 @@ _CONVERSIONS = (
     "this dry run goes by the archive's labels"
 )
 _FAILURES = "what will arrive cannot be known yet; this dry run assumes that everything does"
+UNCLEAR = "unclear-mates"
 
 Files = list[tuple[str, str]]  # roles and paths. A file with no role is among those of any.
 
@@ -30,9 +38,10 @@ class Reads:
         self._plan, self._deliver = plan, deliver
 
     def fastqs(self, accession: str, role: str | None = None) -> list[str]:
-        """The files of a run, or of all runs of an experiment, sample, study or GSM, mates first.
+        """The files of a run, or of all runs of an experiment, sample, study, GSM or name.
 
-        An ID that is one merge group gives the merged files. With `role`, only those that have it.
+        Mates come first. An ID that is one merge group gives the merged files. With `role`, only
+        those that have it.
         """
         if role is not None and role not in ROLES:
             raise InputError(f"there is no role {role!r}; the roles are {', '.join(ROLES)}")
@@ -41,14 +50,64 @@ class Reads:
     def mates(self, accession: str) -> dict[str, list[str]]:
         """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates."""
         files = self._files(accession)
-        further = (path for role, path in files if role in ("R3", "R4", "other") and is_fastq(path))
-        # A dry run that has only the archive's numbers to go by cannot know.
-        if (unclear := next(further, None)) and not self._plan.engine.is_dry_run:
-            raise InputError(
-                f"which reads of {accession} are the mates cannot be told, as it also has "
-                f"{unclear}; take its files from reads.fastqs()"
-            )
+        placed = ("", "R1", "R2", "single", "unpaired", "index")
+        if any(role not in placed and is_fastq(path) for role, path in files):
+            state = self._state_for(accession)
+            runs = state.index.members(accession) if state else []
+            # A dry run that has only the archive's numbers to go by cannot know.
+            unread = (run for run in runs if state and run.accession in state.pending)
+            if not (self._plan.engine.is_dry_run and any(r.roles_need_reads for r in unread)):
+                files = [("", self._plan.work(UNCLEAR, accession))]
         return {name: _paths(files, roles) for name, roles in _MATES.items()}
+
+    def refuse_mates(self, wildcards: Any) -> Command:
+        """The job that stands in for unclear mates. It fails, and blocks only what needs them."""
+        self._plan.engine.keep_going()
+        why = (
+            f"adaptiseq-wf: which reads of {wildcards.id} are the mates cannot be told; "
+            "take its files from reads.fastqs()"
+        )
+        return Command(f"echo {shlex.quote(why)} >&2; exit 1")
+
+    def names(self) -> list[str]:
+        """The samples of the samplesheet: the user's names in their order, then any others."""
+        index, by = self._plan.whole.index, self._plan.settings.merge
+        unnamed = (run for run in index.runs.values() if not run.name)
+        others = {(by and merge.group_of(run, by)) or run.label for run in unnamed}
+        covered = {id for name in index.samples for id in index.lacking(name)}
+        names = list(index.samples)
+        if self._plan.settings.allow_failures:
+            names = self.delivered(names)
+        return names + self._listed(others.union(index.failures.keys() - covered) - {*names})
+
+    def metadata(self, accession: str | None = None) -> list[dict[str, str]]:
+        """The rows of metadata.tsv, with the sample attributes; or those of one ID's runs."""
+        if accession is None:
+            return [dict(row) for row in self._rows.values()]
+        state = self._state_for(accession)
+        if state:
+            state.index.lacking(accession)  # which refuses an ID that is unknown
+        runs = state.index.members(accession) if state else []
+        return [dict(self._rows[run.accession]) for run in runs]
+
+    @cached_property
+    def _rows(self) -> dict[str, dict[str, str]]:
+        plan, settings = self._plan, self._plan.settings
+        rows, attributes = plan.whole.index.resolution.metadata, KnownAttributes(plan.reader)
+        if plan.engine.is_main and plan.engine.builds_dag and attributes.lacking(rows):
+            is_sure = True
+            if settings.resolves_in_job:
+                is_sure = plan.wait_for("describe", "the sample attributes are not known yet")
+                attributes = KnownAttributes(plan.reader)
+            else:
+                run_to_end(attributes.ask(rows, settings, plan.lookups.say))
+                attributes.save()
+            if is_sure and (lacking := [row["run"] for row in attributes.lacking(rows)]):
+                raise InputError(
+                    f"reads.metadata() needs the sample attributes of {first_few(lacking)}, "
+                    "which could not be asked for; try again later"
+                )
+        return {row["run"]: row for row in attributes.added_to(rows)}
 
     def runs(self, accession: str | None = None) -> list[str]:
         """All runs, or those of one accession."""
@@ -105,7 +164,11 @@ class Reads:
         if is_fixed and known.pending.isdisjoint(self._parts(known, id)):
             return known
         state = plan.whole
-        return None if plan.is_guessing and not state.index.members(id) else state
+        if id in state.index.samples:
+            is_known = plan.lookups.left.isdisjoint(state.index.samples[id].accessions)
+        else:
+            is_known = bool(state.index.members(id))
+        return None if plan.is_guessing and not is_known else state
 
     def _parts(self, state: Arrivals, id: str) -> list[str]:
         group = state.index.group_of(id)
@@ -126,11 +189,16 @@ class Reads:
             )
             paths = self._deliver.paths(part.id, (file.name for file in files))
             found += zip((file.role for file in files), paths, strict=True)
+        if not state.index.group_of(id):
+            local = (file for run in state.index.local_of(id) for file in run.files)
+            found += ((file.role, self._plan.engine.local(file.name)) for file in local)
         return found
 
     def _expected(self, state: Arrivals, id: str) -> Delivery:
         """The files that a run or merge group has, or will have."""
         plan, run = self._plan, state.index.runs.get(id)
+        if id in state.index.local:
+            return state.index.local[id]
         if id not in state.pending and (delivery := state.get(id)):
             return delivery
         if run is None:

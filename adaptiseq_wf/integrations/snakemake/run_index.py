@@ -8,6 +8,7 @@ from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
+from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolution import Resolution
 
@@ -20,17 +21,22 @@ class RunIndex:
         self.runs = {run.accession: run for run in resolution.runs}
         # By names that are fit for a path, which a malformed entry may not be.
         self.failures = {re.sub(r"\W", "_", f.id, flags=re.A)[:60]: f for f in resolution.failures}
-        groups = merge.groups(resolution.runs, by) if by else {}
+        self.samples = {sample.name: sample for sample in resolution.samples}
+        self.local = local_deliveries(resolution.local)
+        groups = merge.groups(resolution.runs + resolution.local, by) if by else {}
         self.groups = {id or "ungrouped": members for id, members in groups.items()}
         self.incomplete = incomplete_groups(resolution, by) if by else {}
 
     def members(self, id: str) -> list[Run]:
-        """The runs of any accession that was asked for or that the manifest names, in order."""
+        """The archives' runs of a name, or of any accession that was asked for or came up."""
         return self._members.get(id, [])
+
+    def local_of(self, id: str) -> list[Run]:
+        return list(self.samples[id].local) if id in self.samples else []
 
     def group_of(self, id: str) -> str | None:
         """The merge group that has just the runs of `id`. A run stands for itself."""
-        members = self.members(id)
+        members = self.members(id) + self.local_of(id)
         if not (self._by and members) or id in self.runs:
             return None
         group = merge.group_of(members[0], self._by)
@@ -38,8 +44,15 @@ class RunIndex:
 
     def lacking(self, id: str) -> list[str]:
         """The failures of resolving that keep an accession from being whole."""
-        members = self.members(id)
-        found = {id, *self._unresolved.get(id, ()), *self.resolution.failed_samples.get(id, ())}
+        members, failed_samples = self.members(id), self.resolution.failed_samples
+        if id in self.samples:
+            parts = {
+                part
+                for one in self.samples[id].accessions
+                for part in (one, *self._unresolved.get(one, ()), *failed_samples.get(one, ()))
+            }
+            return sorted(name for name, failure in self.failures.items() if failure.id in parts)
+        found = {id, *self._unresolved.get(id, ()), *failed_samples.get(id, ())}
         origins = {origin for run in members for origin in (*run.asked, *run.geo_samples)}
         if id not in self.runs and id not in origins:
             # It is known only through other accessions, so it is no surer than their answers.
@@ -49,7 +62,10 @@ class RunIndex:
         if not (members or lacking):
             lacking = [name for name, failure in self.failures.items() if failure.id == id]
             if not lacking:
-                raise InputError(f"{id} is not among the config's accessions, nor part of one")
+                kept = " that meets the tests of where" * bool(self.resolution.excluded.metadata)
+                raise InputError(
+                    f"{id} is not among the config's accessions or names, nor part of one{kept}"
+                )
         return lacking
 
     @cached_property
@@ -65,7 +81,7 @@ class RunIndex:
     def _members(self) -> dict[str, list[Run]]:
         found = defaultdict(list)
         for run in self.runs.values():
-            family = {run.accession, run.experiment, run.sample, run.study}
+            family = {run.accession, run.experiment, run.sample, run.study, run.name}
             for id in family.union(run.geo_samples, run.asked) - {""}:
                 found[id].append(run)
         return found

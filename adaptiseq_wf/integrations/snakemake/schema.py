@@ -20,7 +20,7 @@ def schema_text() -> str:
         "description": "The config of the adaptiseq-wf workflow.",
         "type": "object",
         "properties": {setting.name: _property(setting) for setting in settings},
-        "required": ["accessions"],
+        "anyOf": [{"required": ["accessions"]}, {"required": ["samples"]}],
         "additionalProperties": False,
     }
     return _HEADING + yaml.safe_dump(schema, sort_keys=False, width=100)

@@ -11,11 +11,12 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings, read_config_text
-from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import Settings, about
+from adaptiseq_wf.pipeline.selection import require_names
 
 WORKFLOW = "Workflow"
 
@@ -74,8 +75,13 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
             raise InputError(f"the config: {name} is not a setting of the workflow; {instead}")
     given = load_settings({}, config, variables(), WorkflowSettings)
     outdir = os.path.normpath(given.outdir)
-    if not (given.accessions or config.get("accessions") in ([], ())) or "-" in given.accessions:
-        raise InputError("the config: set accessions to a list of them, or to the path of a file")
+    is_set = given.accessions or given.samples or config.get("accessions") in ([], ())
+    if not is_set or "-" in given.accessions:
+        raise InputError(
+            "the config: set accessions to a list of them, or to the path of a file; "
+            "or set samples to the path of your sheet"
+        )
+    require_names(given, given.samples or "")
     if "{" in outdir or "}" in outdir:
         raise InputError(f"the config: Snakemake would take the braces in {outdir} for wildcards")
     return replace(
@@ -94,11 +100,8 @@ def link_kind(shared_cache: str | None) -> Literal["symlink", "copy"]:
 
 
 def request_of(settings: WorkflowSettings) -> Request:
-    return (
-        read_request(settings.accessions, columns=settings.column)
-        if settings.accessions
-        else Request(())
-    )
+    is_empty = not (settings.accessions or settings.samples)
+    return Request(()) if is_empty else whole_request(settings.accessions, settings)
 
 
 def variables() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The forms that a run's file names take. A rule's outputs are fixed, so each form has a rule."""
 
 import os
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -22,7 +23,7 @@ class Shape(Struct, frozen=True, order=True):
         if ordered == [id + FAILED]:
             return FAILURE
         stem = os.path.commonprefix(ordered)  # noqa: RUF071 (of letters, not of folders)
-        by_id = stem.startswith(id) and id.rstrip("0123456789").isalpha() and id[-1].isdigit()
+        by_id = stem.startswith(id) and re.fullmatch(_ID, id)
         start = len(id if by_id else stem)
         return cls(_ID if by_id else _ANY, tuple(name[start:] for name in ordered))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adaptiseq_wf import pipeline
-from adaptiseq_wf.inputs.lists import read_request
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -29,7 +29,7 @@ _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaire
 
 async def resolve(job: JobDescription, listener: Listener) -> Result:
     settings, manifest = job.settings(), job.main("output", "manifest")
-    request = read_request([*job.inputs, *settings.accessions], columns=settings.column)
+    request = whole_request([*job.inputs, *settings.accessions], settings)
     with tempfile.TemporaryDirectory(prefix=".", dir=Path(manifest).parent) as folder:
         result = await pipeline.resolve(request, replace(settings, output=folder), listener)
         for name, path in (("manifest", manifest), ("metadata", job.output.get("metadata"))):
@@ -76,7 +76,7 @@ async def run(job: JobDescription, listener: Listener) -> Result:
         threads=job.threads,
     )
     settings = replace(settings, link=link_kind(settings.cache))
-    result = await pipeline.fetch(Request((accession,)), settings, listener)
+    result = await pipeline.fetch(Request((accession,)), settings, listener, described=False)
     if not result.ok:
         return result
 

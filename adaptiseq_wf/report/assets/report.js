@@ -1,6 +1,7 @@
 // Only a page of rows is in the document at a time, so that 10,000 runs stay quick.
 // A row is its visible cells, then its size in bytes, then further text to search.
-const PAGE = 100, STATE = 1, SIZE = 6, CELLS = 8, BYTES = 8;
+const headings = document.querySelectorAll("th");
+const PAGE = 100, STATE = 1, CELLS = headings.length, SIZE = CELLS - 2, BYTES = CELLS;
 const $ = (id) => document.getElementById(id);
 const rows = JSON.parse($("rows").textContent).map((cells) => (
   { cells, text: [...cells.slice(0, CELLS), cells.at(-1)].join(" ").toLowerCase() }
@@ -35,7 +36,6 @@ $("search").oninput = $("state").onchange = () => turnTo(0);
 $("previous").onclick = () => turnTo(page - 1);
 $("next").onclick = () => turnTo(page + 1);
 
-const headings = document.querySelectorAll("th");
 const compare = new Intl.Collator("en", { numeric: true }).compare;
 headings.forEach((heading, column) => {
   heading.onclick = () => {

@@ -2,6 +2,7 @@
 // work folder: partial files outlive a task, and a file keeps the path and time that -resume hashes.
 
 include { ADAPTISEQ_RESOLVE     } from '../../modules/adaptiseq/resolve/main'
+include { ADAPTISEQ_DESCRIBE    } from '../../modules/adaptiseq/describe/main'
 include { ADAPTISEQ_DOWNLOAD    } from '../../modules/adaptiseq/download/main'
 include { ADAPTISEQ_CONVERT     } from '../../modules/adaptiseq/convert/main'
 include { ADAPTISEQ_MERGE       } from '../../modules/adaptiseq/merge/main'
@@ -10,7 +11,7 @@ include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
 
 workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     take:
-    ch_accessions // channel: val(accession) or path(list), in any mix
+    ch_accessions // channel: val(accession) or path(list), in any mix; may be empty with settings.samples
     outdir        // value: a folder that all nodes can write to
     settings      // value: map of adaptiseq-wf's settings, and samplesheet_for
 
@@ -30,7 +31,9 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
 
     ADAPTISEQ_RESOLVE(ch_lists, folder, ch_config)
     manifest = lasting(ADAPTISEQ_RESOLVE.out.manifest)
-    metadata = lasting(ADAPTISEQ_RESOLVE.out.metadata)
+
+    ADAPTISEQ_DESCRIBE(manifest, folder, ch_config)
+    metadata = lasting(ADAPTISEQ_DESCRIBE.out.metadata)
 
     ch_batches = manifest
         .splitCsv(header: true, sep: '\t')
@@ -43,7 +46,10 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
         .map { run -> [id: run] }
     ADAPTISEQ_CONVERT(ch_to_convert.combine(manifest), folder, ch_config)
 
-    ch_tables = ADAPTISEQ_DOWNLOAD.out.reads.mix(ADAPTISEQ_CONVERT.out.reads).map { _meta, table -> table }
+    ch_tables = ADAPTISEQ_DOWNLOAD.out.reads
+        .mix(ADAPTISEQ_CONVERT.out.reads)
+        .map { _meta, table -> table }
+        .mix(ADAPTISEQ_RESOLVE.out.reads)
     if (settings.merge) {
         ADAPTISEQ_MERGE(after(ch_tables, manifest), folder, ch_config)
         ch_tables = ADAPTISEQ_MERGE.out.reads
@@ -56,7 +62,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     fail_log.subscribe { failures -> warnOfFailures(failures) }
 
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.map { _meta, result -> result }.toList()
-    ADAPTISEQ_REPORT(fail_log, ch_results, folder, ch_config)
+    ADAPTISEQ_REPORT(after(metadata, fail_log), ch_results, folder, ch_config)
 
     reads = delivered(ch_tables, 'reads')
     unpaired = delivered(ch_tables, 'unpaired')
@@ -102,11 +108,15 @@ def stageable(path) {
 
 def configText(settings) {
     def program = "${settings.ascp}".contains('/') ? ['ascp'] : [] // a bare name is for PATH to find
-    def paths = ['cache', 'scratch', 'aspera_key', 'gsa_aspera_key'] + program
+    def paths = ['samples', 'cache', 'scratch', 'aspera_key', 'gsa_aspera_key'] + program
     def given = settings
         .findAll { key, value -> key != 'samplesheet_for' && value != null }
-        .collectEntries { key, value -> [key, key in paths ? absolute(value) : value.toString()] }
+        .collectEntries { key, value -> [key, key in paths ? absolute(value) : text(value)] }
     return new org.yaml.snakeyaml.Yaml().dumpAsMap(given)
+}
+
+def text(value) {
+    return value instanceof Collection ? value.collect { one -> one.toString() } : value.toString()
 }
 
 def readJson(table) {

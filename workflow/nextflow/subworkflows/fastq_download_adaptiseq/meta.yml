@@ -9,6 +9,7 @@ keywords:
   - gsa
 components:
   - adaptiseq/resolve
+  - adaptiseq/describe
   - adaptiseq/download
   - adaptiseq/convert
   - adaptiseq/merge

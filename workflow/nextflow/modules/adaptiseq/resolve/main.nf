@@ -14,6 +14,7 @@ process ADAPTISEQ_RESOLVE {
     output:
     path 'manifest.tsv', emit: manifest
     path 'metadata.tsv', emit: metadata
+    path 'reads.json', emit: reads
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -26,16 +27,19 @@ process ADAPTISEQ_RESOLVE {
         ${repeated('--input', lists)} \\
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\
+        --start ${quote(workflow.launchDir)} \\
         ${workflow.resume ? '--resume' : ''} \\
         ${args}
 
+    adaptiseq-wf nextflow reads --local --output ${quote(outdir)} > reads.json
     ln -s ${quote(outdir)}/{manifest,metadata}.tsv .
     """
 
     stub:
     """
     printf 'run\\tbatch\\n' > manifest.tsv
-    grep -hoE '[A-Z]{3,}[0-9]+' lists/*/* | sort -u | awk '{ print \$0 "\\tb0001" }' >> manifest.tsv
+    (grep -shoE '[A-Z]{3,}[0-9]+' lists/*/* || true) | sort -u | awk '{ print \$0 "\\tb0001" }' >> manifest.tsv
     touch metadata.tsv
+    echo '{"ready": [], "to_convert": []}' > reads.json
     """
 }

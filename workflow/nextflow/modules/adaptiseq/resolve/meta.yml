@@ -31,6 +31,11 @@ output:
         type: file
         description: A row for each run
         pattern: metadata.tsv
+  reads:
+    - reads.json:
+        type: file
+        description: The local reads that the sheet of samples names
+        pattern: reads.json
   versions_adaptiseq:
     - - ${task.process}:
           type: string

@@ -1,0 +1,70 @@
+"""A whole request: lists of accessions, the user's sheet of samples, and the tests of --where."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from adaptiseq_wf.inputs.lists import read_request
+from adaptiseq_wf.inputs.sample_sheet import Sample, Source, read_samples
+from adaptiseq_wf.inputs.tables import column_name
+from adaptiseq_wf.inputs.where import parse_where
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.samples import LOCAL, NamedSample
+from adaptiseq_wf.model.settings import Settings
+
+
+def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path()) -> Request:
+    """`start` is where the relative paths in the sheet begin."""
+    parse_where(settings.where)  # so that a slip is told before any look-up
+    parts = (
+        [read_request(inputs, columns=settings.column)] if inputs or not settings.samples else []
+    )
+    samples: tuple[NamedSample, ...] = ()
+    if settings.samples:
+        sheet = read_samples(settings.samples, start)
+        parts.append(sheet.request)
+        samples = tuple(_named(sample, sheet.path) for sample in sheet.samples)
+    return Request(
+        tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
+        tuple({one.id: one for part in parts for one in part.malformed}.values()),
+        tuple(path for part in parts for path in part.lists),
+        samples,
+        settings.where,
+    )
+
+
+def _named(sample: Sample, sheet: Path) -> NamedSample:
+    return NamedSample(
+        name=sample.name,
+        sheet=os.path.realpath(sheet),
+        line=sample.sources[0].line,
+        accessions={
+            id: source.line
+            for source in sample.sources
+            for id in (*source.accessions, *(one.id for one in source.malformed))
+        },
+        local=tuple(
+            _local_run(sample, number, source)
+            for number, source in enumerate((one for one in sample.sources if one.files), 1)
+        ),
+        columns=sample.attributes,
+    )
+
+
+def _local_run(sample: Sample, number: int, source: Source) -> Run:
+    """Its ID changes with its files, so that whatever was merged from them is merged again."""
+    stats = {str(path): path.stat() for path in source.files}
+    state = [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()]
+    roles = ("R1", "R2") if len(stats) == 2 else ("single",)
+    own = {column_name(title): value for title, value in sample.attributes.items()}
+    return Run(
+        accession=f"{LOCAL}:{number:04}:{hashlib.sha256(ascii(state).encode()).hexdigest()[:12]}",
+        files=tuple(
+            File(path, role, "", size) for (path, size, _), role in zip(state, roles, strict=True)
+        ),
+        source=LOCAL,
+        name=sample.name,
+        platform=own.get("instrument_platform") or own.get("platform", ""),
+    )

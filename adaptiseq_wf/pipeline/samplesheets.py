@@ -1,0 +1,85 @@
+"""Writing a folder's samplesheet, and the links that Cell Ranger wants. All calls block."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.samples import NamedSample
+from adaptiseq_wf.report.samplesheet import pipeline_of, samplesheet_rows
+from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.output_dir import OutputDir
+
+SAMPLESHEET, CELLRANGER = "samplesheet.csv", "cellranger"
+_STATE = "samplesheet.json"
+
+
+class _Written(Struct):
+    target: str | None = None  # several pipelines have the same columns
+    links: list[str] = []
+
+
+def _written(folder: OutputDir) -> _Written | None:
+    try:
+        return msgspec.json.decode((folder.state / _STATE).read_bytes(), type=_Written)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def target_of(folder: OutputDir) -> str | None:
+    """The pipeline that the folder's sheet was last written for."""
+    if not folder.is_ours(SAMPLESHEET):
+        return None
+    written = _written(folder)
+    return (
+        written.target if written else pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8"))
+    )
+
+
+def write_samplesheet(
+    folder: OutputDir,
+    runs: Sequence[Run],
+    deliveries: Mapping[str, Delivery] | None,
+    target: str | None,
+    samples: Sequence[NamedSample],
+) -> None:
+    columns, rows = samplesheet_rows(runs, deliveries, folder.reads, target, samples)
+    with folder.locked():
+        before = _written(folder) or _Written()
+        links = _link_for_cellranger(folder, rows, before.links) if target == CELLRANGER else None
+        now = _Written(target, before.links if links is None else links)
+        if now != before:
+            folder.write_state(_STATE, msgspec.json.encode(now))
+        folder.write(SAMPLESHEET, table_text(columns, rows, ",").encode())
+
+
+def _link_for_cellranger(
+    folder: OutputDir, rows: list[dict[str, str]], earlier: list[str]
+) -> list[str]:
+    """Each row of a sample becomes a lane, and is changed to name its links."""
+    place, lanes, links = (folder.root / CELLRANGER).absolute(), Counter[str](), {}
+    place.mkdir(exist_ok=True)
+    for row in rows:
+        lanes[row["sample"]] += 1
+        for read in (1, 2):
+            name = f"{row['sample']}_S1_L{lanes[row['sample']]:03}_R{read}_001.fastq.gz"
+            path = Path(row[f"fastq_{read}"])
+            links[name] = os.path.relpath(path.parent.resolve() / path.name, place.resolve())
+            row[f"fastq_{read}"] = str(place / name)
+    for name in sorted({*earlier, *links}):
+        link = place / name
+        if link.is_symlink() and str(link.readlink()) == links.get(name):
+            continue
+        if link.is_symlink() and name in earlier:
+            link.unlink()
+        elif name in links and os.path.lexists(link):
+            folder.notify(f"{link} is not our link; it is kept as {move_aside(link).name}")
+        if name in links:
+            link.symlink_to(links[name])
+    return sorted(links)

@@ -1,0 +1,139 @@
+"""From all the runs of a request to those that meet --where, each under one name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sized
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives.batches import assign_batches
+from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
+from adaptiseq_wf.inputs.tables import column_name
+from adaptiseq_wf.inputs.where import may_meet, parse_where, select
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.results import UNANSWERED
+from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, without
+
+
+async def selected(
+    request: Request,
+    found: Resolution,
+    earlier: Resolution,
+    attributes: KnownAttributes,
+    settings: Settings,
+    listener: Listener,
+) -> Resolution:
+    if request.where:
+        unanswered = await attributes.ask(undecided(request, found), settings, listener)
+        if unanswered:
+            raise InputError(
+                f"--where needs the sample attributes of {first_few(list(unanswered))}, which "
+                f"could not be asked for: {next(iter(unanswered.values()))}"
+            )
+        total, found = len(found.metadata), _filtered(request, found, attributes)
+        batches = {run.accession: run.batch for run in earlier.runs}
+        found = replace(found, runs=assign_batches(found.runs, settings, batches))
+        listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
+    _check_names(found, merging=settings.merge == "name")
+    return found
+
+
+def require_names(settings: Settings, named: Sized) -> None:
+    if settings.merge == "name" and not named:
+        raise InputError("merging by name needs your names; give a sheet of them with --samples")
+
+
+def undecided(request: Request, found: Resolution) -> list[Row]:
+    """The rows that cannot be tested without their attributes."""
+    tests = parse_where(request.where)
+    columns = {test.column for test in tests}
+    rows = [row for row in _testable(found, found.metadata) if not columns <= row.keys()]
+    # If the other tests leave nothing, the attributes tell a missing column from a missing value.
+    wanted = {row["run"] for row in [row for row in rows if may_meet(row, tests)] or rows}
+    return [row for row in found.metadata if row["run"] in wanted]
+
+
+def kept_local(request: Request) -> list[NamedSample]:
+    """The samples, less the local reads that fail a test. Only the sheet says anything of those."""
+    tests = parse_where(request.where)
+    return [s if may_meet(_own_cells(s), tests) else replace(s, local=()) for s in request.samples]
+
+
+def _own_cells(sample: NamedSample) -> Row:
+    cells = {column_name(title): value for title, value in sample.columns.items() if value}
+    return cells | {NAME_COLUMN: sample.name}
+
+
+def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
+    """What the user's sheet says of a sample counts before what the archive does."""
+    own = {sample.name: _own_cells(sample) for sample in found.samples}
+    unheard = {failure.id for failure in found.failures if failure.cause in UNANSWERED}
+    return [
+        {NAME_COLUMN: ""} | row | own.get(row.get(NAME_COLUMN, ""), {})
+        for row in rows
+        if row["run"] not in unheard  # whose row may be incomplete, so its failure stays
+    ]
+
+
+def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) -> Resolution:
+    tests = parse_where(request.where)
+    rows = _testable(found, attributes.added_to(found.metadata))
+    columns = [*METADATA_COLUMNS, *(title for one in found.samples for title in one.columns)]
+    if not request.accessions:
+        select([_own_cells(sample) for sample in found.samples], tests, columns)
+    out = {row["run"] for row in rows} - {row["run"] for row in select(rows, tests, columns)}
+    kept = without(found, out)
+    names = {row.get(NAME_COLUMN) for row in kept.metadata}
+    failed = {failure.id for failure in kept.failures}
+    failed.update(series for series, ids in found.failed_samples.items() if failed & set(ids))
+    samples = []
+    for sample in kept_local(request):
+        if sample.local or sample.name in names or not failed.isdisjoint(sample.accessions):
+            samples.append(sample)
+    excluded = Excluded(
+        [replace(run, batch="") for run in found.runs if run.accession in out],
+        [row for row in found.metadata if row["run"] in out],
+        [failure for failure in found.failures if failure.id in out],
+    )
+    return replace(kept, samples=samples, excluded=excluded)
+
+
+def _check_names(found: Resolution, *, merging: bool) -> None:
+    """What the sheet alone cannot show, as its accessions may be of any kind."""
+    owners = {id: sample for sample in found.samples for id in sample.accessions}
+    names = {sample.name.casefold(): sample for sample in found.samples}
+    named_by = defaultdict(set)
+    for run in found.runs if names else ():
+        rows = sorted((owners[id].accessions[id], id) for id in run.asked if id in owners)
+        for line, id in rows[1:]:
+            if (first := owners[rows[0][1]]).name != owners[id].name:
+                raise InputError(
+                    f"{first.sheet}, line {line}: {id} gives the run {run.accession} to "
+                    f"{owners[id].name}, but line {rows[0][0]} gives it to {first.name}"
+                )
+        for id in (
+            run.accession,
+            run.experiment,
+            run.sample,
+            run.study,
+            *run.geo_samples,
+            *run.asked,
+        ):
+            named_by[id].add(run.name)
+    runs = {run.accession for run in found.runs}
+    for sample in found.samples:
+        name, place = sample.name, f"{sample.sheet}, line {sample.line}"
+        if named_by[name] - {name}:
+            raise InputError(f"{place}: the name {name} is also an accession of other reads")
+        stem, _, number = name.casefold().rpartition("_")
+        if merging and (name in runs or (number in ("1", "2") and stem in names)):
+            other = "that run's own" if name in runs else f"those of {names[stem].name}"
+            raise InputError(
+                f"{place}: the merged files of {name} could have the same names as {other}; "
+                "choose another name"
+            )
