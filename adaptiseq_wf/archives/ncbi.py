@@ -1,6 +1,6 @@
 """NCBI's SRA: runs and their files, from the E-utilities, the Run Browser and the data locator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
@@ -9,7 +9,7 @@ from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.archives.ncbi_report import Report, read_packages, read_runinfo
 from adaptiseq_wf.archives.records import RunRecord, by_run, chunks, matches
 from adaptiseq_wf.archives.runinfo import Runinfo
-from adaptiseq_wf.model.accessions import Kind
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply, in_halves
 
@@ -73,9 +73,18 @@ class Ncbi:
             whole.absorb(report)
         return whole
 
-    async def packages(self, runs: Sequence[str]) -> tuple[Found, Problems]:
-        """Runs as the full XML has them, which alone tells of their samples' attributes."""
-        return await self._from_eutils(Kind.RUN, runs, (_XML, _XML))
+    async def packages(self, experiments: Mapping[str, str]) -> tuple[Found, Problems]:
+        """Runs as the full XML has them, which alone tells of their samples' attributes.
+
+        It comes an experiment at a time, so each run is asked for by its experiment, if known.
+        """
+        ids = sorted({one for one in experiments.values() if kind_of(one) is Kind.EXPERIMENT})
+        listed, failed = await self._from_eutils(Kind.EXPERIMENT, ids, (_XML, _XML))
+        known = {run: [record] for run, record in by_run(listed).items() if run in experiments}
+        unheard = {run: failed[one] for run, one in experiments.items() if one in failed}
+        rest = [run for run in experiments if run not in known and run not in unheard]
+        found, problems = await self._from_eutils(Kind.RUN, rest, (_XML, _XML))
+        return known | found, unheard | problems
 
     async def _runs(
         self, kind: Kind, accessions: Sequence[str], ways: Sequence[Way]

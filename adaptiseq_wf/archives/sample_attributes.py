@@ -43,13 +43,14 @@ async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attribu
 
 
 async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
-    """NCBI first, as it takes 500 runs a request, also those of ENA and DDBJ."""
+    """NCBI first, as it takes 500 experiments a request, also those of ENA and DDBJ."""
     settings = lookup.settings
     runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
     if settings.database == "sra" or not settings.no_sra_fallback:
-        records, problems = await Ncbi(lookup, Eutils(lookup)).packages(runs)
+        experiments = {run: rows[run].get("experiment", "") for run in runs}
+        records, problems = await Ncbi(lookup, Eutils(lookup)).packages(experiments)
         found = {run: record.attributes for run, (record,) in records.items()}
     samples_of = {
         run: _listed(rows[run], "sample", Kind.BIOSAMPLE)

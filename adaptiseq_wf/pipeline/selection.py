@@ -83,7 +83,7 @@ def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
 def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) -> Resolution:
     tests = parse_where(request.where)
     rows = _testable(found, attributes.added_to(found.metadata))
-    columns = [*METADATA_COLUMNS, *(title for one in found.samples for title in one.columns)]
+    columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     if not request.accessions:
         select([_own_cells(sample) for sample in found.samples], tests, columns)
     out = {row["run"] for row in rows} - {row["run"] for row in select(rows, tests, columns)}

@@ -58,6 +58,10 @@ class File:
         return self._md5
 
     @property
+    def is_made(self) -> bool:
+        return bool(self._pieces)
+
+    @property
     def listed(self) -> tuple[int, str]:
         """The size and md5 that look-ups give, which can lag behind the file."""
         return self._listed or (self.size, self.md5)

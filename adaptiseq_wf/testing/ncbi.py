@@ -139,7 +139,12 @@ def _efetch(site: Site, request: Request, fault: Fault) -> Reply:
         return Reply(ncbi_records.runinfo(run for runs in packages for run in runs))
     if fault == "odd-record":
         return Reply(ncbi_records.package_set(packages[1:], "Cannot read a record"), "text/xml")
-    return Reply(ncbi_records.package_set(packages), "text/xml")
+    # Building a .sra takes long, and whoever reads ENA's FASTQ wants only the sample's attributes.
+    asked = set(_ids(site, request))
+    unbuilt = {
+        r for r in wanted if r.experiment in asked and r.ena == "fastq" and not r.sra.is_made
+    }
+    return Reply(ncbi_records.package_set(packages, unlisted=unbuilt), "text/xml")
 
 
 def _bundle(catalog: Catalog, accession: str) -> dict[str, Any]:

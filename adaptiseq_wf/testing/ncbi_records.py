@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from adaptiseq_wf.testing.catalog import File, Run
@@ -61,15 +61,18 @@ def runinfo(runs: Iterable[Run]) -> str:
     return text.getvalue() + "\n"
 
 
-def package_set(experiments: Iterable[Sequence[Run]], error: str = "") -> str:
+def package_set(
+    experiments: Iterable[Sequence[Run]], error: str = "", unlisted: Collection[Run] = ()
+) -> str:
+    """The files of the `unlisted` runs are left to the locator."""
     root = Element("EXPERIMENT_PACKAGE_SET")
-    root.extend(map(_package, experiments))
+    root.extend(_package(runs, unlisted) for runs in experiments)
     if error:
         SubElement(root, "Error").text = error
     return f'<?xml version="1.0" encoding="UTF-8" ?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _package(runs: Sequence[Run]) -> Element:
+def _package(runs: Sequence[Run], unlisted: Collection[Run]) -> Element:
     first = runs[0]
     package = Element("EXPERIMENT_PACKAGE")
     experiment = _record(package, "EXPERIMENT", first.experiment, first.geo_sample)
@@ -92,7 +95,7 @@ def _package(runs: Sequence[Run]) -> Element:
     add_sample(package, first)
     run_set = SubElement(package, "RUN_SET", runs=str(len(runs)))
     for run in runs:
-        _run(run_set, run)
+        _run(run_set, run, with_files=run not in unlisted)
     return package
 
 
@@ -114,7 +117,7 @@ def add_sample(parent: Element, run: Run) -> None:
         _texts(SubElement(attributes, "SAMPLE_ATTRIBUTE"), TAG=name, VALUE=value)
 
 
-def _run(run_set: Element, run: Run) -> None:
+def _run(run_set: Element, run: Run, *, with_files: bool) -> None:
     public = run.ncbi != "controlled"
     element = _record(run_set, "RUN", run.accession)
     element.attrib |= {
@@ -126,7 +129,7 @@ def _run(run_set: Element, run: Run) -> None:
         "cluster_name": "public" if public else "dbgap",
     }
     SubElement(element, "EXPERIMENT_REF", accession=run.experiment)
-    if public:
+    if public and with_files:
         files = SubElement(element, "SRAFiles")
         if run.ncbi == "full":
             _file(files, run, run.sra, run.accession, "SRA Normalized")
