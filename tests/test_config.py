@@ -75,7 +75,7 @@ def test_values_are_read_as_their_writer_meant(load, text, name, value, monkeypa
         ("speed: 1,5", "must be a number, above 0.* not '1,5'"),
         ("topdown_settle: inf", "must be a number"),
         ("gzip: maybe", "must be true or false"),
-        ("merge: experiment", "must be one of ex, sa, st"),
+        ("merge: experiment", "must be one of ex, name, sa, st"),
         ("output: [a, b]", "must be a line of text"),
         ("cache:\n  path: x", "not a nested block"),
         ("input: &a [*a]", "must be text, or a list of text"),

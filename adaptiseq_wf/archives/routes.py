@@ -49,7 +49,7 @@ def routes(lookup: Lookup) -> list[Route]:
         return bool(record.sra or record.lite)
 
     async def describe(run: str) -> bool:
-        found, problems = await ncbi.packages([run])
+        found, problems = await ncbi.packages({run: ""})
         if problems:
             raise problems[run]
         return bool(found)

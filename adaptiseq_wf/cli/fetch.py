@@ -112,7 +112,7 @@ def convert(settings: Settings, **choice: Any) -> int:
 )
 @manifest_option
 def merge(settings: Settings, manifest: Path | None) -> int:
-    """Merge delivered runs by experiment, sample, study or your name."""
+    """Merge delivered runs by experiment, sample, study or name."""
     if not settings.merge:
         raise click.UsageError("Say what to merge by: -e ex, -e sa, -e st or -e name.")
     runs = chosen_runs(Path(settings.output), manifest)

@@ -109,6 +109,7 @@ async def add_descriptions(
     folder: OutputDir, settings: Settings, listener: Listener, *, again: bool = False
 ) -> None:
     """Add the sample attributes to a workflow's metadata.tsv, beside its downloads."""
+    again &= not settings.where  # which has just asked
     attributes, rows = KnownAttributes(folder, again=again), stored_resolution(folder).metadata
     await wait_briefly(attributes.ask(rows, settings, listener), len(rows), listener)
     add_attributes(folder, attributes)

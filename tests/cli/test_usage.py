@@ -49,7 +49,7 @@ def test_each_command_has_help(name, capsys):
         ("-o out status", "A command comes before its options"),
         ("-i SRR0000001 -j 0", "--jobs must be a whole number"),
         ("-i SRR0000001 -s fast", "--speed must be a number"),
-        ("-i SRR0000001 -e all", "'ex', 'sa', 'st'"),
+        ("-i SRR0000001 -e all", "'ex', 'name', 'sa', 'st'"),
         ("-i SRR0000001 -g --format sra", "contradicts"),
         ("-i missing.txt", "missing.txt"),
         ("-i SRR0000001 --config missing.yaml", "missing.yaml"),

@@ -189,7 +189,7 @@ def test_a_stale_checksum_is_looked_up_once_more_and_no_oftener(archive, fetch, 
     archive.plan(run.files[0].name, "rotten", always=True)
     assert len(fetch(run, no_sra_fallback=True).failed) == 1
     assert logs()[1][run.accession].startswith("manifest may be stale")
-    assert len(archive.lookups) == 2
+    assert [one.name for one in archive.lookups].count("search") == 2
 
 
 def test_a_mixed_list_is_converted_and_merged(archive, get, logs, arrived, out, needs):

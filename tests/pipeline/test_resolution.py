@@ -11,6 +11,7 @@ from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -27,7 +28,8 @@ def ask(archive, folder):
     def ask(earlier, *accessions, again=False, **options):
         settings = Settings(format="fastq.gz", retry_wait=0.001, **archive.settings | options)
         archive.requests.clear()
-        work = look_up(Request(accessions), earlier, folder, settings, ignore, again=again)
+        request, attributes = Request(accessions), KnownAttributes(folder)
+        work = look_up(request, earlier, folder, settings, ignore, attributes, again=again)
         return asyncio.run(work)
 
     return ask

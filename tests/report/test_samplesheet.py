@@ -133,12 +133,14 @@ def test_mag_gets_one_layout_and_each_run_goes_by_most_of_its_reads():
 @pytest.mark.parametrize("pipeline", PIPELINES)
 def test_a_space_in_the_folder_is_refused_where_the_pipeline_would(pipeline):
     runs, folder = [run("SRR1", "R1", "R2")], Path("/my reads")
-    taken = pipeline in ("rnaseq", "sarek")
+    taken = pipeline in ("rnaseq", "sarek", "ampliseq", "cellranger")
     assert ("/my reads/" in samplesheet_text(runs, None, folder, pipeline)) == taken
     assert bool(left_out(runs, None, pipeline, folder)) != taken
 
 
 EXPECTED = {
+    "ampliseq": "sampleID,forwardReads,reverseReads\nSRX1,{}\n",
+    **dict.fromkeys(("cellranger", "scrnaseq"), "sample,fastq_1,fastq_2\nSRX1,{}\n"),
     "atacseq": "sample,fastq_1,fastq_2,replicate\nSRX1,{},1\n",
     "mag": "sample,run,group,short_reads_1,short_reads_2,short_reads_platform,long_reads\n"
     "SRX1,SRR1,SRX1,{},ILLUMINA,\n",
