@@ -22,7 +22,7 @@ rule resolve:
 # A job of its own, so that no download waits for the sample attributes.
 rule describe:
     input:
-        plan.manifest,
+        plan.describe_input,
     output:
         table=update(plan.path("metadata.tsv")),
         marker=touch(plan.work("described")),

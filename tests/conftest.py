@@ -170,5 +170,6 @@ class Study:
 
 
 @pytest.fixture
-def study(archive):
+def study(archive, monkeypatch):
+    monkeypatch.setenv("NCBI_API_KEY", "made-up")  # which allows more look-ups a second
     return lambda folder, converted=False: Study(archive, folder, converted)

@@ -24,7 +24,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     titles: list[str]
     runs: int
     bytes: int
-    shared: dict[str, str]  # the attributes that all the archives' samples have alike
+    shared: dict[str, str]  # the attributes that all samples have alike
     differing: list[str]  # the others, those that sort samples into groups first
     samples: list[SampleSummary]
 
@@ -50,8 +50,6 @@ def overview(rows: Sequence[Row], named: Sequence[NamedSample] = ()) -> Overview
         groups[next(filter(None, map(row.get, ids)))].append(row)
     own = {one.name: {c: v for c, v in one.columns.items() if v} for one in named}
     samples = [_summary(id, members, own.get(id, {})) for id, members in sorted(groups.items())]
-    columns = differing([sample.attributes for sample in samples])
-    shared = {c: v for one in samples[:1] for c, v in one.attributes.items() if c not in columns}
     samples += (
         SampleSummary(
             sample=one.name,
@@ -63,6 +61,8 @@ def overview(rows: Sequence[Row], named: Sequence[NamedSample] = ()) -> Overview
         for one in named
         if one.local
     )
+    columns = differing([sample.attributes for sample in samples])
+    shared = {c: v for one in samples[:1] for c, v in one.attributes.items() if c not in columns}
     return Overview(
         titles=list(dict.fromkeys(filter(None, (row["study_title"] for row in rows)))),
         runs=len(rows),

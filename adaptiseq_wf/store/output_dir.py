@@ -266,7 +266,8 @@ class OutputDir(OutputDirReader):
                 self.commit([] if digest in written.digests else [Written(name, (digest,))])
                 return digest
             earlier = (found,) if found and found in written.digests else ()
-            if not earlier and os.path.lexists(path):
+            is_empty = found == hashlib.sha256().hexdigest() and not path.is_symlink()
+            if not (earlier or is_empty) and os.path.lexists(path):
                 self._move_aside(path, "was written or changed by someone else")
             self.commit([Written(name, (*earlier, digest))])
             replace_file(path, data)

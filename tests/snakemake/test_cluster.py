@@ -50,11 +50,12 @@ rule count:
     jobs = [line.split() for line in project.trace]
     assert [job[:2] for job in jobs] == [
         ["count", "offline"],
+        ["reads_describe", "online"],
         *[["reads_download", "online"]] * 3,
         ["reads_resolve", "online"],
     ]
     megabytes = -(-sum(file.size for file in runs[0].files) // 10**6)
-    assert jobs[1][2:] == ["1000", str(megabytes), "31"]
+    assert jobs[2][2:] == ["1000", str(megabytes), "31"]
     assert 2 <= archive.peak <= 4
 
 

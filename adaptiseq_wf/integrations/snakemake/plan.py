@@ -197,6 +197,13 @@ class Plan:
                 if not os.path.lexists(log):
                     write_dated(log, b"", old=True)
 
+    def describe_input(self, wildcards: Any) -> list[str]:
+        """`resolve` writes the table first, and Snakemake warns of an output that appears early."""
+        table = Path(self.path(METADATA))
+        if self.engine.is_main and not (self.engine.is_dry_run or os.path.lexists(table)):
+            write_dated(table, b"", old=True)
+        return [self.manifest]
+
     def download_all_input(self, wildcards: Any) -> list[str]:
         batches = (self._marker("download", batch) for batch in self.jobs["download"])
         return [self.path(METADATA), *batches]
