@@ -133,7 +133,7 @@ async def look_up(
     known = set() if again else known_accessions(earlier, reader, settings)
     answer = await ask_archives(set(request.accessions) - known, settings, listener)
     found = resolution_of(request, answer, earlier, known, reader, settings)
-    return await selected(request, found, earlier, attributes, settings, listener)
+    return await selected(request, found, earlier, reader, attributes, settings, listener)
 
 
 async def _add(
@@ -159,7 +159,7 @@ async def _add(
         early = _after(opening, take) if take and not (request.where or request.samples) else None
         answer = await ask_archives(asking, settings, job.emit, early)
     found = resolution_of(request, answer, earlier, known, job.folder, settings)
-    found = await selected(request, found, earlier, attributes, settings, job.emit)
+    found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
     if request.lists:
         found = replace(found, lists={list_key(request): found.accessions})
     await job.fail(found.failures, overrule=bool(take))

@@ -1,12 +1,15 @@
 """From all the runs of a request to those that meet --where, each under one name."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sized
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
+from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.inputs.where import may_meet, parse_where, select
 from adaptiseq_wf.model.accessions import Request
@@ -18,12 +21,15 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, without
+from adaptiseq_wf.pipeline.samplesheets import CELLRANGER
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
 async def selected(
     request: Request,
     found: Resolution,
     earlier: Resolution,
+    reader: OutputDirReader,
     attributes: KnownAttributes,
     settings: Settings,
     listener: Listener,
@@ -40,6 +46,7 @@ async def selected(
         found = replace(found, runs=assign_batches(found.runs, settings, batches))
         listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
     _check_names(found, merging=settings.merge == "name")
+    _spare_local_reads(found, reader, settings.merge)
     return found
 
 
@@ -137,3 +144,28 @@ def _check_names(found: Resolution, *, merging: bool) -> None:
                 f"{place}: the merged files of {name} could have the same names as {other}; "
                 "choose another name"
             )
+
+
+def _spare_local_reads(found: Resolution, reader: OutputDirReader, by: str | None) -> None:
+    """Refuse local reads under a name of ours, where we would move them aside or remove them."""
+    if not found.local:
+        return
+    names = {*reader.record.files, *(file.name for run in found.runs for file in run.files)}
+    stems = {run.accession for run in found.runs}
+    stems.update(merge.groups(found.runs + found.local, by) if by else ())
+    ours = {name.casefold() for name in names | stems}
+    folders = {reader.data.resolve(), reader.reads.resolve()}
+
+    def is_ours(path: Path) -> bool:
+        name, folder = path.name.casefold(), path.parent.resolve()
+        stem = re.sub(r"\.fastq(\.gz|\.bz2)?$", "", name)
+        is_taken = not ours.isdisjoint((name, stem, re.sub(r"_\d+$", "", stem)))
+        return (is_taken and folder in folders) or folder == (reader.root / CELLRANGER).resolve()
+
+    for sample in found.samples:
+        for path in (Path(file.name) for run in sample.local for file in run.files):
+            if is_ours(path) or is_ours(path.resolve()):
+                raise InputError(
+                    f"{sample.sheet}, line {sample.line}: {path} lies where a file of ours is to "
+                    "be; choose another output folder"
+                )

@@ -147,7 +147,7 @@ class OutputDirReader:
         if any(
             self.is_logged(run.accession, k) or self.has_made(k) for k in (key, keys.unchecked(key))
         ):
-            about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch")}
+            about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch", "name")}
             return replace(switch.run, **about, flags=as_of_now(switch.run.flags, run.flags))
         return run
 

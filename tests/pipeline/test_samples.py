@@ -174,6 +174,16 @@ def test_names_that_clash_are_told_with_their_line(fetch, archive, series, tmp_p
     assert not archive.sent
 
 
+def test_local_reads_are_not_moved_aside_for_a_merged_file(fetch, series, out):
+    out.mkdir()
+    own = out / "also-mine.fastq.gz"
+    own.write_bytes(b"mine")
+    series.edit("own/b.fq.gz", str(own))
+    with pytest.raises(InputError, match=r"line 7: .* lies where a file of ours"):
+        fetch(samples=series.sheet, merge="name")
+    assert own.read_bytes() == b"mine"
+
+
 def test_later_steps_take_names_and_tests_from_the_folder(command, archive, series, out):
     given = {"samples": series.sheet, "where": "treatment=drug", "gzip": True}
     adaptiseq_wf.resolve(output=out, **given, **archive.settings)

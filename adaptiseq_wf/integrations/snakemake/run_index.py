@@ -64,7 +64,7 @@ class RunIndex:
             if not lacking:
                 kept = " that meets the tests of where" * bool(self.resolution.excluded.metadata)
                 raise InputError(
-                    f"{id} is not among the config's accessions or names, nor part of one{kept}"
+                    f"{id} is not among the config's accessions, nor part of one{kept}"
                 )
         return lacking
 
