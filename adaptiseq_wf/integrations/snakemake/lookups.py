@@ -14,6 +14,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.ask_archives import resolution_of
+from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.better_copy import full_copies
 from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import (
@@ -23,6 +24,7 @@ from adaptiseq_wf.pipeline.resolution import (
     read_resolution,
     stored_resolution,
 )
+from adaptiseq_wf.pipeline.selection import undecided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated
@@ -53,8 +55,14 @@ class Lookups:
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
         answered = set() if settings.resolve_again else known_accessions(earlier, reader, settings)
         new = asked - answered
+        attributes = KnownAttributes(reader, again=settings.resolve_again)
         # Where only some nodes have a network, this one may have none.
-        if new and (settings.resolves_in_job or not engine.builds_dag):
+        is_offline = settings.resolves_in_job or not engine.builds_dag
+        if is_offline and request.where:
+            found = resolution_of(request, Answer(), earlier, answered, reader, settings)
+            if new or attributes.lacking(undecided(request, found)):
+                new, answered = asked, set()  # no run is sure to stay until all can be tested
+        if new and is_offline:
             self.left = new
             self.known = resolution_of(request, Answer(), earlier, answered, reader, settings)
         else:
@@ -62,8 +70,9 @@ class Lookups:
                 engine.say(f"looking up {first_few(sorted(new))}")
             again = settings.resolve_again
             self.known = run_to_end(
-                look_up(request, earlier, reader, settings, self._say, again=again)
+                look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
+            attributes.save()
 
         if engine.builds_dag:
             self._follow_switches(reader, settings)
@@ -102,6 +111,6 @@ class Lookups:
 
         self.known = replace(self.known, runs=list(map(for_convert, self.known.runs)))
 
-    def _say(self, event: Event) -> None:
+    def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
