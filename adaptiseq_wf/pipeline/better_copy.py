@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -22,7 +21,6 @@ from adaptiseq_wf.store import keys
 # A directory or a 404; a wrong size, or the same wrong md5; a host that stays down.
 UNAVAILABLE = (Cause.MISSING_FILE, Cause.STALE, Cause.TRANSFER)
 _SUBMITTED = re.compile(r"/vol1/(run/|[EDS]RA\d)")  # a manifest does not say what was asked for
-_ENOUGH = 1 << 20  # bytes of a download's start to look at
 
 
 class FlatQualities(RunError):
@@ -75,12 +73,7 @@ class BetterCopies:
         self._found |= dict.fromkeys(ids) | {run.accession: run for run in answer.runs}
         self.unanswered.update(one.id for one in answer.failures if one.cause in UNANSWERED)
 
-    async def stop_if_flat(self, run: Run, path: Path, length: int) -> None:
+    async def stop_if_flat(self, run: Run, start: bytes) -> None:
         """Look at the start of a download, so that 50 GB are not fetched in vain."""
-
-        def starts_flat() -> bool:
-            with path.open("rb") as stream:
-                return is_flat(stream.read(min(length, _ENOUGH)))
-
-        if await self._job.disk(starts_flat) and await self.find(run, Flag.NCBI_FOR_QUALITIES):
+        if await self._job.disk(is_flat, start) and await self.find(run, Flag.NCBI_FOR_QUALITIES):
             raise FlatQualities

@@ -29,7 +29,7 @@ from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 DISK_THREADS = 16
 
 Check = Callable[[Path], Awaitable[None]]
-EarlyCheck = Callable[[Path, int], Awaitable[None]]  # so many bytes from its start are there
+EarlyCheck = Callable[[bytes], Awaitable[None]]  # of a file's start
 
 
 class Arrival(Struct, frozen=True):
@@ -152,7 +152,7 @@ async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> No
 
 async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[object]) -> None:
     try:
-        await early(partial.file.path, partial.file.held.front)
+        await early(await partial.start())
     except RunError:
         await _end(serving)
         await partial.discard()

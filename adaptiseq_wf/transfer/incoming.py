@@ -77,6 +77,13 @@ class IncomingFile:
         await self._on_disk(start_over)
         self._save_soon()
 
+    async def start(self) -> bytes:
+        """The first bytes. Not read by name: if a lock fails, that may be another writer's file."""
+        length = min(self.file.held.front, EARLY_BYTES)
+        return await self._loop.run_in_executor(
+            self._threads.disk, os.pread, self.file.descriptor, length, 0
+        )
+
     async def md5(self) -> str:
         """The digest of the whole file, or "" if none was wanted."""
         while self._follow_front(at_least=1) and self._hashing:

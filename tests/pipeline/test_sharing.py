@@ -178,8 +178,9 @@ def test_deleting_an_output_harms_neither_the_cache_nor_another_project(
     assert fetch(run, cache=cache, link=link).delivered[0].origin == "cache"
     path = out / run.files[0].name
     assert path.is_symlink() == (link == "symlink")
-    assert path.samefile(entry(cache, run.files[0])) == (link != "copy")
-    assert bool(path.stat().st_mode & 0o222) == (link == "copy")
+    is_copy = link == "copy" or (link is None and not os.geteuid())  # no mode stops root's writing
+    assert path.samefile(entry(cache, run.files[0])) != is_copy
+    assert bool(path.stat().st_mode & 0o222) == is_copy
     shutil.rmtree(tmp_path / "other")
     os.utime(path)
     fetch(run, output=tmp_path / "third", cache=cache, link=link)

@@ -201,8 +201,8 @@ def test_a_failed_check_costs_a_round(engine):
 def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size):
     fronts, rounds = [], itertools.count(1)
 
-    async def early(path, length):
-        fronts.append(path.read_bytes()[:length])
+    async def early(start):
+        fronts.append(start)
 
     async def second_time(path):
         if next(rounds) == 1:
@@ -215,7 +215,7 @@ def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size)
 
 
 def test_an_early_refusal_ends_the_file_and_leaves_nothing(engine, archive, tmp_path):
-    async def early(path, length):
+    async def early(start):
         raise RunError(Cause.DAMAGED, "flat")
 
     archive.link = Link(total_rate=4 * MB)

@@ -32,7 +32,7 @@ PREFIXES = (
     (Level.SAMPLE, "GSM"),
     (Level.SAMPLE, "[EDS]RS"),
     (Level.SAMPLE, "SAM[EDNC][A-Z]?"),
-    (Level.PROJECT, "[EDS]RP|[EDSCH]RA"),
+    (Level.PROJECT, "[EDS]RP|[CH]RA"),
     (Level.PROJECT, "PRJ[A-Z]{0,2}"),
     (Level.PROJECT, "GSE"),
     (Level.PROJECT, "E-[A-Z]{4}-"),
