@@ -73,27 +73,34 @@ def kept_local(request: Request) -> list[NamedSample]:
 
 def _own_cells(sample: NamedSample) -> Row:
     cells = {column_name(title): value for title, value in sample.columns.items() if value}
-    return cells | {NAME_COLUMN: sample.name}
+    return cells | dict.fromkeys((NAME_COLUMN, "sample"), sample.name)
 
 
 def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
     """What the user's sheet says of a sample counts before what the archive does."""
     own = {sample.name: _own_cells(sample) for sample in found.samples}
     unheard = {failure.id for failure in found.failures if failure.cause in UNANSWERED}
-    return [
-        {NAME_COLUMN: ""} | row | own.get(row.get(NAME_COLUMN, ""), {})
-        for row in rows
-        if row["run"] not in unheard  # whose row may be incomplete, so its failure stays
-    ]
+
+    def testable(row: Row) -> Row:
+        name = row.get(NAME_COLUMN, "")
+        either = ";".join(filter(None, (name, row.get("sample"))))  # both tables have this column
+        return {NAME_COLUMN: ""} | row | own.get(name, {}) | {"sample": either}
+
+    # The row of a run that got no answer may be incomplete, so its failure stays.
+    return [testable(row) for row in rows if row["run"] not in unheard]
 
 
 def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) -> Resolution:
     tests = parse_where(request.where)
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
-    if not request.accessions:
-        select([_own_cells(sample) for sample in found.samples], tests, columns)
-    out = {row["run"] for row in rows} - {row["run"] for row in select(rows, tests, columns)}
+    # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
+    local = [_own_cells(sample) for sample in found.samples if sample.local]
+    if request.accessions:
+        tested = {test.column for test in tests}
+        local = [cells for cells in local if rows and not tested.isdisjoint(cells)]
+    chosen = select(rows + [cells | {"run": ""} for cells in local], tests, columns)
+    out = {row["run"] for row in rows} - {row["run"] for row in chosen}
     kept = without(found, out)
     names = {row.get(NAME_COLUMN) for row in kept.metadata}
     failed = {failure.id for failure in kept.failures}
