@@ -5,6 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.inputs.lists import read_request
 from adaptiseq_wf.inputs.sample_sheet import Sample, Source, read_samples
 from adaptiseq_wf.inputs.tables import column_name
@@ -54,17 +56,33 @@ def _named(sample: Sample, sheet: Path) -> NamedSample:
 
 
 def _local_run(sample: Sample, number: int, source: Source) -> Run:
-    """Its ID changes with its files, so that whatever was merged from them is merged again."""
-    stats = {str(path): path.stat() for path in source.files}
-    state = [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()]
-    roles = ("R1", "R2") if len(stats) == 2 else ("single",)
+    roles = ("R1", "R2") if len(source.files) == 2 else ("single",)
     own = {column_name(title): value for title, value in sample.attributes.items()}
-    return Run(
-        accession=f"{LOCAL}:{number:04}:{hashlib.sha256(ascii(state).encode()).hexdigest()[:12]}",
+    run = Run(
+        accession=f"{LOCAL}:{number:04}:",
         files=tuple(
-            File(path, role, "", size) for (path, size, _), role in zip(state, roles, strict=True)
+            File(str(path), role, "") for path, role in zip(source.files, roles, strict=True)
         ),
         source=LOCAL,
         name=sample.name,
         platform=own.get("instrument_platform") or own.get("platform", ""),
+    )
+    return as_on_disk(run)
+
+
+def as_on_disk(run: Run) -> Run:
+    """A local run's ID changes with its files, so that what was merged from them is merged again.
+
+    If they are gone, it stays as it was.
+    """
+    try:
+        stats = {file: Path(file.name).stat() for file in run.files}
+    except OSError:
+        return run
+    state = [(file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()]
+    digest = hashlib.sha256(ascii(state).encode()).hexdigest()[:12]
+    return replace(
+        run,
+        accession=f"{run.accession.rpartition(':')[0]}:{digest}",
+        files=tuple(replace(file, size=stat.st_size) for file, stat in stats.items()),
     )

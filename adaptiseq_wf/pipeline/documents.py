@@ -18,7 +18,7 @@ from adaptiseq_wf.pipeline.inspection import status
 from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, stored_resolution
 from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, SAMPLESHEET, target_of, write_samplesheet
 from adaptiseq_wf.report import timeline
-from adaptiseq_wf.report.samplesheet import left_out
+from adaptiseq_wf.report.samplesheet import GONE, left_out
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -49,6 +49,8 @@ def write_documents(
             write_samplesheet(folder, runs, delivered, target, samples)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
+        if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
+            folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
         if page:
             folder.write(REPORT, page)
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.archives.renaming import settle
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.inputs.request import as_on_disk
 from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
@@ -84,6 +85,9 @@ def read_resolution(path: Path) -> Resolution | None:
 
 def stored_resolution(reader: OutputDirReader) -> Resolution:
     found = read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
+    if reader.layout == "flat":  # a workflow reads the user's sheet at every start
+        samples = [replace(one, local=tuple(map(as_on_disk, one.local))) for one in found.samples]
+        found = replace(found, samples=samples)
     if not (over := reader.record.given_up):
         return found
     return replace(without(found, over), superseded=found.superseded)

@@ -1,6 +1,7 @@
 """Which FASTQ files a run or a merge group has, and which of them go together."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -45,7 +46,8 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
     for id, run in waiting.items():
         sample = run.label
         if id in local:
-            found.append(_reads(id, sample, (run,), local[id].files, ()))
+            if all(Path(file.name).exists() for file in run.files):
+                found.append(_reads(id, sample, (run,), local[id].files, ()))
         elif deliveries is None:
             found.append(_reads(id, sample, (run,), expected_files(run), run.flags))
         elif id in deliveries:

@@ -6,7 +6,7 @@ from pathlib import Path
 from adaptiseq_wf.inputs.tables import column_name, table_text
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample
+from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
 from adaptiseq_wf.report.nf_core import RULES, Row, rows_for
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
 
@@ -16,6 +16,7 @@ DEFAULT_COLUMNS = (
     "sample,fastq_1,fastq_2,fastq_unpaired,fastq_other,run_accession,experiment_accession,"
     "sample_accession,study_accession,geo_sample,instrument_platform,organism,sample_title"
 )
+GONE = "the local reads are no longer there"
 PIPELINES = {name: rules.columns for name, rules in RULES.items()}
 # They say which reads a row is, and a column of the user's holds one value for a whole sample.
 _NEVER_REPLACED = (
@@ -73,7 +74,7 @@ def left_out(
     """The runs that get no row, each with the reason. A pipeline may refuse `folder`'s path."""
     found = all_reads(runs, deliveries)
     _, obstacles = _sheet(found, folder.absolute(), pipeline)
-    reasons = {run.accession: "not delivered" for run in runs}
+    reasons = {run.accession: GONE if is_local(run.accession) else "not delivered" for run in runs}
     for reads in found:
         reasons.update((run.accession, obstacles.get(reads.id, "")) for run in reads.runs)
     return {accession: reason for accession, reason in reasons.items() if reason}
