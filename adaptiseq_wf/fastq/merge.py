@@ -74,7 +74,8 @@ def _require_one_platform(runs: list[Run]) -> None:
     platforms: dict[str, list[str]] = {}
     for run in runs:
         if platform := platform_name(run.platform):
-            platforms.setdefault(platform, []).append(run.accession)
+            label = run.files[0].name if is_local(run.accession) else run.accession
+            platforms.setdefault(platform, []).append(label)
     if len(platforms) > 1:
         kinds = "; ".join(f"{platform}: {first_few(ids)}" for platform, ids in platforms.items())
         raise _refused(f"runs of different platforms are never blended ({kinds})")
@@ -87,14 +88,16 @@ def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Me
     shapes: dict[str, list[str]] = {}
     for id in ids:
         shape = "+".join(sorted({file.role for file in files[id]} - {"unpaired"}))
-        shapes.setdefault(shape, []).append(id)
+        shapes.setdefault(shape, []).append(files[id][0].name if is_local(id) else id)
     if len(shapes) > 1:
         kinds = "; ".join(f"{shape}: {first_few(runs)}" for shape, runs in shapes.items())
         raise _refused(f"single and paired runs, or unlike ones, are never blended ({kinds})")
 
     parts = [file for id in ids for file in files[id]]
-    packings = {compression_of(file.name) for file in parts}  # each can be joined as it is
-    if len(packings) > 1:
+    # Each can be joined as it is. Local reads are packed like the others, though never with bzip2.
+    packings = {compression_of(f.name) for id in ids if not is_local(id) for f in files[id]}
+    packings = packings or {".gz"}
+    if len(packings) > 1 or (packings == {".bz2"} and any(map(is_local, ids))):
         raise _refused("its files are not all compressed in the same way")
     targets: list[Target] = []
     for role in sorted({file.role for file in parts}):

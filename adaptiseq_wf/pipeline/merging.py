@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.fastq import local_reads, merge
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
@@ -118,11 +118,12 @@ async def _merge(job: Job, group: merge.Merge, delivered: Mapping[str, Delivery]
         made = await job.disk(derived_files.reuse, job, output_key, None)
         if made is None:
             with draft_folder(job.folder.state) as folder:
-                files = []
+                files, copies = [], await job.disk(local_reads.prepare, group, folder)
                 for target in group.targets:
-                    parts = [job.folder.data / part.name for part in target.parts]
+                    parts = [copies.get(p.name) or job.folder.data / p.name for p in target.parts]
                     size, md5 = await job.disk(merge.concatenate, parts, folder / target.name)
-                    if size != sum(part.size for part in target.parts):
+                    sizes = {name: copy.stat().st_size for name, copy in copies.items()}
+                    if size != sum(sizes.get(part.name, part.size) for part in target.parts):
                         raise RunError(Cause.MERGE, f"a part of {target.name} changed meanwhile")
                     files.append(DeliveredFile(target.name, target.role, size, md5))
                 made = Delivery(

@@ -1,5 +1,6 @@
 """The user's own FASTQ files: choosing, merging and changing them."""
 
+import bz2
 import csv
 import gzip
 from pathlib import Path
@@ -51,3 +52,44 @@ def test_a_deleted_file_leaves_the_samplesheet_with_a_note(fetch, series, out, t
     (tmp_path / "own/b.fq.gz").unlink()
     assert "own/b.fq.gz" in "".join(fetch("SRR0000005").notices)
     assert listed(out).keys() & {"mine", "also-mine"} == {"mine"}
+
+
+READ = b"@own\nACGT\n+\nFF:F\n"
+
+
+def sheet_of(folder, files, rows):
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    (folder / "own.csv").write_text("\n".join(["sample,accession,fastq_1,fastq_2", *rows]))
+    return folder / "own.csv"
+
+
+def test_plain_and_bzip2_reads_are_merged_into_gzip(fetch, archive, out, tmp_path):
+    run = archive.add_run("SRR0000001", "single", 500)
+    files = {"a.fq": READ.rstrip(), "b.fq.bz2": bz2.compress(READ * 2), "c.fq": READ}
+    rows = ["mixed,SRR0000001", "mixed,,a.fq", "mixed,,b.fq.bz2", "plain,,c.fq"]
+    assert fetch(samples=sheet_of(tmp_path, files, rows), merge="name").ok
+    merged = {name: gzip.decompress(Path(path).read_bytes()) for name, path in listed(out).items()}
+    assert merged == {"mixed": gzip.decompress(run.files[0].data) + READ * 3, "plain": READ}
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files
+
+
+@pytest.mark.parametrize(
+    ("second", "told"),
+    [
+        (gzip.compress(READ * 3), "a.fq.gz has 2 reads, but its mate"),
+        (gzip.compress(READ * 2)[:-6], "cannot read"),
+    ],
+    ids=["uneven", "cut"],
+)
+def test_broken_mates_are_not_merged(fetch, out, tmp_path, second, told):
+    files = {"a.fq.gz": gzip.compress(READ * 2), "b.fq.gz": second}
+    result = fetch(samples=sheet_of(tmp_path, files, ["x,,a.fq.gz,b.fq.gz"]), merge="name")
+    assert [told in failure.detail for failure in result.failed] == [True]
+    assert not list(out.glob("x_*"))
+
+
+def test_a_refusal_names_the_local_file(fetch, archive, tmp_path):
+    archive.add_run("SRR0000001", "paired", 500)
+    sheet = sheet_of(tmp_path, {"a.fq": READ}, ["x,SRR0000001", "x,,a.fq"])
+    assert f"single: {tmp_path / 'a.fq'}" in fetch(samples=sheet, merge="name").failed[0].detail
