@@ -52,8 +52,13 @@ def write_samplesheet(
     columns, rows = samplesheet_rows(runs, deliveries, folder.reads, target, samples)
     with folder.locked():
         before = _written(folder) or _Written()
-        links = _link_for_cellranger(folder, rows, before.links) if target == CELLRANGER else None
-        now = _Written(target, before.links if links is None else links)
+        links = before.links
+        if target == CELLRANGER:
+            links = _link_for_cellranger(folder, rows, links)
+        elif links and (folder.root / CELLRANGER).is_dir():  # or a name may lead to other reads
+            _, lanes = samplesheet_rows(runs, deliveries, folder.reads, CELLRANGER, samples)
+            links = _link_for_cellranger(folder, lanes, links)
+        now = _Written(target, links)
         if now != before:
             folder.write_state(_STATE, msgspec.json.encode(now))
         folder.write(SAMPLESHEET, table_text(columns, rows, ",").encode())

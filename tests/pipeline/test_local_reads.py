@@ -93,3 +93,15 @@ def test_a_refusal_names_the_local_file(fetch, archive, tmp_path):
     archive.add_run("SRR0000001", "paired", 500)
     sheet = sheet_of(tmp_path, {"a.fq": READ}, ["x,SRR0000001", "x,,a.fq"])
     assert f"single: {tmp_path / 'a.fq'}" in fetch(samples=sheet, merge="name").failed[0].detail
+
+
+def test_cell_rangers_links_follow_the_names_after_another_sheet(command, fetch, series, out):
+    fetch(samples=series.sheet)
+    for target in ("cellranger", "scrnaseq"):
+        assert command("samplesheet", "-o", out, "--for", target).returncode == 0
+    series.edit("\nmine,", "\nyours,")
+    series.edit("control", "mine")
+    fetch(samples=series.sheet)
+    links = {link.name.split("_")[0]: link.resolve().name for link in out.glob("cellranger/*_R1_*")}
+    assert (links["mine"], links["yours"]) == ("SRR0000005_1.fastq.gz", "a1.fq.gz")
+    assert "control" not in links
