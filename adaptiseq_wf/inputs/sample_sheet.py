@@ -28,6 +28,7 @@ _TITLES = {
 }
 _NOTHING = ("", "na", "n/a", "nan", "none", "null", "-")
 _NAME = re.compile(r"\w[\w.+-]*")  # it becomes part of file names and of shell commands
+_NOT_FASTQ = re.compile(r"\.(bam|cram|sam|sra|fa|fasta|tar|tgz|zip|xz|zst)(\.gz|\.bz2)?$", re.I)
 _MAX_NAME = 200  # bytes, which leaves room for _1.fastq.gz
 
 _Row = Mapping[str, str]
@@ -148,6 +149,8 @@ def _local(cell: str, start: Path, folder: Path) -> Path:
     found = [one for one in (start / path, folder / path) if os.path.isfile(one)]  # noqa: PTH113
     if not found:
         raise ValueError(f"{one_line(cell)}: no such file")
+    if _NOT_FASTQ.search(path.name):
+        raise ValueError(f"{one_line(cell)} is not FASTQ, either plain or as .gz or .bz2")
     if not found[0].samefile(found[-1]):
         raise ValueError(f"{cell} is both here and beside the sheet; give its whole path")
     return found[0].absolute()

@@ -1,12 +1,16 @@
 """The user's own FASTQ files: choosing, merging and changing them."""
 
+import ast
 import bz2
 import csv
 import gzip
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
+import adaptiseq_wf
 from adaptiseq_wf import InputError
 
 
@@ -105,3 +109,21 @@ def test_cell_rangers_links_follow_the_names_after_another_sheet(command, fetch,
     links = {link.name.split("_")[0]: link.resolve().name for link in out.glob("cellranger/*_R1_*")}
     assert (links["mine"], links["yours"]) == ("SRR0000005_1.fastq.gz", "a1.fq.gz")
     assert "control" not in links
+
+
+@pytest.mark.parametrize("name", ["a.bam", "a.fq.xz", "a.tar.gz"])
+def test_other_formats_are_refused_with_their_line(fetch, tmp_path, name):
+    with pytest.raises(InputError, match=f"line 2: {name} is not FASTQ"):
+        fetch(samples=sheet_of(tmp_path, {name: b"x"}, [f"x,,{name}"]))
+
+
+def test_the_template_counts_reads_however_they_are_packed(needs, tmp_path):
+    needs("bzip2")
+    files = {"a.fq": READ, "b.fq.gz": gzip.compress(READ), "c.fq.bz2": bz2.compress(READ * 9)}
+    sheet_of(tmp_path, files, [])
+    template = (Path(adaptiseq_wf.snakefile()).parent / "template/Snakefile").read_text()
+    shell = ast.literal_eval(f"({re.search(r'(?s)shell:(.*?)rule ', template)[1]})")
+    values = {"input:q": " ".join(files), "output:q": "n", "wildcards.name": "x"}
+    shell = re.sub(r"{([\w.:]+)}", lambda match: values[match[1]], shell).format()
+    subprocess.run(["bash", "-c", shell], cwd=tmp_path, check=True)
+    assert (tmp_path / "n").read_text() == "x\t11\n"
