@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from adaptiseq_wf.fastq import local_reads, merge
+from adaptiseq_wf.model.accessions import kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
@@ -81,8 +83,11 @@ def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
         for group in groups:
             if group.id not in current or members[group.id] != listed.intersection(group.parts):
                 folder.commit([Forgotten(group.id)])
+                names = first_few([file.name for file in group.files])
                 folder.notify(
-                    f"the runs of {group.id} have changed, so its merged files have left "
+                    f"{group.id} was renamed; these keep its old name and are in no table: {names}"
+                    if not (members[group.id] or kind_of(group.id)) and listed >= {*group.parts}
+                    else f"the runs of {group.id} have changed, so its merged files have left "
                     "success.log and the samplesheet; -e merges them again"
                 )
 

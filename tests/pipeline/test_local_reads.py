@@ -127,3 +127,10 @@ def test_the_template_counts_reads_however_they_are_packed(needs, tmp_path):
     shell = re.sub(r"{([\w.:]+)}", lambda match: values[match[1]], shell).format()
     subprocess.run(["bash", "-c", shell], cwd=tmp_path, check=True)
     assert (tmp_path / "n").read_text() == "x\t11\n"
+
+
+def test_renaming_tells_which_merged_files_are_left_over(fetch, series):
+    fetch(samples=series.sheet, merge="name")
+    series.edit("multi", "several")
+    (notice,) = fetch(samples=series.sheet, merge="name").notices
+    assert "multi_1.fastq.gz, multi_2.fastq.gz" in notice
