@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.fastq import local_reads, merge
+from adaptiseq_wf.model.accessions import kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
@@ -81,8 +83,11 @@ def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
         for group in groups:
             if group.id not in current or members[group.id] != listed.intersection(group.parts):
                 folder.commit([Forgotten(group.id)])
+                names = first_few([file.name for file in group.files])
                 folder.notify(
-                    f"the runs of {group.id} have changed, so its merged files have left "
+                    f"{group.id} was renamed; these keep its old name and are in no table: {names}"
+                    if not (members[group.id] or kind_of(group.id)) and listed >= {*group.parts}
+                    else f"the runs of {group.id} have changed, so its merged files have left "
                     "success.log and the samplesheet; -e merges them again"
                 )
 
@@ -118,11 +123,12 @@ async def _merge(job: Job, group: merge.Merge, delivered: Mapping[str, Delivery]
         made = await job.disk(derived_files.reuse, job, output_key, None)
         if made is None:
             with draft_folder(job.folder.state) as folder:
-                files = []
+                files, copies = [], await job.disk(local_reads.prepare, group, folder)
                 for target in group.targets:
-                    parts = [job.folder.data / part.name for part in target.parts]
+                    parts = [copies.get(p.name) or job.folder.data / p.name for p in target.parts]
                     size, md5 = await job.disk(merge.concatenate, parts, folder / target.name)
-                    if size != sum(part.size for part in target.parts):
+                    sizes = {name: copy.stat().st_size for name, copy in copies.items()}
+                    if size != sum(sizes.get(part.name, part.size) for part in target.parts):
                         raise RunError(Cause.MERGE, f"a part of {target.name} changed meanwhile")
                     files.append(DeliveredFile(target.name, target.role, size, md5))
                 made = Delivery(
