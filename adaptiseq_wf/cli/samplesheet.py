@@ -15,7 +15,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.pipeline.resolution import stored_resolution
-from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, write_samplesheet
+from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, parts_of_samples, write_samplesheet
 from adaptiseq_wf.report.samplesheet import PIPELINES, left_out
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -50,13 +50,16 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     runs = chosen_runs(folder, manifest)
     beside = manifest.resolve().parent if manifest else folder
     origin = beside if OutputDirReader.exists_at(beside) else folder
-    samples = stored_resolution(OutputDirReader(origin)).samples
+    resolution = stored_resolution(OutputDirReader(origin))
+    samples = resolution.samples
     planned = planned or not _begun(folder, {run.accession for run in runs})
     planned &= bool(runs) or not samples
     runs += local_runs(samples)
     deliveries = None if planned else OutputDirReader(folder).deliveries()
     path = folder / "samplesheet.csv"
     reads = OutputDirReader(folder).reads
+    parts = parts_of_samples(runs, deliveries, target, resolution)
+    runs = [run for run in runs if run.accession not in parts]
     absent = left_out(runs, deliveries, target, reads)
     listed = len(runs) - len(absent)
     # With no row to write, an earlier sheet is worth more than an empty one, which every
@@ -66,6 +69,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
         with progress(settings.quiet) as listener:
             write_samplesheet(open_folder(folder, listener), runs, deliveries, target, samples)
 
+    absent |= parts
     paths = {run.accession: run.files[0].name for run in local_runs(samples)}
     absent = {paths.get(id, id): reason for id, reason in absent.items()}
     if settings.json:

@@ -11,12 +11,18 @@ from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
-from adaptiseq_wf.model.samples import NamedSample, local_runs
+from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.inspection import status
-from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, stored_resolution
-from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, SAMPLESHEET, target_of, write_samplesheet
+from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, Resolution, stored_resolution
+from adaptiseq_wf.pipeline.samplesheets import (
+    CELLRANGER,
+    SAMPLESHEET,
+    parts_of_samples,
+    target_of,
+    write_samplesheet,
+)
 from adaptiseq_wf.report import timeline
 from adaptiseq_wf.report.samplesheet import GONE, left_out
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -29,16 +35,21 @@ def write_documents(
     folder: OutputDir,
     runs: Sequence[Run],
     result: Result | None,
-    samples: Sequence[NamedSample] = (),
+    resolution: Resolution,
 ) -> None:
     """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
     from adaptiseq_wf.report.page import report_html
 
+    samples = resolution.samples
     page = report_html(result, samples) if result else None
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
         delivered, target = folder.deliveries(), target_of(folder)
+        parts = parts_of_samples(runs, delivered, target, resolution)
+        for reason in list(dict.fromkeys(parts.values()))[:6]:
+            folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
+        runs = [run for run in runs if run.accession not in parts]
         absent = left_out(runs, delivered, target, folder.reads)
         if target and len(absent) == len(runs):  # the pipeline would reject an empty sheet
             folder.notify(
@@ -49,6 +60,8 @@ def write_documents(
             write_samplesheet(folder, runs, delivered, target, samples)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
+        elif samples and (unfit := sorted(absent.keys() & delivered)):
+            folder.notify(f"{SAMPLESHEET} lists only FASTQ, so not {first_few(unfit, 6)}; use -g")
         if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
             folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
         if page:
@@ -81,7 +94,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         seconds=max((start + job.seconds for start, job in started), default=0)
         - min((start for start, _ in started), default=0),
     )
-    write_documents(folder, runs, result, resolution.samples)
+    write_documents(folder, runs, result, resolution)
     return result
 
 
@@ -101,7 +114,7 @@ def withdraw_outdated_rows(folder: OutputDir) -> None:
             if name not in current
         )
         if is_outdated and (stored := stored_resolution(folder)).runs:
-            write_documents(folder, stored.runs, None, stored.samples)
+            write_documents(folder, stored.runs, None, stored)
 
 
 def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:

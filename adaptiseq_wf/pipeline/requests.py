@@ -76,7 +76,7 @@ async def fetch(
         stored = await job.disk(stored_resolution, job.folder)
         await job.disk(withdraw_outdated_merges, job.folder, stored.runs + stored.local)
         result = await job.finish()
-        await job.disk(write_documents, job.folder, stored.runs, result, stored.samples)
+        await job.disk(write_documents, job.folder, stored.runs, result, stored)
         return result
 
 

@@ -11,8 +11,10 @@ from msgspec import Struct
 from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.model.samples import NamedSample
-from adaptiseq_wf.report.samplesheet import pipeline_of, samplesheet_rows
+from adaptiseq_wf.model.samples import NamedSample, short_id
+from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.report.samplesheet import all_reads, pipeline_of, samplesheet_rows
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
 
@@ -40,6 +42,33 @@ def target_of(folder: OutputDir) -> str | None:
     return (
         written.target if written else pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8"))
     )
+
+
+def parts_of_samples(
+    runs: Sequence[Run],
+    deliveries: Mapping[str, Delivery] | None,
+    target: str | None,
+    resolution: Resolution,
+) -> dict[str, str]:
+    """The runs that get no row because their sample lacks another, each with the reason.
+
+    A pipeline would take the rest for the whole sample. Our own columns list all unnamed runs.
+    """
+    present = {
+        run.accession
+        for reads in all_reads(runs, deliveries)
+        for run in reads.runs
+        if reads.lanes or reads.further or not run.name
+    }
+    lost = {
+        run.label: f"{run.label} is not whole: it lacks the FASTQ of {short_id(run.accession)}"
+        for run in runs
+        if run.accession not in present and (run.name or target)
+    }
+    names = {sample.name for sample in resolution.samples}
+    gaps = incomplete_groups(resolution, "name") if names else {}
+    lost |= {id: f"{id} is not whole: {gap.message}" for id, gap in gaps.items() if id in names}
+    return {r.accession: lost[r.label] for r in runs if r.label in lost and r.accession in present}
 
 
 def write_samplesheet(

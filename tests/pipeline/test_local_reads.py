@@ -134,3 +134,30 @@ def test_renaming_tells_which_merged_files_are_left_over(fetch, series):
     series.edit("multi", "several")
     (notice,) = fetch(samples=series.sheet, merge="name").notices
     assert "multi_1.fastq.gz, multi_2.fastq.gz" in notice
+
+
+def test_a_sample_that_lacks_a_run_has_no_row(archive, command, fetch, series, out):
+    lost = series.runs["multi"][1].files[0].name
+    archive.plan(lost, "corrupt", always=True)
+    result = fetch(samples=series.sheet, no_sra_fallback=True)
+    assert "multi is not whole: it lacks the FASTQ of SRR0000002" in "".join(result.notices)
+    assert "multi" not in listed(out) and "control" in listed(out)
+    assert "multi is not whole" in command("samplesheet", "-o", out, "--for", "rnaseq").stderr
+    assert "multi" not in listed(out)
+    archive.plan(lost, "ok")
+    assert fetch(samples=series.sheet).ok and "multi" in listed(out)
+
+
+def test_a_sample_with_a_mistyped_accession_has_no_row(fetch, series, out):
+    series.edit("control,", "lone_1,SRR9999999,,,x\ncontrol,")
+    assert not fetch(samples=series.sheet).ok
+    assert "lone_1" not in listed(out) and "multi" in listed(out)
+
+
+def test_a_pipeline_gets_no_part_of_an_experiment(command, fetch, series, out):
+    fetch("GSE1")
+    (out / series.runs["multi"][1].files[0].name).unlink()
+    fetch("SRR0000005")
+    assert "SRX0000001" in listed(out)
+    command("samplesheet", "-o", out, "--for", "rnaseq")
+    assert listed(out).keys() == {"SRX0000003", "SRX0000004", "SRX0000005"}
