@@ -55,7 +55,7 @@ PLANTS = {
         "runs = [run for run in job.result.runs if",
         "requests",
         ("partial merge",),
-        " or not members[group.id].issubset(group.parts)",
+        " or members[group.id] != listed.intersection(group.parts)",
     ),
     "merge-leftover": Plant(
         "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
