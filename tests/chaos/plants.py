@@ -33,9 +33,9 @@ PLANTS = {
     ),
     "record-ahead": Plant(
         "transfer/partfile.py",
-        "os.fsync(self.descriptor)\n        if not self._is_ours(self.path):",
+        "os.fsync(self.descriptor)\n        if self._is_ours(self.path):",
         "ranges = [(start, min(end + 4096, self.size)) for start, end in ranges]\n"
-        "        if not self._is_ours(self.path):",
+        "        if self._is_ours(self.path):",
         "resume",
         ("wrong bytes", "false record"),
     ),
