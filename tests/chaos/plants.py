@@ -33,9 +33,9 @@ PLANTS = {
     ),
     "record-ahead": Plant(
         "transfer/partfile.py",
-        "os.fsync(self.descriptor)\n        if not self._is_ours(self.path):",
+        "os.fsync(self.descriptor)\n        if self._is_ours(self.path):",
         "ranges = [(start, min(end + 4096, self.size)) for start, end in ranges]\n"
-        "        if not self._is_ours(self.path):",
+        "        if self._is_ours(self.path):",
         "resume",
         ("wrong bytes", "false record"),
     ),
@@ -55,7 +55,7 @@ PLANTS = {
         "runs = [run for run in job.result.runs if",
         "requests",
         ("partial merge",),
-        " or not members[group.id].issubset(group.parts)",
+        " or members[group.id] != listed.intersection(group.parts)",
     ),
     "merge-leftover": Plant(
         "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
