@@ -29,8 +29,8 @@ def test_from_a_clone_and_through_module(projects, archive, needs, tmp_path, fil
         project.run("--use-conda", "--conda-prefix", environments, accessions=[run.accession])
         assert project.fastqs == files_of(run)
         assert project.fetched == files_of(run).keys()
-        for request in archive.requests:  # look-ups are made by Snakemake's own Python
-            python = sys.prefix if request in archive.lookups else f"{environments}/"
+        for request in archive.requests:  # Snakemake's own Python makes some of the look-ups
+            python = "" if request in archive.lookups else f"{environments}/"
             assert f"adaptiseq-wf/{name}:{python}" in request.headers["User-Agent"]
 
     clone = tmp_path / "a clone"

@@ -132,10 +132,12 @@ def test_wget_never_continues_what_axel_began(archive, file, tmp_path, needs):
     assert asyncio.run(fetch("wget", file.url, tmp_path, file.size)).read_bytes() == file.data
 
 
-@pytest.mark.parametrize("scheme", ["http", "ftp"])
+@pytest.mark.parametrize(
+    ("name", "scheme"),
+    [*((name, scheme) for name in FLAGS for scheme in ("http", "ftp")), ("wget2", "http")],
+    indirect=["name"],
+)
 def test_a_name_stays_a_name(name, tmp_path, scheme):
-    if (name, scheme) == ("wget2", "ftp"):
-        pytest.skip("Wget2 has no FTP")
     with Archive(ftp=True) as archive:
         run = archive.add_run("ERR0000001", submitted={"a#1;$(touch b).bam": b"BAM\1" * 9000})
         file = run.submitted[0]
