@@ -97,21 +97,26 @@ class PartFile:
 
     def publish(self, target: Path) -> None:
         os.fsync(self.descriptor)
-        private = draft_beside(self.path)
+        private, record = draft_beside(self.path), draft_beside(self._record)
         with suppress(FileNotFoundError):
             if self._is_ours(self.path):
                 self.path.replace(private)
+                self._record.replace(record)  # as a draft, it is cleared after a kill
         try:
             if not self._is_ours(private):
                 private.unlink(missing_ok=True)
                 _copy(self.descriptor, self.held, private)
+            self._tidy()
             private.replace(target)
         except OSError:
             if self._is_ours(private):
+                with suppress(FileNotFoundError):
+                    record.replace(self._record)
                 private.replace(self.path)
             private.unlink(missing_ok=True)
             raise
-        self._tidy()
+        finally:
+            record.unlink(missing_ok=True)
 
     def discard(self) -> None:
         if self._is_ours(self.path):

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -143,6 +144,19 @@ def test_a_failed_rename_keeps_the_data(part, tmp_path):
         file.publish(tmp_path / "no such folder" / "a")
     file.close()
     assert held_bytes(part) == 30_000
+
+
+def test_a_kill_as_the_file_gets_its_name_leaves_only_drafts(part, tmp_path, monkeypatch):
+    target, rename, left = tmp_path / "a", Path.replace, []
+
+    def watched(source, to):
+        rename(source, to)
+        if to == target:
+            left.extend(p.name for p in tmp_path.iterdir() if p.suffix != ".draft")
+
+    monkeypatch.setattr(Path, "replace", watched)
+    finish(PartFile(part, FILE), target)
+    assert left == ["a"]
 
 
 def test_a_size_learnt_from_the_host_is_resumed_too(part):
