@@ -52,7 +52,9 @@ def test_a_partial_failure_is_explained_and_then_mended(command, archive, runs, 
     assert re.search(r"done +2 .*\n +partial +0\n +waiting +0\n +failed +2 ", status.stdout)
     again = command("samplesheet", "-o", "out", "--for", "rnaseq")
     assert "No row for SRR0000002: not delivered" in again.stderr
-    assert [row["strandedness"] for row in rows(tmp_path / "out/samplesheet.csv")] == ["auto"] * 2
+    assert "No row for SRR0000001: SRX0000001 is not whole" in again.stderr
+    [row] = rows(tmp_path / "out/samplesheet.csv")
+    assert (Path(row["fastq_1"]).name, row["strandedness"]) == ("SRR0000003.fastq.gz", "auto")
 
     archive.lift()
     done = command(*listed)
