@@ -1,6 +1,5 @@
 """The commands that look after a shared cache."""
 
-import re
 from pathlib import Path
 
 import click
@@ -8,30 +7,22 @@ import click
 from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json
+from adaptiseq_wf.model.amounts import BYTES, SECONDS, amount
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.units import counted, size_text
 
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_BYTES = {"b": 1} | {
-    prefix + suffix: base**power
-    for power, prefix in enumerate("kmgt", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
-}
-
 
 def _amount(text: str | None, units: dict[str, int], option: str, examples: str) -> int | None:
-    """A number must come with its unit, since a wrong guess here deletes files."""
     if text is None:
         return None
     if text == "0":
         return 0
-    match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?([a-z]+)", text.lower())
-    if not match or match[2] not in units:
+    if (found := amount(text, units)) is None:
         raise click.UsageError(
             f"{option} takes a number and a unit, as in {examples}, not {text!r}."
         )
-    return round(float(match[1]) * units[match[2]])
+    return found
 
 
 def _folder(settings: Settings) -> Path:
@@ -92,8 +83,8 @@ def prune(settings: Settings, older_than: str | None, max_size: str | None, link
         raise click.UsageError("Say what to remove, with --older-than or --max-size.")
     pruned = pipeline.cache_prune(
         _folder(settings),
-        older_than=_amount(older_than, _SECONDS, "--older-than", "12h, 90d or 4w"),
-        max_size=_amount(max_size, _BYTES, "--max-size", "500GB or 2TB"),
+        older_than=_amount(older_than, SECONDS, "--older-than", "12h, 90d or 4w"),
+        max_size=_amount(max_size, BYTES, "--max-size", "500GB or 2TB"),
         linked=linked,
         dry_run=settings.dry_run,
     )

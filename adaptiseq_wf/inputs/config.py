@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct, inspect
 
 from adaptiseq_wf.inputs.tables import decode, read_bytes
+from adaptiseq_wf.model.amounts import BYTES, amount
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.settings import Settings
 
@@ -118,6 +119,8 @@ def _expects(name: str, type_: type, info: Any) -> str:
         words = {"gt": "above", "ge": "at least", "le": "at most"}
         bounds = [f"{w} {n:,.0f}" for b, w in words.items() if (n := getattr(info, b)) is not None]
         return ", ".join(["a whole number" if type_ is int else "a number", *bounds])
+    if name == "max_disk":
+        return "a number and a unit, as in 200GB or 1.5TB"
     if name.endswith("_url"):
         return f"an address that starts with {'ftp' if 'ftp' in info.pattern else 'https'}://"
     return {bool: "true or false", tuple: "text, or a list of text"}.get(type_, "a line of text")
@@ -226,6 +229,8 @@ def _tidy(setting: Setting, value: Any) -> Any:
         return float(text)
     if setting.choices:
         return text.lower()
+    if setting.metavar == "SIZE" and not amount(text, BYTES):
+        raise ValueError(text)
     if setting.metavar in ("DIR", "FILE"):
         return os.path.expanduser(text)  # noqa: PTH111 (Path would raise for an unknown user)
     return text.rstrip("/") if setting.name.endswith("_url") else text

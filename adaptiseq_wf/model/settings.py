@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.amounts import BYTES, amount
 from adaptiseq_wf.version import VERSION
 
 MB = 1_000_000
@@ -51,6 +52,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         tuple[str, ...],
         about(WHAT, "Keep only runs that meet this test, as in tissue=liver.", metavar="TEST"),
     ] = ()
+    first_runs: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        about(WHAT, "To try a pipeline: only the first N runs that --where leaves."),
+    ] = None
+    first_reads: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        about(WHAT, "To try a pipeline: only the first N spots of each run.", content=True),
+    ] = None
     format: Annotated[
         Format | None,
         about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
@@ -104,6 +113,19 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         str | None,
         about(WHERE, "Working space for conversion. Unset: beside the output.", metavar="DIR"),
     ] = None
+    max_disk: Annotated[
+        str | None,
+        about(WHERE, "The most to hold on disk at once, as in 200GB.", metavar="SIZE"),
+    ] = None
+    exec: Annotated[
+        str | None,
+        about(
+            WHERE,
+            "Run this on each run or sample as it arrives: {id} {r1} {r2} {single} {files}.",
+            metavar="COMMAND",
+        ),
+    ] = None
+    exec_jobs: Annotated[Count, about(WHERE, "Commands of --exec at once.")] = 1
     batch_runs: Annotated[
         int, Meta(ge=1), about(WHERE, "The most runs in a batch of the manifest.")
     ] = 100
@@ -270,6 +292,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Whether FASTQ is to come from .sra even where ENA has its own."""
         # ENA leaves technical reads out of its FASTQ.
         return self.fastq or self.wanted == "fastq" or self.include_technical
+
+    @property
+    def disk_limit(self) -> int | None:
+        """--max-disk, in bytes."""
+        return amount(self.max_disk, BYTES) if self.max_disk else None
 
     @property
     def axel_connections(self) -> int:

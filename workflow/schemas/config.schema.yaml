@@ -55,6 +55,20 @@ properties:
     - string
     items:
       type: string
+  first_runs:
+    description: 'To try a pipeline: only the first N runs that --where leaves.'
+    anyOf:
+    - type: integer
+      minimum: 1
+    - type: 'null'
+    default: null
+  first_reads:
+    description: 'To try a pipeline: only the first N spots of each run.'
+    anyOf:
+    - type: integer
+      minimum: 1
+    - type: 'null'
+    default: null
   format:
     description: 'What to deliver. Unset: sra, unless -g, -q or -e is given.'
     anyOf:
@@ -109,6 +123,12 @@ properties:
     default: null
   scratch:
     description: 'Working space for conversion. Unset: beside the output.'
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+  max_disk:
+    description: The most to hold on disk at once, as in 200GB.
     anyOf:
     - type: string
     - type: 'null'

@@ -26,6 +26,8 @@ COMMAND_ONLY = {
     "output": "use outdir",
     "link": "outputs are always symbolic links",
     "metadata": "ask Snakemake for metadata.tsv alone",
+    "exec": "write a rule, and name its results in release_after",
+    "exec_jobs": "use snakemake --cores",
     "dry_run": "use snakemake --dry-run",
     "json": "read success.log and fail.log",
     "quiet": "use snakemake --quiet",
