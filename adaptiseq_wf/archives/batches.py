@@ -1,14 +1,20 @@
-"""Batches: the runs that one download job takes."""
+"""Batches: the runs that one download job takes.
 
-import heapq
+A pipeline starts on a run when its batch has ended. So batches are numbered in the order in which
+to fetch them: the first are small, for work to start early, and later ones grow, for few jobs.
+"""
+
 import itertools
-import math
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
+
+_WORTH_A_JOB = 500 * MB  # on a fast link, less arrives in the time that a job takes to start
+_LEAST_BATCHES = 4  # no download overlaps the work on the last, so it must be a small part
 
 
 def assign_batches(
@@ -23,26 +29,38 @@ def assign_batches(
     taken = set(batch_of.values())
     names = (name for n in itertools.count(1) if (name := f"b{n:04}") not in taken)
     new = [run for run in ordered if run.accession not in batch_of]
-    groups = _balance(new, settings.batch_runs, settings.batch_gb * 1000 * MB)
-    for group in sorted(groups, key=min):
+    for group in _cut(_smallest_samples_first(new), settings):
         batch_of |= dict.fromkeys(group, next(names))
     return [replace(run, batch=batch_of[run.accession]) for run in ordered]
 
 
-def _balance(runs: list[Run], most_runs: int, most_bytes: float) -> list[list[str]]:
-    """Largest first, each to the lightest batch that has room."""
-    alone = [[run.accession] for run in runs if run.size >= most_bytes]
-    rest = sorted((run for run in runs if run.size < most_bytes), key=lambda run: -run.size)
-    count = math.ceil(max(len(rest) / most_runs, sum(run.size for run in rest) / most_bytes))
-    groups: list[list[str]] = [[] for _ in range(count)]
-    with_room = [(0, 0, index) for index in range(count)]  # bytes, runs, group
-    for run in rest:
-        if with_room and with_room[0][0] + run.size <= most_bytes:
-            size, _, index = heapq.heappop(with_room)
-        else:
-            size, index = 0, len(groups)
-            groups.append([])
-        groups[index].append(run.accession)
-        if len(groups[index]) < most_runs:
-            heapq.heappush(with_room, (size + run.size, len(groups[index]), index))
-    return alone + groups
+def batch_bytes(before: int, total: int, settings: Settings) -> int:
+    """The most for a batch of several runs, when `before` bytes of `total` are in earlier ones."""
+    grown = max(_WORTH_A_JOB, min(before, total // _LEAST_BATCHES))
+    return min(grown, int(settings.batch_gb * 1000 * MB))
+
+
+def _smallest_samples_first(runs: list[Run]) -> list[Run]:
+    """A sample's runs stay together, as its jobs may need them all."""
+
+    def sample(run: Run) -> str:
+        return run.name or run.sample or run.accession
+
+    sizes: Counter[str] = Counter()
+    for run in runs:
+        sizes[sample(run)] += run.size
+    return sorted(runs, key=lambda run: (sizes[sample(run)], sample(run), run.size))
+
+
+def _cut(runs: list[Run], settings: Settings) -> Iterator[list[str]]:
+    total, before, size = sum(run.size for run in runs), 0, 0
+    group: list[str] = []
+    for run in runs:
+        is_full = size + run.size > batch_bytes(before, total, settings)
+        if group and (is_full or len(group) == settings.batch_runs):
+            yield group
+            group, before, size = [], before + size, 0
+        group.append(run.accession)
+        size += run.size
+    if group:
+        yield group

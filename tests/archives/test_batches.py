@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 
 import pytest
+from msgspec.structs import replace
 
 from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.model.manifest import File, Run
@@ -23,7 +24,7 @@ def sizes_by_batch(assigned):
     batches = defaultdict(list)
     for run in assigned:
         batches[run.batch].append(run.size)
-    return list(batches.values())
+    return [batches[name] for name in sorted(batches)]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -39,13 +40,25 @@ def test_limits_hold_and_order_changes_nothing(seed):
         assert len(sizes) == 1 or sum(sizes) <= settings.batch_gb * GB
 
 
-def test_batches_are_as_few_as_the_limits_allow_and_even():
-    batches = sizes_by_batch(assign_batches(runs(range(1, 301)), Settings(), {}))
-    totals = [sum(sizes) for sizes in batches]
-    assert len(totals) == 3
-    assert max(totals) < 1.01 * min(totals)
-    unknown = sizes_by_batch(assign_batches(runs([0] * 101), Settings(), {}))
-    assert sorted(map(len, unknown)) == [50, 51]
+def test_small_runs_fill_their_batches():
+    assert list(map(len, sizes_by_batch(assign_batches(runs(range(300)), Settings())))) == [100] * 3
+    assert list(map(len, sizes_by_batch(assign_batches(runs([0] * 101), Settings())))) == [100, 1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_first_batch_is_small_and_none_is_most_of_the_request(seed):
+    chance = random.Random(seed)
+    given = runs(int(chance.lognormvariate(0, 0.5) * GB) for _ in range(chance.randint(30, 100)))
+    totals = list(map(sum, sizes_by_batch(assign_batches(given, Settings()))))
+    assert totals[0] <= max(GB / 2, min(run.size for run in given))
+    assert max(totals) <= sum(totals) / 4
+    assert len(totals) <= 14
+
+
+def test_the_runs_of_a_sample_follow_each_other():
+    given = [replace(r, sample=f"SAMN{n % 3}") for n, r in enumerate(runs([9, 1, 5, 2, 3, 1]))]
+    assigned = assign_batches(given, Settings(batch_runs=2))
+    assert [run.batch for run in assigned] == ["b0003", "b0001", "b0002"] * 2
 
 
 def test_a_longer_list_leaves_earlier_batches_alone():
