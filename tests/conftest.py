@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -78,6 +79,45 @@ def until():
             time.sleep(0.01)
 
     return wait
+
+
+class SmallDisk:
+    """A real file system of its own, and the most that was seen on it."""
+
+    def __init__(self, path, size):
+        self.path, self.size, self.peak = path, size, 0
+
+    @property
+    def used(self):
+        return shutil.disk_usage(self.path).used
+
+    def watch(self, stop):
+        while not stop.wait(0.005):
+            self.peak = max(self.peak, self.used)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """`small_disk(size)` mounts one. That takes root, or sudo without a password."""
+    root = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
+
+    def mount(size):
+        disk, stop = SmallDisk(tmp_path / "small", size), threading.Event()
+        disk.path.mkdir()
+        try:
+            words = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk.path]
+            subprocess.run([*root, *words], check=True, capture_output=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            pytest.skip(f"this system lets us mount nothing: {error}")
+        stack.callback(subprocess.run, [*root, "umount", "--lazy", disk.path], check=True)
+        watcher = threading.Thread(target=disk.watch, args=[stop])
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(stop.set)
+        return disk
+
+    with contextlib.ExitStack() as stack:
+        yield mount
 
 
 class Command:

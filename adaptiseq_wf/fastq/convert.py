@@ -13,6 +13,7 @@ from adaptiseq_wf.fastq.contents import Contents, contents
 from adaptiseq_wf.fastq.integrity import require_sra
 from adaptiseq_wf.fastq.pack import Packed
 from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
+from adaptiseq_wf.fastq.sizes import require_within, text_on_disk
 from adaptiseq_wf.fastq.workspace import ConversionError, Dump, MissingReferences, workspace
 from adaptiseq_wf.model.errors import Cause, RunError, writing
 from adaptiseq_wf.model.flags import Flag
@@ -35,14 +36,19 @@ def missing_tools() -> str | None:
     return sratools.missing(*PROGRAMS) or sratools.unusable("fasterq-dump")
 
 
-async def convert(run: Run, sra: Path, folder: Path, settings: Settings) -> Converted:
-    """Write the run's FASTQ into the empty `folder`, which the caller publishes or discards."""
+async def convert(
+    run: Run, sra: Path, folder: Path, settings: Settings, room: int | None = None
+) -> Converted:
+    """Write the run's FASTQ into the empty `folder`, which the caller publishes or discards.
+
+    It fails before its files and scratch take more than `room`.
+    """
     if advice := await in_thread(missing_tools):
         raise RunError(Cause.MISSING_PROGRAM, advice)
     require_sra(sra)
     with workspace(_pipes_folder(settings), run.accession, sra) as work:
         found = await contents(work)
-    conversion = _Conversion(run, sra, folder, settings, found)
+    conversion = _Conversion(run, sra, folder, settings, found, room)
     try:
         return await conversion.convert()
     except BaseException:
@@ -52,8 +58,15 @@ async def convert(run: Run, sra: Path, folder: Path, settings: Settings) -> Conv
 
 class _Conversion:
     def __init__(
-        self, run: Run, sra: Path, folder: Path, settings: Settings, found: Contents
+        self,
+        run: Run,
+        sra: Path,
+        folder: Path,
+        settings: Settings,
+        found: Contents,
+        room: int | None,
     ) -> None:
+        self._room = room
         self._run, self._sra, self._folder, self._settings = run, sra, folder, settings
         self._found, self._gzip = found, run.convert != "fastq"
         self._aligned = run.aligned or found.aligned
@@ -94,7 +107,9 @@ class _Conversion:
         options = [f"--split-{split}", *["--skip-technical"] * (not self._technical)]
         parent = _pipes_folder(settings)
         with workspace(parent, self._run.accession, self._sra, self._aligned) as work:
-            files = await stream.dump(work, found, options, self._folder, self._gzip, settings.cpus)
+            files = await stream.dump(
+                work, found, options, self._folder, self._gzip, settings.cpus, self._room
+            )
         bases = sum(file.bases for file in files.values())
         expected = found.bases if self._technical else found.biological_bases
         if bases != expected or not files:
@@ -108,7 +123,8 @@ class _Conversion:
         return Dump(files, found.spots, found.has_technical and not self._technical)
 
     async def _fasterq(self, online: bool) -> Dump:
-        settings = self._settings
+        settings, found = self._settings, self._found
+        require_within(text_on_disk(found.bases, found.spots), self._room)
         parent = Path(settings.scratch) if settings.scratch else self._folder
         try:
             with workspace(parent, self._run.accession, self._sra, online) as work:

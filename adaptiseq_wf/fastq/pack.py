@@ -53,7 +53,7 @@ class FastqWriter:
     def __init__(self, path: Path) -> None:
         self.path, self.gzip = path, path.suffix == ".gz"
         self._md5 = hashlib.md5(usedforsecurity=False)
-        self._size = self._length = self._crc = self._lines = self._bases = 0
+        self.size = self._length = self._crc = self._lines = self._bases = 0
         self._append([_GZIP_HEADER * self.gzip], "wb")
 
     def write(self, encoded: list[Block]) -> None:
@@ -69,13 +69,13 @@ class FastqWriter:
     def finish(self) -> Packed:
         if self.gzip:
             self._append([_LAST_DEFLATE_BLOCK, struct.pack("<II", self._crc, self._length % 2**32)])
-        return Packed(self._lines, self._bases, self._size, self._md5.hexdigest())
+        return Packed(self._lines, self._bases, self.size, self._md5.hexdigest())
 
     def _append(self, pieces: Iterable[bytes], mode: str = "ab") -> None:
         with writing(self.path), self.path.open(mode) as file:
             for piece in pieces:
                 self._md5.update(piece)
-                self._size += file.write(piece)
+                self.size += file.write(piece)
 
 
 def pack(source: Path, target: Path, threads: int) -> Packed:

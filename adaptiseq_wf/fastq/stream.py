@@ -15,6 +15,7 @@ from pathlib import Path
 
 from adaptiseq_wf.fastq.contents import Contents
 from adaptiseq_wf.fastq.pack import Block, FastqWriter, Packed, encode
+from adaptiseq_wf.fastq.sizes import require_within
 from adaptiseq_wf.fastq.workspace import READ_NAME, ConversionError, Workspace, require_success
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
@@ -37,7 +38,13 @@ def ranges(contents: Contents, gzip: bool) -> list[range]:
 
 
 async def dump(
-    work: Workspace, contents: Contents, options: Sequence[str], folder: Path, gzip: bool, cpus: int
+    work: Workspace,
+    contents: Contents,
+    options: Sequence[str],
+    folder: Path,
+    gzip: bool,
+    cpus: int,
+    room: int | None,
 ) -> dict[str, Packed]:
     """Write the files into `folder`. Their names are fastq-dump's, and .gz if asked."""
     places = 0 if contents.pacbio else max(2, len(contents.reads))
@@ -52,6 +59,8 @@ async def dump(
             return await _dump_range(work, spots, options, names, gzip, threads)
 
     def write(converted: Blocks) -> None:
+        coming = sum(len(block.data) for blocks in converted.values() for block in blocks)
+        require_within(coming + sum(writer.size for writer in writers.values()), room)
         for name, blocks in converted.items():
             if name not in writers:
                 writers[name] = FastqWriter(folder / (name + ".gz" * gzip))

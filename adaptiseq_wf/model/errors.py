@@ -30,6 +30,9 @@ class Cause(StrEnum):
     MERGE = "not merged"
     NOT_DOWNLOADED = "not downloaded"
     CHANGED = "changed on disk"
+    NO_ROOM = "over the limit on disk"
+    INCOMPLETE = "sample incomplete"
+    COMMAND = "your command failed"
     OTHER = "failed"
 
     @property

@@ -41,7 +41,11 @@ class Converter:
                 return found
             with draft_folder(cache.root / PARTS if cache else job.folder.state) as folder:
                 settings = keys.settings_for(run, job.settings)
-                converted = await convert(run, job.folder.data / sra.name, folder, settings)
+                allowance, source = job.allowances.get(run.accession), job.folder.data / sra.name
+                room = allowance.for_fastq if allowance else None
+                converted = await convert(run, source, folder, settings, room)
+                if allowance:
+                    allowance.add_fastq(sum(file.size for file in converted.files))
                 seen = await job.disk(flags_of, run, converted.files, folder)
                 made = Delivery(
                     run.accession,

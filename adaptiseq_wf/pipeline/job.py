@@ -26,6 +26,7 @@ from adaptiseq_wf.system.threads import in_thread
 
 if TYPE_CHECKING:
     from adaptiseq_wf.pipeline.downloader import Downloader
+    from adaptiseq_wf.pipeline.units import Allowance
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class Job:
         cache = settings.cache
         self.cache = Cache(_folder(cache), self.notify) if cache else None
         self.hashing = asyncio.Semaphore(settings.cpus)
+        self.allowances: dict[str, Allowance] = {}  # by run, under --max-disk
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._started = time.monotonic()
@@ -171,6 +173,8 @@ class Job:
         """Log and announce failures. A success line stays, unless they `overrule` it."""
         if failures and not self.settings.dry_run:
             await self.disk(self._log_failures, failures, overrule)
+        if overrule and (ids := {failure.id for failure in failures}):
+            self.result.delivered = [one for one in self.result.delivered if one.id not in ids]
         for failure in failures:
             self.emit(failure)
 

@@ -1,7 +1,7 @@
 """Merging the delivered runs of a request, a group at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -34,6 +34,13 @@ async def merge_all(
     """
     local = [run for run in resolution.local if by == "name" and only in ("", run.name)]
     wanted = {merge.group_of(run, by) for run in job.result.runs + local}
+    await merge_groups(job, by, resolution, names, wanted)
+
+
+async def merge_groups(
+    job: Job, by: str, resolution: Resolution, names: NameClaims, wanted: Collection[str]
+) -> None:
+    local = [run for run in resolution.local if by == "name" and run.name in wanted]
     runs = [run for run in resolution.runs if merge.group_of(run, by) in wanted] + local
     gaps = {id: gap for id, gap in incomplete_groups(resolution, by).items() if id in wanted}
     # The folder knows of runs from earlier requests, and of FASTQ beside a later .sra file.

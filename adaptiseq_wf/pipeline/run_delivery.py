@@ -20,6 +20,7 @@ from adaptiseq_wf.store.record import Switched, VerifiedFile
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 Fetched = list[tuple[VerifiedFile, Origin]]
+_OURS = (Cause.MISSING_PROGRAM, Cause.NO_ROOM)  # the user can mend these
 
 
 class RunDelivery:
@@ -91,12 +92,14 @@ class RunDelivery:
         await job.disk(job.folder.commit, [Switched(tuple(f.name for f in run.files), better)])
         await job.disk(self._mark, run, temporary=True)
         try:
+            if allowance := job.allowances.get(run.accession):
+                allowance.add_sra(better.size)
             plan = await job.disk(plan_run, job.folder, job.cache, better, job.settings, True)
             if plan.delivery:
                 await job.disk(job.log_delivery, plan.delivery, plan.output_key)
             delivery = plan.delivery or await self.deliver(plan, converting=True)
         except RunError as error:
-            cause = error.cause if error.cause is Cause.MISSING_PROGRAM else problem.cause
+            cause = error.cause if error.cause in _OURS else problem.cause
             raise RunError(cause, f"{problem}, and for NCBI's copy: {error}") from error
         finally:
             # Or the next start would take flat files that were never delivered as given.

@@ -3,7 +3,7 @@
 import asyncio
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 
@@ -13,7 +13,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import OUTDATED, Failure
 from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
-from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_run
@@ -50,41 +50,74 @@ class RunQueue:
         return Space(job.settings, job.folder, job.cache)
 
     async def admit(self, runs: Sequence[Run], tasks: asyncio.TaskGroup) -> None:
+        """Let `tasks` deliver these runs, the largest first, unless all cannot fit the disk."""
         job = self._job
         if not runs:
             return
-        self.seen.update(run.accession for run in runs)
-        runs, clashes = self.names.screen(runs)
-        await job.fail(clashes, overrule=True)
-        plans, refused = await job.disk(self._enter, runs)
+        # Before the plans, or what another job writes in between would count twice.
+        if not self._workers.total():
+            await job.disk(lambda: self._space.measure())
+        plans = await self._plan(runs)
+        await job.disk(self._space.add, plans, converting=self._converting)
         job.emit(self._space.planned)
-        if refused:
-            job.emit(Notice(refused[0].message))
-            await job.fail(refused, overrule=True)
         if self._online:
             self._space.check()
         for warning in self._space.warnings():
             job.emit(Notice(warning))
-        for plan in plans:
-            if plan.delivery and not (
-                self._online and Flag.QUALITIES_UNCHECKED in plan.delivery.flags
-            ):
-                job.emit(plan.delivery)
-                continue
+        for plan in self._unfinished(plans):
             source = plan.run.source
             heapq.heappush(self._queues[source], (-plan.run.size, next(self._order), plan))
             if self._workers[source] < WINDOW:
                 self._workers[source] += 1
                 tasks.create_task(self._work(source))
 
+    async def deliver(
+        self, runs: Sequence[Run], deferring: Collection[Cause], failed: Mapping[str, RunError]
+    ) -> dict[str, RunError]:
+        """Deliver runs that have room now. Errors of the `deferring` causes are given back."""
+        deferred: dict[str, RunError] = {}
+
+        async def deliver(plan: RunPlan) -> None:
+            id = plan.run.accession
+            error = failed.get(id) or await self._attempt(plan)
+            if error and error.cause not in deferring:
+                error = await self._replace(plan.run, error)
+            if error and error.cause in deferring:
+                deferred[id] = error
+            elif error:
+                await self._log(plan.run, error)
+
+        async with together() as tasks:
+            for plan in self._unfinished(await self._plan(runs)):
+                tasks.create_task(deliver(plan))
+        return deferred
+
+    async def _plan(self, runs: Sequence[Run]) -> list[RunPlan]:
+        job = self._job
+        self.seen.update(run.accession for run in runs)
+        runs, clashes = self.names.screen(runs)
+        await job.fail(clashes, overrule=True)
+        plans, refused = await job.disk(self._enter, runs)
+        if refused:
+            job.emit(Notice(refused[0].message))
+            await job.fail(refused, overrule=True)
+        return plans
+
+    def _unfinished(self, plans: list[RunPlan]) -> Iterator[RunPlan]:
+        """Announce the runs that are in place, and give the others."""
+        for plan in plans:
+            if plan.delivery and not (
+                self._online and Flag.QUALITIES_UNCHECKED in plan.delivery.flags
+            ):
+                self._job.emit(plan.delivery)
+            else:
+                yield plan
+
     def _enter(self, runs: Sequence[Run]) -> tuple[list[RunPlan], list[Failure]]:
         """Plan the runs, and in one change withdraw the old lines of those with work to do."""
         job, folder = self._job, self._job.folder
         plans, refused = [], []
         entries: list[Entry] = []
-        # Before the plans, or what another job writes in between would count twice.
-        if not self._workers.total():
-            self._space.measure()
         with folder.locked():
             for run in runs:
                 pause()
@@ -112,7 +145,6 @@ class RunQueue:
                     entries += [waiting] if waiting != state else []
                 plans.append(plan)
             folder.commit(entries)
-        self._space.add(plans, converting=self._converting)
         return plans, refused
 
     def _waiting(self, plan: RunPlan) -> Waiting:
@@ -127,11 +159,16 @@ class RunQueue:
         queue = self._queues[source]
         while queue:
             plan = heapq.heappop(queue)[2]
-            try:
-                self._job.emit(await self._delivery.deliver(plan, converting=self._converts(plan)))
-            except RunError as error:
+            if error := await self._attempt(plan):
                 await self.fail(plan.run, error)
         self._workers[source] -= 1
+
+    async def _attempt(self, plan: RunPlan) -> RunError | None:
+        try:
+            self._job.emit(await self._delivery.deliver(plan, converting=self._converts(plan)))
+        except RunError as error:
+            return error
+        return None
 
     def _converts(self, plan: RunPlan) -> bool:
         """The manifest does not know of a switch to NCBI, so no later step would convert it."""
@@ -141,13 +178,20 @@ class RunQueue:
         """Log a failure, unless a new look-up or NCBI's copy may yet cure it."""
         if self.patient and error.cause in OUTDATED:
             self.outdated[run.accession] = error
-            return
-        if error.cause in UNAVAILABLE and self._delivery.better.may_replace(run):
-            try:
-                self._job.emit(await self._delivery.switch(run, Flag.NCBI_FOR_UNAVAILABLE, error))
-                return
-            except RunError as later:
-                error = later
+        elif lasting := await self._replace(run, error):
+            await self._log(run, lasting)
+
+    async def _replace(self, run: Run, error: RunError) -> RunError | None:
+        """Deliver NCBI's copy of a run that ENA failed to serve, or give the error that stands."""
+        if error.cause not in UNAVAILABLE or not self._delivery.better.may_replace(run):
+            return error
+        try:
+            self._job.emit(await self._delivery.switch(run, Flag.NCBI_FOR_UNAVAILABLE, error))
+        except RunError as later:
+            return later
+        return None
+
+    async def _log(self, run: Run, error: RunError) -> None:
         failure = Failure(run.accession, error.cause, str(error))
         if failure.cause is Cause.NOT_DOWNLOADED:
             failure = self._earlier.get(failure.id, failure)  # which says why not

@@ -1,6 +1,5 @@
 """The sum of what a request needs, held against the free space before anything is fetched."""
 
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.run_plan import RunPlan
 from adaptiseq_wf.report.units import size_text
 from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 # FASTQ as a multiple of its .sra, by rule of thumb. An aligned run also needs its text twice.
@@ -27,8 +27,8 @@ _MERGE_TIGHT = "merging may need more space than is free: as much again as the r
 class Space:
     def __init__(self, settings: Settings, reader: OutputDirReader, cache: Cache | None) -> None:
         self._settings, self._reader, self._by_content = settings, reader, cache is not None
-        self._output = _nearest(reader.data)
-        self._store = _nearest(cache.root) if cache else self._output
+        self._output = nearest(reader.data)
+        self._store = nearest(cache.root) if cache else self._output
         self._apart = self._output.stat().st_dev != self._store.stat().st_dev
         self._copies = bool(cache) and (
             settings.link == "copy" or (settings.link is None and self._apart)
@@ -41,7 +41,7 @@ class Space:
 
     def measure(self) -> None:
         """Start from the present free space. What was added before must be on disk by now."""
-        self._free = {place: _free(place) for place in (self._output, self._store)}
+        self._free = {place: free_space(place) for place in (self._output, self._store)}
         self._written, self._copied = self._absent - self._partial, 0
 
     def add(self, plans: Iterable[RunPlan], *, converting: bool) -> None:
@@ -111,6 +111,7 @@ class Space:
 
     def check(self) -> None:
         """Refuse what is certain not to fit."""
+        self.check_limit()
         needed = self._absent - self._partial - self._written
         wanted = (
             [(self._store, needed), (self._output, self._copied)]
@@ -119,6 +120,16 @@ class Space:
         )
         for place, size in wanted:
             _require(place, size, self._free[place])
+
+    def check_limit(self) -> None:
+        """Refuse a request that is to be held whole, but is larger than --max-disk."""
+        limit, total = self._settings.disk_limit, self._size + self._copied + self._merged
+        if limit and total > limit:
+            raise DiskFullError(
+                f"this request needs at least {size_text(total)}, and the limit on disk is "
+                f"{size_text(limit)}. Raise the limit, or let reads go once they are used: with "
+                "--exec, with release_after in Snakemake, or with the release step in Nextflow"
+            )
 
     def warnings(self) -> Iterator[str]:
         """What may not fit: conversion can only be guessed, and a group may yet be refused."""
@@ -132,7 +143,7 @@ class Space:
 
 
 def require_room(place: Path, size: int) -> None:
-    _require(place, size, _free(place))
+    _require(place, size, free_space(place))
 
 
 def _require(place: Path, size: int, free: int | None) -> None:
@@ -144,11 +155,7 @@ def _require(place: Path, size: int, free: int | None) -> None:
         )
 
 
-def _nearest(path: Path) -> Path:
-    return next(place for place in (path, *path.parents) if os.path.exists(place))  # noqa: PTH110
-
-
-def _free(place: Path) -> int | None:
+def free_space(place: Path) -> int | None:
     """None where the file system does not say, as many that are mounted through FUSE do not."""
     usage = shutil.disk_usage(place)
     return usage.free if usage.total else None

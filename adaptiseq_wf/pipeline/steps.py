@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Result
 from adaptiseq_wf.model.settings import Settings
@@ -12,11 +14,13 @@ from adaptiseq_wf.pipeline.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.incomplete_groups import resolution_beside
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
-from adaptiseq_wf.pipeline.resolution import METADATA, with_delivered_options
+from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, with_delivered_options
 from adaptiseq_wf.pipeline.run_plan import plan_run
 from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop
+from adaptiseq_wf.pipeline.units import Unit, refusal
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
 from adaptiseq_wf.store.lock_dir import read_marker
@@ -80,6 +84,33 @@ async def run_steps(
         if job.folder.layout == "flat":  # a workflow knows beforehand what to merge again
             await job.disk(withdraw_outdated_merges, job.folder, runs)
             await job.disk(withdraw_outdated_rows, job.folder)
+        await job.disk(job.folder.write_logs)
+        return await job.finish()
+
+
+async def deliver_units(
+    units: Sequence[Unit], settings: Settings, listener: Listener, resolution: Resolution
+) -> Result:
+    """Download, convert and merge units that have room. What a failed one left is removed."""
+    async with Job(settings, listener) as job:
+        await job.open()
+        job.result.runs = [run for unit in units for run in unit.fetched]
+        size = sum(run.size for run in job.result.runs)
+        files = sum(len(run.files) for run in job.result.runs)
+        job.emit(Planned(len(job.result.runs), files, size))
+        delivery = UnitDelivery(job, resolution)
+
+        async def deliver(unit: Unit) -> None:
+            if failure := refusal(unit, settings):
+                await job.fail([replace(failure, id=id) for id in unit.ids], overrule=True)
+            else:
+                await delivery.bring(unit)
+            if failure := failure or delivery.obstacle(unit):
+                await drop(job, unit, failure)
+
+        async with together() as tasks:
+            for unit in units:
+                tasks.create_task(deliver(unit))
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

@@ -36,6 +36,9 @@ NEXT_STEP = {
     "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
+    Cause.NO_ROOM: "Raise --max-disk (max_disk), and run the same command again.",
+    Cause.INCOMPLETE: "Mend the failure of the run that it lacks, or take that off your sheet.",
+    Cause.COMMAND: "Correct the command of --exec, or run it again; finished samples are skipped.",
     Cause.OTHER: "Run the same command again.",
 }
 _FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)

@@ -26,6 +26,7 @@ from adaptiseq_wf.system.drafts import replacing, sweep
 FORMAT = 1
 LinkKind = Literal["hardlink", "symlink", "copy"]
 FILES, NOTES, CONVERSIONS, PARTS, CHANGED = "files", "notes", "conversions", "parts", "changed"
+UNKNOWN_PLACE = ""
 T = TypeVar("T")
 
 
@@ -36,6 +37,8 @@ class CacheEntry(msgspec.Struct, frozen=True, rename={"file_stat": "stamp"}):
     file_stat: FileStat
     used: float = 0
     links: tuple[str, ...] = ()  # symbolic links to it, from the cache's root or absolute
+    # Where it was linked or copied to. An earlier release kept no such list, or dropped it.
+    places: tuple[str, ...] = (UNKNOWN_PLACE,)
 
 
 class Cache:
@@ -110,9 +113,8 @@ class Cache:
         path = self.path(key)
         disk.set_mode(path, self.lock_dir.mode & 0o444)
         earlier = self.entry(key)  # links to a file that was evicted lead to this one now
-        entry = CacheEntry(
-            name, md5, checks, stat_of(path.stat()), 0, earlier.links if earlier else ()
-        )
+        links, places = (earlier.links, earlier.places) if earlier else ((), ())
+        entry = CacheEntry(name, md5, checks, stat_of(path.stat()), 0, links, places)
         return self._save(key, entry)
 
     def check(self, key: str, *, thorough: bool = False) -> CacheEntry | None:
@@ -159,9 +161,10 @@ class Cache:
         source = self.path(key)
         if kind is None and os.access(source, os.W_OK):  # as root, or where modes mean nothing
             kind = "copy"  # or writing to the output would change the file for every project
+        place = target.parent.resolve() / target.name
+        entry = replace(entry, places=tuple(dict.fromkeys((*entry.places, str(place)))))
         with writing(target), replacing(target) as draft:
             if kind == "symlink":
-                place = target.parent.resolve() / target.name
                 draft.symlink_to(os.path.relpath(source, place.parent) if relative else source)
                 entry = self._with_link(entry, place, relative)
             elif kind == "copy" or not _hard_link(source, draft, insist=kind == "hardlink"):

@@ -57,6 +57,11 @@ def occupied(path: Path) -> int:
     return size
 
 
+def nearest(path: Path) -> Path:
+    """`path`, or the closest folder above it that exists."""
+    return next(place for place in (path, *path.parents) if os.path.exists(place))  # noqa: PTH110
+
+
 def copy(source: Path, target: Path) -> None:
     """As a reflink, which takes no space, where the file system has them."""
     with source.open("rb", buffering=0) as original, target.open("wb") as stream:

@@ -68,10 +68,9 @@ class OutputDirReader:
 
     def is_released(self, done: Done) -> bool:
         """Whether its files were deleted after use, which is no fault."""
-        files = done.outcome.files
-        return (done.released or done.outcome.id in self.used) and not all(
-            self.file_stat(file.name) for file in files
-        )
+        id, files = done.outcome.id, done.outcome.files
+        is_used = done.released or id in self.used or bool(self.record.used.get(id))
+        return is_used and not all(self.file_stat(file.name) for file in files)
 
     def is_linked(self, name: str) -> bool:
         """Whether the user's way to the data file `name` is as we would make it."""

@@ -12,7 +12,16 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.results import CacheInfo, Pruned
-from adaptiseq_wf.store.cache import CHANGED, CONVERSIONS, FILES, FORMAT, NOTES, PARTS, Cache
+from adaptiseq_wf.store.cache import (
+    CHANGED,
+    CONVERSIONS,
+    FILES,
+    FORMAT,
+    NOTES,
+    PARTS,
+    UNKNOWN_PLACE,
+    Cache,
+)
 from adaptiseq_wf.store.disk import occupied
 from adaptiseq_wf.store.lock_dir import Marker, read_marker
 from adaptiseq_wf.system import drafts
@@ -96,6 +105,23 @@ def cache_prune(
         kept_busy=kept_busy,
         size=left,
     )
+
+
+def remove_unused(cache: Cache, key: str, *, is_private: bool) -> None:
+    """Remove a file that a project has released, unless another has a link to it or a copy."""
+    with suppress(FileNotFoundError):
+        item, entry = _entry(cache, cache.path(key)), cache.entry(key)
+        places = entry.places if entry else ()
+        if (is_private or UNKNOWN_PLACE not in places) and not any(map(_may_exist, places)):
+            _remove(cache, item, linked=False)
+
+
+def _may_exist(place: str) -> bool:
+    try:
+        os.lstat(place)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 def _open(root: Path) -> tuple[Cache, Marker]:

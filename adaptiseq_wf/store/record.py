@@ -101,6 +101,13 @@ class Arrived(_Entry, frozen=True):
     marker: str
 
 
+class Used(_Entry, frozen=True):
+    """The user's step has finished with a run or group. The key names the step and the reads."""
+
+    id: str
+    key: str  # "" while a step is at work
+
+
 Entry = (
     VerifiedFile
     | Dropped
@@ -112,6 +119,7 @@ Entry = (
     | Forgotten
     | Arrived
     | Switched
+    | Used
 )
 State = Done | Failed | Waiting
 T = TypeVar("T", bound=Struct)
@@ -182,7 +190,7 @@ class Record:
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
         live = len(self.files) + len(self.made) + len(self.written) + len(self.states)
-        if self._lines > 2 * (live + len(self.arrived)) + 1000:
+        if self._lines > 2 * (live + len(self.arrived) + len(self.used)) + 1000:
             self.rewrite(lock_dir)
 
     def rewrite(self, lock_dir: LockDir) -> None:
@@ -203,6 +211,7 @@ class Record:
         yield from self.switched.values()
         yield from (Forgotten(id, given_up=True) for id in self.given_up)
         yield from self.arrived.values()
+        yield from (Used(id, key) for id, key in self.used.items() if key)
 
     def _start(self, heading: bytes) -> None:
         self._heading, self._offset, self._lines = heading, len(heading), 0
@@ -212,6 +221,7 @@ class Record:
         self.states: dict[str, State] = {}
         self.arrived: dict[str, Arrived] = {}
         self.switched: dict[str, Switched] = {}
+        self.used: dict[str, str] = {}
         self.given_up: set[str] = set()
         self.former: dict[str, dict[str, Done]] = {}  # a run's earlier lines, by output key
         self.past: list[Done | Failed] = []  # lines that a log may still show after a crash
@@ -228,6 +238,8 @@ class Record:
             self.written[entry.name] = entry
         elif isinstance(entry, Arrived):
             self.arrived[entry.id] = entry
+        elif isinstance(entry, Used):
+            self.used[entry.id] = entry.key
         elif isinstance(entry, Switched):
             self.switched[entry.run.accession] = replace(entry, run=decoded(entry.run))
         else:
@@ -241,7 +253,7 @@ class Record:
         if isinstance(earlier, Done) and earlier.outcome.files and not earlier.outcome.parts:
             self.former.setdefault(id, {})[earlier.output_key] = earlier
         if isinstance(entry, Forgotten):
-            for known in (self.arrived, self.former, self.switched):
+            for known in (self.arrived, self.former, self.switched, self.used):
                 known.pop(id, None)
             if entry.given_up:
                 self.given_up.add(id)

@@ -1,0 +1,153 @@
+"""Units: the runs that are used and released together, and the room that each takes on disk."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.fastq.sizes import largest_fastq, text_on_disk
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.samples import is_local
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.store.disk import nearest
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+_SLACK = 8192  # for each file: the rest of its last block, and its resume record
+_LEAST_GROWTH = {"fastq": 3, "fastq.gz": 1}  # of FASTQ over its .sra
+
+
+class Unit(Struct, frozen=True):
+    id: str
+    runs: tuple[Run, ...]  # local reads too
+    groups: tuple[str, ...]  # the merges that are made of them
+    certain: int  # bytes that its downloads and their copies take, whatever is converted
+    least: int  # with less room, it cannot arrive
+    peak: int  # the room to reserve for it, at most the limit
+
+    @property
+    def fetched(self) -> list[Run]:
+        return [run for run in self.runs if not is_local(run.accession)]
+
+    @property
+    def ids(self) -> list[str]:
+        """Those that have a line in the logs."""
+        return [*(run.accession for run in self.fetched), *self.groups]
+
+
+class Allowance:
+    """What is left of a unit's room for the files whose size was not known beforehand."""
+
+    def __init__(self, unit: Unit, settings: Settings) -> None:
+        self._room, self._left = unit.peak, unit.peak - unit.certain
+        self._copies = _copies(settings)
+
+    @property
+    def for_fastq(self) -> int:
+        return self._left // self._copies
+
+    def add_fastq(self, size: int) -> None:
+        self._left -= size * self._copies
+
+    def add_sra(self, size: int) -> None:
+        if size + _SLACK > self._left:
+            raise RunError(
+                Cause.NO_ROOM,
+                f"its .sra takes {size_text(size)} beside the FASTQ, "
+                f"and {size_text(self._room)} was set aside for all",
+            )
+        self._left -= size + _SLACK
+
+
+def units(
+    resolution: Resolution, reader: OutputDirReader, settings: Settings, by: str
+) -> list[Unit]:
+    """`by` is "run", or as for -e. It must not part a merge group, as "name" never does."""
+    members: dict[str, list[Run]] = defaultdict(list)
+    names = _names_of_groups(resolution.runs, settings.merge) if by == "name" else {}
+    for run in resolution.runs + resolution.local:
+        if is_local(run.accession) or (by == "name" and not settings.merge):
+            id = run.name
+        elif by == "name":
+            id = names[merge.group_of(run, settings.merge or "")]
+        else:
+            id = "" if by == "run" else merge.group_of(run, by)
+        members[id or run.accession].append(run)
+    counts = ((row["run"], row.get("base_count", "")) for row in resolution.metadata)
+    bases = {id: int(count) for id, count in counts if count.isdecimal()}
+    copies = _copies(settings)
+    return [_unit(id, runs, bases, copies, reader, settings) for id, runs in members.items()]
+
+
+def refusal(unit: Unit, settings: Settings) -> Failure | None:
+    """The failure of a unit that can never fit."""
+    if not settings.disk_limit or unit.least <= settings.disk_limit:
+        return None
+    limit = size_text(settings.disk_limit)
+    needs = f"it needs at least {size_text(unit.least)} at once, and the limit on disk is {limit}"
+    return Failure(unit.id, Cause.NO_ROOM, needs)
+
+
+def _names_of_groups(runs: list[Run], by: str | None) -> dict[str, str]:
+    """A merge group goes with the named sample that holds all of it, or else by itself."""
+    groups = merge.groups(runs, by) if by else {}
+    names = {id: {run.name for run in members} for id, members in groups.items()}
+    return {id: (len(given) == 1 and id and given.pop()) or id for id, given in names.items()}
+
+
+def _unit(
+    id: str,
+    runs: list[Run],
+    bases: dict[str, int],
+    copies: int,
+    reader: OutputDirReader,
+    settings: Settings,
+) -> Unit:
+    groups = [*filter(None, merge.groups(runs, settings.merge))] if settings.merge else []
+    certain = least = most = text = 0
+    is_known = True
+    for run in runs:
+        size = run.size + _SLACK * len(run.files)
+        if is_local(run.accession):  # which may be packed anew before it is merged
+            certain += 2 * size * (settings.merge == "name")
+            continue
+        is_known &= all(file.size for file in run.files) and not _lacked_room(reader, run)
+        if not run.convert:
+            certain += size * copies
+            continue
+        certain += size + 3 * _SLACK * copies
+        least += run.size * _LEAST_GROWTH[run.convert] * copies
+        count = bases.get(run.accession, 0)
+        is_known &= bool(count and run.spots)
+        most += largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies
+        text = max(text, text_on_disk(count, run.spots) * copies * run.aligned)
+    peak = certain + max(most, 2 * least) + text
+    if limit := settings.disk_limit:
+        peak = min(peak, limit) if is_known else limit
+    return Unit(id, tuple(runs), tuple(groups), certain, certain + least, peak)
+
+
+def _lacked_room(reader: OutputDirReader, run: Run) -> bool:
+    """Then the archive's figures are no guide, as after a switch to NCBI's copy."""
+    failure = reader.failure(run.accession)
+    is_switched = run.accession in reader.record.switched and not run.convert
+    return is_switched or (failure is not None and failure.cause is Cause.NO_ROOM)
+
+
+def _copies(settings: Settings) -> int:
+    """How often a run's reads lie on disk: as they came, as a copy from the cache, and merged."""
+    copied = settings.link == "copy"
+    if settings.cache and settings.link is None:
+        devices = _devices((settings.cache, settings.output))
+        copied = os.geteuid() == 0 or len(devices) > 1
+    return 1 + (copied and bool(settings.cache)) + bool(settings.merge)
+
+
+def _devices(folders: Iterable[str]) -> set[int]:
+    return {nearest(Path(folder).absolute()).stat().st_dev for folder in folders}
