@@ -28,7 +28,10 @@ from adaptiseq_wf.model.settings import (
 )
 
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
-_ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
+_ON_DISK = (
+    *_EVERY_STEP,
+    *("cache", "link", "skip_md5", "include_technical", "first_reads", "threads"),
+)
 
 _batch_option = click.option(
     "--batch", "batches", metavar="ID", multiple=True, help="Only this batch; repeatable."

@@ -9,6 +9,7 @@ from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json
+from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
@@ -43,6 +44,8 @@ def status(settings: Settings) -> None:
         if group or name not in ("merged", "released")
     ]
     answer(str(Path(state.output).absolute()), *aligned(rows))
+    if cut := [one.id for one in state.done if lacks_reads(one.id, one.flags)]:
+        answer(f"Cut by --first-reads or --first-runs: {first_few(cut, 6)}", colour="yellow")
     summary.show_failures(state.failed, show=answer)
 
 

@@ -12,7 +12,7 @@ from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
-_ORIGINS = {"cache": "from the cache", "present": "already in place"}
+_ORIGINS = {"cut": "cut from whole files", "cache": "from the cache", "present": "already in place"}
 
 
 def _resolved(result: Result) -> str:
@@ -20,7 +20,8 @@ def _resolved(result: Result) -> str:
     if not result.runs:
         return f"Nothing resolved: {len(result.failed):,} failed"
     files = counted(sum(len(run.files) for run in result.runs), "file")
-    size = size_text(sum(run.size for run in result.runs))
+    size = size_text(sum(run.download_size for run in result.runs))
+    size = f"about {size} for the first reads" if any(r.first_reads for r in result.runs) else size
     found = f"{counted(len(result.runs), 'run')} ({files}, {size})"
     if result.failed:
         return f"Partly resolved: {found}, {len(result.failed):,} failed"

@@ -41,7 +41,8 @@ async def convert(
 ) -> Converted:
     """Write the run's FASTQ into the empty `folder`, which the caller publishes or discards.
 
-    It fails before its files and scratch take more than `room`.
+    It fails before its files and scratch take more than `room`. Of a run that is to give only its
+    first reads, it may leave out the others.
     """
     if advice := await in_thread(missing_tools):
         raise RunError(Cause.MISSING_PROGRAM, advice)
@@ -106,21 +107,23 @@ class _Conversion:
         split = "spot" if found.pacbio else "files" if self._technical or many else "3"
         options = [f"--split-{split}", *["--skip-technical"] * (not self._technical)]
         parent = _pipes_folder(settings)
+        spots = min(found.spots, self._run.first_reads or found.spots)
+        part = replace(found, spots=spots, bases=max(1, found.bases * spots // found.spots))
         with workspace(parent, self._run.accession, self._sra, self._aligned) as work:
             files = await stream.dump(
-                work, found, options, self._folder, self._gzip, settings.cpus, self._room
+                work, part, options, self._folder, self._gzip, settings.cpus, self._room
             )
         bases = sum(file.bases for file in files.values())
         expected = found.bases if self._technical else found.biological_bases
-        if bases != expected or not files:
+        if (bases != expected and spots == found.spots) or not files:
             raise ConversionError(f"the files hold {bases:,} bases, of {expected:,} in the run")
         if split == "files" and not self._technical:
-            if any(file.lines != 4 * found.spots for file in files.values()):
+            if any(file.lines != 4 * spots for file in files.values()):
                 raise ConversionError("some spots lack a read, and these need a file of their own")
             # fasterq-dump numbers only the reads that it writes.
             for number, name in enumerate(sorted(files, key=self._number), 1):
                 self._rename(files, name, f"_{number}")
-        return Dump(files, found.spots, found.has_technical and not self._technical)
+        return Dump(files, found.spots, found.has_technical and not self._technical, spots)
 
     async def _fasterq(self, online: bool) -> Dump:
         settings, found = self._settings, self._found
@@ -146,7 +149,7 @@ class _Conversion:
             technical = self._technical_names(numbered)
             files = await in_thread(partial(with_roles, files, self._folder, technical))
         lone = sum(file.lines for name, file in dump.files.items() if name not in numbered)
-        short = [name for name in numbered if dump.files[name].lines + lone != 4 * dump.spots]
+        short = [name for name in numbered if dump.files[name].lines + lone != 4 * dump.written]
         if by_place and short:
             flags.append(Flag.OUT_OF_STEP)
             mates = [file for file in files if file.role in ("R1", "R2")]

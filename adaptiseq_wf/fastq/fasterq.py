@@ -45,4 +45,5 @@ async def dump(work: Workspace, technical: bool, folder: Path, gzip: bool, cpus:
     expected = max(counts.get("reads written", 0), counts.get("reads read", 0) - skipped)
     if (reads := sum(file.lines // 4 for file in files.values())) != expected:
         raise ConversionError(f"the files hold {reads:,} reads, of {expected:,} in the run")
-    return Dump(files, counts["spots read"], counts.get("technical reads", 0) > 0)
+    spots = counts["spots read"]
+    return Dump(files, spots, counts.get("technical reads", 0) > 0, spots)

@@ -17,4 +17,4 @@ def text_on_disk(bases: int, spots: int) -> int:
 
 def require_within(size: int, room: int | None) -> None:
     if room is not None and size > room:
-        raise RunError(Cause.NO_ROOM, "its conversion takes more than the limit on disk leaves")
+        raise RunError(Cause.NO_ROOM, "its FASTQ takes more than the limit on disk leaves")

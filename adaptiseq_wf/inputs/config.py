@@ -272,6 +272,8 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
         raise refuse("parallel", "skip_md5", "axel can write wrong bytes that only the md5 finds")
     if value("merge") and value("format") in ("sra", "submitted"):
         raise refuse("merge", "format", f"only FASTQ can be merged, not {value('format')} files")
+    if value("first_reads") and value("format") == "sra":
+        raise refuse("first_reads", "format", "an .sra file cannot be cut; ask for FASTQ")
     if value("database") == "sra" and value("no_sra_fallback"):
         raise refuse("database", "no_sra_fallback", "one asks for NCBI and the other forbids it")
     if value("database") == "sra" and value("format") == "submitted":

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable
 from enum import StrEnum
 
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.file_names import holds_reads
 from adaptiseq_wf.model.manifest import Role
+from adaptiseq_wf.model.results import Delivery
 
 
 class Flag(StrEnum):
@@ -35,11 +37,16 @@ class Flag(StrEnum):
     GSA_UNLISTED = "files that GSA's run table does not list were left out"
     GSA_NO_MD5 = "no md5 could be had from GSA"
     GSA_NO_FASTQ = "none of the files that were submitted to GSA is named as FASTQ reads"
+    FIRST_READS = "partial: the files hold only the first reads (--first-reads)"
+    SAMPLE_CUT = "partial sample: --first-runs left out some of its runs"
+    STUDY_CUT = "--first-runs left out other runs of its study"
 
 
 LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
+CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
 # These speak of a look-up, not of the files, so the latest look-up decides.
-_OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING)
+_OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS)
+_STUDIES = (Kind.STUDY, Kind.BIOPROJECT, Kind.GSA_PROJECT, Kind.GSA_DATASET)
 _CODES: dict[str, str] = {flag: flag.name.lower() for flag in Flag}
 _FLAGS = {code: flag for flag, code in _CODES.items()}
 
@@ -57,6 +64,20 @@ def as_of_now(flags: tuple[str, ...], resolved: Collection[str]) -> tuple[str, .
     """A delivery's `flags`, given those that its run was last `resolved` with."""
     kept = [flag for flag in flags if flag in resolved or flag not in _OF_A_LOOKUP]
     return (*kept, *(flag for flag in _OF_A_LOOKUP if flag in resolved and flag not in kept))
+
+
+def lacks_reads(id: str, flags: Collection[str]) -> bool:
+    """Whether --first-reads or --first-runs has taken reads from this sample or merge group."""
+    if Flag.FIRST_READS in flags or Flag.SAMPLE_CUT in flags:
+        return True
+    return Flag.STUDY_CUT in flags and kind_of(id) in _STUDIES
+
+
+def is_partial(delivery: Delivery) -> bool:
+    """Whether its files hold less than their names say."""
+    if delivery.parts:
+        return lacks_reads(delivery.id, delivery.flags)
+    return Flag.FIRST_READS in delivery.flags
 
 
 def layout_flag(layout: str, roles: Collection[Role], source: str = "") -> Flag | None:

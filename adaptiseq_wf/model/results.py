@@ -45,7 +45,7 @@ class Delivery(Struct, frozen=True):
     files: tuple[DeliveredFile, ...]
     check: str
     flags: tuple[str, ...] = ()
-    origin: Literal["downloaded", "converted", "merged", "cache", "present"] = "downloaded"
+    origin: Literal["downloaded", "converted", "merged", "cut", "cache", "present"] = "downloaded"
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
 
 

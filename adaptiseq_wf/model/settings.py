@@ -62,7 +62,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     format: Annotated[
         Format | None,
-        about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
+        about(WHAT, "What to deliver. Unset: sra, unless an option needs FASTQ.", content=True),
     ] = None
     gzip: Annotated[
         bool, about(WHAT, "Deliver .fastq.gz: ENA's, else converted.", short="-g", content=True)
@@ -281,7 +281,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return "fastq.gz"
         if self.fastq:
             return "fastq"
-        return self.format or ("fastq.gz" if self.merge else "sra")
+        return self.format or ("fastq.gz" if self.merge or self.first_reads else "sra")
 
     def for_pipeline(self) -> Self:
         """A pipeline wants reads, so there the format is fastq.gz unless another is named."""

@@ -9,7 +9,7 @@ from adaptiseq_wf import archives
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.events import Listener
-from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
 from adaptiseq_wf.model.settings import Settings
@@ -78,7 +78,8 @@ def resolution_of(
         if leads and earlier.resolve_keys.get(id) == resolve_key:
             by_geo = any(kind_of(one) in (Kind.GEO_SERIES, Kind.GEO_SAMPLE) for one in leads)
             old = replace(run, asked=tuple(sorted(leads)), geo_samples=run.geo_samples * by_geo)
-            old = keys.with_options(replace(old, options=()), settings)
+            flags = tuple(flag for flag in run.flags if flag not in CUT_FLAGS)
+            old = keys.with_options(replace(old, options=(), flags=flags), settings)
             if id not in runs:
                 kept.add(id)
             runs[id] = also_asked(runs.get(id, old), old)
@@ -108,12 +109,15 @@ def resolution_of(
 def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
     """Delivered files stay when another archive's have become the first choice."""
     is_delivered = reader.is_logged(run.accession, keys.output_keys(earlier)[-1])
+    is_delivered &= earlier.first_reads in (0, run.first_reads)
+    is_delivered |= bool(earlier.first_reads) and reader.holds(earlier.whole)
     if run.source == earlier.source or not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
         return run
+    earlier = earlier.with_first_reads(run.first_reads)
     if earlier.convert and run.options != earlier.options:
         return run
     lacking = (Flag.READ_MISSING,) if Flag.NCBI_FOR_READ in run.flags else ()
-    flags = tuple(dict.fromkeys((*earlier.flags, *lacking)))
+    flags = tuple(f for f in dict.fromkeys((*earlier.flags, *lacking)) if f not in CUT_FLAGS)
     return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags)
 
 

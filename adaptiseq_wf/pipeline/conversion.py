@@ -21,7 +21,7 @@ from adaptiseq_wf.system.drafts import draft_folder
 class Converter:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._one_at_a_time = asyncio.Semaphore(1)  # each has all the threads that -t allows
+        self.one_at_a_time = asyncio.Semaphore(1)  # each has all the threads that -t allows
 
     async def reuse(self, run: Run) -> tuple[Delivery, str] | None:
         """An earlier conversion and its key, from the folder or the cache."""
@@ -30,32 +30,33 @@ class Converter:
             return await job.disk(self._reuse, run)
 
     async def convert(self, run: Run, sra: VerifiedFile) -> tuple[Delivery, str]:
-        from adaptiseq_wf.fastq.convert import convert
-
         job, cache = self._job, self._job.cache
         output_key = keys.conversion_key(run)
         if keys.plain(sra.key) != sra.key:
             output_key = keys.unchecked(output_key)
-        async with job.holding(self._locks(run), self._one_at_a_time, run.accession):
+        async with job.holding(self._locks(run), self.one_at_a_time, run.accession):
             if found := await job.disk(self._reuse, run):
                 return found
             with draft_folder(cache.root / PARTS if cache else job.folder.state) as folder:
-                settings = keys.settings_for(run, job.settings)
-                allowance, source = job.allowances.get(run.accession), job.folder.data / sra.name
-                room = allowance.for_fastq if allowance else None
-                converted = await convert(run, source, folder, settings, room)
-                if allowance:
-                    allowance.add_fastq(sum(file.size for file in converted.files))
-                seen = await job.disk(flags_of, run, converted.files, folder)
-                made = Delivery(
-                    run.accession,
-                    converted.files,
-                    f"{', '.join(sra.checks)}; {converted.check}",
-                    tuple(dict.fromkeys((*seen, *converted.flags))),
-                )
+                made = await self.convert_into(run, sra, folder)
                 if not await job.disk(derived_files.publish, job, output_key, made, folder, cache):
                     raise RunError(Cause.CONVERSION, "its files were pruned from the cache at once")
         return replace(made, origin="converted"), output_key
+
+    async def convert_into(self, run: Run, sra: VerifiedFile, folder: Path) -> Delivery:
+        from adaptiseq_wf.fastq.convert import convert
+
+        job = self._job
+        settings = keys.settings_for(run, job.settings)
+        allowance, source = job.allowances.get(run.accession), job.folder.data / sra.name
+        room = allowance.for_fastq if allowance else None
+        converted = await convert(run, source, folder, settings, room)
+        if allowance:
+            allowance.add_fastq(sum(file.size for file in converted.files))
+        seen = await job.disk(flags_of, run, converted.files, folder)
+        check = f"{', '.join(sra.checks)}; {converted.check}"
+        flags = tuple(dict.fromkeys((*seen, *converted.flags)))
+        return Delivery(run.accession, converted.files, check, flags)
 
     def _reuse(self, run: Run) -> tuple[Delivery, str] | None:
         job = self._job

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.flags import is_partial
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline.file_fetcher import link_out
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Made
 
 
@@ -17,7 +19,7 @@ def reuse(job: Job, output_key: str, cache: Cache | None) -> Delivery | None:
     """What `output_key` came to before, if the folder or the cache still has it. Blocks."""
     with job.folder.locked():
         made = job.folder.record.made.get(output_key)
-    if made and all(_is_there(job, output_key, made, file) for file in made.files):
+    if made and all(is_there(job.folder, output_key, made, file) for file in made.files):
         return made
     made = cache.conversion(output_key) if cache else None
     if cache and made and _link_all(job, cache, output_key, made):
@@ -41,25 +43,33 @@ def publish(job: Job, output_key: str, made: Delivery, folder: Path, cache: Cach
         return _link_all(job, cache, output_key, made)
     job.folder.commit([Made(output_key, made)])  # first, so that after a kill the files are known
     for file in made.files:
-        if not _is_there(job, output_key, made, file):
+        if not is_there(job.folder, output_key, made, file):
             job.folder.clear(file.name)
             (folder / file.name).replace(job.folder.data / file.name)
             key = keys.derived_file_key(output_key, file.name)
-            job.folder.record_file(file.name, key, made.id, file.md5, (made.check,))
+            job.folder.record_file(
+                file.name, key, made.id, file.md5, (made.check,), temporary=is_partial(made)
+            )
     return True
 
 
-def _is_there(job: Job, output_key: str, made: Delivery, file: DeliveredFile) -> bool:
+def is_there(folder: OutputDir, output_key: str, made: Delivery, file: DeliveredFile) -> bool:
     key = keys.derived_file_key(output_key, file.name)
-    known = job.folder.unchanged(file.name, [key])
+    known = folder.unchanged(file.name, [key])
     if known and known.md5 == file.md5:
         return True
-    return bool(job.folder.adopt(file.name, key, made.id, file.size, file.md5, (made.check,)))
+    other = folder.record.files.get(file.name)
+    if is_partial(made) and other and other.key != key:
+        return False  # the whole file of a short run can have the same bytes
+    known = folder.adopt(file.name, key, made.id, file.size, file.md5, (made.check,))
+    if known and is_partial(made):
+        folder.commit([replace(known, temporary=True)])
+    return bool(known)
 
 
 def _link_all(job: Job, cache: Cache, output_key: str, made: Delivery) -> bool:
     for file in made.files:
-        if _is_there(job, output_key, made, file):
+        if is_there(job.folder, output_key, made, file):
             continue
         key = keys.derived_file_key(output_key, file.name)
         with cache.lock(key).held():

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError, writing
 from adaptiseq_wf.model.events import Listener, Notice
@@ -23,11 +24,13 @@ from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile, Threads
 from adaptiseq_wf.transfer.part_meta import foreign_files
+from adaptiseq_wf.transfer.prefix import PrefixTransfer, Reader
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
 DISK_THREADS = 16
 
+R = TypeVar("R", bound=Reader)
 Check = Callable[[Path], Awaitable[None]]
 EarlyCheck = Callable[[bytes], Awaitable[None]]  # of a file's start
 
@@ -62,6 +65,9 @@ class Downloader:
             settings, self._meter, self._pool.files_at_once, listener
         )
         self._routes = Routes(settings, aspera="aspera" in self._external.programs)
+        self._has_programs = settings.aspera or settings.engine == "classic"
+        own = Routes(replace(settings, engine="segmented"), aspera=False)
+        self._own_routes = own if self._has_programs else self._routes
         self._threads = Threads(
             ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
         )
@@ -80,6 +86,29 @@ class Downloader:
         host = self._routes.first_host(file, time.monotonic())
         async with self._pool.slot(host, file.size) as slot, AsyncExitStack() as partials:
             yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
+
+    async def start_of(self, file: File, new_reader: Callable[[], R]) -> tuple[R, bool]:
+        """Feed a reader the start of a file. Also says if that was all, with the right md5."""
+        settings, routes, threads = self._settings, self._own_routes, self._threads.hashing
+        if self._has_programs:
+            self._listener(Notice("wget, axel and ascp fetch only whole files, so none is used"))
+        expected = "" if settings.skip_md5 else file.md5
+        # Its size is not known beforehand, and is seldom worth tuning for.
+        async with self._pool.slot(routes.first_host(file, time.monotonic()), 0) as slot:
+            attempts = Attempts(file, routes, settings.retry_wait, self._listener, time.monotonic())
+            while True:
+                reader, wrong_md5 = await in_thread(new_reader, self._threads.disk), ""
+                transfer = PrefixTransfer(file, reader, attempts, self._meter, threads)
+                try:
+                    await self._pool.serve(slot, transfer)
+                    if expected and transfer.md5 not in ("", expected):
+                        wrong_md5 = transfer.md5
+                        raise BadCopy(f"its md5 is {wrong_md5}, not {expected}")
+                except BadCopy as reason:
+                    attempts.bad_copy(str(reason), wrong_md5, time.monotonic())
+                else:
+                    self._pool.count_finished(slot)
+                    return reader, bool(expected and transfer.md5)
 
     async def _rounds(
         self,

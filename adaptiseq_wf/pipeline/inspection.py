@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, InputError, RunError
 from adaptiseq_wf.model.events import Listener, Notice, Planned
+from adaptiseq_wf.model.flags import is_partial
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.results import (
     DeliveredFile,
@@ -44,7 +45,7 @@ def status(folder: Path) -> Status:
             failed.append(Failure(id, Cause.CHANGED, "a file is gone, or has another size"))
     for run in stored_resolution(reader).runs:
         if run.accession not in reader.record.states:
-            pending.append(Pending(run.accession, 0, run.size))
+            pending.append(Pending(run.accession, 0, run.download_size))
     return Status(
         output=str(folder.absolute()),
         done=done,
@@ -98,6 +99,8 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         now = await job.disk(status, job.root)
         if pending := [run.id for run in (*now.partial, *now.waiting)]:
             job.emit(Notice(f"not delivered yet, so not checked: {first_few(pending, 6)}"))
+        if partial := [run.id for run in runs if is_partial(run)]:
+            job.emit(Notice(f"partial, so checked only as delivered: {first_few(partial, 6)}"))
         result = await job.finish()
         return Verification(
             output=result.output,

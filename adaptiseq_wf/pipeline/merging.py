@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.fastq import local_reads, merge
 from adaptiseq_wf.model.accessions import kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.flags import as_of_now, is_partial
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.samples import local_deliveries
@@ -16,6 +17,7 @@ from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.pipeline.partial_files import beside_whole, remove_outdated
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.space import require_room
 from adaptiseq_wf.store import keys
@@ -97,6 +99,7 @@ def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
                     else f"the runs of {group.id} have changed, so its merged files have left "
                     "success.log and the samplesheet; -e merges them again"
                 )
+        remove_outdated(folder, ())
 
 
 def merge_key_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:
@@ -141,7 +144,10 @@ async def _merge(job: Job, group: merge.Merge, delivered: Mapping[str, Delivery]
                 made = Delivery(
                     group.id, tuple(files), "size of the parts", group.flags, "merged", group.runs
                 )
-                await job.disk(_outgrown, job.folder, group)
+                if not is_partial(made) or job.folder.layout == "workflow":
+                    await job.disk(_outgrown, job.folder, group)
+                made = await job.disk(beside_whole, job.folder, made, folder)
                 await job.disk(derived_files.publish, job, output_key, made, folder, None)
+        made = replace(made, flags=as_of_now(made.flags, group.flags))
         await job.disk(job.log_delivery, made, output_key)
     return made

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.run_plan import partial_size
 from adaptiseq_wf.pipeline.units import Unit
@@ -125,7 +126,8 @@ def _by_owner(reader: OutputDirReader) -> Owned:
 def _forms(reader: OutputDirReader, unit: Unit) -> list[Run]:
     """Its runs as they were resolved, and as NCBI's copies that stand in for any."""
     switches = (reader.record.switched.get(run.accession) for run in unit.fetched)
-    return unit.fetched + [switch.run for switch in switches if switch]
+    runs = unit.fetched + [switch.run for switch in switches if switch]
+    return [run for run in runs if run.convert or not run.first_reads]  # or no whole file is theirs
 
 
 def _files(reader: OutputDirReader, unit: Unit, owned: Owned) -> list[VerifiedFile]:
@@ -142,6 +144,11 @@ def _files(reader: OutputDirReader, unit: Unit, owned: Owned) -> list[VerifiedFi
     files = {file.name: file for id in unit.ids for file in owned.get(id, ())}
     # Runs can share a file, which then has only one of them as its owner.
     files |= {f.name: record.files[f.name] for r in runs for f in r.files if f.name in record.files}
+    # Beside partial files, which are all temporary, whole ones of an earlier request may lie.
+    flags = {flag for run in unit.fetched for flag in run.flags}
+    is_cut = any(run.first_reads for run in unit.fetched)
+    partial = unit.ids if is_cut else [id for id in unit.groups if lacks_reads(id, flags)]
+    other |= {(f.name, f.file_stat.size) for f in files.values() if f.owner in partial}
     return [f for f in files.values() if f.temporary or (f.name, f.file_stat.size) not in other]
 
 

@@ -23,7 +23,7 @@ from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.run_queue import RunQueue
-from adaptiseq_wf.pipeline.selection import require_names, selected
+from adaptiseq_wf.pipeline.selection import is_selective, require_names, selected
 from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.pipeline.sync_outdir import (
     add_attributes,
@@ -159,7 +159,8 @@ async def _add(
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
         # Tests and names are checked against all the runs before any is fetched.
-        early = _after(opening, take) if take and not (request.where or request.samples) else None
+        is_checked = is_selective(request, settings) or request.samples
+        early = _after(opening, take) if take and not is_checked else None
         answer = await ask_archives(asking, settings, job.emit, early)
     found = resolution_of(request, answer, earlier, known, job.folder, settings)
     found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
@@ -197,7 +198,7 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run
                 and Flag.READS_UNCHECKED not in run.flags
             ):
                 found[id] = run
-    for run in earlier.excluded.runs if request.where else ():
+    for run in earlier.excluded.runs if is_selective(request, settings) else ():
         if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
             found[run.accession] = run
     return found

@@ -31,7 +31,7 @@ Row = dict[str, str]
 
 
 class Excluded(Struct, frozen=True):
-    """What --where has left out. It is kept, so that another test needs no look-up."""
+    """What --where and --first-runs leave out. It is kept, so that a change needs no look-up."""
 
     runs: list[Run] = []
     metadata: list[Row] = []
@@ -125,11 +125,12 @@ def added(
     for run in found.runs:
         id, old = run.accession, runs.get(run.accession)
         runs[id] = also_asked(run, old)
-        if old and earlier.resolve_keys.get(id) != resolve_keys[id] and reader.holds(old):
+        is_other = earlier.resolve_keys.get(id) != resolve_keys[id]
+        if old and is_other and reader.holds(old if settings.metadata else old.whole):
             if settings.metadata:  # which names no files
                 runs[id], resolve_keys[id] = also_asked(old, run), earlier.resolve_keys.get(id, "")
             else:
-                superseded.append(old)
+                superseded.append(old.whole)
     distinct = {keys.output_keys(old)[-1]: old for old in superseded if reader.holds(old)}
     for run in runs.values() if distinct else ():
         distinct.pop(keys.output_keys(run)[-1], None)

@@ -13,6 +13,7 @@ from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline.better_copy import BetterCopies, FlatQualities
 from adaptiseq_wf.pipeline.conversion import Converter, flags_of
 from adaptiseq_wf.pipeline.file_fetcher import FileFetcher, Origin
+from adaptiseq_wf.pipeline.first_reads import FirstReads
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
 from adaptiseq_wf.store import keys
@@ -27,6 +28,7 @@ class RunDelivery:
     def __init__(self, job: Job, *, online: bool) -> None:
         self._job, self._online = job, online
         self._converter, self.better = Converter(job), BetterCopies(job)
+        self._first_reads = FirstReads(job, self._converter, online=online)
         self._brought: set[str] = set()  # the names that this job has put into the folder
 
     @cached_property
@@ -39,7 +41,10 @@ class RunDelivery:
         job, run = self._job, plan.run
         if plan.delivery:  # flat, and NCBI could not be asked at the time
             return await self._ask_again(run, plan.delivery)
-        found = await self._converter.reuse(run) if plan.made else None
+        maker = self._first_reads if run.first_reads else self._converter
+        found = await maker.reuse(run) if plan.made else None
+        if found is None and run.first_reads and not run.convert:
+            found = await self._first_reads.fetch(run)
         if found is None:
             converting &= bool(run.convert)
             if converting and self.missing_tools:
@@ -51,9 +56,9 @@ class RunDelivery:
             if not converting:
                 return await self._unless_flat(run, await job.disk(self._described, run, fetched))
             sra = next(k for f, (k, _) in zip(run.files, fetched, strict=True) if f.role == "sra")
-            found = await self._converter.convert(run, sra)
+            found = await maker.convert(run, sra)
         delivery = replace(found[0], flags=as_of_now(found[0].flags, run.flags))
-        for file in delivery.files:  # a download of ENA's FASTQ may have been begun
+        for file in () if run.first_reads else delivery.files:  # ENA's FASTQ may have been begun
             await job.disk(remove_partial, part_of(job.folder.data / file.name))
         await job.disk(job.log_delivery, delivery, found[1])
         await job.disk(self.remove_sources, run)
@@ -118,8 +123,11 @@ class RunDelivery:
             folder.commit([replace(known, temporary=temporary) for known in ours if known])
 
     def remove_sources(self, run: Run) -> None:
+        folder = self._job.folder
         for file in run.files:
-            self._job.folder.remove_temporary(file.name)
+            known = folder.record.files.get(file.name)
+            if known and keys.plain(known.key) == keys.file_key(run, file):  # not its first reads
+                folder.remove_temporary(file.name)
 
     async def _fetch(self, plan: RunPlan, *, passing: bool) -> Fetched:
         """Every file of a run. One that fails does not stop its mate, whose bytes will keep."""

@@ -42,11 +42,11 @@ def settled(
 ) -> RunPlan | None:
     """The run's delivery, if it is in place. Unless it must be `converted`, its .sra will do."""
     run = reader.as_delivered(run)
-    if run.convert:
+    if run.convert or run.first_reads:
         for output_key in keys.accepted(keys.conversion_key(run), settings):
             if made := reader.made(output_key):
                 return RunPlan(run, output_key, made)
-        if converted:
+        if converted or not run.convert:
             return None
     done = reader.done(run.accession)
     if done is None or done.output_key != keys.download_key(run):
@@ -65,10 +65,12 @@ def plan_run(
         return plan
     run = reader.as_delivered(run)
     files = tuple(_file_plan(reader, cache, run, file, settings) for file in run.files)
+    output_key = keys.output_keys(run)[-1]
     if not run.convert:
-        return RunPlan(run, keys.download_key(run), files=files)
-    output_key = keys.conversion_key(run)
+        return RunPlan(run, output_key, files=files)
     accepted = keys.accepted(output_key, settings)
+    if run.first_reads:  # which can be cut from a whole conversion
+        accepted += keys.accepted(keys.conversion_key(run.whole), settings)
     if any(map(reader.has_made, accepted)):
         return RunPlan(run, output_key, made="present", files=files)
     cached = cache and any(map(cache.conversion, accepted))
@@ -101,5 +103,5 @@ def _file_plan(
         taken=taken,
         present=file_stat is not None and file_stat.size == file.size,
         cached=is_cached(cache, key),
-        held=partial_size(part),
+        held=0 if run.first_reads and not run.convert else partial_size(part),
     )

@@ -15,6 +15,7 @@ from adaptiseq_wf.model.results import OUTDATED, Failure
 from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
+from adaptiseq_wf.pipeline.partial_files import remove_outdated
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_run
 from adaptiseq_wf.pipeline.space import Space
@@ -119,6 +120,7 @@ class RunQueue:
         plans, refused = [], []
         entries: list[Entry] = []
         with folder.locked():
+            remove_outdated(folder, runs)
             for run in runs:
                 pause()
                 plan = plan_run(folder, job.cache, run, job.settings, self._converting)
@@ -152,8 +154,9 @@ class RunQueue:
         files = tuple(
             (file_plan.file.name, file_plan.key, str(cache.part(file_plan.key)) if cache else "")
             for file_plan in plan.files
+            if plan.run.convert or not plan.run.first_reads
         )
-        return Waiting(plan.run.accession, plan.run.size, files)
+        return Waiting(plan.run.accession, plan.run.download_size, files)
 
     async def _work(self, source: str) -> None:
         queue = self._queues[source]

@@ -1,4 +1,4 @@
-"""From all the runs of a request to those that meet --where, each under one name."""
+"""From all the runs of a request to those that --where and --first-runs leave, under one name."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.tables import column_name
@@ -15,14 +14,18 @@ from adaptiseq_wf.inputs.where import may_meet, parse_where, select
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, without
+from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, with_runs, without
 from adaptiseq_wf.pipeline.samplesheets import CELLRANGER
 from adaptiseq_wf.store.output_reader import OutputDirReader
+
+_GROUPS = (NAME_COLUMN, "experiment", "sample", "secondary_sample", "study", "secondary_study")
 
 
 async def selected(
@@ -42,12 +45,22 @@ async def selected(
                 f"could not be asked for: {next(iter(unanswered.values()))}"
             )
         total, found = len(found.metadata), _filtered(request, found, attributes)
-        batches = {run.accession: run.batch for run in earlier.runs}
-        found = replace(found, runs=assign_batches(found.runs, settings, batches))
         listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
+    if settings.first_runs:
+        total, found = len(found.metadata), _first_runs(request, found, settings.first_runs)
+        listener(Notice(f"--first-runs keeps {len(found.metadata):,} of {total:,} runs"))
+    if is_selective(request, settings):
+        found = with_runs(found, found.runs, earlier, reader.record.files, settings)
+    if settings.first_reads and found.local:
+        listener(Notice("--first-reads leaves your local reads whole"))
     _check_names(found, merging=settings.merge == "name")
     _spare_local_reads(found, reader, settings.merge)
     return found
+
+
+def is_selective(request: Request, settings: Settings) -> bool:
+    """Whether some runs may be left out, so that none is sure to stay until all are known."""
+    return bool(request.where or settings.first_runs)
 
 
 def require_names(settings: Settings, named: Sized) -> None:
@@ -101,18 +114,43 @@ def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) 
         local = [cells for cells in local if rows and not tested.isdisjoint(cells)]
     chosen = select(rows + [cells | {"run": ""} for cells in local], tests, columns)
     out = {row["run"] for row in rows} - {row["run"] for row in chosen}
-    kept = without(found, out)
+    return _leave_out(replace(found, samples=kept_local(request)), out)
+
+
+def _first_runs(request: Request, found: Resolution, count: int) -> Resolution:
+    """In the order of the user's accessions, and within each by the number of the run."""
+    places = {id: place for place, id in enumerate(request.accessions)}
+    unheard = {failure.id for failure in found.failures if failure.cause in UNANSWERED}
+
+    def order(row: Row) -> tuple[int, int, str]:
+        asked = (row["run"], *row.get("accession", "").split(";"))
+        return min(places.get(id, len(places)) for id in asked), len(row["run"]), row["run"]
+
+    later = [row for row in sorted(found.metadata, key=order)[count:] if row["run"] not in unheard]
+    cut = {row.get(column) for row in later for column in _GROUPS} - {""}
+    found = _leave_out(found, {row["run"] for row in later})
+
+    def flagged(run: Run) -> Run:
+        if not cut.isdisjoint((run.name, run.experiment, run.sample)):
+            return replace(run, flags=(*run.flags, Flag.SAMPLE_CUT))
+        return replace(run, flags=(*run.flags, Flag.STUDY_CUT)) if run.study in cut else run
+
+    return replace(found, runs=[*map(flagged, found.runs)])
+
+
+def _leave_out(found: Resolution, out: set[str]) -> Resolution:
+    kept, before = without(found, out), found.excluded
     names = {row.get(NAME_COLUMN) for row in kept.metadata}
     failed = {failure.id for failure in kept.failures}
     failed.update(series for series, ids in found.failed_samples.items() if failed & set(ids))
     samples = []
-    for sample in kept_local(request):
+    for sample in found.samples:
         if sample.local or sample.name in names or not failed.isdisjoint(sample.accessions):
             samples.append(sample)
     excluded = Excluded(
-        [replace(run, batch="") for run in found.runs if run.accession in out],
-        [row for row in found.metadata if row["run"] in out],
-        [failure for failure in found.failures if failure.id in out],
+        before.runs + [replace(run, batch="") for run in found.runs if run.accession in out],
+        before.metadata + [row for row in found.metadata if row["run"] in out],
+        before.failures + [failure for failure in found.failures if failure.id in out],
     )
     return replace(kept, samples=samples, excluded=excluded)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from adaptiseq_wf.fastq.merge import group_of
 from adaptiseq_wf.model.errors import DiskFullError
 from adaptiseq_wf.model.events import Planned
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.run_plan import RunPlan
@@ -42,36 +43,38 @@ class Space:
     def measure(self) -> None:
         """Start from the present free space. What was added before must be on disk by now."""
         self._free = {place: free_space(place) for place in (self._output, self._store)}
-        self._written, self._copied = self._absent - self._partial, 0
+        self._written, self._copied, self._guessed = self._absent - self._partial, 0, 0
 
     def add(self, plans: Iterable[RunPlan], *, converting: bool) -> None:
         for plan in plans:
             run = plan.run
             self._runs.add(run.accession)
             self._files += len(run.files)
-            self._size += run.size
+            self._size += run.download_size
             self._merged += self._to_merge(plan)
             if plan.made == "cache":
-                self._cached += run.size
+                self._cached += run.download_size
                 continue
             if plan.delivery or plan.made:
-                self._present += run.size
+                self._present += run.download_size
                 continue
             for file_plan in plan.files:
-                size = file_plan.file.size
+                size = run.wanted_of(file_plan.file)
                 if file_plan.present:
                     self._present += size
                     continue
-                if self._copies and not run.convert and self._is_new(file_plan.file.name, "copy"):
+                is_linked = not (run.convert or run.first_reads)
+                if self._copies and is_linked and self._is_new(file_plan.file.name, "copy"):
                     self._copied += size
                 if file_plan.cached:
                     self._cached += size
                 elif self._is_new("" if self._by_content else file_plan.file.name, file_plan.key):
                     self._absent_files += 1
                     self._absent += size
+                    self._guessed += size * bool(run.first_reads and not run.convert)
                     self._partial += min(file_plan.held, size)
             if run.convert and converting:
-                self._converted += int(run.size * _GROWTH[run.convert])
+                self._converted += _fastq_size(run)
                 text = 2 * run.size * _GROWTH["fastq"] * run.aligned
                 self._scratch = max(self._scratch, int(text))
 
@@ -85,7 +88,7 @@ class Space:
         if by is None:
             return 0
         if plan.delivery is None:
-            return int(run.size * _GROWTH.get(run.convert, 1))
+            return _fastq_size(run)
         if self._reader.done(group_of(run, by)):
             return 0
         return sum(file.size for file in plan.delivery.files)
@@ -112,7 +115,7 @@ class Space:
     def check(self) -> None:
         """Refuse what is certain not to fit."""
         self.check_limit()
-        needed = self._absent - self._partial - self._written
+        needed = self._absent - self._partial - self._written - self._guessed
         wanted = (
             [(self._store, needed), (self._output, self._copied)]
             if self._apart
@@ -140,6 +143,13 @@ class Space:
         first = 0 if self._apart else estimate.needed - self._written + self._converted
         if self._merged and output is not None and first + self._copied + self._merged > output:
             yield _MERGE_TIGHT
+
+
+def _fastq_size(run: Run) -> int:
+    if not run.convert:
+        return run.download_size
+    share = run.first_reads / run.spots if 0 < run.first_reads < run.spots else 1
+    return int(run.size * _GROWTH[run.convert] * share)
 
 
 def require_room(place: Path, size: int) -> None:

@@ -95,7 +95,7 @@ async def deliver_units(
     async with Job(settings, listener) as job:
         await job.open()
         job.result.runs = [run for unit in units for run in unit.fetched]
-        size = sum(run.size for run in job.result.runs)
+        size = sum(run.download_size for run in job.result.runs)
         files = sum(len(run.files) for run in job.result.runs)
         job.emit(Planned(len(job.result.runs), files, size))
         delivery = UnitDelivery(job, resolution)

@@ -13,6 +13,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
+from adaptiseq_wf.pipeline.partial_files import remove_outdated
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
@@ -43,7 +44,8 @@ def add_request(
         if unlisted := [
             r.accession for r in earlier.runs if r.accession in out and folder.holds(r)
         ]:
-            folder.notify(f"--where takes {first_few(unlisted)} out of the tables; the files stay")
+            option = "--first-runs" if settings.first_runs else "--where"
+            folder.notify(f"{option} takes {first_few(unlisted)} out of the tables; the files stay")
         _store(folder, earlier, resolution)
         folder.commit([Forgotten(id) for id in back])  # asked for again, so no longer given up
     return resolution
@@ -70,6 +72,7 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
     with folder.locked():
         _store(folder, stored_resolution(folder), resolution)
         folder.commit([Forgotten(id) for id in folder.record.given_up])
+        remove_outdated(folder, resolution.runs, others=True)
         stale = {id for id in folder.record.states if id not in failures and not is_current(id)}
         owners = (runs.keys() | groups.keys()) - stale
         # In a flat folder a merge may be the command's, and the only copy of its reads.
@@ -89,6 +92,7 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
         folder.commit(entries)
         for file in files:
             (folder.data / file.name).unlink()
+        remove_outdated(folder, ())  # the merges that have just lost their lines
 
 
 def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:

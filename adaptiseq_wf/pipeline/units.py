@@ -118,14 +118,22 @@ def _unit(
             certain += 2 * size * (settings.merge == "name")
             continue
         is_known &= all(file.size for file in run.files) and not _lacked_room(reader, run)
+        if run.first_reads and not run.convert:
+            certain += _SLACK * len(run.files) * copies
+            largest = max((min(3 * run.wanted_of(f), 2 * f.size) for f in run.files), default=0)
+            most += largest * len(run.files) * copies  # the files get equal shares
+            continue
         if not run.convert:
             certain += size * copies
             continue
         certain += size + 3 * _SLACK * copies
-        least += run.size * _LEAST_GROWTH[run.convert] * copies
+        share = run.first_reads / run.spots if 0 < run.first_reads < run.spots else 1
+        made = 1 if run.aligned else share  # an aligned run is converted whole
+        made += 2 * share * bool(run.first_reads)  # which is then cut, into equal shares
+        least += int(run.size * _LEAST_GROWTH[run.convert] * copies * share)
         count = bases.get(run.accession, 0)
         is_known &= bool(count and run.spots)
-        most += largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies
+        most += int(largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies * made)
         text = max(text, text_on_disk(count, run.spots) * copies * run.aligned)
     peak = certain + max(most, 2 * least) + text
     if limit := settings.disk_limit:

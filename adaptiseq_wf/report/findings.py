@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
@@ -75,6 +76,8 @@ def headline(result: Result) -> str:
     """Tell success, partial failure and total failure apart."""
     groups = sum(1 for delivery in result.delivered if delivery.parts)
     kinds = runs_and_groups(len(result.delivered) - groups, groups)
+    if partial := sum(lacks_reads(one.id, one.flags) for one in result.delivered):
+        kinds += f" ({'all' if partial == len(result.delivered) else f'{partial:,}'} partial)"
     if not result.delivered:
         return (
             f"Nothing delivered: {len(result.failed):,} failed"

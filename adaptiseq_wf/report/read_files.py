@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import is_local, local_deliveries
@@ -49,7 +50,8 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
             if all(Path(file.name).exists() for file in run.files):
                 found.append(_reads(id, sample, (run,), local[id].files, ()))
         elif deliveries is None:
-            found.append(_reads(id, sample, (run,), expected_files(run), run.flags))
+            flags = run.flags + (Flag.FIRST_READS,) * bool(run.first_reads)
+            found.append(_reads(id, sample, (run,), expected_files(run), flags))
         elif id in deliveries:
             found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))
     return sorted(found, key=lambda reads: (reads.sample, reads.id))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.inputs.tables import column_name, table_text
+from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
@@ -16,12 +17,13 @@ DEFAULT_COLUMNS = (
     "sample,fastq_1,fastq_2,fastq_unpaired,fastq_other,run_accession,experiment_accession,"
     "sample_accession,study_accession,geo_sample,instrument_platform,organism,sample_title"
 )
+PARTIAL = "partial"  # the last of our columns, if a sample is cut by --first-reads or --first-runs
 GONE = "the local reads are no longer there"
 PIPELINES = {name: rules.columns for name, rules in RULES.items()}
 # They say which reads a row is, and a column of the user's holds one value for a whole sample.
 _NEVER_REPLACED = (
     *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
-    *("run", "run_accession", "fastq_unpaired", "fastq_other"),
+    *("run", "run_accession", "fastq_unpaired", "fastq_other", PARTIAL),
 )
 
 
@@ -44,8 +46,12 @@ def samplesheet_rows(
     samples: Sequence[NamedSample],
 ) -> tuple[list[str], list[Row]]:
     """The user's own columns fill those of the same name, and the rest of them come last."""
-    rows, _ = _sheet(all_reads(runs, deliveries), folder.absolute(), pipeline)
+    found = all_reads(runs, deliveries)
+    rows, _ = _sheet(found, folder.absolute(), pipeline)
     ours = (PIPELINES[pipeline] if pipeline else DEFAULT_COLUMNS).split(",")
+    if partial := {reads.sample for reads in found if lacks_reads(reads.id, reads.flags)}:
+        ours.append(PARTIAL)
+        rows = [row | {PARTIAL: str(row[NAME_COLUMN] in partial).lower()} for row in rows]
     titles = {column_name(title): title for title in ours}
     own: dict[str, Row] = {}
     for sample in samples:

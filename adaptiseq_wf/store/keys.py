@@ -75,13 +75,16 @@ def download_key(run: Run) -> str:
 
 
 def conversion_key(run: Run) -> str:
+    """Names the files that we make of a run: by conversion, or of its first reads."""
     shaped = digest(run.accession, download_key(run), run.convert, _TECHNICAL in run.options)
     return f"{shaped}-{_label(run.accession, run.source)}"
 
 
 def output_keys(run: Run) -> tuple[str, ...]:
     """The keys of a run's download and of its conversion, if it has one. The last is final."""
-    return (download_key(run), conversion_key(run)) if run.convert else (download_key(run),)
+    if run.convert:
+        return download_key(run), conversion_key(run)
+    return (conversion_key(run),) if run.first_reads else (download_key(run),)
 
 
 def derived_file_key(output_key: str, name: str) -> str:
@@ -112,6 +115,7 @@ def _content_defaults(kind: type[Settings]) -> dict[str, object]:
 def with_options(run: Run, settings: Settings) -> Run:
     """`run`, with the options of `settings` as well as its own."""
     more = [option for option in options(settings) if run.convert or option != _TECHNICAL]
+    run = run.whole if settings.first_reads else run
     return replace(run, options=tuple(sorted({*run.options, *more}))) if more else run
 
 
@@ -132,7 +136,7 @@ def resolve_key(settings: Settings) -> str:
         settings.database,
         settings.no_sra_fallback,
         settings.allow_lite,
-        *(option for option in options(settings) if option != _TECHNICAL),
+        *options(replace(settings, include_technical=False, first_reads=None)),
     )
 
 
@@ -146,6 +150,8 @@ def request_key(request: Request, settings: Settings) -> str:
         settings.merge,
         str(Path(settings.output).absolute()),
         *([sorted(request.where), request.samples] if request.where or request.samples else []),
+        *([settings.first_reads] if settings.first_reads else []),
+        *([settings.first_runs, request.accessions] if settings.first_runs else []),
     )
 
 

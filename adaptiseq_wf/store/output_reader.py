@@ -142,12 +142,12 @@ class OutputDirReader:
         switch = self.record.switched.get(run.accession)
         if not switch or run.source != "ena" or switch.names != tuple(f.name for f in run.files):
             return run
-        key = keys.conversion_key(switch.run)
-        if any(
-            self.is_logged(run.accession, k) or self.has_made(k) for k in (key, keys.unchecked(key))
-        ):
+        better = switch.run.with_first_reads(run.first_reads)
+        made = {keys.conversion_key(better), keys.conversion_key(better.whole)}
+        made.update([keys.unchecked(key) for key in made])
+        if any(self.is_logged(run.accession, key) or self.has_made(key) for key in made):
             about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch", "name")}
-            return replace(switch.run, **about, flags=as_of_now(switch.run.flags, run.flags))
+            return replace(better, **about, flags=as_of_now(better.flags, run.flags))
         return run
 
     def holds(self, run: Run) -> bool:

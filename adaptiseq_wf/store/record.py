@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.model.flags import from_codes, to_codes
+from adaptiseq_wf.model.flags import from_codes, is_partial, to_codes
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
@@ -217,6 +217,7 @@ class Record:
         self._heading, self._offset, self._lines = heading, len(heading), 0
         self.files: dict[str, VerifiedFile] = {}
         self.made: dict[str, Delivery] = {}
+        self.partial: set[str] = set()  # the keys in `made` of first reads and of their merges
         self.written: dict[str, Written] = {}
         self.states: dict[str, State] = {}
         self.arrived: dict[str, Arrived] = {}
@@ -233,7 +234,8 @@ class Record:
         elif isinstance(entry, Dropped):
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
-            self.made[entry.output_key] = decoded(entry.delivery)
+            self.made[entry.output_key] = made = decoded(entry.delivery)
+            (self.partial.add if is_partial(made) else self.partial.discard)(entry.output_key)
         elif isinstance(entry, Written):
             self.written[entry.name] = entry
         elif isinstance(entry, Arrived):

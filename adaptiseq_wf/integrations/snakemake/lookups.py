@@ -58,7 +58,7 @@ class Lookups:
         attributes = KnownAttributes(reader, again=settings.resolve_again)
         # Where only some nodes have a network, this one may have none.
         is_offline = settings.resolves_in_job or not engine.builds_dag
-        if is_offline and request.where:
+        if is_offline and (request.where or settings.first_runs):
             found = resolution_of(request, Answer(), earlier, answered, reader, settings)
             if new or attributes.lacking(undecided(request, found)):
                 new, answered = asked, set()  # no run is sure to stay until all can be tested
@@ -106,7 +106,8 @@ class Lookups:
                 reader.failure(run.accession),
             )
             if switch and failure and failure.cause is Cause.MISSING_PROGRAM:
-                return replace(switch.run, asked=run.asked, batch=run.batch)
+                better = switch.run.with_first_reads(run.first_reads)
+                return replace(better, asked=run.asked, batch=run.batch)
             return run
 
         self.known = replace(self.known, runs=list(map(for_convert, self.known.runs)))

@@ -62,7 +62,7 @@ def _sized(
     """Memory and time grow with each of Snakemake's --retries."""
 
     def size(wildcards: Any) -> float:
-        return sum(run.size / MB or _UNKNOWN_SIZE for run in runs(wildcards))
+        return sum(run.download_size / MB or _UNKNOWN_SIZE for run in runs(wildcards))
 
     return {
         "mem_mb": lambda wildcards, attempt: memory * attempt,
