@@ -299,6 +299,16 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return amount(self.max_disk, BYTES) if self.max_disk else None
 
     @property
+    def in_turn(self) -> bool:
+        """Whether someone waits to use the reads, so that runs should finish one after another."""
+        return bool(self.exec or self.max_disk)
+
+    @property
+    def budget_folder(self) -> str | None:
+        """Where calls with no cache share the hosts' connections, if not in the output folder."""
+        return None
+
+    @property
     def axel_connections(self) -> int:
         """-p, within the caps that the user has set."""
         return min(filter(None, (self.parallel or 1, self.max_segments, self.max_conns_per_host)))

@@ -12,13 +12,13 @@ LARGEST_READ = 1 << 20
 
 class TokenBucket:
     def __init__(self, rate: float) -> None:
-        self._rate = rate
+        self.rate = rate
         self._paid_until: float | None = None
 
     def take(self, count: int, now: float) -> float:
         """Spend `count` bytes, and return the seconds to wait until they are earned."""
         since = now if self._paid_until is None else max(self._paid_until, now - BURST_SECONDS)
-        self._paid_until = since + count / self._rate
+        self._paid_until = since + count / self.rate
         return max(0, self._paid_until - now)
 
 
@@ -32,6 +32,11 @@ class Meter:
         self._bucket = TokenBucket(rate) if rate else None
         self._shares: list[float] = []
         self._share_returned = asyncio.Event()
+
+    def set_rate(self, rate: float) -> None:
+        """Change a cap, as other jobs take up their part of it or leave."""
+        if self._bucket:
+            self.rate = self._bucket.rate = rate
 
     def count(self, received: int) -> float:
         """Count bytes, and return the seconds that their connection must now wait."""

@@ -1,6 +1,7 @@
 """The one seam to the network's file hosts: the pool, the engine and the check, put together."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,10 @@ from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.meter import Meter
+from adaptiseq_wf.pipeline.host_budget import HostBudget
 from adaptiseq_wf.schedule.pool import Pool, Slot
 from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
@@ -54,10 +57,21 @@ class Turn(Struct, frozen=True):
 
 
 class Downloader:
-    def __init__(self, settings: Settings, listener: Listener) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        listener: Listener,
+        shared: Callable[[], LockDir] | None = None,
+        *,
+        in_turn: bool = False,
+    ) -> None:
+        """Calls whose `shared` opens the same folder keep to each host's cap together."""
         self._settings, self._listener = settings, listener
         self._meter = Meter(settings.speed and settings.speed * MB)
-        self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener)
+        self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener, in_turn)
+        self._budget = shared and HostBudget(
+            self._pool, self._meter, shared, os.path.realpath(settings.output)
+        )
         self._external = ExternalDownloader(
             settings, self._meter, self._pool.files_at_once, listener
         )
@@ -70,15 +84,20 @@ class Downloader:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._budget:
+            await self._budget.close()
         await self._pool.close()
         self._threads.hashing.shutdown(wait=False)
         self._threads.disk.shutdown(wait=False)
 
     @asynccontextmanager
-    async def turn(self, file: File) -> AsyncIterator[Turn]:
+    async def turn(self, file: File, run: str = "") -> AsyncIterator[Turn]:
         """Wait for a place in the pool, which lasts until the block is left."""
         host = self._routes.first_host(file, time.monotonic())
-        async with self._pool.slot(host, file.size) as slot, AsyncExitStack() as partials:
+        async with (
+            self._pool.slot(host, file.size, run or file.name) as slot,
+            AsyncExitStack() as partials,
+        ):
             yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
 
     async def _rounds(

@@ -132,7 +132,7 @@ class FileFetcher:
             checks = await check_content(job, self._file, part)
 
         try:
-            async with job.downloader.turn(self._file) as turn:
+            async with job.downloader.turn(self._file, self._owner) as turn:
                 part = await job.disk(self._claim)
                 if part is None:
                     return None

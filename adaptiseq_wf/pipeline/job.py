@@ -18,6 +18,7 @@ from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traf
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock, release_all, take_all
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Done, Failed
@@ -43,6 +44,7 @@ class Job:
         self.result = Result(output=str(self.root))
         cache = settings.cache
         self.cache = Cache(_folder(cache), self.notify) if cache else None
+        self.in_turn = settings.in_turn  # a caller may set it, before the first download
         self.hashing = asyncio.Semaphore(settings.cpus)
         self._listener = listener
         self._loop = asyncio.get_running_loop()
@@ -77,9 +79,18 @@ class Job:
         """Made when the first file needs it, since it imports aiohttp."""
         from adaptiseq_wf.pipeline.downloader import Downloader
 
-        downloader = Downloader(self.settings, self.emit)
+        downloader = Downloader(self.settings, self.emit, self._shared, in_turn=self.in_turn)
         self._exits.push_async_exit(downloader)
         return downloader
+
+    def _shared(self) -> LockDir:
+        """Where this call meets the others that it shares the hosts with. Blocks."""
+        if self.cache:
+            return self.cache.lock_dir
+        if folder := self.settings.budget_folder:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            return LockDir(Path(folder, "format.json").absolute(), 1)
+        return self.folder.lock_dir
 
     async def finish(self) -> Result:
         """Close the pool, so that its last reading counts, and complete the result."""

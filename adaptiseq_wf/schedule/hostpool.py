@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import HostLoad, Measured
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.net.budget import Claim, Grant
 from adaptiseq_wf.net.faults import Refused
 from adaptiseq_wf.net.host import Breaker, Host
 from adaptiseq_wf.net.meter import Meter
@@ -39,6 +40,8 @@ class HostPool:
     ) -> None:
         self.host = host
         self.connections: Counter[Download] = Counter()
+        self._grant = Grant(0)  # in transfers; nothing until the pool has asked
+        self._step = settings.axel_connections if host.control == "fixed" else 1
         self._connect, self._listener, self._wake = connect, listener, wake
         self._meter = meter
         # What a connection has asked for arrives at the link's speed, whatever -s says. So under
@@ -58,7 +61,29 @@ class HostPool:
         self._time_left = math.inf
 
     def room(self, now: float) -> int:
-        return min(self._governor.level, self._breaker.cap(now), self._paced) - len(self._busy)
+        return min(self._level(), self._breaker.cap(now), self._paced) - len(self._busy)
+
+    def claim(self, starting: int, has_more: bool) -> Claim:
+        """What to ask of the budget that is shared with other calls."""
+        working, step = len(self._busy) + starting, self._step
+        wanted = min(self.host.cap, self._paced if has_more else working + bool(working))
+        held = max(self._grant.limit, len(self._busy))
+        level = self._governor.level
+        return Claim(self.host.cap * step, level * step, wanted * step, held * step, step)
+
+    def allow(self, grant: Grant) -> bool:
+        """Keep to `grant` from now on, and return whether that changes anything."""
+        limit = min(grant.limit // self._step, self.host.cap)
+        grant = Grant(limit, grant.others // self._step, grant.governs)
+        while self._idle and len(self._busy) + len(self._idle) > grant.limit:
+            self._hang_up(self._idle.pop(0))
+        changed, self._grant = grant != self._grant, grant
+        return changed
+
+    def ranges_in(self, size: int) -> int:
+        """About how many connections a file of `size` bytes can keep busy."""
+        rate = self._typical_rate() or sizing.FIRST_RATE
+        return max(1, size // sizing.range_length(rate, self._range_seconds(reconnects=False)))
 
     def load(self, now: float) -> HostLoad:
         busy = len(self._busy)
@@ -70,9 +95,7 @@ class HostPool:
         `spare` connections have nothing else to do, and could help with this file.
         """
         stats = self._idle.pop() if self._idle else ConnectionStats(self._connect())
-        seconds = sizing.range_seconds(
-            self._latency(), self._governor.exploring, self._time_left, download.reconnects
-        )
+        seconds = self._range_seconds(download.reconnects)
         if seconds < self._time_left / 2:
             seconds *= random.uniform(0.75, 1.25)  # or all ranges would end in step
         rate = max(stats.rate, self._typical_rate())
@@ -137,12 +160,8 @@ class HostPool:
             return  # rates now tell nothing of the host
         if len(self._busy) >= self._paced and now - self._paced_since > max(self._ramp(), 1):
             self._paced, self._paced_since = min(2 * self._paced, self.host.cap), now
-        phase = self._governor.probe.phase
-        reading = self._governor.tick(
-            seconds, fresh, len(self._busy), ramp=self._ramp(), time_left=self._time_left
-        )
-        if reading:
-            self._listener(Measured(self.host.name, reading.level, reading.rate, phase))
+        if self._grant.governs:
+            self._govern(seconds, fresh)
         self._end_overdue(now)
         self._replace_slow()
 
@@ -159,6 +178,31 @@ class HostPool:
     async def close(self) -> None:
         await asyncio.gather(*self._hang_ups, *(stats.connection.close() for stats in self._idle))
 
+    def _level(self) -> int:
+        grant = self._grant
+        return min(self._governor.level, grant.limit) if grant.governs else grant.limit
+
+    def _govern(self, seconds: float, fresh: int) -> None:
+        """The controller sees the whole host: other calls' connections count as ours do."""
+        busy, phase = len(self._busy), self._governor.probe.phase
+        wire = busy and busy + self._grant.others
+        received = fresh * wire // busy if busy else fresh
+        reading = self._governor.tick(
+            seconds, received, wire, ramp=self._ramp(), time_left=self._time_left
+        )
+        if reading:
+            self._listener(Measured(self.host.name, reading.level, reading.rate, phase))
+
+    def _range_seconds(self, reconnects: bool) -> float:
+        exploring = self._governor.exploring and self._grant.governs
+        return sizing.range_seconds(self._latency(), exploring, self._time_left, reconnects)
+
+    def _hang_up(self, stats: ConnectionStats) -> None:
+        """A host that counts connections would count an idle one too."""
+        hang_up = asyncio.create_task(stats.connection.close())
+        self._hang_ups.add(hang_up)
+        hang_up.add_done_callback(self._hang_ups.discard)
+
     def _ended(self, stats: ConnectionStats) -> None:
         now, request = time.monotonic(), self._busy.pop(stats)
         download, segment, task = request.download, request.segment, request.task
@@ -170,10 +214,7 @@ class HostPool:
             self._breaker.refused(now, len(self._busy), refusal.retry_after)
             if not self._breaker.cap(now + LONG_PAUSE):
                 self._listener(Notice(f"{refusal}; waiting before it is asked again"))
-            # A host that counts connections would count this idle one too.
-            hang_up = asyncio.create_task(stats.connection.close())
-            self._hang_ups.add(hang_up)
-            hang_up.add_done_callback(self._hang_ups.discard)
+            self._hang_up(stats)
         elif segment.left or request.ending:
             stats.forget()
             self._idle.insert(0, stats)  # warm ones go first
@@ -204,7 +245,7 @@ class HostPool:
         overdue = [
             r for r in working if now > r.due and r.download.resumable and r.segment.received
         ]
-        for request in overdue[::-1][: max(0, len(working) - self._governor.level)]:
+        for request in overdue[::-1][: max(0, len(working) - self._level())]:
             request.end()
 
     def _replace_slow(self) -> None:

@@ -1,4 +1,4 @@
-"""The pool: admits files, largest first, and hands each free connection its next piece of work."""
+"""The pool: admits files, largest first or in turn, and hands each free connection its work."""
 
 import asyncio
 import heapq
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import FileProgress, Traffic
 from adaptiseq_wf.model.settings import MB, Settings
+from adaptiseq_wf.net.budget import Claim, Grant
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.hostpool import HostPool
@@ -29,6 +30,7 @@ class Slot:
 
     host: Host
     size: int
+    rank: int  # the lowest goes first
     admitted: asyncio.Future[None] = field(init=False)
     download: Download | None = None
     in_flight: bool = False  # one of the `-j`; not while the copy is being checked
@@ -41,7 +43,12 @@ class Pool:
         meter: Meter,
         connect: Callable[[], Closable],
         listener: Listener,
+        in_turn: bool = False,
     ) -> None:
+        """`in_turn` finishes the runs in the order in which they asked for a place."""
+        self._in_turn = in_turn
+        self._ranks: dict[str, int] = {}
+        self.ask_for_grants: Callable[[], None] | None = None  # if hosts are shared; see `allow`
         self._settings, self._meter = settings, meter
         self._connect, self._listener = connect, listener
         self._hosts: dict[Host, HostPool] = {}
@@ -56,8 +63,9 @@ class Pool:
         self._ticking: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
-    async def slot(self, host: Host, size: int) -> AsyncIterator[Slot]:
-        slot = Slot(host, size)
+    async def slot(self, host: Host, size: int, run: str) -> AsyncIterator[Slot]:
+        rank = self._ranks.setdefault(run, len(self._ranks)) if self._in_turn else -size
+        slot = Slot(host, size, rank)
         try:
             await self._queue(slot)
             yield slot
@@ -90,6 +98,20 @@ class Pool:
         known = len(self._slots) + len(self._queues.get(host, ()))
         return max(1, min(known, self._settings.jobs, host.cap))
 
+    def claims(self) -> dict[str, Claim]:
+        now, claims = time.monotonic(), {}
+        for host, jobs in self._jobs_by_host().items():
+            pool = self._pool_of(host)
+            has_more = self._can_admit(host) or bool(self._wanting(pool, jobs, now))
+            claims[host.name] = pool.claim(sum(s.host == host for s in self._starting), has_more)
+        return claims
+
+    def allow(self, grants: dict[str, Grant]) -> None:
+        """Take the answer to `claims`."""
+        for host, pool in self._hosts.items():
+            if host.name in grants and pool.allow(grants[host.name]):
+                self._wake()
+
     async def close(self) -> None:
         for handle in (self._assigning, self._ticking):
             if handle:
@@ -100,7 +122,7 @@ class Pool:
     async def _queue(self, slot: Slot) -> None:
         slot.admitted = asyncio.Future()
         self._pool_of(slot.host)
-        heapq.heappush(self._queues[slot.host], (-slot.size, next(self._arrivals), slot))
+        heapq.heappush(self._queues[slot.host], (slot.rank, next(self._arrivals), slot))
         self._queued_bytes[slot.host] += slot.size
         self._wake()
         await slot.admitted
@@ -117,6 +139,10 @@ class Pool:
                 host, self._settings, self._meter, self._connect, self._listener, self._wake
             )
             self._queues[host] = []
+            if self.ask_for_grants:
+                self.ask_for_grants()
+            else:
+                self._hosts[host].allow(Grant(host.cap * self._settings.axel_connections))
         return self._hosts[host]
 
     def _wake(self) -> None:
@@ -139,17 +165,48 @@ class Pool:
         # The host with the fewest files chooses first, so a slow one cannot take every place.
         for host, jobs in sorted(self._jobs_by_host().items(), key=lambda item: len(item[1])):
             pool = self._pool_of(host)
-            while pool.room(now) > 0 and self._assign_one(pool, jobs, now):
+            assign = self._assign_in_turn if self._in_turn else self._assign_one
+            while pool.room(now) > 0 and assign(pool, jobs, now):
                 pass
+
+    def _wanting(self, pool: HostPool, jobs: list[Download], now: float) -> list[Download]:
+        most = self._settings.max_segments or math.inf
+        return [job for job in jobs if pool.connections[job] < most and job.unclaimed(now)]
+
+    def _take_over(self, pool: HostPool, now: float) -> bool:
+        most = self._settings.max_segments or math.inf
+        return pool.take_over(
+            now, lambda download: pool.connections[download] < most and download.host == pool.host
+        )
+
+    def _assign_in_turn(self, pool: HostPool, jobs: list[Download], now: float) -> bool:
+        """Ranges keep their length, so the order costs no further requests."""
+        host, most = pool.host, self._settings.max_segments or pool.host.cap
+        # A file that is refused again and again must not stand in the others' way.
+        ranks = {
+            slot.download: slot.rank if slot.download.refusals < 2 else math.inf
+            for slot in self._slots
+            if slot.download
+        }
+        first = min(self._wanting(pool, jobs, now), key=ranks.__getitem__, default=None)
+        rank = ranks[first] if first else math.inf
+        earlier = (slot for slot in self._starting if slot.host == host and slot.rank < rank)
+        room = pool.room(now) - sum(min(most, pool.ranges_in(slot.size)) for slot in earlier)
+        if room <= 0:
+            return False
+        if self._can_admit(host) and self._queues[host][0][0] < rank and self._admit(host):
+            return True
+        if not first:
+            return self._take_over(pool, now)
+        spare = 0 if self._can_admit(host) else room - len(self._starting)
+        pool.start(first, now, spare=min(spare // 2, most, USUAL_SEGMENTS))
+        return True
 
     def _assign_one(self, pool: HostPool, jobs: list[Download], now: float) -> bool:
         held = pool.connections
-        most = self._settings.max_segments or math.inf
         usual = self._settings.max_segments or USUAL_SEGMENTS
         spare = 0 if self._can_admit(pool.host) else pool.room(now) - len(self._starting)
-        wanting = [
-            download for download in jobs if held[download] < most and download.unclaimed(now)
-        ]
+        wanting = self._wanting(pool, jobs, now)
         for download in wanting:
             share = min(usual, download.size // (self._settings.segment_size * MB))
             # A file that is refused again and again must not stand in the others' way.
@@ -161,9 +218,7 @@ class Pool:
         if self._admit(pool.host):
             return True
         if not wanting:
-            return pool.take_over(
-                now, lambda download: held[download] < most and download.host == pool.host
-            )
+            return self._take_over(pool, now)
         neediest = min(
             wanting, key=lambda j: (j.refusals, held[j] >= usual, -j.remaining / (held[j] + 1))
         )

@@ -67,6 +67,10 @@ class OutputDir(OutputDirReader):
                 self.write_logs()
                 self.record.tidy(self._lock_dir)
 
+    @property
+    def lock_dir(self) -> LockDir:
+        return self._lock_dir
+
     def _update_marker(self) -> None:
         found = read_marker(self.marker_path, FORMAT) or self._lock_dir.marker
         if found.format < FORMAT:

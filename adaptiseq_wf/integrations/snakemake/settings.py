@@ -69,6 +69,10 @@ class WrapperSettings(WorkflowSettings, frozen=True, kw_only=True):
 
     layout: ClassVar[Literal["flat", "workflow"]] = "flat"
 
+    @property
+    def budget_folder(self) -> str:
+        return ".snakemake/adaptiseq-wf/hosts"
+
 
 def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
     """The settings that a config and the ASEQ_ variables come to, as the jobs are to use them."""
@@ -136,20 +140,8 @@ def batches_at_once(settings: WorkflowSettings) -> int:
 
 
 def share_of_one_job(settings: WorkflowSettings, runs: Sequence[Run]) -> WorkflowSettings:
-    """One job's part of the caps that all running jobs must keep to together."""
-    jobs = batches_at_once(settings)
-    if jobs == 1 or not runs:
-        return settings
-    from adaptiseq_wf.transfer.routes import Routes
-
-    routes = Routes(settings, aspera=False)
-    cap = min(routes.to(file.url, 0).host.cap for run in runs for file in run.files)
-    return replace(
-        settings,
-        max_conns_per_host=max(1, cap // jobs),
-        jobs=settings.jobs // jobs,
-        speed=settings.speed and settings.speed / jobs,
-    )
+    """One job's part of -j. The running jobs share connections and speed by themselves."""
+    return replace(settings, jobs=settings.jobs // batches_at_once(settings)) if runs else settings
 
 
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:

@@ -1,0 +1,88 @@
+"""How calls that run at the same time divide a host's connections. No clock and no I/O."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+EQUAL_AFTER = 300.0  # seconds in which a later project's guarantee grows to an equal share
+
+
+class Claim(Struct, frozen=True):
+    """What one call wants of one host, in connections. The call never uses more than it holds."""
+
+    cap: int
+    level: int  # that its controller has chosen for the host as a whole
+    wanted: int  # the cap, if it has more work than connections
+    held: int
+    step: Annotated[int, Meta(ge=1)] = 1  # connections that one transfer takes: axel's
+
+
+class Call(Struct, frozen=True):
+    id: str
+    began: float  # ranks the calls, so clocks that differ change only the order
+    folder: str
+    age: float  # moves on while the call is awake
+    hosts: dict[str, Claim]
+
+
+class Grant(Struct, frozen=True):
+    limit: int
+    others: int = 0  # connections of other calls, which count towards the level
+    governs: bool = True  # no other call's controller sets the level
+
+
+def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
+    """What call `id` may use now. More comes only as the others let go of it."""
+    calls = sorted((call for call in calls if host in call.hosts), key=lambda c: (c.began, c.id))
+    claims = {call.id: call.hosts[host] for call in calls}
+    own, cap = claims[id], max(claim.cap for claim in claims.values())
+    others = [claim for other, claim in claims.items() if other != id]
+    if not others:
+        return Grant(own.cap)
+    # One controller speaks for the host, or each call would fill what the other's has given up.
+    governor = next((other for other, claim in claims.items() if claim.wanted >= cap), None)
+    level = claims[governor].level if governor else cap
+    total = min(cap, max(level, sum(claim.step for claim in claims.values() if claim.wanted)))
+    share = _shares(calls, host, total)[id]
+    limit = max(0, min(share, cap - sum(claim.held for claim in others)))
+    working = sum(min(claim.held, claim.wanted) for claim in others)
+    return Grant(
+        limit - limit % own.step, max(0, working - max(0, total - level)), governor in (None, id)
+    )
+
+
+def _shares(calls: Sequence[Call], host: str, total: int) -> dict[str, int]:
+    """Each gets its guarantee, then the earliest all that it wants, then the next."""
+    shares = {call.id: 0 for call in calls}
+
+    def raise_to(call: Call, amount: int) -> None:
+        claim = call.hosts[host]
+        amount = min(amount, claim.cap, shares[call.id] + total - sum(shares.values()))
+        shares[call.id] = max(shares[call.id], amount - amount % claim.step)
+
+    waiting = [call for call in calls if call.hosts[host].wanted]
+    for call in waiting:
+        raise_to(call, call.hosts[host].step)
+    projects = {call.folder: call for call in reversed(waiting)}  # the earliest call of each
+    for call in waiting:
+        if projects[call.folder] is call:
+            equal = total // len(projects) * min(1, call.age / EQUAL_AFTER)
+            raise_to(call, min(int(equal), call.hosts[host].wanted))
+    for call in waiting:
+        raise_to(call, call.hosts[host].wanted)
+    for call in calls:  # what nobody wants is then at hand without asking
+        raise_to(call, total)
+    return shares
+
+
+def speed_share(calls: Sequence[Call], id: str) -> float:
+    """The part of --speed for call `id`, among those that fill the same folder."""
+    folder = next(call.folder for call in calls if call.id == id)
+    working = {
+        call.id: sum(min(claim.held, claim.wanted) for claim in call.hosts.values())
+        for call in calls
+        if call.folder == folder
+    }
+    working[id] = max(1, working[id])
+    return working[id] / sum(working.values())
