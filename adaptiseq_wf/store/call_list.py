@@ -51,10 +51,13 @@ class CallList:
         while not self._lock.take() and self._clock() - since < locks.LEASE_SECONDS:
             pause(0.005)
         try:
-            self._alive.take()
             with open(self._path, "r+b", opener=self._open) as stream:
                 before = stream.read()
-                calls = [call for call in self._awake(before) if call.id != self.id]
+                found = self._awake(before)
+                calls = [call for call in found if call.id != self.id]
+                if calls == found:  # we are new, or were taken for dead and our lease was broken
+                    self._alive.release()
+                    self._alive.take()
                 yield calls
                 # In place and in one write, so that a kill leaves neither a draft nor a stump.
                 os.pwrite(stream.fileno(), msgspec.json.encode(calls).ljust(len(before)), 0)
