@@ -12,6 +12,8 @@ if TYPE_CHECKING:
         fetch_async,
         get_metadata,
         get_metadata_async,
+        iter_reads,
+        iter_reads_async,
         resolve,
         resolve_async,
     )
@@ -23,10 +25,18 @@ if TYPE_CHECKING:
         DiskFullError,
         FormatVersionError,
         InputError,
+        NotDeliveredError,
         StorageError,
     )
     from adaptiseq_wf.model.manifest import File, Run
-    from adaptiseq_wf.model.results import DeliveredFile, Delivery, Estimate, Failure, Result
+    from adaptiseq_wf.model.results import (
+        DeliveredFile,
+        Delivery,
+        Estimate,
+        Failure,
+        Result,
+        Sample,
+    )
 
 from adaptiseq_wf.version import VERSION as __version__
 
@@ -41,14 +51,18 @@ __all__ = [
     "File",
     "FormatVersionError",
     "InputError",
+    "NotDeliveredError",
     "Result",
     "Run",
+    "Sample",
     "StorageError",
     "__version__",
     "fetch",
     "fetch_async",
     "get_metadata",
     "get_metadata_async",
+    "iter_reads",
+    "iter_reads_async",
     "read_accessions",
     "resolve",
     "resolve_async",
@@ -56,12 +70,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api": "fetch fetch_async get_metadata get_metadata_async resolve resolve_async",
+    "api": "fetch fetch_async get_metadata get_metadata_async resolve resolve_async "
+    "iter_reads iter_reads_async",
     "inputs.lists": "read_accessions",
     "integrations.snakemake": "snakefile",
-    "model.errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError",
+    "model.errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError "
+    "NotDeliveredError",
     "model.manifest": "File Run",
-    "model.results": "DeliveredFile Delivery Estimate Failure Result",
+    "model.results": "DeliveredFile Delivery Estimate Failure Result Sample",
 }
 
 

@@ -6,7 +6,8 @@ raises InputError, and a full disk or unwritable folder raises StorageError.
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,10 @@ from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, ignore
-from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.results import Result, Sample
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.system.threads import run_to_end
+from adaptiseq_wf.pipeline.samples_in_turn import samples_in_turn
+from adaptiseq_wf.system.threads import iterate_aside, run_to_end
 
 Source = str | os.PathLike[str]
 Accessions = Source | Iterable[Source]
@@ -46,6 +48,30 @@ def get_metadata(
 ) -> Result:
     """Look up a row for each run (`Result.metadata`), written only if `output` is set."""
     return run_to_end(get_metadata_async(accessions, progress=progress, **options))
+
+
+def iter_reads(
+    accessions: Accessions = (), *, task: str = "", progress: Listener = ignore, **options: Any
+) -> Iterator[Sample]:
+    """Each run, merged group or named sample as it arrives, while the downloads go on.
+
+    With `max_disk`, taking the next one releases the last. If the work has a name, `task`, a
+    rerun skips what it has finished. Failures raise NotDeliveredError once all else has come.
+    """
+    return iterate_aside(iter_reads_async(accessions, task=task, progress=progress, **options))
+
+
+async def iter_reads_async(
+    accessions: Accessions = (), *, task: str = "", progress: Listener = ignore, **options: Any
+) -> AsyncGenerator[Sample, None]:
+    """`iter_reads`, for `async for`."""
+    request, settings = await asyncio.to_thread(_read, accessions, options)
+    for name in ("exec", "dry_run", "metadata"):
+        if getattr(settings, name):
+            raise InputError(f"{name} is a setting of fetch, but not of iter_reads")
+    async with aclosing(samples_in_turn(request, settings.for_pipeline(), progress, task)) as found:
+        async for sample in found:
+            yield sample
 
 
 async def fetch_async(

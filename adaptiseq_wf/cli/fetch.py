@@ -130,7 +130,7 @@ def run_step(
     if settings.json:
         answer_json(result, ok=result.ok)
     elif result.estimate:
-        summary.show_estimate(result.estimate)
+        summary.show_estimate(result.estimate, settings)
     if settings.quiet:
         summary.list_failures(result.failed)
     elif result.estimate:

@@ -7,6 +7,7 @@ from pathlib import Path
 from adaptiseq_wf.cli.streams import aligned, answer, say
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
+from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
@@ -42,6 +43,8 @@ def show_result(result: Result, resolving: bool = False) -> None:
             f"  {counted(len(files), 'file')}, {size_text(sum(file.size for file in files))} "
             f"({', '.join(f'{number:,} {origin}' for origin, number in origins.items())})"
         )
+    if released := {run.accession for run in result.runs}.intersection(result.released):
+        say(f"  {counted(len(released), 'run')} released after use, and no longer on disk")
     show_transfer(result)
     held = {d.id for d in result.delivered if any(file.role == "sra" for file in d.files)}
     if waiting := sum(1 for run in result.runs if run.convert and run.accession in held):
@@ -79,7 +82,7 @@ def list_failures(failures: Sequence[Failure]) -> None:
     say(*(f"{failure.id}: {failure.detail}" for failure in failures))
 
 
-def show_estimate(estimate: Estimate) -> None:
+def show_estimate(estimate: Estimate, settings: Settings) -> None:
     rows = [
         ("Runs", f"{estimate.runs:,}"),
         ("Files", f"{estimate.files:,}"),
@@ -95,7 +98,10 @@ def show_estimate(estimate: Estimate) -> None:
         rows.append(("Files to merge", size_text(estimate.merged)))
     rows.append(("Free space", size_text(estimate.free)))
     answer("Dry run; nothing was written.", *aligned(rows))
-    if (lacking := estimate.needed + estimate.converted + estimate.merged - estimate.free) > 0:
+    room = min(estimate.free, settings.disk_limit or estimate.free)
+    if settings.max_disk and settings.exec:
+        answer(f"At most {size_text(room)} will be on disk at once, as used reads are released.")
+    elif (lacking := estimate.needed + estimate.converted + estimate.merged - room) > 0:
         answer(f"That is about {size_text(lacking)} more than there is room for.", colour="red")
 
 

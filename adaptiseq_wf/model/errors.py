@@ -68,6 +68,10 @@ class FormatVersionError(StorageError):
     """A cache or record written by a newer release. It is left as it is."""
 
 
+class NotDeliveredError(AdaptiseqError):
+    """A loop over samples has ended without some of them, which fail.log names."""
+
+
 class RunError(AdaptiseqError):
     """A fault that costs one accession and no other."""
 

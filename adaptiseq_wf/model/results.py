@@ -49,6 +49,17 @@ class Delivery(Struct, frozen=True):
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
 
 
+class Sample(Struct, frozen=True, kw_only=True):
+    """Reads that are used together: those of a run, a merged group or a named sample."""
+
+    id: str
+    r1: tuple[Path, ...]  # a file for each run or lane; `r2` has their mates in the same order
+    r2: tuple[Path, ...]
+    single: tuple[Path, ...]  # reads with no mate
+    files: tuple[Path, ...]  # all of these, and any others
+    runs: tuple[Run, ...]
+
+
 class FileProgress(Struct, frozen=True):
     name: str
     held: int
@@ -102,6 +113,7 @@ class Result(Struct, kw_only=True):
     output: str
     runs: list[Run] = []
     delivered: list[Delivery] = []
+    released: list[str] = []  # the IDs among those whose files were used, and have gone
     failed: list[Failure] = []
     notices: list[str] = []
     received: int = 0  # network bytes
@@ -117,8 +129,10 @@ class Result(Struct, kw_only=True):
 
     @property
     def paths(self) -> dict[str, list[Path]]:
-        """The delivered files of each run or merge group."""
-        return {d.id: [Path(self.output, file.name) for file in d.files] for d in self.delivered}
+        """The delivered files of each run or merge group, unless they were released."""
+        gone = set(self.released)
+        there = (one for one in self.delivered if one.id not in gone)
+        return {one.id: [Path(self.output, file.name) for file in one.files] for one in there}
 
 
 class Pending(Struct, frozen=True):

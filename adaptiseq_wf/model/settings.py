@@ -276,12 +276,13 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def wanted(self) -> Format:
-        """The format that --format, -g, -q and -e come to."""
+        """The format that --format, -g, -q, -e and --exec come to."""
         if self.gzip:
             return "fastq.gz"
         if self.fastq:
             return "fastq"
-        return self.format or ("fastq.gz" if self.merge else "sra")
+        names_reads = any(place in (self.exec or "") for place in ("{r1}", "{r2}", "{single}"))
+        return self.format or ("fastq.gz" if self.merge or names_reads else "sra")
 
     def for_pipeline(self) -> Self:
         """A pipeline wants reads, so there the format is fastq.gz unless another is named."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -31,20 +32,29 @@ from adaptiseq_wf.pipeline.sync_outdir import (
     update_flags,
     write_tables,
 )
+from adaptiseq_wf.pipeline.unit_queue import Step, UnitQueue
+from adaptiseq_wf.pipeline.user_command import exec_step
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
 async def fetch(
-    request: Request, settings: Settings, listener: Listener, *, described: bool = True
+    request: Request,
+    settings: Settings,
+    listener: Listener,
+    *,
+    described: bool = True,
+    step: Step | None = None,
 ) -> Result:
-    """Resolve, download, convert and merge. Downloads begin with the first answer.
+    """Resolve, download, convert and merge, and hand each sample to `step` or to --exec.
 
     The runs are `described` by their samples' attributes meanwhile.
     """
     if settings.metadata or settings.dry_run:
         return await resolve(request, settings, listener)
+    step = step or exec_step(settings)
+    in_turn = bool(step or settings.disk_limit)
     async with Job(settings, listener) as job:
         spare_lists(request.lists, job.root, fetching=True)
         queue = RunQueue(job, online=True, converting=True, patient=True)
@@ -54,20 +64,25 @@ async def fetch(
 
                 async def take(runs: list[Run]) -> None:
                     # Any other name may have to change once all runs are known.
-                    await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
+                    if not in_turn:
+                        await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
 
-                resolution, is_new = await _add(job, request, attributes, take)
-                queue.names.reload()  # delivered files may have been renamed
-                rest = [run for run in job.result.runs if run.accession not in queue.seen]
-                await queue.admit(rest, tasks)
+                resolution, is_new = await _add(job, request, attributes, take, step)
+                if not in_turn:
+                    queue.names.reload()  # delivered files may have been renamed
+                    rest = [run for run in job.result.runs if run.accession not in queue.seen]
+                    await queue.admit(rest, tasks)
                 rows = job.result.metadata if described and is_new else []
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
-                await job.preload("jinja2", "adaptiseq_wf.report.page")
+                tasks.create_task(job.preload("jinja2", "adaptiseq_wf.report.page"))
+                if in_turn:
+                    units = UnitQueue(job, resolution, step, partial(_look_up_again, job))
+                    await units.run({sample.name for sample in request.samples})
             if queue.outdated:
-                resolution = await _try_again(job, request, resolution, queue)
+                resolution = await _try_again(job, resolution, queue)
             await _recheck_earlier_runs(job)
             await job.disk(_bring_up_to_date, job)
-            if settings.merge:
+            if settings.merge and not in_turn:
                 await merge_all(job, settings.merge, resolution, queue.names)
             await wait_briefly(asking, len(rows), job.emit)
         await job.disk(add_attributes, job.folder, attributes)
@@ -138,7 +153,11 @@ async def look_up(
 
 
 async def _add(
-    job: Job, request: Request, attributes: KnownAttributes, take: Take | None = None
+    job: Job,
+    request: Request,
+    attributes: KnownAttributes,
+    take: Take | None = None,
+    step: Step | None = None,
 ) -> tuple[Resolution, bool]:
     """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
     settings, earlier = job.settings, Resolution()
@@ -153,7 +172,7 @@ async def _add(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
-            known = await job.disk(_delivered, job, earlier, request) if take else {}
+            known = await job.disk(_delivered, job, earlier, request, step) if take else {}
         require_names(settings, request.samples or earlier.samples)
         asking = set(request.accessions) - known.keys()
         if take and asking:
@@ -182,8 +201,13 @@ def _after(first: asyncio.Task[None], take: Take) -> Take:
     return wait_and_take
 
 
-def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run]:
-    """Runs that were delivered under the same settings, and are in place, need no look-up."""
+def _delivered(
+    job: Job, earlier: Resolution, request: Request, step: Step | None
+) -> dict[str, Run]:
+    """Runs that were delivered under the same settings need no look-up, if they are in place.
+
+    Nor do released ones, for a step. If they must come back and have moved, that will show.
+    """
     settings, asked, found = job.settings, set(request.accessions), {}
     resolve_key = keys.resolve_key(settings)
     for run in earlier.runs:
@@ -191,11 +215,9 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> dict[str, Run
         if id in asked and earlier.resolve_keys.get(id) == resolve_key:
             run = keys.with_options(replace(run, options=()), settings)
             plan = settled(job.folder, run, settings, converted=True)
-            if (
-                plan
-                and job.folder.is_logged(id, plan.output_key)
-                and Flag.READS_UNCHECKED not in run.flags
-            ):
+            is_there = plan and job.folder.is_logged(id, plan.output_key)
+            is_released = step and (done := job.folder.done(id)) and done.released
+            if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
                 found[id] = run
     for run in earlier.excluded.runs if request.where else ():
         if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
@@ -219,29 +241,35 @@ def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> R
     return resolution
 
 
-async def _try_again(
-    job: Job, request: Request, resolution: Resolution, queue: RunQueue
-) -> Resolution:
-    """Look up once more the runs whose files were missing, or not as described."""
+async def _try_again(job: Job, resolution: Resolution, queue: RunQueue) -> Resolution:
     queue.patient, outdated = False, queue.outdated
-    job.emit(Notice(f"resolving {len(outdated)} run(s) again, as their files may have changed"))
     before = {run.accession: run for run in job.result.runs}
-    answer = await ask_archives(outdated, job.settings, job.emit)
+    resolution, changed = await _look_up_again(job, resolution, outdated)
+    async with together() as tasks:
+        for id in outdated.keys() - _ids(changed):
+            tasks.create_task(queue.fail(before[id], outdated[id]))
+    async with together() as tasks:
+        await queue.admit(changed, tasks)
+    return resolution
+
+
+async def _look_up_again(
+    job: Job, resolution: Resolution, ids: Collection[str]
+) -> tuple[Resolution, list[Run]]:
+    """Ask once more about runs whose files were missing, or not as described."""
+    job.emit(Notice(f"resolving {len(ids)} run(s) again, as their files may have changed"))
+    before = {run.accession: run for run in job.result.runs}
+    answer = await ask_archives(ids, job.settings, job.emit)
     changed = {
         run.accession: replace(run, asked=old.asked, geo_samples=old.geo_samples)
         for run in answer.runs
         if (old := before.get(run.accession)) and _contents(run) != _contents(old)
     }
-    async with together() as tasks:
-        for id in outdated.keys() - changed.keys():
-            tasks.create_task(queue.fail(before[id], outdated[id]))
     if changed:
         runs = list((before | changed).values())
         found = replace(resolution, runs=runs, metadata=job.result.metadata)
         resolution = await job.disk(_record, job, found, Answer(), fetching=True)
-        async with together() as tasks:
-            await queue.admit([r for r in job.result.runs if r.accession in changed], tasks)
-    return resolution
+    return resolution, [run for run in job.result.runs if run.accession in changed]
 
 
 def _bring_up_to_date(job: Job) -> None:
@@ -254,7 +282,8 @@ def _bring_up_to_date(job: Job) -> None:
     update_flags(folder, result.runs)
     result.runs = list(runs.values())
     result.delivered = [
-        replace(one, flags=as_of_now(one.flags, runs[one.id].flags)) for one in result.delivered
+        replace(one, flags=as_of_now(one.flags, runs[one.id].flags)) if one.id in runs else one
+        for one in result.delivered
     ]
 
 

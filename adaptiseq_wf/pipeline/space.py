@@ -1,6 +1,7 @@
 """The sum of what a request needs, held against the free space before anything is fetched."""
 
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -41,7 +42,7 @@ class Space:
 
     def measure(self) -> None:
         """Start from the present free space. What was added before must be on disk by now."""
-        self._free = {place: free_space(place) for place in (self._output, self._store)}
+        self._free = {place: _free(place) for place in (self._output, self._store)}
         self._written, self._copied = self._absent - self._partial, 0
 
     def add(self, plans: Iterable[RunPlan], *, converting: bool) -> None:
@@ -109,6 +110,10 @@ class Space:
             free=self._free[self._store] or 0,
         )
 
+    @property
+    def least_free(self) -> int:
+        return min(sys.maxsize if free is None else free for free in self._free.values())
+
     def check(self) -> None:
         """Refuse what is certain not to fit."""
         self.check_limit()
@@ -143,7 +148,7 @@ class Space:
 
 
 def require_room(place: Path, size: int) -> None:
-    _require(place, size, free_space(place))
+    _require(place, size, _free(place))
 
 
 def _require(place: Path, size: int, free: int | None) -> None:
@@ -155,7 +160,7 @@ def _require(place: Path, size: int, free: int | None) -> None:
         )
 
 
-def free_space(place: Path) -> int | None:
+def _free(place: Path) -> int | None:
     """None where the file system does not say, as many that are mounted through FUSE do not."""
     usage = shutil.disk_usage(place)
     return usage.free if usage.total else None

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.manifest import Run
@@ -19,7 +17,7 @@ from adaptiseq_wf.pipeline.run_plan import plan_run
 from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop
+from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop, refuse
 from adaptiseq_wf.pipeline.units import Unit, refusal
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
@@ -102,7 +100,7 @@ async def deliver_units(
 
         async def deliver(unit: Unit) -> None:
             if failure := refusal(unit, settings):
-                await job.fail([replace(failure, id=id) for id in unit.ids], overrule=True)
+                await refuse(job, unit, failure)
             else:
                 await delivery.bring(unit)
             if failure := failure or delivery.obstacle(unit):

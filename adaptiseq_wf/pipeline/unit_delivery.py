@@ -1,10 +1,15 @@
 """One unit's way onto the disk: its runs downloaded, converted and merged within its room."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.events import Notice
+from adaptiseq_wf.model.results import Failure, Sample
+from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job
@@ -13,6 +18,10 @@ from adaptiseq_wf.pipeline.release import discard
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.units import Allowance, Unit
+from adaptiseq_wf.report.read_files import all_reads
+from adaptiseq_wf.report.samplesheet import GONE
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.record import Forgotten
 
 
 class UnitDelivery:
@@ -29,7 +38,11 @@ class UnitDelivery:
         """
         job, settings = self._job, self._job.settings
         if settings.disk_limit:
-            job.allowances |= dict.fromkeys(unit.ids, Allowance(unit, settings))
+            allowance = Allowance(unit, settings)
+            job.allowances |= dict.fromkeys(unit.ids, allowance)
+            for run in map(job.folder.as_delivered, unit.fetched):
+                if made := job.folder.made(keys.conversion_key(run)):
+                    allowance.add_fastq(sum(file.size for file in made.files))
         told = {one.id for one in job.result.failed} | {one.id for one in job.result.delivered}
         runs = [run for run in unit.fetched if run.accession not in told]
         deferred = await self._queue.deliver(runs, deferring, failed)
@@ -40,7 +53,8 @@ class UnitDelivery:
 
     def obstacle(self, unit: Unit) -> Failure | None:
         """Why a unit that was brought cannot be used."""
-        failures = {one.id: one for one in self._job.result.failed if one.id in unit.ids}
+        ids = set(unit.ids)
+        failures = {one.id: one for one in self._job.result.failed if one.id in ids}
         if unit.id in failures:
             return failures[unit.id]
         if failures:
@@ -49,11 +63,63 @@ class UnitDelivery:
             return Failure(unit.id, Cause.INCOMPLETE, gap.message)
         return None
 
+    def sample(self, unit: Unit) -> Sample:
+        """The files of a unit that has arrived. Blocks."""
+        folder = self._job.folder
+        found = {id: line.outcome for id in unit.ids if (line := folder.done(id))}
+        if len(found) < len(unit.ids) or not all(map(folder.is_whole, found.values())):
+            raise RunError(Cause.CHANGED, "its files were removed before they could be used")
+        found |= local_deliveries(unit.runs)
+        parts = all_reads(unit.runs, found)
+        if sum(len(part.runs) for part in parts) < len(unit.runs):
+            raise RunError(Cause.INCOMPLETE, GONE)
+        # Among further read files, the first two need not be the mates.
+        placed = [] if any(part.further for part in parts) else parts
+        lanes = [lane for part in placed for lane in part.lanes]
+        single = [first for first, second in lanes if not second]
+        single += (name for part in placed for name in part.unpaired_files)
+        files = [name for lane in lanes if lane[1] for name in lane] + single
+        files += (f.name for part in parts for f in found[part.id].files if f.name not in files)
+
+        def paths(names: Iterable[str]) -> tuple[Path, ...]:
+            return tuple(folder.data / name for name in names)
+
+        return Sample(
+            id=unit.id,
+            r1=paths(first for first, second in lanes if second),
+            r2=paths(second for _, second in lanes if second),
+            single=paths(single),
+            files=paths(files),
+            runs=tuple(unit.fetched),
+        )
+
+    def forget_failed_samples(self, units: Iterable[Unit]) -> None:
+        """A named sample has a line only while it fails, so no success would replace that."""
+        folder = self._job.folder
+        names = (unit.id for unit in units if unit.id not in unit.ids)
+        folder.commit([Forgotten(name) for name in names if folder.failure(name)])
+
+    def announce(self, unit: Unit) -> None:
+        """Of a unit that was used earlier, and needs nothing."""
+        for line in filter(None, map(self._job.folder.done, unit.ids)):
+            self._job.emit(line.outcome)
+
+    async def put_off(self, unit: Unit) -> None:
+        """Remove what a unit has on disk while it waits, as an earlier one needs the room."""
+        job = self._job
+        job.emit(Notice(f"{unit.id} is removed to make room, and will be fetched again"))
+        job.result.delivered = [one for one in job.result.delivered if one.id not in unit.ids]
+        await job.disk(discard, job.folder, job.cache, unit)
+
     @cached_property
     def _gaps(self) -> dict[str, Failure]:
         named = {sample.name for sample in self.resolution.samples}
         gaps = incomplete_groups(self.resolution, "name") if named else {}
         return {name: gap for name, gap in gaps.items() if name in named}
+
+
+async def refuse(job: Job, unit: Unit, why: Failure) -> None:
+    await job.fail([replace(why, id=id) for id in unit.ids], overrule=True)
 
 
 async def drop(job: Job, unit: Unit, why: Failure) -> None:

@@ -20,7 +20,7 @@ from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _SLACK = 8192  # for each file: the rest of its last block, and its resume record
-_LEAST_GROWTH = {"fastq": 3, "fastq.gz": 1}  # of FASTQ over its .sra
+_LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}  # of FASTQ over its .sra
 
 
 class Unit(Struct, frozen=True):
@@ -90,7 +90,7 @@ def refusal(unit: Unit, settings: Settings) -> Failure | None:
     if not settings.disk_limit or unit.least <= settings.disk_limit:
         return None
     limit = size_text(settings.disk_limit)
-    needs = f"it needs at least {size_text(unit.least)} at once, and the limit on disk is {limit}"
+    needs = f"{unit.id} needs at least {size_text(unit.least)} at once, and the limit is {limit}"
     return Failure(unit.id, Cause.NO_ROOM, needs)
 
 
@@ -122,12 +122,12 @@ def _unit(
             certain += size * copies
             continue
         certain += size + 3 * _SLACK * copies
-        least += run.size * _LEAST_GROWTH[run.convert] * copies
+        least += int(run.size * _LEAST_GROWTH[run.convert]) * copies
         count = bases.get(run.accession, 0)
         is_known &= bool(count and run.spots)
         most += largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies
         text = max(text, text_on_disk(count, run.spots) * copies * run.aligned)
-    peak = certain + max(most, 2 * least) + text
+    peak = certain + max(most, 3 * least) + text
     if limit := settings.disk_limit:
         peak = min(peak, limit) if is_known else limit
     return Unit(id, tuple(runs), tuple(groups), certain, certain + least, peak)

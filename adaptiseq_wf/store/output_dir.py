@@ -112,6 +112,10 @@ class OutputDir(OutputDirReader):
                 finally:
                     self._inside = False
 
+    def catch_up(self) -> None:
+        with self.locked():
+            pass
+
     def lock(self, name: str) -> Lock:
         """The lock for work on one file, conversion or merge."""
         return self._lock_dir.lock(keys.digest(name))

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -72,23 +73,27 @@ async def run(
     with writing(stdout) if stdout else nullcontext():
         data = stdout.open("wb") if stdout else None
     with data or nullcontext():
-        child = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _GUARDED, "sh", Path(program).absolute(), *command[1:]),
-            stdin=asyncio.subprocess.PIPE,
+        child = await _start(
+            [Path(program).absolute(), *command[1:]],
             stdout=data or asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE if data else asyncio.subprocess.STDOUT,
             cwd=cwd,
             env=environ,
-            start_new_session=True,
         )
-    try:
-        status, output = await _follow(child)
-    except BaseException:
-        await _stop(child)
-        raise
+    status, output = await _finish(child)
     given = [text for text in (*map(str, command), *environ.values()) if "://" in text]
     # Cut last, or half a secret could be left.
     return Finished(status, redact(output.decode(errors="replace"), given)[-_KEPT_OUTPUT:])
+
+
+async def run_shell(line: str, *, stdout: int) -> Finished:
+    """Run a user's own command as their shell would: with their variables, and its output shown.
+
+    It ends with this process too. `output` is the end of its standard error.
+    """
+    child = await _start(["bash", "-c", line], stdout=stdout, stderr=asyncio.subprocess.PIPE)
+    status, output = await _finish(child, echo=True)
+    return Finished(status, redact(output.decode(errors="replace"))[-_KEPT_OUTPUT:])
 
 
 def version(program: str, environ: Mapping[str, str] | None = None) -> Finished:
@@ -108,11 +113,31 @@ def version(program: str, environ: Mapping[str, str] | None = None) -> Finished:
     return Finished(done.returncode, redact(done.stdout.decode(errors="replace")))
 
 
-async def _follow(child: asyncio.subprocess.Process) -> tuple[int, bytes]:
+async def _start(command: Sequence[str | Path], **options: Any) -> asyncio.subprocess.Process:
+    return await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", _GUARDED, "sh", *command),
+        stdin=asyncio.subprocess.PIPE,
+        start_new_session=True,
+        **options,
+    )
+
+
+async def _finish(child: asyncio.subprocess.Process, *, echo: bool = False) -> tuple[int, bytes]:
+    try:
+        return await _follow(child, echo)
+    except BaseException:
+        await _stop(child)
+        raise
+
+
+async def _follow(child: asyncio.subprocess.Process, echo: bool = False) -> tuple[int, bytes]:
     stream, output = child.stdout or child.stderr, b""
     assert stream is not None
     while chunk := await stream.read(_KEPT_OUTPUT):
         output = (output + chunk)[-2 * _KEPT_OUTPUT :]
+        if echo:
+            with suppress(OSError), open(2, "wb", closefd=False) as stderr:
+                stderr.write(chunk)
     return await child.wait(), output
 
 

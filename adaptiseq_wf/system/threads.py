@@ -5,7 +5,7 @@ import functools
 import resource
 import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any, TypeVar
@@ -82,6 +82,29 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     else:
         return _run_aside(work)
     return asyncio.run(work)
+
+
+def iterate_aside(items: AsyncGenerator[T, None]) -> Iterator[T]:
+    """The same for a generator. Its loop has a thread, so its tasks go on meanwhile."""
+    loop = asyncio.new_event_loop()
+
+    async def following() -> T | None:
+        return await anext(items, None)
+
+    def serve() -> None:
+        # On closing, the runner cancels the tasks and the generator, and waits for them.
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.get_loop().run_forever()
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        while (item := asyncio.run_coroutine_threadsafe(following(), loop).result()) is not None:
+            yield item
+    finally:
+        if not sys.is_finalizing():  # by then the thread is frozen
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
 
 
 def _run_aside(work: Coroutine[Any, Any, T]) -> T:
