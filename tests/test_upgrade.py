@@ -71,7 +71,7 @@ def test_a_folder_a_cache_and_a_partial_file(old, command, archive, tmp_path, un
     assert not archive.requests
     assert (tmp_path / "out/success.log").read_text() == lines
     assert "SRR9999999\tnot found" in (tmp_path / "out/fail.log").read_text()
-    assert "2 from the cache" in command(*small, "-o", "other").stderr
+    assert "2 runs from the cache" in command(*small, "-o", "other").stderr
     assert not archive.sent
     assert command("-i", "SRR0000003", "-g", "-o", "out", "--max-segments", "1").returncode == 0
     assert archive.sent[large.name] <= large.size - held + 10

@@ -127,5 +127,7 @@ def _start(
 def _malformed(by_kind: ByKind) -> Findings:
     findings = Findings()
     for entry in by_kind[None]:
-        findings.problems[entry] = RunError(Cause.MALFORMED, "no archive has names of this form")
+        findings.problems[entry] = RunError(
+            Cause.MALFORMED, "no archive has accessions of this form"
+        )
     return findings

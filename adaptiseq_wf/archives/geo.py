@@ -39,7 +39,9 @@ class Geo:
             findings.failed_samples[series] = sorted(findings.problems)
         if arrays and findings.links:
             names = ", ".join(arrays)
-            self._listener(Notice(f"{series}: not sequenced, and so without reads: {names}."))
+            self._listener(
+                Notice(f"{series} has no reads for samples that were not sequenced: {names}.")
+            )
         if not findings.links:
             causes = {problem.cause for problem in findings.problems.values()}
             if UNANSWERED & causes:

@@ -72,7 +72,7 @@ class Gsa:
             findings.problems[accession] = RunError(
                 Cause.NOT_FOUND,
                 "GSA lists no open run for it; it may be mistyped, unreleased or in GSA-Human. "
-                "If it is none of these, try again later: GSA answers alike when it is ailing",
+                "If it is none of these, try again later: GSA says the same during an outage",
             )
         return findings
 
@@ -176,7 +176,11 @@ class Gsa:
             self._learn((await dataset.workbook()).values())  # it has no cap
             # No failure: the checksum list may outlive a run that was withdrawn.
             if gone := first_few(await dataset.dropped()):
-                self._listener(Notice(f"{name}: only GSA's md5 list still has {gone}."))
+                self._listener(
+                    Notice(
+                        f"{name}: left out {gone}, which GSA's md5 list has but its tables do not."
+                    )
+                )
         dataset.listed = True
 
     def _learn(self, records: Iterable[RunRecord]) -> None:

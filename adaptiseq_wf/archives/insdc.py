@@ -95,7 +95,10 @@ class Insdc:
         unchecked = sorted(one for one, error in problems.items() if error.cause in UNANSWERED)
         if unchecked:
             names, why = first_few(unchecked), problems[unchecked[0]]
-            self._say(f"Runs of {names} too new for ENA, if any, are left out. {why}.")
+            self._say(
+                f"NCBI could not be asked whether {names} has runs that are too new for ENA, "
+                f"so some may be missing ({why})."
+            )
         new = {
             asked: fresh
             for asked, records in listed.items()
@@ -154,6 +157,10 @@ class Insdc:
                 offer.flags = tuple(one for one in offer.flags if one is not Flag.NCBI_FOR_RECORD)
         for run in suspects:
             offers[run] = with_all_reads(offers[run], at_ncbi.get(run), problems.get(run), settings)
+        if settings.metadata:  # no file comes from anywhere
+            return offers
+        if settings.wanted == "sra" and not settings.format and offers:
+            self._say("Runs come as .sra files by default. For FASTQ, add -g.")
         if self._ena_first:
             switched = {run for run, offer in offers.items() if offer.source == "ncbi"}
             self._announce(lack(settings), sorted(switched & lacking))
@@ -162,9 +169,8 @@ class Insdc:
         return offers
 
     def _announce(self, what: str, runs: list[str]) -> None:
-        if runs:  # nearly every run lacks a .sra file, so those are not named
-            names = "these runs" if what == ".sra file" else first_few(runs)
-            self._say(f"ENA has no {what} for {names}; turning to NCBI.")
+        if runs and what != ".sra file":  # ENA lists hardly any, so that is no news
+            self._say(f"ENA has no {what} for {first_few(runs)}, so NCBI's copy is used.")
 
     def _say(self, text: str) -> None:
         if text not in self._said:

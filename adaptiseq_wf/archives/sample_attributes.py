@@ -38,7 +38,7 @@ async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attribu
         result.unanswered[run] = str(problems[run])
     if result.unanswered:
         names, why = first_few(list(result.unanswered)), next(iter(result.unanswered.values()))
-        listener(Notice(f"The sample attributes of {names} could not be asked for. {why}."))
+        listener(Notice(f"The sample attributes of {names} could not be looked up ({why})."))
     return result
 
 

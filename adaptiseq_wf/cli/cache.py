@@ -59,7 +59,7 @@ def info(settings: Settings) -> None:
         ("Linked by projects", _holding(cache.linked_files, cache.linked_size)),
         ("Partial", _holding(cache.partial_files, cache.partial_size)),
         ("Free space", size_text(cache.free)),
-        ("Format", f"version {cache.version}, locked by {cache.locks}"),
+        ("Format", f"version {cache.version}, with {cache.locks} locks"),
     ]
     answer(cache.path, *aligned(rows))
 
@@ -72,10 +72,10 @@ def info(settings: Settings) -> None:
         ("cache prune --cache /data/cache --max-size 2TB", "Remove the least recently used"),
     ],
 )
+@click.option("--older-than", metavar="AGE", help="Remove files not used for this long: 12h, 90d.")
 @click.option(
-    "--older-than", metavar="AGE", help="Remove what has lain unused this long: 12h, 90d."
+    "--max-size", metavar="SIZE", help="Shrink to this size, oldest use first: 500GB, 2TB."
 )
-@click.option("--max-size", metavar="SIZE", help="Remove the longest unused, down to 500GB, 2TB.")
 @click.option("--linked", is_flag=True, help="Also remove files that a project still links to.")
 def prune(settings: Settings, older_than: str | None, max_size: str | None, linked: bool) -> None:
     """Remove files by age or size, but none that a project links to."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from adaptiseq_wf.cli import signals
-from adaptiseq_wf.cli.options import SettingsCommand
+from adaptiseq_wf.cli.options import SettingsCommand, not_a_dash
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json, say
 from adaptiseq_wf.model.errors import redact, writing
 from adaptiseq_wf.model.settings import ARCHIVES, Settings
@@ -24,6 +24,7 @@ from adaptiseq_wf.version import VERSION
 @click.option(
     "--save",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=not_a_dash,
     help="Write the findings, requests and replies to this file, without secrets.",
 )
 def command(settings: Settings, save: Path | None) -> int:
@@ -51,4 +52,10 @@ def command(settings: Settings, save: Path | None) -> int:
             save.write_text(text + transcript(exchanges, settings.ncbi_email), "utf-8")
     if settings.json:
         answer_json({"findings": findings}, ok=ok)
+    elif ok:
+        rest = '; what is "absent" is optional' if "absent" in marks else ""
+        say(f"Everything that default settings need works{rest}.", colour="green")
+    else:
+        failed = f"{marks.count('FAILED')} of {len(marks)} checks failed."
+        say(f"{failed} For a bug report, send the file that --save writes.", colour="red")
     return 0 if ok else 1

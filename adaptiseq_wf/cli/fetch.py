@@ -11,7 +11,7 @@ from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import answer_json
+from adaptiseq_wf.cli.streams import answer_json, say
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Listener
@@ -41,6 +41,10 @@ _run_option = click.option(
 @click.command(
     cls=SettingsCommand,
     takes=(WHAT, WHERE, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    common=(
+        *("input", "output", "gzip", "samples", "where", "merge", "metadata", "dry_run"),
+        *("first_reads", "max_disk", "exec", "cache"),
+    ),
     examples=[
         ("-i SRR7706354 -g -o reads", "One run, as .fastq.gz"),
         ("-i list.txt -g -o reads --dry-run", "How much a list comes to, and whether it fits"),
@@ -51,7 +55,7 @@ _run_option = click.option(
     ],
 )
 def fetch(settings: Settings) -> int:
-    """Resolve, download, verify, convert and merge (the default)."""
+    """Look up, download, verify, convert and merge (the default)."""
     request = request_of(settings)
     return run_step(
         lambda listen: pipeline.fetch(request, settings, listen), settings, settings.metadata
@@ -64,6 +68,7 @@ def fetch(settings: Settings) -> int:
         *(WHAT, ARCHIVES, REPORTING, "output", "cache", "batch_runs", "batch_gb"),
         *("meta_jobs", "retry_wait", "protocol", "aspera"),
     ),
+    common=("input", "output", "gzip", "samples", "where"),
     examples=[("resolve -i list.txt -g -o reads", "Write reads/manifest.tsv, for .fastq.gz")],
 )
 def resolve(settings: Settings) -> int:
@@ -79,7 +84,7 @@ def resolve(settings: Settings) -> int:
     takes=(*_ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
     examples=[
         ("download -o reads", "Everything in reads/manifest.tsv"),
-        ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of another"),
+        ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of a plan"),
     ],
 )
 @manifest_option
@@ -94,7 +99,7 @@ def download(settings: Settings, **choice: Any) -> int:
 @click.command(
     cls=SettingsCommand,
     takes=(*_ON_DISK, "scratch"),
-    examples=[("convert -o reads -t 8 --scratch /tmp", "What was resolved with -g or -q")],
+    examples=[("convert -o reads -t 8 --scratch /tmp", "After resolve -g, and download")],
 )
 @manifest_option
 @_batch_option
@@ -102,6 +107,8 @@ def download(settings: Settings, **choice: Any) -> int:
 def convert(settings: Settings, **choice: Any) -> int:
     """Turn .sra files into the FASTQ that the manifest asks for."""
     runs = chosen_runs(Path(settings.output), **choice)
+    if not (settings.quiet or any(run.convert for run in runs)):
+        say("Note: no run here is to be converted. To turn .sra into FASTQ, resolve with -q first.")
     return run_step(lambda listen: pipeline.convert(runs, settings, listen), settings)
 
 

@@ -44,6 +44,8 @@ def status(settings: Settings) -> None:
     ]
     answer(str(Path(state.output).absolute()), *aligned(rows))
     summary.show_failures(state.failed, show=answer)
+    if state.partial or state.waiting:
+        answer("If no job is at work here, run your command again to fetch the rest.")
 
 
 def _size(deliveries: list[Delivery]) -> str:
@@ -53,10 +55,10 @@ def _size(deliveries: list[Delivery]) -> str:
 @click.command(
     cls=SettingsCommand,
     takes=("output", "threads", "quiet", "json"),
-    examples=[("verify -o reads -t 8", "Hash eight files at a time")],
+    examples=[("verify -o reads -t 8", "Check eight files at a time")],
 )
 def verify(settings: Settings) -> int:
-    """Hash a folder's files again; exit with 1 if any is damaged."""
+    """Check a folder's files again; exit with 1 if any is damaged."""
     with progress(settings.quiet) as listener:
         found = signals.run(pipeline.verify(settings, listener))
     files = f"{counted(found.files, 'file')}, {size_text(found.size)}"
@@ -65,6 +67,8 @@ def verify(settings: Settings) -> int:
         answer_json(found, ok=found.ok)
     elif settings.quiet:
         summary.list_failures(found.damaged)
+    elif found.ok and not found.files:
+        answer("Nothing to check: the folder holds no delivered file")
     elif found.ok:
         answer(f"No damage in {checked}", colour="green")
     else:

@@ -58,7 +58,7 @@ def _picture(tally: Tally, spinner: Spinner) -> RenderableType:
         if len(files) > _MOST_FILES:
             bars.add_row("", _line(f"and {len(files) - _MOST_FILES} more", "dim"))
         parts.append(bars)
-    parts += [_line(level, "dim") for level in tally.levels()]
+    parts += [_line(host, "dim") for host in tally.connections()]
     if tally.failures:
         parts.append(_line(f"{len(tally.failures):,} failed so far", "bold red"))
         parts += [_line(f"  {f.id}: {f.detail}", "red") for f in tally.failures[-_MOST_FAILURES:]]

@@ -1,22 +1,34 @@
 """Commands whose options come from the definition of the settings."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import click
 
 from adaptiseq_wf.inputs.config import Setting, describe, load_settings
+from adaptiseq_wf.model.settings import (
+    ARCHIVES,
+    CONTROLLER,
+    REPORTING,
+    SPEED,
+    TRANSPORT,
+    WHAT,
+    WHERE,
+)
 
 _SETTINGS = {setting.name: setting for setting in describe()}
 _METAVARS = {int: "N", float: "X", str: "TEXT", tuple: "ID|FILE"}
+_COMMON, _OWN = "Common options", "Options"
+_SECTIONS = (WHAT, WHERE, REPORTING, "General", SPEED, TRANSPORT, CONTROLLER, ARCHIVES)
 
 
 class SettingsCommand(click.Command):
     """Its function gets `settings`, made of flags, variables and --config, and its own options.
 
     `takes` names the settings, or whole groups of them, that the command has flags for.
+    Its help starts with those in `common` and the examples, and ends with the tuning.
     """
 
     allow_extra_args = True  # so that we can say more about them than click does
@@ -26,10 +38,11 @@ class SettingsCommand(click.Command):
         *args: Any,
         takes: Collection[str],
         examples: Sequence[tuple[str, str]],
+        common: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        self.examples = examples
+        self.examples, self.common = examples, common
         self.params += [
             _option(setting)
             for setting in _SETTINGS.values()
@@ -51,6 +64,12 @@ class SettingsCommand(click.Command):
         for arg in args:
             if arg.startswith("-") and f"-{arg}" in flags:
                 raise click.NoSuchOption(arg, possibilities=[f"-{arg}"], ctx=ctx)
+        # And it would read -o -g as a folder called -g.
+        options = [param for param in self.params if isinstance(param, click.Option)]
+        valued = {flag for option in options if not option.is_flag for flag in option.opts}
+        for arg, following in pairwise(args):
+            if arg in valued and following in flags:
+                ctx.fail(f"{arg} needs a value, but the option {following} comes next.")
         try:
             extra = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
@@ -76,22 +95,39 @@ class SettingsCommand(click.Command):
         return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        groups = defaultdict(list)
-        for param in self.get_params(ctx):
-            setting = _SETTINGS.get(param.name or "")
-            general = "--config" in param.opts or "--help" in param.opts
-            group = setting.group if setting else "General" if general else "Options"
-            if record := param.get_help_record(ctx):
-                groups[group].append(record)
-        for group, records in groups.items():
-            with formatter.section(group):
-                formatter.write_dl(records)
+        self.format_first(ctx, formatter)
+        self.format_rest(ctx, formatter)
 
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_first(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self._format_sections(ctx, formatter, (_OWN, _COMMON))
         with formatter.section("Examples"):
             for arguments, purpose in self.examples:
                 formatter.write_text(f"# {purpose}")
                 formatter.write(f"  {ctx.find_root().info_name} {arguments}\n")
+
+    def format_rest(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self._format_sections(ctx, formatter, _SECTIONS)
+
+    def _format_sections(
+        self, ctx: click.Context, formatter: click.HelpFormatter, titles: Sequence[str]
+    ) -> None:
+        params = {param.name: param for param in self.get_params(ctx)}
+        sections = {_COMMON: [params.pop(name) for name in self.common]}
+        for name, param in params.items():
+            general = "--config" in param.opts or "--help" in param.opts
+            title = _SETTINGS[name].group if name in _SETTINGS else "General" if general else _OWN
+            sections.setdefault(title, []).append(param)
+        for title in filter(sections.get, titles):
+            with formatter.section(title):
+                records = (param.get_help_record(ctx) for param in sections[title])
+                formatter.write_dl(list(filter(None, records)))
+
+
+def not_a_dash(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """The callback of a path that is written to, and is no setting."""
+    if path == Path("-"):
+        raise click.BadParameter("- does not stand for standard output here; give a name.")
+    return path
 
 
 def _option(setting: Setting) -> click.Option:
@@ -102,11 +138,12 @@ def _option(setting: Setting) -> click.Option:
         text = f"{setting.description}{' Default: on.' if setting.default else ''}"
         return click.Option(names, is_flag=True, default=None, help=text)
     shown = f" Default: {setting.default}" if setting.default not in (None, ()) else ""
+    metavar = "URL" if setting.name.endswith("_url") else _METAVARS[setting.type]
     return click.Option(
         names,
         type=_type(setting),
         multiple=setting.type is tuple,
-        metavar=None if setting.choices else setting.metavar or _METAVARS[setting.type],
+        metavar=None if setting.choices else setting.metavar or metavar,
         help=setting.description + shown,
     )
 

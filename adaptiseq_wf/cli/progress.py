@@ -46,6 +46,7 @@ class LogLines:
         # Failures wait for this moment, so that a short run names them once, in its summary.
         say(*(f"Failed: {f.id}: {f.detail}" for f in tally.failures[self._failures_told :]))
         self._failures_told = len(tally.failures)
-        facts = [tally.lookups(), *tally.transfer(), *tally.runs(), *tally.levels()]
-        facts.append(f"{len(tally.failures):,} failed")
-        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {', '.join(filter(None, facts))}")
+        facts = [tally.lookups(), *tally.transfer(), *tally.runs(), *tally.connections()]
+        if tally.failures:
+            facts.append(f"{len(tally.failures):,} failed")
+        say(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {', '.join(filter(None, facts)) or 'working'}")

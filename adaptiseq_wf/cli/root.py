@@ -67,11 +67,11 @@ class _Root(click.Group):
         return list({item.value: item for item in items}.values())
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        self.format_commands(ctx, formatter)
-        _load("fetch").format_options(ctx, formatter)
+        from adaptiseq_wf.cli.fetch import fetch
 
-    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        _load("fetch").format_epilog(ctx, formatter)
+        fetch.format_first(ctx, formatter)
+        self.format_commands(ctx, formatter)
+        fetch.format_rest(ctx, formatter)
 
 
 @click.group(

@@ -8,7 +8,7 @@ from adaptiseq_wf.cli.streams import aligned, answer, say
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
+from adaptiseq_wf.report.findings import by_cause, by_flag, failed_count, headline, next_step
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
@@ -18,30 +18,29 @@ _ORIGINS = {"cache": "from the cache", "present": "already in place"}
 def _resolved(result: Result) -> str:
     """The verdict of a request that was to download nothing."""
     if not result.runs:
-        return f"Nothing resolved: {len(result.failed):,} failed"
+        return f"Nothing resolved: {failed_count(result.failed)}"
     files = counted(sum(len(run.files) for run in result.runs), "file")
     size = size_text(sum(run.size for run in result.runs))
     found = f"{counted(len(result.runs), 'run')} ({files}, {size})"
     if result.failed:
-        return f"Partly resolved: {found}, {len(result.failed):,} failed"
+        return f"Partly resolved: {found}, {failed_count(result.failed)}"
     return f"Resolved {found}"
 
 
 def show_result(result: Result, resolving: bool = False) -> None:
     """The verdict comes last, where the eye is, and where `tail` finds it."""
-    _show_levels(result.measured)
+    _show_speeds(result.measured)
     _show_flags(result)
     show_failures(result.failed, runs=result.runs)
     total_failure = not (result.delivered or (resolving and result.runs))
     verdict = _resolved(result) if resolving else headline(result)
     say(verdict, colour="green" if result.ok else "red" if total_failure else "yellow")
     if result.delivered:
-        origins = Counter(_ORIGINS.get(d.origin, d.origin) for d in result.delivered)
+        origins = Counter(("group" if d.parts else "run", d.origin) for d in result.delivered)
+        how = (f"{counted(n, kind)} {_ORIGINS.get(way, way)}" for (kind, way), n in origins.items())
         files = [file for delivery in result.delivered for file in delivery.files]
-        say(
-            f"  {counted(len(files), 'file')}, {size_text(sum(file.size for file in files))} "
-            f"({', '.join(f'{number:,} {origin}' for origin, number in origins.items())})"
-        )
+        size = size_text(sum(file.size for file in files))
+        say(f"  {counted(len(files), 'file')}, {size} ({', '.join(how)})")
     show_transfer(result)
     held = {d.id for d in result.delivered if any(file.role == "sra" for file in d.files)}
     if waiting := sum(1 for run in result.runs if run.convert and run.accession in held):
@@ -90,9 +89,9 @@ def show_estimate(estimate: Estimate) -> None:
         ("To download", size_text(estimate.needed)),
     ]
     if estimate.converted:
-        rows.append(("FASTQ to convert", f"about {size_text(estimate.converted)}"))
+        rows.append(("Space for converted FASTQ", f"about {size_text(estimate.converted)}"))
     if estimate.merged:
-        rows.append(("Files to merge", size_text(estimate.merged)))
+        rows.append(("Space for merged files", size_text(estimate.merged)))
     rows.append(("Free space", size_text(estimate.free)))
     answer("Dry run; nothing was written.", *aligned(rows))
     if (lacking := estimate.needed + estimate.converted + estimate.merged - estimate.free) > 0:
@@ -108,10 +107,13 @@ def _show_flags(result: Result) -> None:
         say(f"{counted(len(groups) - _MOST_LINES, 'more flag')}, in success.log and manifest.tsv")
 
 
-def _show_levels(measured: Sequence[Measured]) -> None:
+def _show_speeds(measured: Sequence[Measured]) -> None:
     rates: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for step in measured:
         rates[step.host][step.level].append(step.rate)
     for host, levels in rates.items():
-        tried = (f"{n} ({rate_text(sum(seen) / len(seen))})" for n, seen in levels.items())
-        say(f"Levels tried at {host}, in connections: {', '.join(tried)}")
+        tried = (
+            f"{rate_text(sum(seen) / len(seen))} with {counted(level, 'connection')}"
+            for level, seen in levels.items()
+        )
+        say(f"Speed from {host}: {', '.join(tried)}")

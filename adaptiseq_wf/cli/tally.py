@@ -48,7 +48,7 @@ class Tally:
 
     def lookups(self) -> str:
         done, total = self.resolving.done, self.resolving.total
-        return f"resolving: {done:,} of {counted(total, 'accession')}" if done < total else ""
+        return f"{done:,} of {counted(total, 'accession')} looked up" if done < total else ""
 
     def transfer(self) -> list[str]:
         if not (self.total and self.traffic.seconds):
@@ -65,13 +65,13 @@ class Tally:
             return []
         facts = [f"{self.delivered:,} of {counted(self.planned.runs, 'run')} done"]
         if self.traffic.files:
-            facts.append(f"{counted(len(self.traffic.files), 'file')} in flight")
+            facts.append(f"downloading {counted(len(self.traffic.files), 'file')}")
         return facts
 
-    def levels(self) -> list[str]:
+    def connections(self) -> list[str]:
         return [
-            f"level {load.level} at {load.host}"
-            + (f" ({counted(load.refusals, 'refusal')})" if load.refusals else "")
+            f"{counted(load.connections, 'connection')} to {load.host}"
+            + (f" ({load.refusals:,} refused so far)" if load.refusals else "")
             for load in self.traffic.hosts
-            if self.traffic.files and load.level
+            if self.traffic.files and load.connections
         ]

@@ -113,6 +113,8 @@ def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Me
 def _reads(delivery: Delivery) -> list[DeliveredFile]:
     """A run's FASTQ, with the lanes in the same order for each mate."""
     files = {file.name: file for file in delivery.files if holds_reads(file.role)}
+    if any(file.role == "sra" for file in delivery.files) and not files:
+        raise _refused(f"{delivery.id} came as .sra; fetch it as FASTQ, with -g")
     if not files:
         raise _refused(f"{delivery.id} has no FASTQ whose mates are known")
     lanes = lanes_of({name: file.role for name, file in files.items()})

@@ -206,6 +206,10 @@ def _yaml_entries(path: Path) -> Iterator[tuple[str, Any, str]]:
 def _convert(setting: Setting, given: _Given) -> Any:
     if "\ufffd" in str(given.value):
         raise InputError(f"{given.source} is not UTF-8; save the file as UTF-8")
+    if setting.metavar == "DIR" and str(given.value).strip() == "-":
+        raise InputError(
+            f"{given.source} must be a folder, and - is none: files cannot go to standard output"
+        )
     try:
         value = msgspec.convert(_tidy(setting, given.value), setting.annotation, strict=False)
         if isinstance(value, float) and not math.isfinite(value):

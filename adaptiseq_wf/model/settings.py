@@ -32,21 +32,22 @@ def about(group: str, description: str, **extra: Any) -> Meta:
 
 
 WHAT, WHERE, SPEED = "What to fetch", "Where it goes", "Speed"
-TRANSPORT, CONTROLLER, ARCHIVES, REPORTING = "Transport", "Controller", "Archives", "Reporting"
+TRANSPORT, CONTROLLER = "Transport", "Tuning of connections"
+ARCHIVES, REPORTING = "Archives", "Reporting"
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     input: Annotated[
         tuple[str, ...],
-        about(WHAT, "An accession, a file of them, or - for standard input.", short="-i"),
+        about(WHAT, "An accession, a list or table of them, or - for standard input.", short="-i"),
     ] = ()
     column: Annotated[
         tuple[str, ...],
-        about(WHAT, "A table's column of accessions. Unset: the narrowest kind.", metavar="NAME"),
+        about(WHAT, "A table's column of accessions. Unset: runs, if it has any.", metavar="NAME"),
     ] = ()
     samples: Annotated[
         str | None,
-        about(WHAT, "Your sheet of names, with accessions or local reads.", metavar="FILE"),
+        about(WHAT, "Your sample sheet: names, with accessions or local reads.", metavar="FILE"),
     ] = None
     where: Annotated[
         tuple[str, ...],
@@ -58,14 +59,20 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     first_reads: Annotated[
         Annotated[int, Meta(ge=1)] | None,
-        about(WHAT, "To try a pipeline: only the first N spots of each run.", content=True),
+        about(WHAT, "To try a pipeline: only the first N reads or pairs of a run.", content=True),
     ] = None
     format: Annotated[
         Format | None,
         about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
     ] = None
     gzip: Annotated[
-        bool, about(WHAT, "Deliver .fastq.gz: ENA's, else converted.", short="-g", content=True)
+        bool,
+        about(
+            WHAT,
+            "Deliver .fastq.gz, not .sra: ENA's files, or else converted ones.",
+            short="-g",
+            content=True,
+        ),
     ] = False
     fastq: Annotated[
         bool,
@@ -74,12 +81,15 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ),
     ] = False
     metadata: Annotated[
-        bool, about(WHAT, "Write only metadata.tsv and the manifest.", short="-m")
+        bool, about(WHAT, "Write metadata.tsv and manifest.tsv; download no reads.", short="-m")
     ] = False
     merge: Annotated[
         Literal["ex", "sa", "st", "name"] | None,
         about(
-            WHAT, "Merge runs by experiment, sample, study or your name.", short="-e", content=True
+            WHAT,
+            "Merge runs by experiment, sample, study, or name in --samples.",
+            short="-e",
+            content=True,
         ),
     ] = None
     database: Annotated[
@@ -92,7 +102,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ),
     ] = "ena"
     no_sra_fallback: Annotated[
-        bool, about(WHAT, "Fail a run that ENA cannot serve; do not turn to NCBI.", content=True)
+        bool, about(WHAT, "Fail a run that ENA cannot serve; do not ask NCBI.", content=True)
     ] = False
     allow_lite: Annotated[
         bool, about(WHAT, "Accept SRA Lite, whose base qualities are made up.", content=True)
@@ -103,7 +113,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     output: Annotated[str, about(WHERE, "The output folder.", short="-o", metavar="DIR")] = "."
     cache: Annotated[
-        str | None, about(WHERE, "A cache that jobs and projects share.", metavar="DIR")
+        str | None,
+        about(WHERE, "A folder that projects share, so that no file comes twice.", metavar="DIR"),
     ] = None
     link: Annotated[
         Literal["hardlink", "symlink", "copy"] | None,
@@ -133,13 +144,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Positive, about(WHERE, "The most GB in a batch, unless one run is larger.", metavar="GB")
     ] = 200
 
-    jobs: Annotated[Count, about(SPEED, "The most files in flight.", short="-j")] = 20
+    jobs: Annotated[Count, about(SPEED, "The most files to download at once.", short="-j")] = 20
     threads: Annotated[
         Count | None,
-        about(SPEED, "For conversion and compression. Unset: the CPUs, at most 8.", short="-t"),
+        about(SPEED, "CPUs for converting and compressing. Unset: all, up to 8.", short="-t"),
     ] = None
     speed: Annotated[
-        Positive | None, about(SPEED, "A cap over all transfers.", short="-s", metavar="MB/S")
+        Positive | None,
+        about(SPEED, "The most MB a second, over all downloads.", short="-s", metavar="MB/S"),
     ] = None
     max_conns_per_host: Annotated[
         Count | None,
@@ -150,9 +162,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         about(SPEED, "Connections to a file. Unset: 8, and more if they would otherwise idle."),
     ] = None
     segment_size: Annotated[
-        Positive, about(SPEED, "A file starts on one connection for each this many.", metavar="MB")
+        Positive, about(SPEED, "A file starts with one connection per this many MB.", metavar="MB")
     ] = 512
-    meta_jobs: Annotated[Count, about(SPEED, "Look-ups in flight.")] = 3
+    meta_jobs: Annotated[Count, about(SPEED, "The most look-ups at once.")] = 3
 
     protocol: Annotated[
         Literal["auto", "https", "ftp"], about(TRANSPORT, "Use only this protocol.", short="-r")
@@ -164,7 +176,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     parallel: Annotated[
         Count | None, about(TRANSPORT, "With --engine classic: axel's connections.", short="-p")
     ] = None
-    aspera: Annotated[bool, about(TRANSPORT, "Use ascp for ENA and GSA.", short="-a")] = False
+    aspera: Annotated[bool, about(TRANSPORT, "Use Aspera for ENA and GSA.", short="-a")] = False
     aspera_efficiency: Annotated[
         Share, about(TRANSPORT, "Add an ascp while each keeps this share of the first one's rate.")
     ] = 0.70
@@ -179,14 +191,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     skip_md5: Annotated[bool, about(TRANSPORT, "Check sizes but no checksums.", short="-k")] = False
     stall_timeout: Annotated[
-        Positive, about(TRANSPORT, "Replace a transfer that is silent this long.", metavar="S")
+        Positive, about(TRANSPORT, "Reconnect when a download is silent this long.", metavar="S")
     ] = 30
     retry_wait: Annotated[
         Positive,
         about(TRANSPORT, "The first pause before a retry; later ones double.", metavar="S"),
     ] = 1
     outage_timeout: Annotated[
-        Positive, about(TRANSPORT, "Give up on a file host that serves nothing.", metavar="S")
+        Positive, about(TRANSPORT, "Give up on a host that sends nothing this long.", metavar="S")
     ] = 180
 
     adaptive: Annotated[
@@ -194,11 +206,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = True
     adaptive_mode: Annotated[
         Literal["topdown", "bottomup", "climb"],
-        about(CONTROLLER, "The controller; climb is another name for topdown."),
+        about(CONTROLLER, "Start with many connections, or with one. climb means topdown."),
     ] = "topdown"
     probe_window: Annotated[
         Positive | None,
-        about(CONTROLLER, "The longest measurement. Unset: 8, or 5 for bottomup.", metavar="S"),
+        about(CONTROLLER, "The longest test of speed. Unset: 8, or 5 for bottomup.", metavar="S"),
     ] = None
     cc_penalty: Annotated[
         float, Meta(ge=1, le=2), about(CONTROLLER, "bottomup's cost factor for each connection.")
@@ -208,7 +220,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Meta(ge=0),
         about(
             CONTROLLER,
-            "The wait after a change of level.",
+            "The wait before a new number of connections is measured.",
             metavar="S",
             variables=("ASEQ_CLIMB_SETTLE",),
         ),
@@ -217,18 +229,21 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         float,
         Meta(ge=0),
         about(
-            CONTROLLER, "The gain needed to step down again.", variables=("ASEQ_CLIMB_THRESHOLD",)
+            CONTROLLER,
+            "The gain in speed needed to halve the connections again.",
+            variables=("ASEQ_CLIMB_THRESHOLD",),
         ),
     ] = 0.10
     exploit_reprobe_s: Annotated[
-        Positive, about(CONTROLLER, "The period of readings while holding a level.", metavar="S")
+        Positive,
+        about(CONTROLLER, "How often the speed is checked, once it is tuned.", metavar="S"),
     ] = 20
     exploit_redo: Annotated[
-        Share, about(CONTROLLER, "A reading this far below the baseline is low.")
+        Share, about(CONTROLLER, "Tune again when the speed has fallen by this share.")
     ] = 0.35
 
     user_agent: Annotated[
-        str, Meta(pattern=r"^[ -~]+$"), about(ARCHIVES, "Sent with every request.")
+        str, Meta(pattern=r"^[ -~]+$"), about(ARCHIVES, "The name under which requests are sent.")
     ] = f"Mozilla/5.0 (compatible; adaptiseq-wf/{VERSION})"
     ncbi_email: Annotated[
         str | None, about(ARCHIVES, "A contact address to send to NCBI's E-utilities.")

@@ -260,7 +260,9 @@ async def _body(response: aiohttp.ClientResponse, sieve: Sieve | None, opening: 
 def refusal(reply: Reply) -> Fault | Rejected:
     """What an error status comes to: a Fault if the same question may work later."""
     if reply.status == 445:
-        return Rejected(Cause.LOOKUP, "HTTP 445, which refuses the user agent; set user_agent")
+        return Rejected(
+            Cause.LOOKUP, "HTTP 445, which refuses the user agent; set another with --user-agent"
+        )
     words = excerpt(reply.body)
     message = f"HTTP {reply.status}" + (f" ({words})" if words else "")
     if 400 <= reply.status < 500 and reply.status not in (403, 408):

@@ -33,7 +33,7 @@ async def _validate(job: Job, file: File, path: Path, hashed: bool) -> list[str]
         return [await validate_sra(path)]
     except RunError as error:
         if error.cause is Cause.MISSING_PROGRAM:
-            job.emit(Notice(f".sra files were not validated: {error}"))
+            job.emit(Notice(f"vdb-validate, a further check of .sra files, was skipped: {error}"))
             return []
         if error.cause is not Cause.DAMAGED or not hashed:
             raise

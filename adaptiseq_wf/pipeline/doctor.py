@@ -94,7 +94,7 @@ async def _transport(archive: str, url: str, file: File, settings: Settings) -> 
         return Finding(subject, False, str(error), optional)
     finally:
         await connection.close()
-    detail = "ranges work" if reply.ranged else "no ranges: one connection a file, and no resume"
+    detail = "works" if reply.ranged else "whole files only: one connection each, and no resuming"
     return Finding(subject, True, detail, optional)
 
 

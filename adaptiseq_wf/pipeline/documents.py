@@ -61,7 +61,7 @@ def write_documents(
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):
-            folder.notify(f"{SAMPLESHEET} lists only FASTQ, so not {first_few(unfit, 6)}; use -g")
+            folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; for FASTQ, add -g")
         if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
             folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
         if page:

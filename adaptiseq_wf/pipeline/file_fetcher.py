@@ -61,7 +61,7 @@ class FileFetcher:
                     if not online:
                         raise RunError(
                             Cause.NOT_DOWNLOADED,
-                            f"there is no sound {self._file.name}; run `download` first",
+                            f"{self._file.name} is missing or damaged; run `download` first",
                         )
                     await job.disk(self._folder.clear, self._file.name)
             if known := await self._download(early):

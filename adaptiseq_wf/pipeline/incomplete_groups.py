@@ -74,13 +74,13 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
             found[group] = unanswered[group]
             continue
         if group in missing:
-            why = f"its run {missing[group]} did not resolve"
+            why = f"no files were found for its run {missing[group]}"
         elif cut := [id for id in origins if id in unanswered]:
             why = f"not all the runs of {min(cut)} could be looked up"
         elif lost := [
             id for id in parts if id in failures and id not in resolution.answered_before
         ]:
-            why = f"{lost[0]} did not resolve"
+            why = f"no files were found for {lost[0]}"
         elif group not in named and (stray := strays.get(_is_gsa(group))):
             why = f"{stray} could not be looked up, and may belong to it"
         else:

@@ -31,6 +31,7 @@ from adaptiseq_wf.pipeline.sync_outdir import (
     update_flags,
     write_tables,
 )
+from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -224,7 +225,7 @@ async def _try_again(
 ) -> Resolution:
     """Look up once more the runs whose files were missing, or not as described."""
     queue.patient, outdated = False, queue.outdated
-    job.emit(Notice(f"resolving {len(outdated)} run(s) again, as their files may have changed"))
+    job.emit(Notice(f"looking up {counted(len(outdated), 'run')} again, as files may have moved"))
     before = {run.accession: run for run in job.result.runs}
     answer = await ask_archives(outdated, job.settings, job.emit)
     changed = {
@@ -266,6 +267,6 @@ async def _recheck_earlier_runs(job: Job) -> None:
     """The logs also speak of runs that this request did not come to look at."""
     touched = await job.disk(job.folder.touched)
     if touched:
-        job.emit(Notice(f"hashing {len(touched)} earlier file(s) that were touched"))
+        job.emit(Notice(f"checking {counted(len(touched), 'earlier file')} with a changed date"))
     for known in touched:
         await job.disk(job.folder.recheck, known)

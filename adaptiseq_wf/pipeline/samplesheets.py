@@ -113,7 +113,7 @@ def _link_for_cellranger(
         if link.is_symlink() and name in earlier:
             link.unlink()
         elif name in links and os.path.lexists(link):
-            folder.notify(f"{link} is not our link; it is kept as {move_aside(link).name}")
+            folder.notify(f"{link} was in the way; it is kept as {move_aside(link).name}")
         if name in links:
             link.symlink_to(links[name])
     return sorted(links)

@@ -1,6 +1,6 @@
 """What the summary and the report both say: the verdict, failures by cause, and flags."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from adaptiseq_wf.model.accessions import Kind, kind_of
@@ -10,6 +10,7 @@ from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.units import counted
 
+_LOOK_UP_AGAIN = "Look it up anew: repeat fetch or resolve, or in Snakemake set resolve_again."
 # What holds for every case; `next_step` adds what holds for some.
 NEXT_STEP = {
     Cause.MALFORMED: "Correct the entry, or take it off the list.",
@@ -24,11 +25,11 @@ NEXT_STEP = {
     "help desk.",
     Cause.CERTIFICATE: "If a proxy inspects TLS here, set SSL_CERT_FILE to its CA certificate. "
     "In a container, install ca-certificates.",
-    Cause.MISSING_FILE: "Resolve again, since the file may have moved.",
+    Cause.MISSING_FILE: f"The file may have moved. {_LOOK_UP_AGAIN}",
     Cause.TRANSFER: "Run the same command again; it resumes. If this recurs, lower "
     "--max-conns-per-host.",
     Cause.DAMAGED: "Run the same command again. If this recurs, the archive's copy may be bad.",
-    Cause.STALE: "Resolve again. If the file still disagrees with its record, tell the archive.",
+    Cause.STALE: f"{_LOOK_UP_AGAIN} If the file still disagrees with its record, tell the archive.",
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
     Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
@@ -37,6 +38,16 @@ NEXT_STEP = {
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
     Cause.OTHER: "Run the same command again.",
+}
+_NOUNS = {
+    "run": (Kind.RUN, Kind.GSA_RUN),
+    "experiment": (Kind.EXPERIMENT, Kind.GSA_EXPERIMENT),
+    "sample": (Kind.SAMPLE, Kind.BIOSAMPLE, Kind.GEO_SAMPLE, Kind.GSA_SAMPLE),
+    "project": (
+        *(Kind.STUDY, Kind.BIOPROJECT, Kind.SUBMISSION, Kind.ARRAY_EXPRESS, Kind.GEO_SERIES),
+        *(Kind.GSA_PROJECT, Kind.GSA_DATASET),
+    ),
+    "GSA-Human accession": (Kind.GSA_HUMAN,),
 }
 _FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)
 _LARGER_GROUPS = (
@@ -52,7 +63,7 @@ def next_step(cause: Cause, failures: Sequence[Failure], runs: Iterable[Run] = (
     advice = [NEXT_STEP[cause]]
     if cause in _FAULTY_COPY and (from_ena := [r.accession for r in failed if r.source == "ena"]):
         which = "" if len(from_ena) == len(ids) else f" for {first_few(from_ena)}"
-        advice.append(f"NCBI may have a sound copy: try -d sra{which}.")
+        advice.append(f"NCBI may have a good copy: try -d sra{which}.")
     if cause is Cause.TRANSFER and failed and all(map(_has_ftp, failed)):
         advice.append("Another protocol (-r) may also get through.")
     if cause is Cause.MERGE and all(kind_of(id) in _LARGER_GROUPS for id in ids):
@@ -68,18 +79,34 @@ def runs_and_groups(runs: int, groups: int) -> str:
     return counted(runs, "run") + (f" and {counted(groups, 'merged group')}" if groups else "")
 
 
+def failed_count(failures: Sequence[Failure]) -> str:
+    """Beside a count of runs, "1 failed" must not hide that the one is a whole project."""
+    nouns = Counter(map(_noun, failures))
+    kinds = ", ".join(counted(number, noun) for noun, number in nouns.items())
+    return f"{len(failures):,} failed" + ("" if set(nouns) == {"run"} else f" ({kinds})")
+
+
+def _noun(failure: Failure) -> str:
+    if failure.cause is Cause.MERGE:
+        return "merge"
+    if failure.cause is Cause.MALFORMED:
+        return "mistyped accession"
+    kind = kind_of(failure.id)
+    return next((noun for noun, kinds in _NOUNS.items() if kind in kinds), "other")
+
+
 def headline(result: Result) -> str:
     """Tell success, partial failure and total failure apart."""
     groups = sum(1 for delivery in result.delivered if delivery.parts)
     kinds = runs_and_groups(len(result.delivered) - groups, groups)
     if not result.delivered:
         return (
-            f"Nothing delivered: {len(result.failed):,} failed"
+            f"Nothing delivered: {failed_count(result.failed)}"
             if result.failed
             else "Nothing to do"
         )
     if result.failed:
-        return f"Partly delivered: {kinds} in place, {len(result.failed):,} failed"
+        return f"Partly delivered: {kinds} in place, {failed_count(result.failed)}"
     return f"All delivered: {kinds}"
 
 

@@ -74,8 +74,11 @@ def _further_columns(
 
 def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:
     files = [file for delivery in result.delivered for file in delivery.files]
+    groups = sum(1 for delivery in result.delivered if delivery.parts)
+    runs = len(result.delivered) - groups
     return [
-        ("Delivered", f"{len(result.delivered):,}", "good" if result.delivered else ""),
+        ("Runs delivered", f"{runs:,}", "good" if runs else ""),
+        *([("Merged groups", f"{groups:,}", "good")] if groups else []),
         ("Failed", f"{len(result.failed):,}", "bad" if result.failed else ""),
         ("Flagged", f"{states['flagged']:,}", "flagged" if states["flagged"] else ""),
         (f"In {counted(len(files), 'file')}", size_text(sum(file.size for file in files)), ""),

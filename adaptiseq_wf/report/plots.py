@@ -40,7 +40,7 @@ class Plot(Struct, frozen=True):
 
 
 def plots(timeline: Sequence[Traffic]) -> list[Plot]:
-    """Throughput and the controller's level; neither if nothing went over the network."""
+    """Speed and connections; neither if nothing went over the network."""
     if not timeline or timeline[-1].seconds <= 0 or not any(r.hosts for r in timeline):
         return []
     end = timeline[-1].seconds
@@ -63,20 +63,20 @@ def plots(timeline: Sequence[Traffic]) -> list[Plot]:
                 held.append((reading.seconds, load.level))
             elif held[-1][1] != load.level:
                 held += [(reading.seconds, held[-1][1]), (reading.seconds, load.level)]
-    level = _upright(max(4, *(n for held in steps.values() for _, n in held)), 1, "connections")
+    level = _upright(max(4, *(n for held in steps.values() for _, n in held)), 1, "to each host")
     levels = {
         host: _points([*held, (end, held[-1][1])], time, level) for host, held in steps.items()
     }
     return [
         Plot(
-            "Throughput",
+            "Speed",
             time,
             speed,
             {"all hosts": line},
             f"0,{HEIGHT} {line} {WIDTH},{HEIGHT}",
             refusals,
         ),
-        Plot("The controller's level", time, level, levels, refusals=refusals),
+        Plot("Connections", time, level, levels, refusals=refusals),
     ]
 
 

@@ -200,7 +200,7 @@ class Cache:
             ours = target.is_symlink() and target.readlink().match(f"{FILES}/??/*")
             if os.path.lexists(target) and not ours:
                 kept = disk.move_aside(target)
-                self._notify(f"{target} is not our link; it is kept as {kept.name}")
+                self._notify(f"{target} was in the way; it is kept as {kept.name}")
             self.link(key, entry, target, kind, relative=relative)
             return True
 

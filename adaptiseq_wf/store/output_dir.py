@@ -95,7 +95,7 @@ class OutputDir(OutputDirReader):
         if ids:
             former = {line.outcome.id: line for line in self.superseded()}
             self.commit([former.get(id) or Forgotten(id, given_up=True) for id in ids])
-            self.notify(f"given up, and no longer in {logs.FAIL}: {first_few(ids)}")
+            self.notify(f"no longer asked for, so taken off {logs.FAIL}: {first_few(ids)}")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -193,7 +193,7 @@ class OutputDir(OutputDirReader):
         with self.locked():
             if self.record.files.get(known.name) == known and self.done(known.owner):
                 self.commit([Waiting(known.owner)])
-                self.notify(f"{known.name} has changed, so {known.owner} has left success.log")
+                self.notify(f"{known.name} has changed, so {known.owner} is no longer delivered")
 
     def clear(self, name: str) -> None:
         """Free a data file's name. Only what we can bring back, and nobody changed, is deleted."""

@@ -107,13 +107,13 @@ class Attempts:
             raise RunError(
                 Cause.STALE,
                 f"{self._file.name} arrived twice with md5 {md5}, not {self._file.md5}; "
-                "resolve again, for the archive may have replaced the file",
+                "the archive may have replaced the file",
             )
         self._wrong_md5s |= {md5} - {""}
         self._bad_copies += 1
         self._fruitful, self._furthest = False, 0
         if self._bad_copies >= ROUNDS:
-            raise RunError(Cause.DAMAGED, f"{self._file.name}: {reason} ({ROUNDS} rounds tried)")
+            raise RunError(Cause.DAMAGED, f"{self._file.name}: {reason} (tried {ROUNDS} times)")
         self._pause(self._bad_copies - 1, now)
         # A mirror has a copy of its own, whereas FTP serves the same one as its HTTPS twin.
         for route in self._routes.of(self._file, now, self._ruled_out):
@@ -146,7 +146,7 @@ class Attempts:
     def _leave_aspera(self, route: Route, fault: faults.Fault, now: float) -> None:
         if now >= route.server.down_until:
             self._listener(
-                Notice(f"Aspera failed for {self._file.name}: {fault}. Going on without.")
+                Notice(f"Aspera failed for {self._file.name}: {fault}. Going on without Aspera.")
             )
         if isinstance(fault, faults.Unusable):
             route.server.give_up(fault, math.inf)
@@ -156,7 +156,7 @@ class Attempts:
     def _note_no_ranges(self, route: Route, now: float) -> None:
         if route.server.no_ranges_until == -math.inf:
             scheme = route.url.partition(":")[0].upper()
-            self._listener(Notice(f"{route.host.name} does not serve ranges by {scheme}."))
+            self._listener(Notice(f"{route.host.name} sends only whole files by {scheme}."))
         route.server.no_ranges_until = now + MEMORY
 
     def _spend_round(self, fault: faults.Fault, now: float) -> None:

@@ -159,7 +159,7 @@ class Transfer:
             raise Fault("with no size and no md5, a cut could not be told from the end")
         whole = segment.start == 0 and segment.end >= self.size
         if not reply.ranged and route.kind == "ranges" and not whole:
-            raise NoRanges("ranges are not served")
+            raise NoRanges("the host sends only whole files")
         if not self.size and reply.total:
             self._file.size = segment.end = reply.total
         if reply.validator and not self._has_md5:  # an md5 is the better witness

@@ -118,7 +118,7 @@ def test_a_project_has_the_runs_that_have_not_reached_ena(archive, add, ask):
     result = ask("PRJNA5", "PRJNA6")
     assert (sources(result), result.failures) == (["ena", "ena", "ncbi", "ena", "ena"], {})
     assert result.runs[RUNS[2]].asked == ("PRJNA5",)
-    assert f"{RUNS[2]}; turning to NCBI" in result.notices
+    assert f"{RUNS[2]}, so NCBI's copy is used" in result.notices
     assert sources(ask("PRJNA5", no_sra_fallback=True)) == ["ena"] * 2
 
 

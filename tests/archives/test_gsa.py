@@ -120,7 +120,7 @@ def test_a_browser_check_is_reported_as_one(archive, made, ask, asked):
 
 
 def test_a_refused_user_agent_is_named(made, ask):
-    assert "user_agent" in ask("CRA000005", user_agent="Wget").failures["CRA000005"].message
+    assert "--user-agent" in ask("CRA000005", user_agent="Wget").failures["CRA000005"].message
 
 
 def test_unknown_accessions_and_gsa_human(made, ask):

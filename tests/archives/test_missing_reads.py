@@ -23,7 +23,7 @@ def test_it_is_taken_from_ncbi(add, ask, given):
     run = result.runs[RUN]
     assert (run.files[0].url, run.convert, run.spots) == (made.sra.url, "fastq.gz", made.spots)
     assert run.flags == (Flag.NCBI_FOR_READ,)
-    assert f"{RUN}; turning to NCBI" in result.notices
+    assert f"{RUN}, so NCBI's copy is used" in result.notices
 
 
 def test_only_suspects_are_asked_about_and_together(archive, add, ask):

@@ -44,10 +44,24 @@ def test_a_switch_is_announced_and_recorded_and_can_be_forbidden(archive, add, a
     result = ask(RUN)
     assert (result.runs[RUN].source, result.runs[RUN].convert) == ("ncbi", "fastq.gz")
     assert result.runs[RUN].flags[0].startswith("from NCBI")
-    assert f"{RUN}; turning to NCBI" in result.notices
+    assert f"{RUN}, so NCBI's copy is used" in result.notices
     archive.requests.clear()
     assert "--no-sra-fallback" in ask(RUN, no_sra_fallback=True).failures[RUN].message
     assert {request.host for request in archive.requests} == {"ena"}
+
+
+def test_no_switch_is_announced_where_it_is_no_news(add, ask):
+    add(ena="no-fastq")
+    assert ask(RUN, metadata=True).notices == ""
+    assert ask(RUN, metadata=True, format=None).notices == ""
+    assert ask(RUN, format="sra").notices == ""
+
+
+@pytest.mark.parametrize("database", ["ena", "sra"])
+def test_whoever_names_no_format_is_told_how_to_get_fastq(add, ask, database):
+    add()
+    hint = ask(RUN, format=None, database=database).notices
+    assert hint == "Runs come as .sra files by default. For FASTQ, add -g."
 
 
 def test_runs_of_a_project_that_only_ncbi_knows_still_come_from_ena(archive, add, ask):

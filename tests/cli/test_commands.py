@@ -37,7 +37,7 @@ def test_a_partial_failure_is_explained_and_then_mended(command, archive, runs, 
     archive.plan(runs[1].files[0].name, "corrupt", always=True)
     done = command(*listed, "-i", "SRR0000009")
     assert (done.returncode, done.stdout) == (1, "")
-    assert "Partly delivered: 2 runs in place, 2 failed" in done.stderr
+    assert "Partly delivered: 2 runs in place, 2 failed\n" in done.stderr
     assert re.search(r"Arrived damaged \(1\)\n  SRR0000002: .*\n  Next: ", done.stderr)
     assert NEXT_STEP[Cause.NOT_FOUND] in done.stderr
     assert re.search(r"Flagged \(1\): .*qualit.*\n  SRR0000003", done.stderr)
@@ -60,7 +60,7 @@ def test_a_partial_failure_is_explained_and_then_mended(command, archive, runs, 
     done = command(*listed)
     assert done.returncode == 0
     assert "All delivered: 3 runs" in done.stderr
-    assert "2 already in place" in done.stderr
+    assert re.search(r"5 files, .*2 runs already in place", done.stderr)
 
 
 def test_a_total_failure_is_called_one(command):
@@ -119,7 +119,9 @@ def test_the_steps_run_one_by_one(command, archive, runs, listed, tmp_path):
     command(
         "download", "-o", "out", "--batch", batches["SRR0000001"], "--batch", batches["SRR0000002"]
     )
-    assert re.search(r"waiting +1 .* SRR0000003", command("status", "-o", "out").stdout)
+    status = command("status", "-o", "out").stdout
+    assert re.search(r"waiting +1 .* SRR0000003", status)
+    assert "run your command again" in status
 
     command("merge", "-o", "out", "-e", "ex")
     assert command("samplesheet", "-o", "out").returncode == 0
@@ -138,7 +140,7 @@ def test_convert_finishes_what_download_left_as_sra(command, archive, needs, tmp
     assert refused.returncode == 1
     assert "no FASTQ files" in refused.stderr
     assert not (tmp_path / "samplesheet.csv").exists()
-    assert "1 converted" in command("convert", "--run", "SRR0000001").stderr
+    assert "(1 run converted)" in command("convert", "--run", "SRR0000001").stderr
 
 
 def test_a_users_own_samplesheet_is_kept(command, listed, tmp_path):
@@ -187,3 +189,4 @@ def test_doctor_names_the_archive_that_is_down(command, archive):
     assert done.returncode == 1
     assert re.search(r"^FAILED +ENA", done.stdout, re.MULTILINE)
     assert re.search(r"^ok +GSA look-up", done.stdout, re.MULTILINE)
+    assert f"{done.stdout.count('FAILED')} of {done.stdout.count(chr(10))} checks" in done.stderr

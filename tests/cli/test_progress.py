@@ -11,7 +11,6 @@ import sys
 import pytest
 
 from adaptiseq_wf.cli.progress import LogLines
-from adaptiseq_wf.cli.summary import show_result
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Notice, Planned, Resolving
 from adaptiseq_wf.model.results import (
@@ -19,8 +18,6 @@ from adaptiseq_wf.model.results import (
     Failure,
     FileProgress,
     HostLoad,
-    Measured,
-    Result,
     Traffic,
 )
 from adaptiseq_wf.testing import Link
@@ -41,22 +38,20 @@ def test_a_log_gets_a_plain_line_now_and_then(capsys):
         now = half_seconds / 2
         held = half_seconds * MB
         files = (FileProgress("SRR3.fastq.gz", held, 2000 * MB),)
-        listener(Traffic(now, held, 0, files, (HostLoad("ena", 16, 16, 2),)))
+        listener(Traffic(now, held, 0, files, (HostLoad("ena", 12, 14, 2),)))
     failure, *lines = capsys.readouterr().err.splitlines()
     assert failure == "Failed: SRR2: not found: no archive has it"
     assert len(lines) == 7
     assert lines[0].endswith(
-        "  resolving: 3 of 4 accessions, 10.0 MB of 2.0 GB, 2.0 MB/s, 16 min 35 s left, "
-        "1 of 3 runs done, 1 file in flight, level 16 at ena (2 refusals), 1 failed"
+        "  3 of 4 accessions looked up, 10.0 MB of 2.0 GB, 2.0 MB/s, 16 min 35 s left, "
+        "1 of 3 runs done, downloading 1 file, 14 connections to ena (2 refused so far), 1 failed"
     )
 
 
-def test_the_summary_lists_the_levels_tried(capsys, tmp_path):
-    steps = [(16, 50), (8, 30), (16, 60)]
-    measured = [Measured("ena", level, rate * MB, "explore") for level, rate in steps]
-    show_result(Result(output=str(tmp_path), measured=measured), "All delivered")
-    levels = capsys.readouterr().err.splitlines()[0]
-    assert levels == "Levels tried at ena, in connections: 16 (55.0 MB/s), 8 (30.0 MB/s)"
+def test_a_log_says_failed_only_if_something_has(capsys):
+    listener = LogLines(iter([0, 5, 5]).__next__)
+    listener(Planned(3, 6, 0))
+    assert capsys.readouterr().err.endswith("  0 of 3 runs done\n")
 
 
 def test_archive_text_holds_no_control_codes(capsys):
@@ -83,12 +78,12 @@ def test_a_terminal_gets_live_progress(command, archive):
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", shown.decode())
     for fact in (
         "0 of 1 run done",
-        "1 file in flight",
+        "downloading 1 file",
         "kB/s",
-        " at 127.0.0.1:",
         "SRR0000001.fastq.gz",
     ):
         assert fact in text
+    assert re.search(r"\d connections? to 127.0.0.1:", text)
     assert re.search(r"1 failed so far\s+\[bold\]x", text, re.IGNORECASE)
     assert "\x1b" not in text
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l"), "the cursor stays hidden"

@@ -1,14 +1,19 @@
 """Help, completion and mistakes: all that happens before any work starts."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
+import adaptiseq_wf
 from adaptiseq_wf.cli import main
 from adaptiseq_wf.inputs.config import describe
+from adaptiseq_wf.integrations.snakemake.settings import read_config
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.version import VERSION
 
 COMMANDS = "fetch resolve download convert merge samplesheet status verify cache doctor init demo"
@@ -27,6 +32,20 @@ def test_help_lists_every_command_and_setting(capsys):
     assert "...\n" not in text, "a command's first sentence is too long for the list"
     assert all(s.flag in text and f"\n{s.group}:\n" in text for s in describe())
     assert "\nExamples:\n" in text
+
+
+@pytest.mark.parametrize("command", [[], ["fetch"]])
+def test_help_starts_with_the_common_options_and_ends_with_the_tuning(command, capsys):
+    main([*command, "--help"])
+    text = capsys.readouterr().out
+    titles = re.findall(r"(?m)^(\w.*):$", text)
+    assert titles[:2] == ["Common options", "Examples"]
+    assert titles[-4:] == ["Speed", "Transport", "Tuning of connections", "Archives"]
+    option = r"(?m)^  (?:-\w, )?(--[\w-]+)"
+    common = re.findall(option, text.partition("Examples:")[0])
+    assert len(common) == 12
+    assert {"--input", "--output", "--gzip", "--max-disk", "--first-reads"} <= set(common)
+    assert max(Counter(re.findall(option, text)).values()) == 1
 
 
 @pytest.mark.parametrize("name", [*COMMANDS.split(), "cache info", "cache prune"])
@@ -53,6 +72,14 @@ def test_each_command_has_help(name, capsys):
         ("-i SRR0000001 -g --format sra", "contradicts"),
         ("-i missing.txt", "missing.txt"),
         ("-i SRR0000001 --config missing.yaml", "missing.yaml"),
+        ("-i SRR12", "the input holds no accession\n  SRR12: it needs at least six digits\n"),
+        ("-i SRR0000001 -o -", "--output must be a folder"),
+        ("-i SRR0000001 --cache -", "--cache must be a folder"),
+        ("-i SRR0000001 --scratch -", "--scratch must be a folder"),
+        ("-i SRR0000001 -o -g", "-o needs a value"),
+        ("-i SRR0000001 --cache --dry-run", "--cache needs a value"),
+        ("init -", "standard output"),
+        ("doctor --save -", "standard output"),
         ("download -g", "-g is an option of fetch, but not of download"),
         ("download -o o", "run resolve first"),
         ("merge", "-e ex"),
@@ -73,6 +100,18 @@ def test_a_mistake_is_named_and_nothing_is_written(arguments, message, capsys, t
     assert err.startswith("Error: ")
     assert message in err
     assert out == ""
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["output", "cache", "scratch"])
+def test_a_dash_is_no_folder_however_it_is_given(name, monkeypatch, capsys, tmp_path):
+    with pytest.raises(InputError, match="must be a folder"):
+        adaptiseq_wf.fetch("SRR0000001", **{name: "-"})
+    with pytest.raises(InputError, match="must be a folder"):
+        read_config({"accessions": ["SRR0000001"], name.replace("output", "outdir"): "-"})
+    monkeypatch.setenv(f"ASEQ_{name.upper()}", "-")
+    assert main(["-i", "SRR0000001"]) == 2
+    assert f"ASEQ_{name.upper()} must be a folder" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == []
 
 

@@ -175,7 +175,7 @@ def test_other_kinds_are_read_where_they_are_meant(text, meant):
         (f"{A}\n\n# x\nbanana\n{B}\n", 4, "banana"),
         (f"{A}\nSRR 1234567\n{B}\n", 2, "did you mean SRR1234567?"),
         (f"{A}\n{B}\n{C}.sra\n", 3, f"did you mean {C}?"),
-        (f"https://example.org/{P}\n{A}\n{B}\n", 1, "no link to an archive"),
+        (f"https://example.org/{P}\n{A}\n{B}\n", 1, "does not lead to an archive"),
         (f"{A}\n{B}\nSRR1000009 - SRR1000005\n", 3, "range"),
         (f"{A}\n{B}\nSRR1000005-2024\n", 3, "range"),
         (f"{A}\n{B}\nSRR1000005 to SRR2000009\n", 3, "range"),
@@ -200,8 +200,8 @@ def test_an_entry_that_is_not_understood_is_named_and_costs_only_itself(text, li
     assert request.accessions == (A, B)
     [failure] = request.malformed
     assert failure.cause is Cause.MALFORMED
-    assert f"standard input, line {line})" in failure.message
-    assert said in failure.message
+    told = f"{failure.id}: {failure.message}"
+    assert told.count(f"standard input, line {line}") == told.count(said) == 1
 
 
 @pytest.mark.parametrize(
@@ -241,7 +241,7 @@ def test_an_entry_that_is_not_understood_is_named_and_costs_only_itself(text, li
         (f"Sample Name,BioProject\nliver,{P}\nheart,{P}\n", "line 3: several rows name"),
         (f"liver,{P}\nheart,{P}\n", "line 2: several rows name"),
         (f"Run,BioProject\n,{P}\n,{Q}\n", "'Run' holds no run"),
-        (f"Run,BioProject\nSRR1,{P}\nSRR2,{P}\n", "holds no accession.*SRR1"),
+        (f"Run,BioProject\nSRR1,{P}\nSRR2,{P}\n", "holds no accession\n  SRR1: "),
         (f"Run,BioProject\n1000001,{P}\n", "'Run' holds no run"),
         (f"tumour,normal\n{A},{B}\n", "'tumour' and 'normal' both"),
         (f"Run,Sample\n{A},GSM1\n{Q},GSM2\n{C},GSM3\n", "line 3: .* each other's columns"),
@@ -264,9 +264,11 @@ def test_typed_accessions_and_files_mix_in_the_order_given(tmp_path, monkeypatch
     (tmp_path / A).mkdir()  # as prefetch leaves one
     request = read_request([A, "~/ids", f"{P.lower()},{B}", "SRR13", "lost"])
     assert request.accessions == (A, B, P)
-    assert [failure.id for failure in request.malformed] == ["SRR12", "SRR13", "lost"]
-    assert "~/ids, line 2" in request.malformed[0].message
-    assert "nor is there a file" in request.malformed[2].message
+    assert [f"{failure.id}: {failure.message}" for failure in request.malformed] == [
+        "SRR12: it needs at least six digits (~/ids, line 2)",
+        "SRR13: it needs at least six digits",
+        "lost: neither an accession nor the name of a file here",
+    ]
 
 
 @pytest.mark.parametrize("name", ["SRR_Acc_List.txt", f"{P}.csv", "lists/mine"])

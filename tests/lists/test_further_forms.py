@@ -129,7 +129,8 @@ def test_columns_are_chosen_by_name(delimiter):
     assert meant(read(table, "tumour", "NORMAL")) == f"{A} {B} {C}"
     assert meant(read(table, "study")) == P
     [failure] = read(table, "normal").malformed
-    assert "line 3) has no accession under 'normal'" in failure.message
+    assert failure.id == "standard input, line 3"
+    assert failure.message.endswith("' has no accession under 'normal'")
 
 
 def test_a_column_that_no_list_has_is_refused():

@@ -39,7 +39,7 @@ def test_all_is_well(archive, needs, tmp_path):
         "GSA files by Huawei Cloud",
         "GSA recent files by HTTP",
     } < findings.keys()
-    assert findings["NCBI files by HTTP"].detail == "ranges work"
+    assert findings["NCBI files by HTTP"].detail == "works"
 
 
 def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):

@@ -169,7 +169,7 @@ rule first_mates:
     # A run that does not resolve changes no file of the group, and yet the group is not whole.
     archive.add_run("SRR0000005", "single", sample="SAMN02", ena="no-fastq", ncbi="controlled")
     ran = project.run(accessions=[*accessions, three.accession, "SRR0000005"], status=1)
-    assert "SRR0000005 did not resolve" in project.log("fail.log")["SAMN02"]
+    assert "no files were found for its run SRR0000005" in project.log("fail.log")["SAMN02"]
     assert "SAMN02" not in project.log("success.log")
     assert "SAMN02.fastq.gz" not in project.path("samplesheet.csv").read_text()
     assert not os.path.lexists(project.path("fastq/SAMN02.fastq.gz"))

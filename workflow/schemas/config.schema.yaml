@@ -36,14 +36,14 @@ properties:
     type: boolean
     default: false
   column:
-    description: 'A table''s column of accessions. Unset: the narrowest kind.'
+    description: 'A table''s column of accessions. Unset: runs, if it has any.'
     type:
     - array
     - string
     items:
       type: string
   samples:
-    description: Your sheet of names, with accessions or local reads.
+    description: 'Your sample sheet: names, with accessions or local reads.'
     anyOf:
     - type: string
     - type: 'null'
@@ -63,7 +63,7 @@ properties:
     - type: 'null'
     default: null
   first_reads:
-    description: 'To try a pipeline: only the first N spots of each run.'
+    description: 'To try a pipeline: only the first N reads or pairs of a run.'
     anyOf:
     - type: integer
       minimum: 1
@@ -80,7 +80,7 @@ properties:
     - type: 'null'
     default: null
   gzip:
-    description: 'Deliver .fastq.gz: ENA''s, else converted.'
+    description: 'Deliver .fastq.gz, not .sra: ENA''s files, or else converted ones.'
     type: boolean
     default: false
   fastq:
@@ -88,7 +88,7 @@ properties:
     type: boolean
     default: false
   merge:
-    description: Merge runs by experiment, sample, study or your name.
+    description: Merge runs by experiment, sample, study, or name in --samples.
     anyOf:
     - enum:
       - ex
@@ -104,7 +104,7 @@ properties:
     - sra
     default: ena
   no_sra_fallback:
-    description: Fail a run that ENA cannot serve; do not turn to NCBI.
+    description: Fail a run that ENA cannot serve; do not ask NCBI.
     type: boolean
     default: false
   allow_lite:
@@ -116,7 +116,7 @@ properties:
     type: boolean
     default: false
   cache:
-    description: A cache that jobs and projects share.
+    description: A folder that projects share, so that no file comes twice.
     anyOf:
     - type: string
     - type: 'null'
@@ -145,13 +145,13 @@ properties:
     maximum: 1000000000.0
     default: 200
   jobs:
-    description: The most files in flight.
+    description: The most files to download at once.
     type: integer
     minimum: 1
     maximum: 1000
     default: 20
   threads:
-    description: 'For conversion and compression. Unset: the CPUs, at most 8.'
+    description: 'CPUs for converting and compressing. Unset: all, up to 8.'
     anyOf:
     - type: integer
       minimum: 1
@@ -159,7 +159,7 @@ properties:
     - type: 'null'
     default: null
   speed:
-    description: A cap over all transfers.
+    description: The most MB a second, over all downloads.
     anyOf:
     - type: number
       exclusiveMinimum: 0
@@ -183,13 +183,13 @@ properties:
     - type: 'null'
     default: null
   segment_size:
-    description: A file starts on one connection for each this many.
+    description: A file starts with one connection per this many MB.
     type: number
     exclusiveMinimum: 0
     maximum: 1000000000.0
     default: 512
   meta_jobs:
-    description: Look-ups in flight.
+    description: The most look-ups at once.
     type: integer
     minimum: 1
     maximum: 1000
@@ -216,7 +216,7 @@ properties:
     - type: 'null'
     default: null
   aspera:
-    description: Use ascp for ENA and GSA.
+    description: Use Aspera for ENA and GSA.
     type: boolean
     default: false
   aspera_efficiency:
@@ -248,7 +248,7 @@ properties:
     type: boolean
     default: false
   stall_timeout:
-    description: Replace a transfer that is silent this long.
+    description: Reconnect when a download is silent this long.
     type: number
     exclusiveMinimum: 0
     maximum: 1000000000.0
@@ -260,7 +260,7 @@ properties:
     maximum: 1000000000.0
     default: 1
   outage_timeout:
-    description: Give up on a file host that serves nothing.
+    description: Give up on a host that sends nothing this long.
     type: number
     exclusiveMinimum: 0
     maximum: 1000000000.0
@@ -270,14 +270,14 @@ properties:
     type: boolean
     default: true
   adaptive_mode:
-    description: The controller; climb is another name for topdown.
+    description: Start with many connections, or with one. climb means topdown.
     enum:
     - bottomup
     - climb
     - topdown
     default: topdown
   probe_window:
-    description: 'The longest measurement. Unset: 8, or 5 for bottomup.'
+    description: 'The longest test of speed. Unset: 8, or 5 for bottomup.'
     anyOf:
     - type: number
       exclusiveMinimum: 0
@@ -291,29 +291,29 @@ properties:
     maximum: 2
     default: 1.01
   topdown_settle:
-    description: The wait after a change of level.
+    description: The wait before a new number of connections is measured.
     type: number
     minimum: 0
     default: 1.5
   topdown_threshold:
-    description: The gain needed to step down again.
+    description: The gain in speed needed to halve the connections again.
     type: number
     minimum: 0
     default: 0.1
   exploit_reprobe_s:
-    description: The period of readings while holding a level.
+    description: How often the speed is checked, once it is tuned.
     type: number
     exclusiveMinimum: 0
     maximum: 1000000000.0
     default: 20
   exploit_redo:
-    description: A reading this far below the baseline is low.
+    description: Tune again when the speed has fallen by this share.
     type: number
     exclusiveMinimum: 0
     maximum: 1
     default: 0.35
   user_agent:
-    description: Sent with every request.
+    description: The name under which requests are sent.
     type: string
     pattern: ^[ -~]+$
   ncbi_email:

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,7 +38,6 @@ from adaptiseq_wf.inputs.tables import (
 from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.text import first_few
 
 __all__ = ["read_accessions", "read_request"]
 
@@ -53,7 +53,7 @@ def read_request(
     """
     if not inputs:
         raise InputError("no accession was given; name one, or a file of them, with -i")
-    total, paths, named = Entries("the request"), [], NamedColumns(columns)
+    total, paths, named = Entries("the input"), [], NamedColumns(columns)
     for value in dict.fromkeys(inputs):
         if value == "-":
             name = "standard input"
@@ -65,9 +65,9 @@ def read_request(
             paths.append(_path(value))
         elif mentions(value):
             for word in words(unlinked([value])[0]):
-                total.take(word, 0)
+                total.take(word)
         elif value.strip():
-            total.take(value, 0, "; nor is there a file of that name")
+            total.take(value, otherwise="neither an accession nor the name of a file here")
     named.require_all()
     _require_accession(total)
     return Request(tuple(total.accessions), tuple(total.malformed.values()), tuple(paths))
@@ -82,7 +82,7 @@ def read_accessions(path: str | Path, columns: Sequence[str] = ()) -> list[str]:
     reading = _read_file(str(path), named)
     named.require_all()
     if reading.malformed:
-        raise InputError(f"not an accession: {_examples(reading)}")
+        raise InputError(f"{reading.name} has entries that are not accessions{_examples(reading)}")
     return list(reading.accessions)
 
 
@@ -196,9 +196,10 @@ def _leading(cells: list[str]) -> bool:
 
 def _require_accession(reading: Entries) -> None:
     if not reading.accessions:
-        found = f"; not an accession: {_examples(reading)}" if reading.malformed else ""
-        raise InputError(f"{reading.name} holds no accession{found}")
+        raise InputError(f"{reading.name} holds no accession{_examples(reading)}")
 
 
 def _examples(reading: Entries) -> str:
-    return first_few([failure.message for failure in reading.malformed.values()], 3)
+    lines = [f"\n  {one.id}: {one.message}" for one in islice(reading.malformed.values(), 3)]
+    rest = len(reading.malformed) - len(lines)
+    return "".join(lines) + (f"\n  and {rest:,} more" if rest else "")

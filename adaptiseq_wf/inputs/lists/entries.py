@@ -16,6 +16,7 @@ from adaptiseq_wf.model.text import one_line
 
 MAX_ENTRIES = 500_000
 MAX_RANGE = 10_000  # a longer one is more likely a typo
+_UNKNOWN_FORM = "no archive has accessions of this form"
 
 
 class Level(IntEnum):
@@ -199,18 +200,20 @@ class Entries(Struct):
     malformed: dict[str, Failure] = {}
 
     def place(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {line}" if line else self.name
+        return f"{self.name}, {self.unit} {line}"
 
-    def take(self, word: str, line: int, hint: str = "") -> None:
+    def take(self, word: str, line: int = 0, otherwise: str = _UNKNOWN_FORM) -> None:
+        """A word that was typed has no `line`. `otherwise` is said if there is no better hint."""
         if found := accessions_of(word):
             self.accessions.update(dict.fromkeys(found))
             self._check_size()
         else:
-            self._fail(shown(word), f"{shown(word)!r} ({self.place(line)}){_hint(word) or hint}")
+            place = f" ({self.place(line)})" if line else ""
+            self._fail(shown(word), f"{_hint(word) or otherwise}{place}")
 
     def reject(self, line: int, text: str, why: str) -> None:
         """Report a whole line. Its place is its ID, since its text may be a valid accession."""
-        self._fail(self.place(line), f"{shown(text)!r} ({self.place(line)}) {why}")
+        self._fail(self.place(line), f"{shown(text)!r} {why}")
 
     def add(self, other: "Entries") -> None:
         self.accessions |= other.accessions
@@ -234,14 +237,14 @@ def _hint(word: str) -> str:
     word = word[:200].upper()
     if re.fullmatch(rf"(?:{_PREFIX})\d+{_RANGE}(?:{_PREFIX})?\d+", word, re.IGNORECASE):
         return (
-            f"; a range is written SRR1000005-SRR1000009, and has up to {MAX_RANGE:,} runs, "
+            f"a range is written SRR1000005-SRR1000009, and has up to {MAX_RANGE:,} runs, "
             "experiments or samples"
         )
     if "://" in word:
-        return "; it is no link to an archive's page or file for one accession"
+        return "the link does not lead to an archive's page or file for one accession"
     kinds = "|".join(kind.value for kind in Kind)
     if inside := re.search(rf"(?<![A-Z])({kinds})(?![A-Z\d])", word.replace(" ", "")):
-        return f"; did you mean {inside[1]}?"
+        return f"did you mean {inside[1]}?"
     if re.fullmatch(r"[EDS]R[RXSPA]\d{1,5}", word):
-        return "; it needs at least six digits"
+        return "it needs at least six digits"
     return ""

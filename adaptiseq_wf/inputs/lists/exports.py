@@ -25,7 +25,7 @@ def read_export(text: str, reading: Entries) -> None:
                 start = None
         elif last := _LAST_LINE.match(line):
             start = None
-            reading.take(last[1], number, "; only GEO's series and samples have reads")
+            reading.take(last[1], number, "only GEO's series and samples have reads")
         elif start is None and _FIRST_LINE.match(line):
             start = (number, line)
         elif start is None and mentions(line):

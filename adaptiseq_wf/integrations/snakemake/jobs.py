@@ -192,6 +192,6 @@ def _make_way(folder: OutputDir, names: Iterable[str]) -> None:
         if os.path.lexists(path) and not folder.is_linked(path.name):
             with writing(path):
                 if path.exists():
-                    folder.notify(f"{path} is not our link; it is kept as {move_aside(path).name}")
+                    folder.notify(f"{path} was in the way; it is kept as {move_aside(path).name}")
                 else:
                     path.unlink(missing_ok=True)
