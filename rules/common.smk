@@ -37,7 +37,7 @@ except AdaptiseqError as error:
 ENVIRONMENT = str(WORKFLOW / "envs/adaptiseq-wf.yaml")
 WITH_SRA_TOOLS = str(WORKFLOW / "envs/convert.yaml")
 
-# For pipelines that import us; docs/snakemake.md describes them.
+# For pipelines that import us; docs/reference/snakemake.md describes them.
 helpers = Reads(plan, deliver)
 complete = completion.complete
 fastqs = helpers.fastqs

@@ -1,6 +1,6 @@
 """What must hold after every step.
 
-It knows the archive's bytes, what the campaign did, and docs/formats.md. It uses none of the
+It knows the archive's bytes, what the campaign did, and docs/internals/formats.md. It uses none of the
 product's code.
 """
 

@@ -1,4 +1,4 @@
-"""docs/settings.md is made from the settings. Run this file to write it again."""
+"""docs/reference/settings.md is made from the settings. Run this file to write it again."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 from adaptiseq_wf.inputs.config import describe
 from adaptiseq_wf.version import VERSION
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "settings.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/settings.md"
 REMEDY = "python tests/cli/test_settings_page.py"
 
 INTRODUCTION = f"""\
-<!-- Made from adaptiseq_wf/settings.py by `{REMEDY}`. Do not edit. -->
+<!-- Made from adaptiseq_wf/model/settings.py by `{REMEDY}`. Do not edit. -->
 # Settings
 
 Every setting can be given in three ways. The first that gives it wins.
@@ -56,7 +56,7 @@ def page():
 
 
 def test_the_page_is_up_to_date():
-    assert PAGE.read_text("utf-8") == page(), f"docs/settings.md is stale; run: {REMEDY}"
+    assert PAGE.read_text("utf-8") == page(), f"docs/reference/settings.md is stale; run: {REMEDY}"
 
 
 if __name__ == "__main__":

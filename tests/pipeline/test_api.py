@@ -91,7 +91,7 @@ def test_the_manuals_examples_run(archive, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for name, value in archive.environ.items():
         monkeypatch.setenv(name, value)
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     printed = capsys.readouterr().out
     assert "SRR0000001_2.fastq.gz" in printed and " MB" in printed

@@ -1,4 +1,4 @@
-"""The examples in docs/testing.md run as they are written."""
+"""The examples in docs/internals/testing.md run as they are written."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from adaptiseq_wf.testing.faults import (
     SIDE_SERVICES,
 )
 
-PAGE = (Path(__file__).parents[2] / "docs/testing.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/internals/testing.md").read_text()
 
 
 def test_the_examples_run(archive, tmp_path):
