@@ -1,7 +1,7 @@
 """What must hold after every step.
 
-It knows the archive's bytes, what the campaign did, and docs/internals/formats.md. It uses none of the
-product's code.
+It knows the archive's bytes, what the campaign did, and docs/internals/formats.md. It uses none
+of the product's code.
 """
 
 import gzip

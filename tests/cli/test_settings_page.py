@@ -13,20 +13,22 @@ INTRODUCTION = f"""\
 <!-- Made from adaptiseq_wf/model/settings.py by `{REMEDY}`. Do not edit. -->
 # Settings
 
-Every setting can be given in three ways. The first that gives it wins.
+A setting can be a flag (`--max-conns-per-host 4`), a variable (`ASEQ_MAX_CONNS_PER_HOST=4`) or a
+key in the YAML file of `--config FILE` (`max_conns_per_host: 4`). The flag wins over the variable,
+and that over the file. [Snakemake](snakemake.md), [Nextflow](nextflow.md) and [Python](python.md)
+take the same keys.
 
-| Way | Example |
-|---|---|
-| A flag | `--max-conns-per-host 4` |
-| A variable: `ASEQ_` and the key in capitals | `ASEQ_MAX_CONNS_PER_HOST=4` |
-| A key in the YAML file of `--config FILE` | `max_conns_per_host: 4` |
+Only settings marked † change the files that you get. A number that you give is a hard cap. MB and
+GB are powers of ten, and S is seconds. Paths start from the working folder, and `~` is your home.
+An empty value counts as not set. A value is read as its setting's type, so `output: 010` is the
+folder `010`.
 
-The same keys go in the [workflow's config](snakemake.md), and are the keywords of the
-[Python functions](python.md). A number that you give is a hard cap. MB and GB are powers of ten,
-and S is seconds. Settings marked † change which bytes are delivered; tuning never does.
+Misspelt keys or variables and bad values are refused. So are settings that contradict each other,
+such as `-e` with `--format sra`, `-p` without `--engine classic`, or `-d sra` with
+`--format submitted`. But `-g` as a flag simply wins over a `format` in the file.
 
-`NCBI_API_KEY` raises NCBI's limit from 3 to 10 requests a second. It is read from the environment
-only, and is never written anywhere.
+The variable `NCBI_API_KEY` raises NCBI's limit from 3 to 10 look-ups a second. It is never written
+anywhere.
 """
 
 

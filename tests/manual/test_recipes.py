@@ -1,0 +1,213 @@
+"""Each recipe's commands are read from its page, and run against the stand-in archive."""
+
+import csv
+import gzip
+
+import pytest
+from manual.pages import RECIPES, Recipe, assert_shown
+
+
+def _test_name(page):
+    return f"test_{page.stem.replace('-', '_')}"
+
+
+@pytest.fixture
+def recipe(request, archive, tmp_path):
+    """The page that the test is named after, in an empty folder."""
+    (page,) = (page for page in RECIPES.glob("*.md") if _test_name(page) == request.node.name)
+    (tmp_path / "project").mkdir()
+    own = {
+        "ASEQ_RETRY_WAIT": "0.02",
+        "NCBI_API_KEY": "made-up",  # which allows more look-ups a second
+        "XDG_CACHE_HOME": str(tmp_path / "xdg"),
+    }
+    failed = request.session.testsfailed
+    recipe = Recipe(page.stem, tmp_path / "project", archive.environ | own)
+    yield recipe
+    assert recipe.is_finished or request.session.testsfailed > failed, "commands were not run"
+
+
+def add(archive, number, layout="paired", sample=None, size=20_000, **more):
+    ids = {"experiment": f"SRX{sample or number:07}", "sample": f"SRS{sample or number:07}"}
+    return archive.add_run(f"SRR{number:07}", layout, size, **ids, **more)
+
+
+def rows(path, delimiter=","):
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter=delimiter))
+
+
+def sequences(data):
+    return gzip.decompress(data).decode().splitlines()[1::4]
+
+
+def holds(folder, *runs):
+    return all((folder / f.name).read_bytes() == f.data for run in runs for f in run.files)
+
+
+def cached(cache):
+    return {path.read_bytes() for path in cache.glob("files/*/*")}
+
+
+def fetched(archive):
+    """The runs that were downloaded. A probe for ranges takes a byte or two."""
+    return {name[:10] for name, count in archive.sent.items() if count > 1000}
+
+
+def test_every_recipe_has_a_test():
+    assert [page.name for page in RECIPES.glob("*.md") if _test_name(page) not in globals()] == []
+
+
+@pytest.mark.parametrize("shown", ["b\na", "a 1", "a 2 runs, 5 kB", "…/y"])
+def test_output_that_is_not_printed_is_noticed(shown):
+    printed = "a 1 run,  7.5 MB\nb\na/x\n"
+    assert_shown("a 1 run, 5 kB\n…/x", printed)
+    with pytest.raises(AssertionError):
+        assert_shown(shown, printed)
+
+
+def test_geo_to_counts(recipe, archive, needs):
+    needs("kallisto")
+    samples = {}
+    for run, mouse in enumerate((1, 1, 2, 3, 4), 1):
+        sex, treatment = "female" if mouse < 3 else "male", "drug" if mouse % 2 else "none"
+        attributes = {"tissue": "liver", "sex": sex, "treatment": treatment}
+        samples.setdefault(f"GSM{mouse}", []).append(
+            add(archive, run, sample=mouse, title=f"mouse {mouse}", attributes=attributes)
+        )
+    archive.add_series("GSE1", samples)
+    # A transcript for each run, made of the run's fragments, so its count is the run's spots.
+    every = [run for runs in samples.values() for run in runs]
+    with (recipe.folder / "transcripts.fa").open("w") as fasta:
+        for run in every:
+            pairs = zip(*(sequences(file.data) for file in run.files), strict=True)
+            bases = "".join(a + b[::-1].translate(str.maketrans("ACGT", "TGCA")) for a, b in pairs)
+            fasta.write(f">{run.accession}\n{bases}\n")
+
+    recipe.step()
+    assert not fetched(archive)
+    recipe.step()
+
+    counts = {
+        folder.name: {
+            row["target_id"]: float(row["est_counts"])
+            for row in rows(folder / "abundance.tsv", "\t")
+            if float(row["est_counts"])
+        }
+        for folder in (recipe.folder / "counts").iterdir()
+    }
+    females = {gsm: {run.accession: run.spots for run in samples[gsm]} for gsm in ("GSM1", "GSM2")}
+    assert counts == females
+    assert fetched(archive) == {"SRR0000001", "SRR0000002", "SRR0000003"}
+    design = rows(recipe.folder / "results/metadata.tsv", "\t")
+    assert [row["treatment"] for row in design] == ["drug", "drug", "none"]
+
+
+def test_own_samples(recipe, archive):
+    runs = [add(archive, number, sample=1 if number < 3 else None) for number in (1, 2, 3, 4)]
+    archive.add_series("GSE1", {"GSM1": runs[:2]})
+    (recipe.folder / "own").mkdir()
+    own = [gzip.compress(f"@own\n{bases}\n+\nFF:F\n".encode()) for bases in ("AAAC", "GGGT")]
+    for mate, data in enumerate(own, 1):
+        (recipe.folder / f"own/a{mate}.fq.gz").write_bytes(data)
+
+    recipe.step()
+
+    sheet = {row["sample"]: row for row in rows(recipe.folder / "reads/samplesheet.csv")}
+    assert [row["condition"] for row in sheet.values()] == ["treated", "control", "treated"]
+    for mate in (0, 1):
+        parts = [run.files[mate].data for run in runs]
+        wanted = {"liver_a": parts[:2], "liver_b": parts[2:], "mine": [own[mate]]}
+        for name, files in wanted.items():
+            merged = recipe.folder / sheet[name][f"fastq_{mate + 1}"]
+            assert sequences(merged.read_bytes()) == sequences(b"".join(files))
+        assert (recipe.folder / f"own/a{mate + 1}.fq.gz").read_bytes() == own[mate]
+    recipe.step()
+    assert (recipe.folder / "my-pipeline/samples.csv").exists()
+
+
+def test_10x(recipe, archive, needs):
+    needs("fastq-dump", "sharq", "general-loader")
+    runs = [add(archive, number, "10x", sample=1, size=3000, ena="one-file") for number in (1, 2)]
+    archive.add_series("GSE1", {"GSM1": runs})
+
+    recipe.step()
+
+    for lane, run in enumerate(runs, 1):
+        for read, length in (("R1", 28), ("R2", 91)):
+            link = recipe.folder / f"reads/cellranger/pbmc_S1_L00{lane}_{read}_001.fastq.gz"
+            assert list(map(len, sequences(link.read_bytes()))) == [length] * run.spots
+    recipe.step()
+    sheet = rows(recipe.folder / "reads/samplesheet.csv")
+    assert [(row["sample"], row["fastq_1"][-21:], row["fastq_2"][-21:]) for row in sheet] == [
+        ("pbmc", f"{run.accession}_2.fastq.gz", f"{run.accession}_3.fastq.gz") for run in runs
+    ]
+
+
+def test_cluster(recipe, archive):
+    recipe.step()
+    (recipe.folder / "samples.csv").write_text("sample,accession\nliver,SRR0000001\n")
+    run = add(archive, 1)
+    # There is no Slurm here. This queue notes each job, and runs it in the background.
+    submit = recipe.folder / "submit"
+    submit.write_text('#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n')
+    submit.chmod(0o755)
+    recipe.save_files()
+    profile = recipe.folder / "slurm/config.yaml"
+    generic = (
+        "executor: cluster-generic\n"
+        "cluster-generic-submit-cmd: ./submit {rule} {resources.slurm_partition}\n"
+        "seconds-between-status-checks: 1\n"
+    )
+    profile.write_text(profile.read_text().replace("executor: slurm\n", generic))
+    recipe.environ["CI"] = "true"  # under which Snakemake asks after its jobs every second
+
+    recipe.step()
+
+    assert (recipe.folder / "results/read-counts.tsv").read_text() == f"liver\t{2 * run.spots}\n"
+    assert (recipe.folder / "queued").read_text() == "count compute\ntable compute\n"
+    assert cached(recipe.folder.parent / "read-cache") == {file.data for file in run.files}
+
+
+def test_nf_core(recipe, archive):
+    runs = [add(archive, 1), add(archive, 2, sample=1), add(archive, 3, "single")]
+    archive.add_series("GSE1", {"GSM1": runs[:2]})
+
+    recipe.step()
+
+    assert holds(recipe.folder / "reads", *runs)
+    assert len(rows(recipe.folder / "reads/samplesheet.csv")) == 3
+
+
+def test_after_a_failure(recipe, archive):
+    runs = [add(archive, number) for number in (1, 2, 3, 4)]
+    listed, reads = recipe.folder / "list.txt", recipe.folder / "reads"
+    listed.write_text("SRR0000001\nSRR0000002\nSRR0000003\nSRR00000O4\n")
+    archive.plan("SRR0000003_2.fastq.gz", "corrupt", always=True)
+    archive.plan("SRR0000003", "corrupt", always=True)  # NCBI's copy
+
+    recipe.step(status=1)
+    assert holds(reads, *runs[:2]) and not (reads / "SRR0000003_2.fastq.gz").exists()
+    printed = recipe.step()
+    assert "SRR0000003\t" in printed and "SRR00000O4\t" in printed
+
+    listed.write_text(listed.read_text().replace("O", "0"))
+    archive.lift("SRR0000003_2.fastq.gz")
+    archive.lift("SRR0000003")
+    archive.sent.clear()
+    recipe.step()
+
+    assert holds(reads, *runs) and (reads / "fail.log").read_text() == ""
+    assert fetched(archive) == {"SRR0000003", "SRR0000004"}
+    recipe.step()
+
+
+def test_free_space(recipe, archive):
+    _, kept = add(archive, 1), add(archive, 2)
+    (recipe.folder / "list.txt").write_text("SRR0000001\nSRR0000002\n")
+    recipe.environ["ASEQ_LINK"] = "hardlink"  # the default, for anyone but root
+
+    for _ in range(3):
+        recipe.step()
+
+    assert cached(recipe.folder / "cache") == {file.data for file in kept.files}
+    assert holds(recipe.folder / "reads", kept)
