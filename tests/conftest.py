@@ -37,6 +37,8 @@ def _dead_ends(tmp_path_factory):
         patch.setenv("NCBI_SETTINGS", str(offline))
         direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
         patch.setenv("no_proxy", direct)
+        # Many container images set it, which doubles the time of every start of the command.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
 
