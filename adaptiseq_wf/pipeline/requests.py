@@ -34,6 +34,7 @@ from adaptiseq_wf.pipeline.sync_outdir import (
 )
 from adaptiseq_wf.pipeline.unit_queue import Step, UnitQueue
 from adaptiseq_wf.pipeline.user_command import exec_step
+from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -257,7 +258,7 @@ async def _look_up_again(
     job: Job, resolution: Resolution, ids: Collection[str]
 ) -> tuple[Resolution, list[Run]]:
     """Ask once more about runs whose files were missing, or not as described."""
-    job.emit(Notice(f"resolving {len(ids)} run(s) again, as their files may have changed"))
+    job.emit(Notice(f"looking up {counted(len(ids), 'run')} again, as files may have moved"))
     before = {run.accession: run for run in job.result.runs}
     answer = await ask_archives(ids, job.settings, job.emit)
     changed = {
@@ -295,6 +296,6 @@ async def _recheck_earlier_runs(job: Job) -> None:
     """The logs also speak of runs that this request did not come to look at."""
     touched = await job.disk(job.folder.touched)
     if touched:
-        job.emit(Notice(f"hashing {len(touched)} earlier file(s) that were touched"))
+        job.emit(Notice(f"checking {counted(len(touched), 'earlier file')} with a changed date"))
     for known in touched:
         await job.disk(job.folder.recheck, known)
