@@ -91,6 +91,11 @@ class Run(Struct, frozen=True, kw_only=True):
         roles = [file.role for file in self.files]
         return -(-self.first_reads // max(roles.count("R1"), roles.count("single"), 1))
 
+    @property
+    def share(self) -> float:
+        """Of its spots, that are to be delivered; 1 if their number is not known."""
+        return self.first_reads / self.spots if 0 < self.first_reads < self.spots else 1
+
     def wanted_of(self, file: File) -> int:
         """The bytes to fetch. For the first reads of FASTQ, that is a rule of thumb."""
         if self.convert or not self.first_reads:

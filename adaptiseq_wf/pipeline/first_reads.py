@@ -121,7 +121,7 @@ class FirstReads:
             if not self._online:
                 why = f"there is no sound {file.name}; run `download` first"
                 raise RunError(Cause.NOT_DOWNLOADED, why)
-            head, has_md5 = await job.downloader.start_of(file, new_head)
+            head, has_md5 = await job.downloader.start_of(run, file, new_head)
             check = "md5" if has_md5 else _STARTS if head.is_done else "size"
         return await job.disk(_taken, file, head, check or "", is_fetched)
 

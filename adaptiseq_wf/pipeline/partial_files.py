@@ -4,7 +4,7 @@ Such files are recorded as temporary, and never enter a cache. All calls block.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,29 +40,37 @@ def beside_whole(folder: OutputDir, made: Delivery, staged: Path) -> Delivery:
 
 
 def remove_outdated(folder: OutputDir, runs: Iterable[Run], *, others: bool = False) -> None:
-    """Remove the partial files that `runs` no longer ask for, and with `others` any other run's.
-
-    A partial merge goes with any of its parts, and once it has lost its line.
-    """
+    """Remove the partial files that `runs` no longer ask for, and with `others` any other run's."""
     with folder.locked():
-        record = folder.record
-        held = {key: record.made[key] for key in record.partial}
-        if not held:
-            return
-        wanted = {run.accession: keys.output_keys(folder.as_delivered(run))[-1] for run in runs}
-        gone: set[str] = set()
-        for key, made in sorted(held.items(), key=lambda item: bool(item[1].parts)):
-            if not _has_files(folder, key, made):
-                continue
-            if made.parts:
-                is_coming = isinstance(record.states.get(made.id), Waiting)
-                if gone.intersection(made.parts) or not (
-                    is_coming or folder.is_logged(made.id, key)
-                ):
-                    _remove(folder, key, made)
-            elif wanted.get(made.id, "" if others else key) != key:
+        partial = folder.record.partial
+        wanted = dict.fromkeys(partial if others else (), "")
+        for run in (run for run in runs if run.accession in partial):
+            wanted[run.accession] = keys.output_keys(folder.as_delivered(run))[-1]
+        gone = set()
+        for key, made in _held(folder, wanted):
+            if not made.parts and key != wanted[made.id]:
                 gone.add(made.id)
                 _remove(folder, key, made)
+        if gone:
+            remove_partial_merges(folder, gone)
+
+
+def remove_partial_merges(folder: OutputDir, gone: Set[str] = frozenset()) -> None:
+    """Remove those that have lost their line, or of which a part is `gone`."""
+    with folder.locked():
+        for key, made in _held(folder, folder.record.partial):
+            is_coming = isinstance(folder.record.states.get(made.id), Waiting)
+            is_current = is_coming or folder.is_logged(made.id, key)
+            if made.parts and not (is_current and gone.isdisjoint(made.parts)):
+                _remove(folder, key, made)
+
+
+def _held(folder: OutputDir, ids: Iterable[str]) -> list[tuple[str, Delivery]]:
+    record = folder.record
+    found = ((key, record.made[key]) for id in ids for key in record.partial[id])
+    return [
+        (key, made) for key, made in found if is_partial(made) and _has_files(folder, key, made)
+    ]
 
 
 def _has_files(folder: OutputDir, key: str, made: Delivery) -> bool:

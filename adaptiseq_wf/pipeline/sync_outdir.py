@@ -13,7 +13,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
-from adaptiseq_wf.pipeline.partial_files import remove_outdated
+from adaptiseq_wf.pipeline.partial_files import remove_outdated, remove_partial_merges
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
@@ -92,7 +92,7 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
         folder.commit(entries)
         for file in files:
             (folder.data / file.name).unlink()
-        remove_outdated(folder, ())  # the merges that have just lost their lines
+        remove_partial_merges(folder)
 
 
 def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:

@@ -217,7 +217,7 @@ class Record:
         self._heading, self._offset, self._lines = heading, len(heading), 0
         self.files: dict[str, VerifiedFile] = {}
         self.made: dict[str, Delivery] = {}
-        self.partial: set[str] = set()  # the keys in `made` of first reads and of their merges
+        self.partial: dict[str, set[str]] = {}  # by run or group: such keys in `made`
         self.written: dict[str, Written] = {}
         self.states: dict[str, State] = {}
         self.arrived: dict[str, Arrived] = {}
@@ -235,7 +235,8 @@ class Record:
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
             self.made[entry.output_key] = made = decoded(entry.delivery)
-            (self.partial.add if is_partial(made) else self.partial.discard)(entry.output_key)
+            if is_partial(made):
+                self.partial.setdefault(made.id, set()).add(entry.output_key)
         elif isinstance(entry, Written):
             self.written[entry.name] = entry
         elif isinstance(entry, Arrived):

@@ -10,11 +10,18 @@ import adaptiseq_wf
 from adaptiseq_wf import pipeline
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.testing import Archive
 
 DOCUMENTS = {
     *("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html"),
     *("success.log", "fail.log", ".adaptiseq-wf"),
 }
+
+
+@pytest.fixture
+def archive(request):
+    with Archive(ftp="ftp" in request.node.name) as archive:
+        yield archive
 
 
 def text(data):
@@ -229,6 +236,21 @@ def test_only_the_first_reads_count_against_the_disk(archive, fetch, out):
     assert estimate.size == estimate.needed == 200_000
     [failure] = fetch(run, first_reads=1000, no_sra_fallback=True).failed
     assert failure.cause is Cause.STALE  # so the transfer was begun
+
+
+def test_a_run_larger_than_the_limit_can_be_tried_and_its_whole_is_not_released(
+    archive, fetch, out
+):
+    large, small = archive.add_run("SRR0000001", size=900_000), archive.add_run("SRR0000002")
+    cache, copies = out.parent / "cache", out.parent / "copies"
+    copies.mkdir()
+    fetch(small, cache=cache)
+    step = {"exec": f"cp {{files}} {copies}", "max_disk": "600kB", "cache": cache}
+    assert fetch(large, small, first_reads=50, **step).ok
+    assert held(copies) == first(large, 50) | first(small, 50, "partial_")
+    assert held(out) == whole(small)
+    assert len(list(cache.glob("files/*/*"))) == 2
+    assert fetch(large, first_reads=60, **step).received
 
 
 def test_the_separate_steps_follow_the_manifest_or_their_own_option(archive, command, out):
