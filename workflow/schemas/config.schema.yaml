@@ -70,7 +70,7 @@ properties:
     - type: 'null'
     default: null
   format:
-    description: 'What to deliver. Unset: sra, unless -g, -q or -e is given.'
+    description: 'What to deliver. Unset: sra, unless an option needs FASTQ.'
     anyOf:
     - enum:
       - fastq
