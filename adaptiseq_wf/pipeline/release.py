@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.run_plan import partial_size
-from adaptiseq_wf.pipeline.units import Unit
+from adaptiseq_wf.pipeline.units import SLACK, Unit
 from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.locks import release_all, take_all
@@ -73,10 +73,10 @@ def held(reader: OutputDirReader, cache: Cache | None, units: Iterable[Unit]) ->
         found = {}
         for path in paths:
             with suppress(OSError):
-                info = path.stat()
+                info = path.lstat()
                 found[info.st_dev, info.st_ino] = max(info.st_size, 512 * info.st_blocks)
         partial = (partial_size(part) for _, _, part in _parts(reader, cache, unit))
-        sizes[unit.id] = sum(found.values()) + sum(partial)
+        sizes[unit.id] = sum(found.values()) + sum(size + SLACK for size in partial if size)
     return sizes
 
 

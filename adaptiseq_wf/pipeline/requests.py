@@ -57,6 +57,7 @@ async def fetch(
     step = step or exec_step(settings)
     in_turn = bool(step or settings.disk_limit)
     async with Job(settings, listener) as job:
+        job.in_turn |= in_turn
         spare_lists(request.lists, job.root, fetching=True)
         queue = RunQueue(job, online=True, converting=True, patient=True)
         attributes = await job.disk(_known_attributes, job)

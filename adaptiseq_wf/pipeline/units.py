@@ -19,7 +19,7 @@ from adaptiseq_wf.report.units import size_text
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-_SLACK = 8192  # for each file: the rest of its last block, and its resume record
+SLACK = 12_288  # for each file: the rest of its last block, its resume record and its link
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}  # of FASTQ over its .sra
 
 
@@ -56,13 +56,13 @@ class Allowance:
         self._left -= size * self._copies
 
     def add_sra(self, size: int) -> None:
-        if size + _SLACK > self._left:
+        if size + SLACK > self._left:
             raise RunError(
                 Cause.NO_ROOM,
                 f"its .sra takes {size_text(size)} beside the FASTQ, "
                 f"and {size_text(self._room)} was set aside for all",
             )
-        self._left -= size + _SLACK
+        self._left -= size + SLACK
 
 
 def units(
@@ -113,7 +113,7 @@ def _unit(
     certain = least = most = text = 0
     is_known = True
     for run in runs:
-        size = run.size + _SLACK * len(run.files)
+        size = run.size + SLACK * len(run.files)
         if is_local(run.accession):  # which may be packed anew before it is merged
             certain += 2 * size * (settings.merge == "name")
             continue
@@ -121,7 +121,7 @@ def _unit(
         if not run.convert:
             certain += size * copies
             continue
-        certain += size + 3 * _SLACK * copies
+        certain += size + 3 * SLACK * copies
         least += int(run.size * _LEAST_GROWTH[run.convert]) * copies
         count = bases.get(run.accession, 0)
         is_known &= bool(count and run.spots)

@@ -183,7 +183,7 @@ def test_ncbis_copy_stands_in_within_the_limit(fetch, archive, runs, step, needs
 def test_a_conversion_stops_before_it_passes_the_limit(fetch, archive, needs, step, out):
     needs("fastq-dump")
     run = archive.add_run("SRR0000001", "paired", 4 * SIZE, ena="absent")
-    limit = 3 * run.sra.size + 40_000
+    limit = 3 * run.sra.size + 100_000
     [failure] = fetch(run, gzip=None, fastq=True, exec=step, max_disk=f"{limit}B").failed
     assert failure.detail.startswith("over the limit on disk: its conversion takes more")
     assert reads_in(out) == []
