@@ -57,6 +57,16 @@ PLANTS = {
         ("partial merge",),
         " or members[group.id] != listed.intersection(group.parts)",
     ),
+    "limit-ignored": Plant(
+        "pipeline/unit_queue.py",
+        "if not self._limit or self._is_in_place(unit):",
+        "if True:",
+        "releases",
+        ("over the limit",),
+    ),
+    "cache-file-taken": Plant(
+        "store/prune.py", "not any(map(_may_exist, places))", "True", "releases", ("lost",)
+    ),
     "merge-leftover": Plant(
         "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
     ),

@@ -82,14 +82,15 @@ class CommandTrial:
         flags += ["--cache", "cache"] * step.cached
         return self._call(["adaptiseq-wf", *flags, "-t", "1", "-o", "out"], step.stop)
 
-    def _call(self, command, stop=()):
+    def _call(self, command, stop=(), patterns=None):
         self._calls += 1
         log = self.folder / f"call-{self._calls}.txt"
         self._proof = log.with_suffix(".stopped")
         environ = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.01"}
         environ |= self.archive.environ | {"TMPDIR": str(self.folder / "tmp")}
         if stop:
-            environ["CHAOS_STOP"] = json.dumps([MOMENTS[stop[0]][0], *stop[1:], str(self._proof)])
+            pattern = patterns[stop[0]] if patterns else MOMENTS[stop[0]][0]
+            environ["CHAOS_STOP"] = json.dumps([pattern, *stop[1:], str(self._proof)])
         self.launcher.start(command, environ, self.folder, log)
         status = self.launcher.wait(HANG)
         if status is None:

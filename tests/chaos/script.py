@@ -4,12 +4,12 @@ import random
 import signal
 from dataclasses import dataclass, field
 
-# Seeds take these in turn. "requests" and "snakemake" are request_script.py's. The others
-# download one list, and each but "mixed" leans towards one kind of trouble.
+# Seeds take these in turn. "requests" and "snakemake" are request_script.py's, and "releases" is
+# release_trial.py's. The others download one list; each but "mixed" leans towards one trouble.
 THEMES = tuple(
     theme
     for download in ("mixed", "lies", "resume", "meddling", "wreckage")
-    for theme in (download, *["requests"] * 4, "snakemake", *["requests"] * 4)
+    for theme in (download, *["requests"] * 4, "snakemake", *["requests"] * 2, *["releases"] * 2)
 )
 
 LIES = ("corrupt", "corrupt", "rotten")

@@ -30,10 +30,11 @@ def campaign(needs, tmp_path):
     ("seeds", "counts"),
     [
         ("0 10 20 30 40", ["file faults: .*", "hit: .*SIG[A-Z]+", "damage: .*"]),
-        ("1 2 3 4 6 7 8 9 11 12 13 14", ["converted", "merged", "stops .* merge", "by a stop"]),
+        ("1 2 3 4 6 7 11 12 13 14", ["converted", "merged", "stops .* merge", "by a stop"]),
         ("15", ["converted", "merged", "stops of Snakemake: merge"]),
+        ("8 9", ["stops of releases: .*", "released"]),
     ],
-    ids=["downloads", "requests", "snakemake"],
+    ids=["downloads", "requests", "snakemake", "releases"],
 )
 def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign, seeds, counts):
     said = campaign(f"--workers 1 --replay {seeds}")

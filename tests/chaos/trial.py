@@ -9,6 +9,7 @@ from collections import Counter
 
 from harm import do_harm
 from oracle import Oracle, Violation, demand, record_of
+from release_trial import ReleaseTrial
 from request_trial import CommandTrial, WorkflowTrial
 from script import THEMES, Script
 
@@ -23,7 +24,8 @@ IMPATIENT = {"ASEQ_STALL_TIMEOUT": "0.4", "ASEQ_LOOKUP_TIMEOUT": "1", "ASEQ_OUTA
 def play(seed, launcher, folder):
     """Returns the counts, and the violation's kind, details and story if there was one."""
     theme = THEMES[seed % len(THEMES)]
-    kind = {"requests": CommandTrial, "snakemake": WorkflowTrial}.get(theme, Trial)
+    kinds = {"requests": CommandTrial, "snakemake": WorkflowTrial, "releases": ReleaseTrial}
+    kind = kinds.get(theme, Trial)
     with Archive(ftp=kind is Trial) as archive:
         trial = kind(seed, archive, launcher, folder)
         trial.counts["trials", theme] += 1
