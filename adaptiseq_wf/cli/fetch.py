@@ -135,7 +135,7 @@ def run_step(
     resolving: bool = False,
 ) -> int:
     """Run a step of the pipeline with its progress and closing summary; give the exit status."""
-    with progress(settings.quiet) as listener:
+    with progress(settings.quiet, live=not settings.exec) as listener:
         result = signals.run(step(listener))
     if settings.json:
         answer_json(result, ok=result.ok)

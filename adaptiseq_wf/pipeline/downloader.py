@@ -35,7 +35,7 @@ DISK_THREADS = 16
 
 R = TypeVar("R", bound=Reader)
 Check = Callable[[Path], Awaitable[None]]
-EarlyCheck = Callable[[bytes], Awaitable[None]]  # of a file's start
+EarlyCheck = Callable[[bytes, int], Awaitable[None]]  # of a file's start, and its size at the host
 
 
 class Arrival(Struct, frozen=True):
@@ -200,7 +200,7 @@ async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> No
 
 async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[object]) -> None:
     try:
-        await early(await partial.start())
+        await early(await partial.start(), partial.file.size)
     except RunError:
         await _end(serving)
         await partial.discard()

@@ -1,8 +1,9 @@
 """One file's way into the output folder: from where it lies, the cache or the archive."""
 
 import os
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -16,10 +17,8 @@ from adaptiseq_wf.store.locks import release_all, take_all
 from adaptiseq_wf.store.record import VerifiedFile
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
-if TYPE_CHECKING:
-    from adaptiseq_wf.pipeline.downloader import EarlyCheck
-
 Origin = Literal["downloaded", "cache", "present"]
+StartCheck = Callable[[bytes], Awaitable[None]]
 
 
 class FileFetcher:
@@ -44,7 +43,7 @@ class FileFetcher:
             self._locks.append(job.cache.lock(file_plan.key))
 
     async def fetch(
-        self, *, online: bool, early: "EarlyCheck | None" = None
+        self, *, online: bool, early: StartCheck | None = None
     ) -> tuple[VerifiedFile, Origin]:
         job, file_plan = self._job, self._file_plan
         if file_plan.known and (self._source or not file_plan.known.temporary):
@@ -121,7 +120,7 @@ class FileFetcher:
             entry = cache.promote(key)
         return self._link(cache, key, entry) if entry else None
 
-    async def _download(self, early: "EarlyCheck | None") -> VerifiedFile | None:
+    async def _download(self, early: StartCheck | None) -> VerifiedFile | None:
         """None if another process is at work on the file, or has just finished it."""
         job = self._job
         key = keys.unchecked(self._file_plan.key) if self._skipped else self._file_plan.key
@@ -131,12 +130,20 @@ class FileFetcher:
             nonlocal checks
             checks = await check_content(job, self._file, part)
 
+        allowance = None if self._file.size else job.allowances.get(self._owner)
+
+        async def look(start: bytes, size: int) -> None:
+            if allowance:
+                allowance.add_download(size)
+            if early:
+                await early(start)
+
         try:
             async with job.downloader.turn(self._file, self._owner) as turn:
                 part = await job.disk(self._claim)
                 if part is None:
                     return None
-                arrival = await turn.fetch(part, check, early)
+                arrival = await turn.fetch(part, check, look if early or allowance else None)
                 if self._cache is None and os.path.lexists(self._target):
                     if known := await self._adopt():  # from a process that the lock did not stop
                         return known

@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows,
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
+from adaptiseq_wf.pipeline.release import is_used
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.run_queue import RunQueue
@@ -33,6 +34,7 @@ from adaptiseq_wf.pipeline.sync_outdir import (
     write_tables,
 )
 from adaptiseq_wf.pipeline.unit_queue import Step, UnitQueue
+from adaptiseq_wf.pipeline.units import refusal, units
 from adaptiseq_wf.pipeline.user_command import exec_step
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
@@ -78,8 +80,8 @@ async def fetch(
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
                 tasks.create_task(job.preload("jinja2", "adaptiseq_wf.report.page"))
                 if in_turn:
-                    units = UnitQueue(job, resolution, step, partial(_look_up_again, job))
-                    await units.run({sample.name for sample in request.samples})
+                    turns = UnitQueue(job, resolution, step, partial(_look_up_again, job))
+                    await turns.run({sample.name for sample in request.samples})
             if queue.outdated:
                 resolution = await _try_again(job, resolution, queue)
             await _recheck_earlier_runs(job)
@@ -106,7 +108,8 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
             job.result.runs, job.result.metadata = found.runs, found.metadata
             await job.fail(found.failures)
-            job.result.estimate = await job.disk(estimate, job, converting=True)
+            used = await _foresee_units(job, found, reader)
+            job.result.estimate = await job.disk(estimate, job, converting=True, used=used)
         else:
             spare_lists(request.lists, job.root, fetching=False)
             found, _ = await _add(job, request, attributes)
@@ -121,6 +124,17 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             await job.disk(add_attributes, job.folder, attributes)
         job.result.metadata = attributes.added_to(rows)
         return await job.finish()
+
+
+async def _foresee_units(job: Job, found: Resolution, reader: OutputDirReader) -> set[str]:
+    """For a dry run of --exec: fail what can never fit, and give the runs that it has used."""
+    settings, used = job.settings, set[str]()
+    for unit in units(found, reader, settings, "name") if settings.exec else ():
+        if is_used(reader, unit, settings.exec or ""):
+            used.update(unit.ids)
+        elif failure := refusal(unit, settings):
+            await job.fail([failure])
+    return used
 
 
 async def add_descriptions(
@@ -166,9 +180,9 @@ async def _add(
     known: dict[str, Run] = {}
     async with together() as tasks:
         # A new folder has nothing to say, so it is set up while the first look-up is under way.
-        is_used = OutputDirReader.exists_at(job.root)
+        has_record = OutputDirReader.exists_at(job.root)
         opening = tasks.create_task(job.open())
-        if is_used:
+        if has_record:
             await opening
             earlier = await job.disk(stored_resolution, job.folder)
             await job.disk(

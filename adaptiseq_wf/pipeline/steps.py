@@ -1,6 +1,6 @@
 """The steps that work on the runs of a manifest: download, convert and merge."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import InputError
@@ -113,11 +113,13 @@ async def deliver_units(
         return await job.finish()
 
 
-def estimate(job: Job, *, converting: bool) -> Estimate:
+def estimate(job: Job, *, converting: bool, used: Collection[str] = ()) -> Estimate:
+    """The `used` runs need nothing more."""
     reader, cache, settings = OutputDirReader(job.root), job.cache, job.settings
     if cache:
         read_marker(cache.marker_path, FORMAT)  # which refuses a newer format
     space = Space(settings, reader, cache)
-    plans = (plan_run(reader, cache, run, settings, converting) for run in job.result.runs)
+    runs = (run for run in job.result.runs if run.accession not in used)
+    plans = (plan_run(reader, cache, run, settings, converting) for run in runs)
     space.add(plans, converting=converting)
     return space.estimate

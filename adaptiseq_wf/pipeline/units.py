@@ -56,13 +56,17 @@ class Allowance:
         self._left -= size * self._copies
 
     def add_sra(self, size: int) -> None:
-        if size + SLACK > self._left:
-            raise RunError(
-                Cause.NO_ROOM,
-                f"its .sra takes {size_text(size)} beside the FASTQ, "
-                f"and {size_text(self._room)} was set aside for all",
-            )
-        self._left -= size + SLACK
+        self._take(size + SLACK, "NCBI's .sra")
+
+    def add_download(self, size: int) -> None:
+        """A file whose size only its host has told."""
+        self._take(size * self._copies, "a file")
+
+    def _take(self, size: int, what: str) -> None:
+        if size > self._left:
+            left = f"{size_text(max(0, self._left))} of {size_text(self._room)}"
+            raise RunError(Cause.NO_ROOM, f"{what} needs {size_text(size)}, and {left} is left")
+        self._left -= size
 
 
 def units(

@@ -16,6 +16,7 @@ from adaptiseq_wf import Cause, DiskFullError, InputError, Sample
 from adaptiseq_wf.pipeline import status
 from adaptiseq_wf.pipeline.user_command import filled_in
 from adaptiseq_wf.store.disk import occupied
+from adaptiseq_wf.testing import Link
 
 SIZE = 100_000  # of each mate
 
@@ -121,6 +122,24 @@ def test_a_run_that_can_never_fit_fails_with_its_size_and_is_not_fetched(
     assert "SRR0000009 needs at least 1.0 MB at once, and the limit is 500 kB" in failure.message
     assert not any(archive.sent[file.name] for file in large.files)
     assert step.calls() == each(runs)
+
+
+def test_a_file_of_unlisted_size_is_stopped_once_its_host_tells(fetch, archive, runs, step, out):
+    large = archive.add_run("SRR0000009", "single", 20 * SIZE)
+    for file in (*large.files, *runs[0].files):
+        file.mislist(size=0)
+    archive.link = Link(total_rate=3e6)
+    [failure] = fetch(large, runs[0], exec=step, max_disk="500kB").failed
+    assert failure.detail.startswith("over the limit on disk: a file needs 2.0 MB")
+    assert archive.sent[large.files[0].name] < large.files[0].size
+    assert (step.calls(), reads_in(out)) == (each(runs[:1]), [])
+
+
+def test_a_dry_run_knows_what_was_used_and_what_cannot_fit(fetch, archive, runs, step):
+    fetch(*runs[1:], exec=step, max_disk="500kB")
+    foreseen = fetch(*runs, exec=step, max_disk="100kB", dry_run=True)
+    assert foreseen.estimate.needed == sum(file.size for file in runs[0].files)
+    assert [(one.id, one.cause) for one in foreseen.failed] == [("SRR0000001", Cause.NO_ROOM)]
 
 
 def test_with_no_way_to_release_a_request_fits_or_is_refused(fetch, archive, runs, arrived):

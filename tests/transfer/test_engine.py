@@ -201,7 +201,7 @@ def test_a_failed_check_costs_a_round(engine):
 def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size):
     fronts, rounds = [], itertools.count(1)
 
-    async def early(start):
+    async def early(start, size_at_host):
         fronts.append(start)
 
     async def second_time(path):
@@ -215,7 +215,7 @@ def test_an_early_check_sees_the_front_once_in_all_rounds(engine, archive, size)
 
 
 def test_an_early_refusal_ends_the_file_and_leaves_nothing(engine, archive, tmp_path):
-    async def early(start):
+    async def early(start, size_at_host):
         raise RunError(Cause.DAMAGED, "flat")
 
     archive.link = Link(total_rate=4 * MB)
