@@ -4,7 +4,6 @@ A lock only saves work. Nothing gets a final name without being checked, so a lo
 to exclude costs time and never data.
 """
 
-import fcntl
 import os
 import re
 from abc import ABC, abstractmethod
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from adaptiseq_wf.system.drafts import probe_flock
 from adaptiseq_wf.system.threads import pause
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _MOUNTS = Path("/proc/self/mounts")
 
 def kind_for(folder: Path, mounts: Path = _MOUNTS) -> LockKind:
     """The kind of lock that can be trusted on the file system that holds `folder`."""
-    if not _has_flock(folder):
+    if probe_flock(folder) == "unsupported":
         return "lease"
     if not mounts.exists():
         return "flock"
@@ -41,17 +41,6 @@ def kind_for(folder: Path, mounts: Path = _MOUNTS) -> LockKind:
         if len(point.parts) >= depth and folder.is_relative_to(point):
             depth, system = len(point.parts), kind
     return "lease" if _NETWORK.fullmatch(system) else "flock"
-
-
-def _has_flock(folder: Path) -> bool:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    finally:
-        os.close(descriptor)
-    return True
 
 
 class Lock(ABC):

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from adaptiseq_wf.model.errors import writing
 
@@ -125,11 +126,15 @@ def _is_in_use(folder: Path, writer: str) -> bool:
     touched = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
     if may_be_writing(writer, touched) and time.time() - touched < SILENT_WRITER:
         return True
+    return probe_flock(folder) == "held"
+
+
+def probe_flock(folder: Path) -> Literal["free", "held", "unsupported"]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
-        return isinstance(error, BlockingIOError)
+        return "held" if isinstance(error, BlockingIOError) else "unsupported"
     finally:
         os.close(descriptor)
-    return False
+    return "free"
