@@ -72,14 +72,10 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
 
 async def _geo(rows: Rows, lookup: Lookup) -> Heard:
     """Only for series that were asked for: a lone sample is not worth its family file."""
-    runs_of = defaultdict(list)
-    for run, row in rows.items():
-        for series in _listed(row, "accession", Kind.GEO_SERIES):
-            runs_of[series].append(run)
     files = FamilyFiles(lookup)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    for series, runs in sorted(runs_of.items()):
+    for series, runs in _runs_by(rows, "accession", Kind.GEO_SERIES):
         try:
             samples = await files.samples_of(series) or {}
         except RunError as error:
@@ -93,14 +89,10 @@ async def _geo(rows: Rows, lookup: Lookup) -> Heard:
 
 
 async def _gsa(rows: Rows, lookup: Lookup) -> Heard:
-    runs_of = defaultdict(list)
-    for run, row in rows.items():
-        for dataset in _listed(row, "submission", Kind.GSA_DATASET):
-            runs_of[dataset].append(run)
     site = GsaSite(lookup)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    for dataset, runs in sorted(runs_of.items()):
+    for dataset, runs in _runs_by(rows, "submission", Kind.GSA_DATASET):
         failure = RunError(Cause.LOOKUP, f"the workbook of {dataset} leaves it out")
         try:
             records = (await site.workbook(dataset, TRIES))[1]
@@ -109,6 +101,15 @@ async def _gsa(rows: Rows, lookup: Lookup) -> Heard:
             failure = error
         problems |= {run: failure for run in runs if run not in found}
     return found, problems
+
+
+def _runs_by(rows: Rows, column: str, kind: Kind) -> list[tuple[str, list[str]]]:
+    """Each accession of this kind in `column`, with its runs."""
+    runs_of = defaultdict(list)
+    for run, row in rows.items():
+        for accession in _listed(row, column, kind):
+            runs_of[accession].append(run)
+    return sorted(runs_of.items())
 
 
 def _listed(row: Mapping[str, str], column: str, kind: Kind) -> list[str]:
