@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from adaptiseq_wf.inputs.tables import column_name, table_text
+from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
@@ -11,7 +11,7 @@ from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
 from adaptiseq_wf.report.nf_core import RULES, Row, rows_for
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
 
-__all__ = ["PIPELINES", "ReadFiles", "all_reads", "left_out", "pipeline_of", "samplesheet_text"]
+__all__ = ["PIPELINES", "ReadFiles", "all_reads", "left_out", "pipeline_of"]
 
 DEFAULT_COLUMNS = (
     "sample,fastq_1,fastq_2,fastq_unpaired,fastq_other,run_accession,experiment_accession,"
@@ -25,17 +25,6 @@ _NEVER_REPLACED = (
     *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
     *("run", "run_accession", "fastq_unpaired", "fastq_other", PARTIAL),
 )
-
-
-def samplesheet_text(
-    runs: Sequence[Run],
-    deliveries: Mapping[str, Delivery] | None,
-    folder: Path,
-    pipeline: str | None = None,
-    samples: Sequence[NamedSample] = (),
-) -> str:
-    """Describe what was delivered to `folder` or, if `deliveries` is None, what is expected."""
-    return table_text(*samplesheet_rows(runs, deliveries, folder, pipeline, samples), ",")
 
 
 def samplesheet_rows(

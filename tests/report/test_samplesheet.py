@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
+from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_rows
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
@@ -30,6 +31,10 @@ def delivered(*runs, parts=()):
         )
         for run in runs
     }
+
+
+def samplesheet_text(runs, deliveries, folder, pipeline):
+    return table_text(*samplesheet_rows(runs, deliveries, folder, pipeline, ()), ",")
 
 
 def sheet(runs, deliveries=None, pipeline=None):
