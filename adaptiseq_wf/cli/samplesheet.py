@@ -15,8 +15,8 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.pipeline.resolution import stored_resolution
-from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, parts_of_samples, write_samplesheet
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out
+from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, plan_sheet, write_samplesheet
+from adaptiseq_wf.report.samplesheet import PIPELINES
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -57,19 +57,15 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     runs += local_runs(samples)
     deliveries = None if planned else OutputDirReader(folder).deliveries()
     path = folder / "samplesheet.csv"
-    reads = OutputDirReader(folder).reads
-    parts = parts_of_samples(runs, deliveries, target, resolution)
-    runs = [run for run in runs if run.accession not in parts]
-    absent = left_out(runs, deliveries, target, reads)
-    listed = len(runs) - len(absent)
+    plan = plan_sheet(runs, deliveries, target, resolution, OutputDirReader(folder).reads)
+    listed, absent = plan.listed, plan.absent | plan.parts
     # With no row to write, an earlier sheet is worth more than an empty one, which every
     # pipeline rejects.
     ok = bool(listed) or (settings.allow_failures and not target)
     if ok:
         with progress(settings.quiet) as listener:
-            write_samplesheet(open_folder(folder, listener), runs, deliveries, target, samples)
+            write_samplesheet(open_folder(folder, listener), plan.sheet)
 
-    absent |= parts
     paths = {run.accession: run.files[0].name for run in local_runs(samples)}
     absent = {paths.get(id, id): reason for id, reason in absent.items()}
     if settings.json:

@@ -19,12 +19,12 @@ from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, Resolution, sto
 from adaptiseq_wf.pipeline.samplesheets import (
     CELLRANGER,
     SAMPLESHEET,
-    parts_of_samples,
+    plan_sheet,
     target_of,
     write_samplesheet,
 )
 from adaptiseq_wf.report import timeline
-from adaptiseq_wf.report.samplesheet import GONE, left_out
+from adaptiseq_wf.report.samplesheet import GONE
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -46,18 +46,17 @@ def write_documents(
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
         delivered, target = folder.deliveries(), target_of(folder)
-        parts = parts_of_samples(runs, delivered, target, resolution)
-        for reason in list(dict.fromkeys(parts.values()))[:6]:
+        plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
+        sheet, absent = plan.sheet, plan.absent
+        for reason in list(dict.fromkeys(plan.parts.values()))[:6]:
             folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
-        runs = [run for run in runs if run.accession not in parts]
-        absent = left_out(runs, delivered, target, folder.reads)
-        if target and len(absent) == len(runs):  # the pipeline would reject an empty sheet
+        if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
             )
-            target = None
-        if len(absent) < len(runs) or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
-            write_samplesheet(folder, runs, delivered, target, samples)
+            sheet, target = replace(sheet, pipeline=None), None
+        if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
+            write_samplesheet(folder, sheet)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):

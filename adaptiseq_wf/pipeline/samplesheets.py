@@ -2,19 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.model.samples import NamedSample, short_id
+from adaptiseq_wf.model.samples import short_id
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolution import Resolution
-from adaptiseq_wf.report.samplesheet import all_reads, pipeline_of, samplesheet_rows
+from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
 
@@ -44,11 +45,32 @@ def target_of(folder: OutputDir) -> str | None:
     )
 
 
-def parts_of_samples(
+class SheetPlan(Struct, frozen=True):
+    sheet: Sheet
+    listed: int  # runs that get a row
+    parts: dict[str, str]  # runs that get none as their sample lacks another, with the reason
+    absent: dict[str, str]  # the others that get none
+
+
+def plan_sheet(
     runs: Sequence[Run],
     deliveries: Mapping[str, Delivery] | None,
     target: str | None,
     resolution: Resolution,
+    folder: Path,
+) -> SheetPlan:
+    """For what was delivered to `folder` or, if `deliveries` is None, for what is expected."""
+    found = all_reads(runs, deliveries)
+    if parts := _parts_of_samples(runs, found, target, resolution):
+        runs = [run for run in runs if run.accession not in parts]
+        found = all_reads(runs, deliveries)  # a merge group may have held one of them
+    sheet = Sheet(found, folder, target, resolution.samples)
+    absent = sheet.left_out(runs)
+    return SheetPlan(sheet, len(runs) - len(absent), parts, absent)
+
+
+def _parts_of_samples(
+    runs: Sequence[Run], found: list[ReadFiles], target: str | None, resolution: Resolution
 ) -> dict[str, str]:
     """The runs that get no row because their sample lacks another, each with the reason.
 
@@ -56,7 +78,7 @@ def parts_of_samples(
     """
     present = {
         run.accession
-        for reads in all_reads(runs, deliveries)
+        for reads in found
         for run in reads.runs
         if reads.lanes or reads.further or not run.name
     }
@@ -71,21 +93,17 @@ def parts_of_samples(
     return {r.accession: lost[r.label] for r in runs if r.label in lost and r.accession in present}
 
 
-def write_samplesheet(
-    folder: OutputDir,
-    runs: Sequence[Run],
-    deliveries: Mapping[str, Delivery] | None,
-    target: str | None,
-    samples: Sequence[NamedSample],
-) -> None:
-    columns, rows = samplesheet_rows(runs, deliveries, folder.reads, target, samples)
+def write_samplesheet(folder: OutputDir, sheet: Sheet) -> None:
+    rows: Iterable[dict[str, str]]
+    (columns, rows), target = sheet.table(), sheet.pipeline
     with folder.locked():
         before = _written(folder) or _Written()
         links = before.links
         if target == CELLRANGER:
+            rows = list(rows)
             links = _link_for_cellranger(folder, rows, links)
         elif links and (folder.root / CELLRANGER).is_dir():  # or a name may lead to other reads
-            _, lanes = samplesheet_rows(runs, deliveries, folder.reads, CELLRANGER, samples)
+            _, lanes = replace(sheet, pipeline=CELLRANGER).table()
             links = _link_for_cellranger(folder, lanes, links)
         now = _Written(target, links)
         if now != before:
@@ -94,7 +112,7 @@ def write_samplesheet(
 
 
 def _link_for_cellranger(
-    folder: OutputDir, rows: list[dict[str, str]], earlier: list[str]
+    folder: OutputDir, rows: Iterable[dict[str, str]], earlier: list[str]
 ) -> list[str]:
     """Each row of a sample becomes a lane, and is changed to name its links."""
     place, lanes, links = (folder.root / CELLRANGER).absolute(), Counter[str](), {}

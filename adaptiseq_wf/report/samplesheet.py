@@ -1,17 +1,18 @@
 """Samplesheets: a row for each run or merge group, in the columns of the next pipeline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+from msgspec import Struct
 
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
 from adaptiseq_wf.report.nf_core import RULES, Row, rows_for
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
 
-__all__ = ["PIPELINES", "ReadFiles", "all_reads", "left_out", "pipeline_of"]
+__all__ = ["PIPELINES", "ReadFiles", "Sheet", "all_reads", "pipeline_of"]
 
 DEFAULT_COLUMNS = (
     "sample,fastq_1,fastq_2,fastq_unpaired,fastq_other,run_accession,experiment_accession,"
@@ -27,63 +28,59 @@ _NEVER_REPLACED = (
 )
 
 
-def samplesheet_rows(
-    runs: Sequence[Run],
-    deliveries: Mapping[str, Delivery] | None,
-    folder: Path,
-    pipeline: str | None,
-    samples: Sequence[NamedSample],
-) -> tuple[list[str], list[Row]]:
-    """The user's own columns fill those of the same name, and the rest of them come last."""
-    found = all_reads(runs, deliveries)
-    rows, _ = _sheet(found, folder.absolute(), pipeline)
-    ours = (PIPELINES[pipeline] if pipeline else DEFAULT_COLUMNS).split(",")
-    if partial := {reads.sample for reads in found if lacks_reads(reads.id, reads.flags)}:
-        ours.append(PARTIAL)
-        rows = [row | {PARTIAL: str(row[NAME_COLUMN] in partial).lower()} for row in rows]
-    titles = {column_name(title): title for title in ours}
-    own: dict[str, Row] = {}
-    for sample in samples:
-        for title, value in sample.columns.items():
-            name = column_name(title)
-            if name in _NEVER_REPLACED and titles.get(name) in ours:
-                name, title = f"{name}_attribute", f"{title}_attribute"
-            title = titles.setdefault(name, title)
-            if value:
-                own.setdefault(sample.name, {})[title] = value
-    return list(titles.values()), [row | own.get(row[NAME_COLUMN], {}) for row in rows]
+class Sheet(Struct, frozen=True):
+    """The reads that may get a row, for the files in `folder`."""
+
+    reads: list[ReadFiles]
+    folder: Path
+    pipeline: str | None = None
+    samples: Sequence[NamedSample] = ()
+
+    def table(self) -> tuple[list[str], Iterator[Row]]:
+        """The user's own columns fill those of the same name, and the rest of them come last."""
+        ours = (PIPELINES[self.pipeline] if self.pipeline else DEFAULT_COLUMNS).split(",")
+        partial = {one.sample for one in self.reads if lacks_reads(one.id, one.flags)}
+        ours += [PARTIAL] * bool(partial)
+        titles = {column_name(title): title for title in ours}
+        own: dict[str, Row] = {}
+        for sample in self.samples:
+            for title, value in sample.columns.items():
+                name = column_name(title)
+                if name in _NEVER_REPLACED and titles.get(name) in ours:
+                    name, title = f"{name}_attribute", f"{title}_attribute"
+                title = titles.setdefault(name, title)
+                if value:
+                    own.setdefault(sample.name, {})[title] = value
+
+        def filled(row: Row) -> Row:
+            name = row[NAME_COLUMN]
+            mark = {PARTIAL: str(name in partial).lower()} if partial else {}
+            return row | mark | own.get(name, {})
+
+        return list(titles.values()), map(filled, self._rows_and_obstacles()[0])
+
+    def left_out(self, runs: Iterable[Run]) -> dict[str, str]:
+        """The `runs` that get no row, each with the reason. A pipeline may refuse the folder."""
+        obstacles = self._rows_and_obstacles()[1]
+        reasons = {r.accession: GONE if is_local(r.accession) else "not delivered" for r in runs}
+        for reads in self.reads:
+            reasons.update((run.accession, obstacles.get(reads.id, "")) for run in reads.runs)
+        return {accession: reason for accession, reason in reasons.items() if reason}
+
+    def _rows_and_obstacles(self) -> tuple[Iterable[Row], dict[str, str]]:
+        folder = self.folder.absolute()
+        empty = {one.id: "no FASTQ files" for one in self.reads if not (one.lanes or one.further)}
+        usable = [reads for reads in self.reads if reads.id not in empty]
+        if not self.pipeline:
+            return (row for reads in usable for row in _rows(reads, folder)), empty
+        rows, reasons = rows_for(self.pipeline, usable, folder)
+        return rows, empty | reasons
 
 
 def pipeline_of(sheet: str) -> str | None:
     """The pipeline whose columns a sheet of ours has, for a folder that has not noted it."""
     header = sheet.partition("\n")[0]
     return next((name for name, columns in reversed(PIPELINES.items()) if columns == header), None)
-
-
-def left_out(
-    runs: Sequence[Run],
-    deliveries: Mapping[str, Delivery] | None,
-    pipeline: str | None = None,
-    folder: Path = Path("/"),
-) -> dict[str, str]:
-    """The runs that get no row, each with the reason. A pipeline may refuse `folder`'s path."""
-    found = all_reads(runs, deliveries)
-    _, obstacles = _sheet(found, folder.absolute(), pipeline)
-    reasons = {run.accession: GONE if is_local(run.accession) else "not delivered" for run in runs}
-    for reads in found:
-        reasons.update((run.accession, obstacles.get(reads.id, "")) for run in reads.runs)
-    return {accession: reason for accession, reason in reasons.items() if reason}
-
-
-def _sheet(
-    found: list[ReadFiles], folder: Path, pipeline: str | None
-) -> tuple[list[Row], dict[str, str]]:
-    empty = {reads.id: "no FASTQ files" for reads in found if not (reads.lanes or reads.further)}
-    usable = [reads for reads in found if reads.id not in empty]
-    if not pipeline:
-        return [row for reads in usable for row in _rows(reads, folder)], empty
-    rows, reasons = rows_for(pipeline, usable, folder)
-    return rows, empty | reasons
 
 
 def _rows(reads: ReadFiles, folder: Path) -> Iterator[Row]:

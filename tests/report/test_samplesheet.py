@@ -8,7 +8,7 @@ from adaptiseq_wf.inputs.tables import table_text
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_rows
+from adaptiseq_wf.report.samplesheet import PIPELINES, Sheet, all_reads
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
@@ -34,7 +34,11 @@ def delivered(*runs, parts=()):
 
 
 def samplesheet_text(runs, deliveries, folder, pipeline):
-    return table_text(*samplesheet_rows(runs, deliveries, folder, pipeline, ()), ",")
+    return table_text(*Sheet(all_reads(runs, deliveries), folder, pipeline).table(), ",")
+
+
+def left_out(runs, deliveries, pipeline=None, folder=Path("/")):
+    return Sheet(all_reads(runs, deliveries), folder, pipeline).left_out(runs)
 
 
 def sheet(runs, deliveries=None, pipeline=None):
