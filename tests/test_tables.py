@@ -3,9 +3,13 @@ import io
 import pandas as pd
 import pytest
 
-from adaptiseq_wf.inputs.tables import read_table, table_text
+from adaptiseq_wf.inputs.tables import read_table, table_pieces
 
 TITLES = ['"Best" liver', 'a "b', "x, y; z", "=1+1", "+ctrl", "@me", "-/- mouse", "'=a", "5' end"]
+
+
+def table_text(*args):
+    return b"".join(table_pieces(*args)).decode()
 
 
 @pytest.mark.parametrize("delimiter", ["\t", ","])

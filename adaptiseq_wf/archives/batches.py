@@ -31,7 +31,7 @@ def assign_batches(
     new = [run for run in ordered if run.accession not in batch_of]
     for group in _cut(_smallest_samples_first(new), settings):
         batch_of |= dict.fromkeys(group, next(names))
-    return [replace(run, batch=batch_of[run.accession]) for run in ordered]
+    return [r if r.batch == (b := batch_of[r.accession]) else replace(r, batch=b) for r in ordered]
 
 
 def batch_bytes(before: int, total: int, settings: Settings) -> int:

@@ -1,9 +1,11 @@
 """The columns of metadata.tsv, whichever archive answered."""
 
-import sys
 from collections.abc import Mapping
+from sys import intern
 
 from msgspec import Struct
+
+from adaptiseq_wf.model.interning import compact_row
 
 METADATA_COLUMNS = (
     "run",
@@ -46,5 +48,7 @@ class Attributes(Struct):
 
 
 def description(cells: Mapping[str, str]) -> dict[str, str]:
-    """A row with every column. The runs of a project share their long titles in memory."""
-    return {column: sys.intern(cells.get(column, "").strip()) for column in METADATA_COLUMNS}
+    """A row with every column."""
+    row = compact_row({column: cells.get(column, "").strip() for column in METADATA_COLUMNS})
+    row["run"] = intern(row["run"])  # the request and the folder's record name it too
+    return row

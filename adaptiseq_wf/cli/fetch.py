@@ -61,7 +61,9 @@ def fetch(settings: Settings) -> int:
     """Look up, download, verify, convert and merge (the default)."""
     request = request_of(settings)
     return run_step(
-        lambda listen: pipeline.fetch(request, settings, listen), settings, settings.metadata
+        lambda listen: pipeline.fetch(request, settings, listen, with_rows=settings.json),
+        settings,
+        settings.metadata,
     )
 
 
@@ -78,7 +80,9 @@ def resolve(settings: Settings) -> int:
     """Look accessions up and write manifest.tsv; download no reads."""
     request = request_of(settings)
     return run_step(
-        lambda listen: pipeline.resolve(request, settings, listen), settings, resolving=True
+        lambda listen: pipeline.resolve(request, settings, listen, with_rows=settings.json),
+        settings,
+        resolving=True,
     )
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.comments import is_numbered, name_or_comment
-from adaptiseq_wf.inputs.tables import open_table, table_text
+from adaptiseq_wf.inputs.tables import open_table, table_pieces
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import OTHER_ROLES, is_safe_name, roles_by_name
 from adaptiseq_wf.model.flags import from_codes, to_codes
@@ -29,12 +29,16 @@ _TEXT = ("batch", "experiment", "sample", "study", *_DESCRIPTIVE)
 _FLAG_SEPARATOR = " | "
 
 
-def manifest_text(runs: Iterable[Run], superseded: Iterable[Run] = ()) -> str:
+def manifest_text(runs: Iterable[Run]) -> str:
+    return b"".join(manifest_pieces(runs)).decode()
+
+
+def manifest_pieces(runs: Iterable[Run], superseded: Iterable[Run] = ()) -> Iterator[bytes]:
     """The `superseded` runs were delivered in a format that was asked for before."""
     marked = [*((run, "false") for run in runs), *((run, "true") for run in superseded)]
     marked.sort(key=lambda pair: pair[0].accession)
     rows = (row | {"superseded": mark} for run, mark in marked for row in _rows(run))
-    return table_text(COLUMNS, rows)
+    return table_pieces(COLUMNS, rows)
 
 
 def _rows(run: Run) -> Iterator[dict[str, object]]:

@@ -28,6 +28,7 @@ Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 # A spreadsheet would run such a cell, and pandas would take its quote for the start of a field.
 # A leading apostrophe keeps it text. Cells that look guarded already get one more, to round-trip.
+_PIECE = 1 << 16  # characters
 _ACTIVE = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
 
 
@@ -37,11 +38,11 @@ class Table(Struct, frozen=True):
     lines: list[int]  # where each row starts
 
 
-def table_text(
+def table_pieces(
     columns: Sequence[str],
     rows: Iterable[Mapping[str, object] | Sequence[object]],
     delimiter: str = "\t",
-) -> str:
+) -> Iterator[bytes]:
     """A header and one line a row. A row is a mapping by column, or its cells in order."""
     text = io.StringIO()
     # TSV is never quoted: Nextflow's splitCsv, cut and awk would show the quotes.
@@ -51,7 +52,11 @@ def table_text(
     for row in rows:
         cells = [row.get(column) for column in columns] if isinstance(row, Mapping) else row
         writer.writerow(map(_guarded, cells))
-    return text.getvalue()
+        if text.tell() > _PIECE:
+            yield text.getvalue().encode()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue().encode()
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> Table:

@@ -17,7 +17,7 @@ _PACKED_READ, _PLAIN_READ = 100, 360  # bytes, with 150 bases
 _LONG = 100  # times as many, for long reads
 
 
-class File(Struct, frozen=True):
+class File(Struct, frozen=True, gc=False):
     name: str
     role: Role
     url: str
@@ -28,7 +28,7 @@ class File(Struct, frozen=True):
     archive_name: str = ""  # if it had to be renamed
 
 
-class Run(Struct, frozen=True, kw_only=True):
+class Run(Struct, frozen=True, kw_only=True, gc=False):
     accession: str
     files: tuple[File, ...]
     asked: tuple[str, ...] = ()  # the accessions of the request that led here

@@ -31,14 +31,14 @@ class Failure(Struct, frozen=True):
         return f"{self.cause}: {self.message}"
 
 
-class DeliveredFile(Struct, frozen=True):
+class DeliveredFile(Struct, frozen=True, gc=False):
     name: str
     role: str
     size: int
     md5: str = ""
 
 
-class Delivery(Struct, frozen=True):
+class Delivery(Struct, frozen=True, gc=False):
     """A line of success.log: a run, or a merge group, whose files are all in place."""
 
     id: str

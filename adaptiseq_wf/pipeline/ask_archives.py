@@ -80,6 +80,7 @@ def resolution_of(
             old = replace(run, asked=tuple(sorted(leads)), geo_samples=run.geo_samples * by_geo)
             flags = tuple(flag for flag in run.flags if flag not in CUT_FLAGS)
             old = keys.with_options(replace(old, options=(), flags=flags), settings)
+            old = run if old == run else old  # which saves a copy
             if id not in runs:
                 kept.add(id)
             runs[id] = also_asked(runs.get(id, old), old)

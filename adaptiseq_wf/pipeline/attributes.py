@@ -2,16 +2,18 @@
 come later: only --where waits for them."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec import Raw
 
 from adaptiseq_wf import archives
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
-from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.interning import compact_row
 from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolution import Row
@@ -20,6 +22,8 @@ from adaptiseq_wf.system.drafts import replace_file
 
 # Seconds that the end of a request waits for attributes which nothing depends on.
 PATIENCE, PATIENCE_A_RUN = 10, 0.05
+_LOT = 5000  # runs asked about at once, whose whole records are in memory meanwhile
+_ROW = msgspec.json.Decoder(Row)
 
 
 class KnownAttributes:
@@ -27,7 +31,7 @@ class KnownAttributes:
         """With `again`, what the folder knows is asked for once more."""
         folder = reader.root / WORK if reader.layout == "workflow" else reader.state
         self._path = folder / "attributes.json"
-        self._new: dict[str, Row] = {}
+        self._new: dict[str, Raw] = {}  # as JSON, which takes a fraction of a dict's memory
         self._stored = _read(self._path)
         self._again = again
 
@@ -39,11 +43,12 @@ class KnownAttributes:
         self, rows: Iterable[Row], settings: Settings, listener: Listener
     ) -> dict[str, str]:
         """Ask about the runs that are new. Gives those that got no answer, and why."""
-        if not (lacking := self.lacking(rows)):
-            return {}
-        found = await archives.attributes(lacking, settings, listener)
-        self._new |= found.values
-        return found.unanswered
+        lacking, unanswered = self.lacking(rows), dict[str, str]()
+        for start in range(0, len(lacking), _LOT):
+            found = await archives.attributes(lacking[start : start + _LOT], settings, listener)
+            self._new |= {run: Raw(msgspec.json.encode(row)) for run, row in found.values.items()}
+            unanswered |= found.unanswered
+        return unanswered
 
     def save(self) -> None:
         """Blocks. If two processes save at once, what is lost is asked for again."""
@@ -52,18 +57,26 @@ class KnownAttributes:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 replace_file(self._path, msgspec.json.encode(_read(self._path) | self._new))
 
+    def of(self, run: str) -> Row:
+        text = self._new.get(run) or self._stored.get(run)
+        return {} if text is None else _ROW.decode(text)
+
     def added_to(self, rows: Sequence[Row]) -> list[Row]:
         """The rows of metadata.tsv. Each has every column."""
-        known = self._stored | self._new
-        names = {name for row in rows for name in known.get(row["run"], ())} - {NAME_COLUMN}
-        named = [NAME_COLUMN] * any(row.get(NAME_COLUMN) for row in rows)
-        blank = dict.fromkeys((*METADATA_COLUMNS, *named, *sorted(names)), "")
-        joined = (known.get(row["run"], {}) | row for row in rows)
-        return [{column: row.get(column, "") for column in blank} for row in joined]
+        return [*map(compact_row, self._completed(rows, self._columns(rows)))]
 
-    def table(self, rows: Sequence[Row]) -> bytes:
-        full = self.added_to(rows)
-        return table_text(list(full[0]) if full else METADATA_COLUMNS, full).encode()
+    def table(self, rows: Sequence[Row]) -> Iterator[bytes]:
+        columns = self._columns(rows)
+        return table_pieces(columns, self._completed(rows, columns))
+
+    def _columns(self, rows: Sequence[Row]) -> list[str]:
+        names = {name for row in rows for name in self.of(row["run"])} - {NAME_COLUMN}
+        named = [NAME_COLUMN] * any(row.get(NAME_COLUMN) for row in rows)
+        return [*dict.fromkeys((*METADATA_COLUMNS, *named, *sorted(names)))]
+
+    def _completed(self, rows: Iterable[Row], columns: list[str]) -> Iterator[Row]:
+        joined = (self.of(row["run"]) | row for row in rows)
+        return ({column: row.get(column, "") for column in columns} for row in joined)
 
 
 async def wait_briefly(asking: Awaitable[object], runs: int, listener: Listener) -> None:
@@ -73,8 +86,8 @@ async def wait_briefly(asking: Awaitable[object], runs: int, listener: Listener)
         listener(Notice("The sample attributes did not come in time, so metadata.tsv lacks them."))
 
 
-def _read(path: Path) -> dict[str, Row]:
+def _read(path: Path) -> dict[str, Raw]:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, Row])
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Raw])
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return {}

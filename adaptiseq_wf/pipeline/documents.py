@@ -38,10 +38,15 @@ def write_documents(
     resolution: Resolution,
 ) -> None:
     """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
-    from adaptiseq_wf.report.page import report_html
+    from adaptiseq_wf.report.page import report_pieces
 
+    _write_sheet(folder, runs, resolution)
+    if result:
+        folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+
+
+def _write_sheet(folder: OutputDir, runs: Sequence[Run], resolution: Resolution) -> None:
     samples = resolution.samples
-    page = report_html(result, samples) if result else None
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
@@ -63,8 +68,6 @@ def write_documents(
             folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; for FASTQ, add -g")
         if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
             folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
-        if page:
-            folder.write(REPORT, page)
 
 
 def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
@@ -80,7 +83,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     result = Result(
         output=state.output,
         runs=runs,
-        metadata=KnownAttributes(folder).added_to(resolution.metadata),
+        metadata=resolution.metadata,
         delivered=[
             replace(one, origin=origins.get(one.id, "present"))
             for one in state.done + state.released

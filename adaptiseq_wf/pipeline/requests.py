@@ -49,13 +49,15 @@ async def fetch(
     *,
     described: bool = True,
     step: Step | None = None,
+    with_rows: bool = True,
 ) -> Result:
     """Resolve, download, convert and merge, and hand each sample to `step` or to --exec.
 
-    The runs are `described` by their samples' attributes meanwhile.
+    The runs are `described` by their samples' attributes meanwhile. A long list takes less
+    memory unless the result comes `with_rows` of metadata.
     """
     if settings.metadata or settings.dry_run:
-        return await resolve(request, settings, listener)
+        return await resolve(request, settings, listener, with_rows=with_rows)
     step = step or exec_step(settings)
     in_turn = bool(step or settings.disk_limit)
     async with Job(settings, listener) as job:
@@ -90,16 +92,18 @@ async def fetch(
                 await merge_all(job, settings.merge, resolution, queue.names)
             await wait_briefly(asking, len(rows), job.emit)
         await job.disk(add_attributes, job.folder, attributes)
-        job.result.metadata = attributes.added_to(job.result.metadata)
         # Read anew, since other processes may share the folder.
         stored = await job.disk(stored_resolution, job.folder)
         await job.disk(withdraw_outdated_merges, job.folder, stored.runs + stored.local)
         result = await job.finish()
         await job.disk(write_documents, job.folder, stored.runs, result, stored)
+        result.metadata = attributes.added_to(result.metadata) if with_rows else []
         return result
 
 
-async def resolve(request: Request, settings: Settings, listener: Listener) -> Result:
+async def resolve(
+    request: Request, settings: Settings, listener: Listener, *, with_rows: bool = True
+) -> Result:
     """Write manifest.tsv, metadata.tsv and the logs; in a dry run, estimate and write nothing."""
     async with Job(settings, listener) as job:
         attributes = await job.disk(_known_attributes, job)
@@ -122,7 +126,7 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             await wait_briefly(attributes.ask(rows, settings, job.emit), len(rows), job.emit)
         if not settings.dry_run:
             await job.disk(add_attributes, job.folder, attributes)
-        job.result.metadata = attributes.added_to(rows)
+        job.result.metadata = attributes.added_to(rows) if with_rows else []
         return await job.finish()
 
 
@@ -177,7 +181,7 @@ async def _add(
 ) -> tuple[Resolution, bool]:
     """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
     settings, earlier = job.settings, Resolution()
-    known: dict[str, Run] = {}
+    known: set[str] = set()
     async with together() as tasks:
         # A new folder has nothing to say, so it is set up while the first look-up is under way.
         has_record = OutputDirReader.exists_at(job.root)
@@ -188,9 +192,9 @@ async def _add(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
-            known = await job.disk(_delivered, job, earlier, request, step) if take else {}
+            known = await job.disk(_delivered, job, earlier, request, step) if take else set()
         require_names(settings, request.samples or earlier.samples)
-        asking = set(request.accessions) - known.keys()
+        asking = set(request.accessions) - known
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
         # Tests and names are checked against all the runs before any is fetched.
@@ -218,14 +222,12 @@ def _after(first: asyncio.Task[None], take: Take) -> Take:
     return wait_and_take
 
 
-def _delivered(
-    job: Job, earlier: Resolution, request: Request, step: Step | None
-) -> dict[str, Run]:
+def _delivered(job: Job, earlier: Resolution, request: Request, step: Step | None) -> set[str]:
     """Runs that were delivered under the same settings need no look-up, if they are in place.
 
     Nor do released ones, for a step. If they must come back and have moved, that will show.
     """
-    settings, asked, found = job.settings, set(request.accessions), {}
+    settings, asked, found = job.settings, set(request.accessions), set()
     resolve_key = keys.resolve_key(settings)
     for run in earlier.runs:
         id = run.accession
@@ -235,10 +237,10 @@ def _delivered(
             is_there = plan and job.folder.is_logged(id, plan.output_key)
             is_released = step and (done := job.folder.done(id)) and done.released
             if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
-                found[id] = run
+                found.add(id)
     for run in earlier.excluded.runs if is_selective(request, settings) else ():
         if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
-            found[run.accession] = run
+            found.add(run.accession)
     return found
 
 
@@ -250,7 +252,7 @@ def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> R
     answered = (answered - ids if fetching else answered | ids) - {f.id for f in found.failures}
     for name, data in answer.attachments.items():
         if is_safe_name(name):
-            job.folder.write(name, data)
+            job.folder.write(name, [data])
     resolution = add_request(job.folder, found, job.settings, answered)
     described = {row["run"] for row in found.metadata}
     job.result.runs = [run for run in resolution.runs if run.accession in ids]

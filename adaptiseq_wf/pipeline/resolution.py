@@ -3,8 +3,11 @@
 The command, the API, Snakemake and Nextflow all start from it, and look up only what it lacks.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from sys import intern
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec import Struct
@@ -17,17 +20,26 @@ from adaptiseq_wf.inputs.request import as_on_disk
 from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.interning import compact_row, with_interned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
 from adaptiseq_wf.store.record import coded, decoded
 
 MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
 Row = dict[str, str]
+
+_TEXT_OF_RUN = (
+    *("source", "batch", "name", "experiment", "sample", "study"),
+    *("layout", "platform", "organism", "sample_title"),
+)
+# What a reader last saw of the file: its digest, and its content.
+_LAST: "WeakKeyDictionary[OutputDirReader, tuple[str | None, Resolution]]" = WeakKeyDictionary()
 
 
 class Excluded(Struct, frozen=True):
@@ -66,25 +78,83 @@ class Resolution(Struct, frozen=True, kw_only=True):
         return replace(self, runs=runs, metadata=rows)
 
     def encoded(self) -> bytes:
-        names = ("runs", "superseded", "failures")
+        return b"".join(self.lines())
+
+    def lines(self) -> Iterator[bytes]:
+        """JSON, with a line for each run and row, so that the text need never be held whole."""
+        gap: Any = msgspec.Raw(b"[\n]")
+        names = ("superseded", "failures")
         lists = {name: list(map(coded, getattr(self, name))) for name in names}
-        out = self.excluded
-        excluded = Excluded([*map(coded, out.runs)], out.metadata, [*map(coded, out.failures)])
-        return msgspec.json.encode(replace(self, **lists, excluded=excluded))
+        excluded = Excluded(gap, gap, [*map(coded, self.excluded.failures)])
+        frame = msgspec.json.encode(
+            replace(self, runs=gap, metadata=gap, **lists, excluded=excluded)
+        )
+        for piece, items in zip(frame.split(b"\n"), (*_long_lists(self), []), strict=True):
+            yield piece + b"\n"
+            for count, item in enumerate(items, 1):
+                yield msgspec.json.encode(coded(item)) + b"," * (count < len(items)) + b"\n"
+
+
+def _long_lists(resolution: Resolution) -> list[list[Any]]:
+    """In the order of the fields."""
+    out = resolution.excluded
+    return [resolution.runs, resolution.metadata, out.runs, out.metadata]
 
 
 def read_resolution(path: Path) -> Resolution | None:
+    """Earlier releases wrote it all on one line."""
+    frame: list[bytes] = []
+    items: list[list[Any]] = [[], [], [], []]
     try:
-        found = msgspec.json.decode(path.read_bytes(), type=Resolution)
+        with path.open("rb") as stream:
+            for line in stream:
+                if not (0 < len(frame) <= len(items) and line.startswith(b"{")):
+                    frame.append(line)
+                    continue
+                item = msgspec.json.decode(line.rstrip(b",\n"), type=Run if len(frame) % 2 else Row)
+                items[len(frame) - 1].append(_compact(item))
+        found = msgspec.json.decode(b"".join(frame), type=Resolution)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None  # the archives can be asked again
-    runs, superseded = ([*map(decoded, runs)] for runs in (found.runs, found.superseded))
-    excluded = replace(found.excluded, runs=[*map(decoded, found.excluded.runs)])
-    return replace(found, runs=runs, superseded=superseded, excluded=excluded)
+    for listed, more in zip(_long_lists(found), items, strict=True):
+        listed[:] = [*map(_compact, listed), *more]
+    return replace(
+        found,
+        accessions=[*map(intern, found.accessions)],
+        resolve_keys={intern(id): intern(key) for id, key in found.resolve_keys.items()},
+        superseded=[*map(decoded, found.superseded)],
+        lists={name: [*map(intern, ids)] for name, ids in found.lists.items()},
+    )
+
+
+def _compact(item: Run | Row) -> Run | Row:
+    if isinstance(item, dict):
+        row = compact_row(item)
+        row.update((name, intern(row[name])) for name in ("run", "accession") if name in row)
+        return row
+    files = tuple(with_interned(file, "role") for file in item.files)
+    id, asked = intern(item.accession), tuple(map(intern, item.asked))
+    return with_interned(
+        replace(decoded(item), accession=id, asked=asked, files=files), *_TEXT_OF_RUN
+    )
+
+
+def store_resolution(folder: OutputDir, resolution: Resolution) -> None:
+    """The folder's lock is held."""
+    folder.write_state(RESOLUTION, resolution.lines())
+    _LAST[folder] = folder.digest(f"{STATE}/{RESOLUTION}"), resolution
 
 
 def stored_resolution(reader: OutputDirReader) -> Resolution:
-    found = read_resolution(reader.state / RESOLUTION) or _from_version_1(reader)
+    """It is read anew only if its file has changed, as another process may share the folder."""
+    digest = reader.digest(f"{STATE}/{RESOLUTION}")
+    last, found = _LAST.pop(reader, (None, None))
+    if not (found and digest == last):
+        found = None  # or both would be in memory
+        found = read_resolution(reader.state / RESOLUTION)
+    if found:
+        _LAST[reader] = digest, found
+    found = found or _from_version_1(reader)
     if reader.layout == "flat":  # a workflow reads the user's sheet at every start
         samples = [replace(one, local=tuple(map(as_on_disk, one.local))) for one in found.samples]
         found = replace(found, samples=samples)
@@ -217,7 +287,7 @@ def with_runs(
             rows[run.accession] = row | cells
     for id, row in rows.items():
         if (name := name_of(row.get("accession", "").split(";"))) != row.get(NAME_COLUMN, ""):
-            rows[id] = row | {NAME_COLUMN: name}
+            rows[id] = compact_row(row | {NAME_COLUMN: name})
     return replace(resolution, runs=listed, metadata=[rows[id] for id in sorted(rows)])
 
 
@@ -225,11 +295,12 @@ def also_asked(run: Run, earlier: Run | None) -> Run:
     """`run`, also as the answer to what was asked before."""
     if earlier is None:
         return run
-    return replace(
+    both = replace(
         run,
         asked=tuple(sorted({*run.asked, *earlier.asked})),
         geo_samples=tuple(sorted({*run.geo_samples, *earlier.geo_samples})),
     )
+    return earlier if both == earlier else both  # which saves a copy
 
 
 class _Answers(Struct):

@@ -17,7 +17,7 @@ from adaptiseq_wf.store.record import VerifiedFile
 from adaptiseq_wf.transfer.part_meta import held_bytes, part_of, program_dir_of
 
 
-class FilePlan(Struct, frozen=True):
+class FilePlan(Struct, frozen=True, gc=False):
     """One of a run's files at the archive."""
 
     file: File
@@ -29,7 +29,7 @@ class FilePlan(Struct, frozen=True):
     held: int = 0  # by partial data
 
 
-class RunPlan(Struct, frozen=True):
+class RunPlan(Struct, frozen=True, gc=False):
     run: Run
     output_key: str  # names what is to be delivered
     delivery: Delivery | None = None  # if that is in place, and nothing is left to do

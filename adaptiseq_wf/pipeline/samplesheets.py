@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import short_id
@@ -108,7 +108,7 @@ def write_samplesheet(folder: OutputDir, sheet: Sheet) -> None:
         now = _Written(target, links)
         if now != before:
             folder.write_state(_STATE, msgspec.json.encode(now))
-        folder.write(SAMPLESHEET, table_text(columns, rows, ",").encode())
+        folder.write(SAMPLESHEET, table_pieces(columns, rows, ","))
 
 
 def _link_for_cellranger(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from adaptiseq_wf.fastq import merge
-from adaptiseq_wf.inputs.manifest_tsv import manifest_text
+from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNRESOLVED
@@ -17,9 +17,9 @@ from adaptiseq_wf.pipeline.partial_files import remove_outdated, remove_partial_
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
-    RESOLUTION,
     Resolution,
     added,
+    store_resolution,
     stored_resolution,
 )
 from adaptiseq_wf.store import keys, logs
@@ -97,14 +97,14 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
 
 def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:
     _rename_delivered(folder, earlier.runs, resolution.runs)
-    folder.write_state(RESOLUTION, resolution.encoded())
+    store_resolution(folder, resolution)
     update_flags(folder, resolution.runs)
     write_tables(folder, resolution)
 
 
 def write_tables(folder: OutputDir, resolution: Resolution) -> None:
     runs = list(map(folder.as_delivered, resolution.runs))
-    folder.write(MANIFEST, manifest_text(runs, resolution.superseded).encode())
+    folder.write(MANIFEST, manifest_pieces(runs, resolution.superseded))
     folder.write(METADATA, KnownAttributes(folder).table(resolution.metadata))
 
 

@@ -1,6 +1,6 @@
 """A project as a person wants to see it: its samples, and what tells them apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -36,11 +36,18 @@ def attributes_of(row: Row) -> dict[str, str]:
     return {title: row[title] for title in later if row[title] and title != NAME_COLUMN}
 
 
-def differing(described: Sequence[Row]) -> list[str]:
+def differing(described: Iterable[Row]) -> list[str]:
     """Well-filled columns first, and among them those with few values, such as a treatment."""
-    cells = {c: [one.get(c, "") for one in described] for c in {c for d in described for c in d}}
-    found = [column for column, values in cells.items() if len(set(values)) > 1]
-    return sorted(found, key=lambda c: (cells[c].count(""), len(set(cells[c])), c))
+    cells: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    total = 0
+    for row in described:
+        total += 1
+        for column, value in row.items():
+            cells[column][value] += 1
+    for values in cells.values():
+        values += Counter({"": total - values.total()})
+    found = [column for column, values in cells.items() if len(values) > 1]
+    return sorted(found, key=lambda c: (cells[c][""], len(cells[c]), c))
 
 
 def overview(rows: Sequence[Row], named: Sequence[NamedSample] = ()) -> Overview:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -30,16 +30,19 @@ _STATES = ("delivered", "flagged", "failed", "waiting")
 _MOST_LISTED = 200  # under one heading; the table has every run
 _MOST_ATTRIBUTES = 8
 
+Cells = dict[str, str]
 Finding = tuple[str, str, list[str]]  # a heading, advice, and the lines beneath
 
 
-def report_html(result: Result, samples: Sequence[NamedSample] = ()) -> bytes:
-    further, cells = _further_columns(result, samples)
-    rows = _rows(result)
-    for row in rows:
-        row[2:2] = [cells.get(str(row[0]), {}).get(column, "") for column in further]
-    states = Counter(str(row[1]) for row in rows)
-    html: str = _TEMPLATE.render(
+def report_pieces(
+    result: Result,
+    samples: Sequence[NamedSample] = (),
+    attributes: Callable[[str], Cells] = lambda run: {},
+) -> Iterator[bytes]:
+    """`attributes` gives those of a run that its row of `result.metadata` lacks."""
+    further, cells_of = _further_columns(result, samples, attributes)
+    states, rows = _rows(result)
+    pieces = _TEMPLATE.generate(
         style=_STYLE,
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
@@ -50,26 +53,30 @@ def report_html(result: Result, samples: Sequence[NamedSample] = ()) -> bytes:
         plots=plots(result.timeline),
         sections=[("Failures", "", _failures(result)), ("Flags and notes", "flag", _flags(result))],
         further=further,
-        rows=rows,
+        rows=([*row[:2], *cells_of(str(row[0])), *row[2:]] for row in rows),
     )
-    return html.encode(errors="replace")  # a folder's name need not be UTF-8
+    return (piece.encode(errors="replace") for piece in pieces)  # a folder's name need not be UTF-8
 
 
 def _further_columns(
-    result: Result, samples: Sequence[NamedSample]
-) -> tuple[list[str], dict[str, dict[str, str]]]:
-    """The user's names and the attributes that differ, and their cells by run."""
+    result: Result, samples: Sequence[NamedSample], attributes: Callable[[str], Cells]
+) -> tuple[list[str], Callable[[str], list[str]]]:
+    """The user's names and the attributes that differ, and their cells for a run or group."""
     own = {one.name: {column_name(c): v for c, v in one.columns.items() if v} for one in samples}
     names = {run.accession: run.name for run in result.runs if run.name}
-    cells = {
-        row["run"]: attributes_of(row) | own.get(names.get(row["run"], ""), {})
-        for row in result.metadata
-    }
-    columns = differing(list(cells.values()))[:_MOST_ATTRIBUTES]
-    cells |= {name: own[name] for name in own.keys() - cells.keys()}  # for merged samples
-    for id, name in (names | {name: name for name in own}).items():
-        cells[id] = cells.get(id, {}) | {"Name": name}
-    return ["Name"] * bool(names or own) + columns, cells
+    rows = {row["run"]: row for row in result.metadata}
+
+    def described(id: str) -> Cells:
+        if id not in rows:
+            return own.get(id, {})  # a merged sample
+        return attributes_of(rows[id]) | attributes(id) | own.get(names.get(id, ""), {})
+
+    def cells_of(id: str) -> list[str]:
+        cells = described(id) | {"Name": id if id in own else names.get(id, "")}
+        return [cells.get(column, "") for column in columns]
+
+    columns = ["Name"] * bool(names or own) + differing(map(described, rows))[:_MOST_ATTRIBUTES]
+    return columns, cells_of
 
 
 def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:
@@ -112,16 +119,30 @@ def _listed(lines: list[str]) -> list[str]:
     return [*lines[:_MOST_LISTED], f"and {rest:,} more"] if rest > 0 else lines
 
 
-def _rows(result: Result) -> list[list[str | int]]:
-    """A row for each run, merge group and unresolved accession; those that need a look first."""
+def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
+    """A row for each run, merge group and unresolved accession; those that need a look first.
+
+    Also how many are in each state.
+    """
     runs = {run.accession: run for run in result.runs}
     delivered = {delivery.id: delivery for delivery in result.delivered}
     failed = {failure.id: failure for failure in result.failed}
-    rows = [
+
+    def state(id: str) -> str:
+        return _state(delivered.get(id), failed.get(id))
+
+    ids = sorted({*runs, *delivered, *failed})
+    ids.sort(key=lambda id: {"failed": 0, "flagged": 1}.get(state(id), 2))
+    return Counter(map(state, ids)), (
         _row(id, runs.get(id) or Run(accession=id, files=()), delivered.get(id), failed.get(id))
-        for id in sorted({*runs, *delivered, *failed})
-    ]
-    return sorted(rows, key=lambda row: (row[1] != "failed", row[1] != "flagged"))
+        for id in ids
+    )
+
+
+def _state(delivery: Delivery | None, failure: Failure | None) -> str:
+    if failure or not delivery:
+        return "failed" if failure else "waiting"
+    return "flagged" if delivery.flags else "delivered"
 
 
 def _row(id: str, run: Run, delivery: Delivery | None, failure: Failure | None) -> list[str | int]:
@@ -129,23 +150,17 @@ def _row(id: str, run: Run, delivery: Delivery | None, failure: Failure | None) 
     files = delivery.files if delivery else run.files
     size = sum(file.size for file in files)
     parts = delivery.parts if delivery else ()
-    if failure:
-        state, detail = "failed", redact(failure.detail)
-    elif delivery:
-        state = "flagged" if delivery.flags else "delivered"
-        detail = "; ".join((delivery.check, *delivery.flags))
-    else:
-        state, detail = "waiting", ""
+    detail = "; ".join((delivery.check, *delivery.flags)) if delivery else ""
     unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)
     return [
         id,
-        state,
+        _state(delivery, failure),
         run.organism,
         run.sample_title,
         "merged" if parts else run.source.upper(),
         " ".join(file.role for file in files),
         size_text(size) if size else "",
-        detail,
+        redact(failure.detail) if failure else detail,
         size,
         " ".join((*unseen, *(file.name for file in files))),
     ]

@@ -16,7 +16,7 @@ from adaptiseq_wf.system.threads import blocks
 _FICLONE = 0x40049409
 
 
-class FileStat(Struct, frozen=True, array_like=True):
+class FileStat(Struct, frozen=True, array_like=True, gc=False):
     """What a file looked like when it was checked. Any difference means "hash it again"."""
 
     size: int

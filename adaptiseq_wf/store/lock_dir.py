@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -70,10 +71,10 @@ class LockDir:
             return Lease(path, self.mode)
         return Flock(path, self.mode, lasting=lasting)
 
-    def write(self, path: Path, data: bytes, *, durable: bool = False) -> None:
-        """Replace a small file atomically, with the folder's mode and group."""
+    def write(self, path: Path, data: bytes | Iterable[bytes], *, durable: bool = False) -> None:
+        """Replace a file atomically, with the folder's mode and group."""
         with replacing(path) as draft, draft.open("wb") as stream:
-            stream.write(data)
+            stream.writelines([data] if isinstance(data, bytes) else data)
             stream.flush()
             with suppress(OSError):
                 os.fchmod(stream.fileno(), self.mode)

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
 from msgspec.structs import replace
 
@@ -34,6 +35,7 @@ from adaptiseq_wf.store.record import (
     id_of,
 )
 from adaptiseq_wf.system.drafts import replace_file, sweep
+from adaptiseq_wf.system.threads import BLOCK, blocks
 
 _LOGS: dict[type[Done | Failed], str] = {Done: logs.SUCCESS, Failed: logs.FAIL}
 _INHERITED = "logged by iSeq or adaptiSeq"
@@ -247,7 +249,7 @@ class OutputDir(OutputDirReader):
             if link.is_symlink() and (self.is_linked(name) or not link.exists()):
                 link.unlink(missing_ok=True)
 
-    def write_state(self, name: str, data: bytes) -> None:
+    def write_state(self, name: str, data: bytes | Iterable[bytes]) -> None:
         with writing(self.state):
             self._lock_dir.write(self.state / name, data, durable=True)
 
@@ -263,23 +265,30 @@ class OutputDir(OutputDirReader):
                 self.commit([Dropped(name)])
                 (self.data / name).unlink(missing_ok=True)
 
-    def write(self, name: str, data: bytes) -> str:
-        """Write a table or report and give its digest. One not as we left it is moved aside."""
-        digest = hashlib.sha256(data).hexdigest()
+    def write(self, name: str, pieces: Iterable[bytes]) -> None:
+        """Write a table or report. One not as we left it is moved aside."""
+        sha = hashlib.sha256()
+        with writing(self.state), SpooledTemporaryFile(BLOCK, dir=str(self.state)) as text:
+            for piece in pieces:
+                sha.update(piece)
+                text.write(piece)
+            text.seek(0)
+            self._write(name, sha.hexdigest(), blocks(text))
+
+    def _write(self, name: str, digest: str, data: Iterable[bytes]) -> None:
         path = self.root / name
         with self.locked():
             written = self.record.written.get(name, Written(name, ()))
             found = self.digest(name)
             if found == digest:
                 self.commit([] if digest in written.digests else [Written(name, (digest,))])
-                return digest
+                return
             earlier = (found,) if found and found in written.digests else ()
             is_empty = found == hashlib.sha256().hexdigest() and not path.is_symlink()
             if not (earlier or is_empty) and os.path.lexists(path):
                 self._move_aside(path, "was written or changed by someone else")
             self.commit([Written(name, (*earlier, digest))])
             replace_file(path, data)
-        return digest
 
     def write_logs(self) -> None:
         """Make both logs say what the record says."""

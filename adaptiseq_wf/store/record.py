@@ -7,6 +7,7 @@ other processes catch up by reading only what is new. Writers hold the folder's 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from sys import intern
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.flags import from_codes, is_partial, to_codes
+from adaptiseq_wf.model.interning import interned, with_interned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
@@ -148,6 +150,11 @@ def decoded(value: Flagged) -> Flagged:
     return replace(value, flags=from_codes(value.flags)) if value.flags else value
 
 
+def _interned(delivery: Delivery) -> Delivery:
+    files = tuple(with_interned(file, "name", "role", "md5") for file in delivery.files)
+    return replace(delivery, id=intern(delivery.id), files=files, check=interned(delivery.check))
+
+
 def id_of(entry: State | Forgotten) -> str:
     return entry.outcome.id if isinstance(entry, Done | Failed) else entry.id
 
@@ -230,11 +237,14 @@ class Record:
     def _apply(self, entry: Entry) -> None:
         self._lines += 1
         if isinstance(entry, VerifiedFile):
+            entry = with_interned(
+                replace(entry, owner=intern(entry.owner)), "name", "md5", "checks"
+            )
             self.files[entry.name] = entry
         elif isinstance(entry, Dropped):
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
-            self.made[entry.output_key] = made = decoded(entry.delivery)
+            self.made[entry.output_key] = made = _interned(decoded(entry.delivery))
             if is_partial(made):
                 self.partial.setdefault(made.id, set()).add(entry.output_key)
         elif isinstance(entry, Written):
@@ -246,7 +256,7 @@ class Record:
         elif isinstance(entry, Switched):
             self.switched[entry.run.accession] = replace(entry, run=decoded(entry.run))
         else:
-            self._change_state(id_of(entry), entry)
+            self._change_state(intern(id_of(entry)), entry)
 
     def _change_state(self, id: str, entry: State | Forgotten) -> None:
         earlier = self.states.pop(id, None)
@@ -263,6 +273,7 @@ class Record:
             return
         if isinstance(entry, Done):
             self.former.get(id, {}).pop(entry.output_key, None)
-            if entry.outcome.flags:
-                entry = replace(entry, outcome=decoded(entry.outcome))
+            entry = replace(
+                entry, time=interned(entry.time), outcome=_interned(decoded(entry.outcome))
+            )
         self.states[id] = entry

@@ -5,10 +5,14 @@ from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure, HostLoad, Result, Traffic
 from adaptiseq_wf.report.findings import NEXT_STEP
-from adaptiseq_wf.report.page import report_html
+from adaptiseq_wf.report.page import report_pieces
 
 ROWS = "[...document.querySelectorAll('#runs tr')].map(r => [...r.cells].map(c => c.textContent))"
 MARKUP = '</script><img src="x.png" onerror="document.title=1"><!-- {{ 7*7 }} & "é"'
+
+
+def report_html(result):
+    return b"".join(report_pieces(result))
 
 
 def run(number, title="", size=1000):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf.inputs.tables import table_text
+from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
@@ -34,7 +34,9 @@ def delivered(*runs, parts=()):
 
 
 def samplesheet_text(runs, deliveries, folder, pipeline):
-    return table_text(*Sheet(all_reads(runs, deliveries), folder, pipeline).table(), ",")
+    return b"".join(
+        table_pieces(*Sheet(all_reads(runs, deliveries), folder, pipeline).table(), ",")
+    ).decode()
 
 
 def left_out(runs, deliveries, pipeline=None, folder=Path("/")):

@@ -1,0 +1,35 @@
+"""Equal strings and keys are held once, so that a list of 100,000 runs fits a small job."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+S = TypeVar("S", bound=Struct)
+T = TypeVar("T", str, tuple[str, ...])
+
+
+@lru_cache(maxsize=1 << 14)
+def interned(text: T) -> T:
+    """The copy that was seen lately. sys.intern's table would outweigh the many unique cells."""
+    return text
+
+
+def with_interned(value: S, *fields: str) -> S:
+    return replace(value, **{name: interned(getattr(value, name)) for name in fields})
+
+
+def compact_row(row: Mapping[str, str]) -> dict[str, str]:
+    """An equal dict of under half the size, and with interned values."""
+    return _blank(tuple(row)) | {column: interned(cell) for column, cell in row.items()}
+
+
+@lru_cache(maxsize=16)
+def _blank(columns: tuple[str, ...]) -> dict[str, str]:
+    """The dicts of a class's instances share their keys (PEP 412), and so do their copies."""
+    blank: dict[str, str] = vars(type("Row", (), {})())
+    for column in columns:
+        blank[column] = ""
+    return blank
