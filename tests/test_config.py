@@ -55,7 +55,7 @@ def test_every_default_can_be_written_down_and_read_back():
         ("\ufeff---\r\njobs: 4 # few\r\n", "jobs", 4),
         ("jobs: 4\r\n".encode("utf-16"), "jobs", 4),
         ("# café\njobs: 4".encode("cp1252"), "jobs", 4),
-        ("# nothing\n", "jobs", 20),
+        ("# nothing\n", "jobs", None),
         ("gsa_url: http://127.0.0.1:1/gsa/", "gsa_url", "http://127.0.0.1:1/gsa"),
     ],
 )

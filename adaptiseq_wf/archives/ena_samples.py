@@ -1,5 +1,6 @@
 """A sample's attributes at EBI: from ENA's browser, or else from BioSamples."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from adaptiseq_wf.archives.eutils import read_json, read_xml
 from adaptiseq_wf.archives.ncbi_report import sample_attributes
 from adaptiseq_wf.archives.records import address, chunks, site_of
 from adaptiseq_wf.model.errors import RunError
-from adaptiseq_wf.net.lookup import TRIES, Lookup, Reply, Service
+from adaptiseq_wf.net.lookup import FAILURES_IN_AN_OUTAGE, TRIES, Lookup, Reply, Service
 from adaptiseq_wf.net.rate import RateLimit
 
 Pairs = Sequence[tuple[str, str]]
@@ -36,19 +37,34 @@ class EnaSamples:
         self._site = site_of(lookup.settings.ena_api_url, "/ena/portal/api")
 
     async def find(self, samples: Sequence[str]) -> tuple[dict[str, Pairs], dict[str, RunError]]:
-        """The browser is only known to take one sample, but a list is tried."""
+        """The browser is only known to take one sample, but a list is tried.
+
+        Where neither service has any of a spread of samples, the rest are not asked one by one.
+        """
         found: dict[str, Pairs] = {}
-        problems = {}
-        for chunk in chunks(samples, MOST_SAMPLES) if len(samples) > 1 else ():
+        problems: dict[str, RunError] = {}
+
+        async def ask_browser(chunk: Sequence[str]) -> None:
             with suppress(RunError):
-                found |= await self.from_browser(chunk)
-        for one in samples:
-            with suppress(RunError):
-                found |= {} if one in found else await self.from_browser([one])
+                found.update(await self.from_browser(chunk))
+
+        async def ask_both(sample: str) -> None:
+            await ask_browser([sample])
             try:
-                found[one] = found[one] if one in found else await self.from_biosamples(one)
+                if sample not in found:
+                    found[sample] = await self.from_biosamples(sample)
             except RunError as error:
-                problems[one] = error
+                problems[sample] = error
+
+        if len(samples) > 1:
+            await asyncio.gather(*map(ask_browser, chunks(samples, MOST_SAMPLES)))
+        missing = [one for one in samples if one not in found]
+        spread = missing[:: -(-len(missing) // FAILURES_IN_AN_OUTAGE) or 1]
+        await asyncio.gather(*map(ask_both, spread))
+        if spread and not found:
+            return found, dict.fromkeys(missing, problems[spread[0]]) | problems
+        for chunk in chunks([one for one in missing if one not in spread], MOST_SAMPLES):
+            await asyncio.gather(*map(ask_both, chunk))
         return found, problems
 
     async def from_browser(self, samples: Sequence[str]) -> dict[str, Pairs]:

@@ -1,7 +1,7 @@
 """Byte ranges of a file. All are half-open: the end is the first byte not included."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 
@@ -45,6 +45,8 @@ class Segment:
     end: int
     received: int = 0
     answered: float | None = None  # when the host began to send it
+    latest: float = 0.0  # when the last bytes came
+    backlog: Callable[[], int] = lambda: 0  # bytes that have arrived, and wait to be read
 
     @property
     def position(self) -> int:

@@ -144,7 +144,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Positive, about(WHERE, "The most GB in a batch, unless one run is larger.", metavar="GB")
     ] = 200
 
-    jobs: Annotated[Count, about(SPEED, "The most files to download at once.", short="-j")] = 20
+    jobs: Annotated[
+        Count | None,
+        about(SPEED, "The most files to download at once. Unset: 20; more if small.", short="-j"),
+    ] = None
     threads: Annotated[
         Count | None,
         about(SPEED, "CPUs for converting and compressing. Unset: all, up to 8.", short="-t"),
@@ -329,6 +332,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def axel_connections(self) -> int:
         """-p, within the caps that the user has set."""
         return min(filter(None, (self.parallel or 1, self.max_segments, self.max_conns_per_host)))
+
+    @property
+    def files_at_once(self) -> int:
+        return self.jobs or 20
 
     @property
     def cpus(self) -> int:

@@ -83,7 +83,8 @@ class Downloader:
         own = Routes(replace(settings, engine="segmented"), aspera=False)
         self._own_routes = own if self._has_programs else self._routes
         self._threads = Threads(
-            ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
+            ThreadPoolExecutor(min(settings.cpus, settings.files_at_once)),
+            ThreadPoolExecutor(DISK_THREADS),
         )
 
     async def __aenter__(self) -> Self:

@@ -43,7 +43,9 @@ class Taken(Struct, frozen=True):
 class FirstReads:
     def __init__(self, job: Job, converter: Converter, *, online: bool) -> None:
         self._job, self._converter, self._online = job, converter, online
-        self._places = asyncio.Semaphore(2 * job.settings.jobs)  # each holds a lock and a folder
+        self._places = asyncio.Semaphore(
+            2 * job.settings.files_at_once
+        )  # each holds a lock and a folder
 
     async def reuse(self, run: Run) -> Found | None:
         """What was delivered before, or else the start of a whole conversion."""

@@ -21,6 +21,12 @@ class RangeRequest:
     counted: int = 0
     sampled: float = 0.0
     ending: bool = False
+    waited: float = 0.0  # for the answer, as far as that has been counted
+
+    def wait(self, now: float) -> float:
+        """The seconds spent waiting for the answer since the last call."""
+        before, self.waited = self.waited, (self.segment.answered or now) - self.began
+        return self.waited - before
 
     def end(self) -> None:
         self.ending = True
@@ -39,13 +45,15 @@ class ConnectionStats:
         segment = request.segment
         if segment.answered is None:
             return 0
-        seconds = now - max(request.sampled, segment.answered)
-        fresh = segment.received - request.counted
-        request.counted, request.sampled = segment.received, now
+        fresh, since = segment.received - request.counted, max(request.sampled, segment.answered)
+        # Bytes come in lumps, so a sample that ends with one is the truer.
+        until = segment.latest if fresh and segment.latest > since else now
+        seconds = until - since
+        request.counted, request.sampled = segment.received, until
         if seconds > 0:
             self.flowed_for += seconds
             # A young connection forgets faster, or its slow start would be taken for its speed.
-            weight = 1 - math.exp(-seconds / min(RATE_MEMORY, self.flowed_for / 3))
+            weight = 1 - math.exp(-seconds / min(RATE_MEMORY, self.flowed_for / 5))
             self.rate += weight * (fresh / seconds - self.rate)
         return fresh
 

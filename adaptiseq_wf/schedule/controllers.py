@@ -4,6 +4,7 @@ import math
 
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.host import Host
+from adaptiseq_wf.schedule.opening import AHEAD
 from adaptiseq_wf.schedule.probe import Controller, Probe
 from adaptiseq_wf.schedule.topdown import TopDown
 
@@ -18,6 +19,11 @@ def controller_for(host: Host, settings: Settings) -> Controller:
     if settings.adaptive_mode == "bottomup":
         return bottom_up(host.cap, settings)
     return TopDown(host.cap, settings).probes()
+
+
+def explores_from_the_cap(host: Host, settings: Settings) -> bool:
+    by_topdown = settings.adaptive and settings.adaptive_mode != "bottomup"
+    return by_topdown and host.control == "adaptive" and host.cap > 2 * AHEAD
 
 
 def fixed(level: int, period: float) -> Controller:

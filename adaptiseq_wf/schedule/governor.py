@@ -1,15 +1,24 @@
 """Runs a controller's probes on the ticks of a host's traffic. No clock and no I/O."""
 
 import math
+from typing import NamedTuple
 
 from adaptiseq_wf.schedule.probe import Controller, Probe, Reading
 
 BIN = 0.25  # seconds to a sample; the scatter of the samples tells the noise
-FEWEST_BINS, ALARM_BINS, RETREAT_BINS = 4, 6, 3
+FEWEST_BINS, ALARM_BINS, RETREAT_BINS, OVERLOAD_BINS = 4, 6, 3, 2
 PRECISE = 0.04  # a standard error this small ends a measurement
 CLEAR = 3.5  # standard errors between two rates that make one clearly the faster
+OVERLOADED = 3  # connections that are this many times slower than at first need no closer look
 
-Bin = tuple[float, float]  # rate, connections
+MOST_PAUSED = 0.25  # of the time; longer pauses come of small files or a slow host, and so count
+
+
+class Bin(NamedTuple):
+    rate: float  # as if no connection had paused between two requests
+    connections: float
+    arrived: float  # the rate as it was
+    alone: float
 
 
 class Governor:
@@ -23,15 +32,25 @@ class Governor:
         self._previous = 0  # the level before this one
         self._settling: list[Bin] = []
         self._bins: list[Bin] = []
-        self._measured = self._seconds = self._bytes = self._connection_seconds = 0.0
+        self._measured = self._seconds = self._bytes = self._connection_seconds = self._paused = 0.0
 
     def tick(
-        self, seconds: float, received: int, wire: int, *, ramp: float, time_left: float
+        self,
+        seconds: float,
+        received: int,
+        wire: int,
+        *,
+        ramp: float,
+        time_left: float,
+        paused: float = 0,
+        alone: float = 0,
     ) -> Reading | None:
         """Take the last `seconds` of traffic on `wire` connections; return a finished reading.
 
         `ramp` is how long a new connection takes to reach its speed, and `time_left` how long
-        the remaining work would take at the present rate.
+        the remaining work would take at the present rate. Connections have `paused` for so many
+        seconds between two requests, which depends on the ranges and would blur the comparison of
+        levels. `alone` is the rate of a connection with no others in its way, if that was seen.
         """
         if self.level != self.probe.level:
             self._begin(self.probe, time_left)
@@ -44,19 +63,24 @@ class Governor:
         self._seconds += seconds
         self._bytes += received
         self._connection_seconds += wire * seconds
+        self._paused += paused
         if self._seconds < BIN:
             return None
-        sample = self._bytes / self._seconds, self._connection_seconds / self._seconds
+        rate, sending = self._bytes / self._seconds, 1 - self._paused / self._connection_seconds
+        counted = max(sending, 1 - MOST_PAUSED)
+        connections = self._connection_seconds / self._seconds
+        sample = Bin(rate / counted, connections, rate, alone * sending / counted)
         if self._steady_for - self._seconds / 2 < max(
             self._settle, ramp * (self.level > self._previous)
         ):
-            self._settling.append(sample)
-            reading = self._retreat() if self._steady_for > ramp / 2 else None
+            if self._steady_for - self._seconds / 2 >= ramp or self.probe.rival:
+                self._settling.append(sample)
+            reading = self._early() if self._steady_for > ramp / 2 else None
         else:
             self._bins.append(sample)
             self._measured += self._seconds
             reading = self._conclude()
-        self._seconds = self._bytes = self._connection_seconds = 0
+        self._seconds = self._bytes = self._connection_seconds = self._paused = 0
         if not reading:
             return None
         self._settling, self._bins, self._measured = [], [], 0
@@ -65,24 +89,36 @@ class Governor:
         self._begin(self._controller.send(reading), time_left)
         return reading
 
+    def repays(self, time_left: float) -> bool:
+        """Whether enough work is left to gain by a measurement."""
+        return time_left > 2 * (self._settle + FEWEST_BINS * BIN)
+
+    def may_retreat(self, ramp: float) -> bool:
+        """Whether connections that start now are being added for a try."""
+        rising = self.probe.rival and self._previous < self.level
+        return bool(rising) and self._steady_for < max(ramp / 4, BIN)
+
     def _begin(self, probe: Probe, time_left: float) -> None:
         self.probe = probe
         self.exploring = probe.phase == "explore" and (self.exploring or not probe.rival)
-        repays = time_left > 2 * (self._settle + FEWEST_BINS * BIN)
-        level = probe.level if repays or probe.best is None else probe.best
+        level = probe.level if self.repays(time_left) or probe.best is None else probe.best
         if level != self.level:
             self._previous, self.level, self._steady_for = self.level, level, 0
 
-    def _retreat(self) -> Reading | None:
-        """New connections only add while they gather speed, so a fall needs no settling."""
-        rival = self.probe.rival
-        if not (rival and rival.level <= self._previous < self.level):
+    def _early(self) -> Reading | None:
+        """A reading that settling would not change.
+
+        Connections only add while they gather speed, and none can do more than its full rate.
+        """
+        if len(self._settling) < (RETREAT_BINS if self.probe.rival else OVERLOAD_BINS):
             return None
-        if len(self._settling) < RETREAT_BINS:
-            return None
-        recent = _summary(self._settling[-RETREAT_BINS:])
-        fallen = recent.rate < rival.rate * (1 - 2 * PRECISE)
-        return recent if fallen and _clear(recent, rival) else None
+        recent, rival = _summary(self._settling[-RETREAT_BINS:]), self.probe.rival
+        if not rival:
+            return recent if recent.alone * recent.level > OVERLOADED * recent.rate else None
+        rising = rival.level <= self._previous < self.level
+        fallen = rising and recent.rate < rival.rate * (1 - 2 * PRECISE)
+        full = recent.rate > self.probe.full * (1 - 2 * PRECISE) > 0 and recent.noise <= PRECISE
+        return recent if (fallen or full) and _clear(recent, rival) else None
 
     def _conclude(self) -> Reading | None:
         probe = self.probe
@@ -96,8 +132,12 @@ class Governor:
         if len(self._bins) < FEWEST_BINS:
             return None
         reading = _summary(self._bins)
-        clear = probe.rival and _clear(reading, probe.rival)
-        return reading if clear or reading.noise <= PRECISE else None
+        if reading.noise <= PRECISE or not (rival := probe.rival):
+            return reading if reading.noise <= PRECISE else None
+        # More connections for no gain: the loss need not be clear, if the full rate is missed.
+        in_vain = probe.full and reading.level > rival.level and reading.rate < rival.rate
+        missed = in_vain and _clear(reading, Reading(probe.level, probe.full))
+        return reading if missed or _clear(reading, rival) else None
 
 
 def _clear(one: Reading, other: Reading) -> bool:
@@ -107,7 +147,7 @@ def _clear(one: Reading, other: Reading) -> bool:
 
 def _summary(bins: list[Bin]) -> Reading:
     count = len(bins)
-    rate = sum(rate for rate, _ in bins) / count
-    scatter = sum((sample - rate) ** 2 for sample, _ in bins) / max(1, count - 1)
-    level = round(sum(wire for _, wire in bins) / count)
-    return Reading(level, rate, math.sqrt(scatter / count) / rate if rate else 0)
+    rate, connections, arrived, alone = (sum(values) / count for values in zip(*bins, strict=True))
+    scatter = sum((one.rate - rate) ** 2 for one in bins) / max(1, count - 1)
+    noise = math.sqrt(scatter / count) / rate if rate else 0
+    return Reading(round(connections), rate, noise, arrived, alone)

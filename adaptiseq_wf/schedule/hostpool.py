@@ -3,10 +3,8 @@
 import asyncio
 import math
 import random
-import statistics
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import HostLoad, Measured
@@ -16,16 +14,16 @@ from adaptiseq_wf.net.faults import Refused
 from adaptiseq_wf.net.host import Breaker, Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule import sizing
+from adaptiseq_wf.schedule.active import ActiveRequests
 from adaptiseq_wf.schedule.connection_stats import RATE_MEMORY, ConnectionStats, RangeRequest
-from adaptiseq_wf.schedule.controllers import controller_for
+from adaptiseq_wf.schedule.controllers import controller_for, explores_from_the_cap
 from adaptiseq_wf.schedule.governor import Governor
+from adaptiseq_wf.schedule.opening import AHEAD, Opening
 from adaptiseq_wf.schedule.work import Closable, Download
 
-SLOW = 0.3  # of the median rate: such a connection is worth exchanging for a new one
 COLD_TRIPS = 3  # TCP, TLS and the request
 PACED_RATE = 2e6  # under -s, a host starts with one connection for each this many bytes a second
 LONG_PAUSE = 10  # seconds of backing off that the user should hear of
-RAMP_TRIPS = 8  # round trips for the handshakes and slow start
 
 
 class HostPool:
@@ -39,7 +37,8 @@ class HostPool:
         wake: Callable[[], None],
     ) -> None:
         self.host = host
-        self.connections: Counter[Download] = Counter()
+        self._busy = ActiveRequests()
+        self.connections = self._busy.connections
         self._grant = Grant(0)  # in transfers; nothing until the pool has asked
         self._step = settings.axel_connections if host.control == "fixed" else 1
         self._connect, self._listener, self._wake = connect, listener, wake
@@ -49,19 +48,25 @@ class HostPool:
         adaptive = meter.rate and host.control == "adaptive"
         self._paced = math.ceil((meter.rate or 0) / PACED_RATE) if adaptive else host.cap
         self._paced_since = time.monotonic()
-        self._silences: Counter[Download] = Counter()
         self._breaker = Breaker(host.cap, settings.retry_wait, random.random)
         self._governor = Governor(controller_for(host, settings), settings.topdown_settle)
-        self._busy: dict[ConnectionStats, RangeRequest] = {}
+        self._opens = explores_from_the_cap(host, settings) and not meter.rate
+        self._opening: Opening | None = None
+        self._has_started = False
         self._idle: list[ConnectionStats] = []
         self._hang_ups: set[asyncio.Task[None]] = set()
-        self._latencies: deque[float] = deque(maxlen=15)
-        self._fresh = 0  # bytes since the last tick
         self._rate = 0.0
         self._time_left = math.inf
 
+    def expect(self, queued: int) -> None:
+        """Two connections go ahead only of work that is long enough to be explored."""
+        repays = self._governor.repays(queued / sizing.FIRST_RATE / self.host.cap)
+        if repays and self._opens and not self._has_started:
+            self._opening = Opening()
+
     def room(self, now: float) -> int:
-        return min(self._level(), self._breaker.cap(now), self._paced) - len(self._busy)
+        most = AHEAD if self._holds_back() else self._paced
+        return min(self._level(), self._breaker.cap(now), most) - len(self._busy)
 
     def claim(self, starting: int, has_more: bool) -> Claim:
         """What to ask of the budget that is shared with other calls."""
@@ -82,7 +87,7 @@ class HostPool:
 
     def ranges_in(self, size: int) -> int:
         """About how many connections a file of `size` bytes can keep busy."""
-        rate = self._typical_rate() or sizing.FIRST_RATE
+        rate = self._busy.typical_rate() or sizing.FIRST_RATE
         return max(1, size // sizing.range_length(rate, self._range_seconds(reconnects=False)))
 
     def load(self, now: float) -> HostLoad:
@@ -95,84 +100,72 @@ class HostPool:
         `spare` connections have nothing else to do, and could help with this file.
         """
         stats = self._idle.pop() if self._idle else ConnectionStats(self._connect())
+        if not self._has_started and (self._grant.others or not self._grant.governs):
+            self._opening = None  # the first two would not be alone
+        self._has_started = True
         seconds = self._range_seconds(download.reconnects)
         if seconds < self._time_left / 2:
             seconds *= random.uniform(0.75, 1.25)  # or all ranges would end in step
-        rate = max(stats.rate, self._typical_rate())
+        rate = max(stats.rate, self._busy.typical_rate())
         assumed = min(sizing.FIRST_RATE, self._meter.rate or math.inf)
+        if self._opening and not self._busy.settled_rates():
+            rate = 0  # still in slow start
+        if self._grant.governs and (probe := self._governor.probe).level == self._governor.level:
+            # Rates from a crowded level would make ranges too short for a lower one.
+            rate = max(rate, probe.full / probe.level)
         if download.reconnects and self._meter.rate:
             # FTP sends past the end of a range, and under a cap that fills the socket's buffers.
             length = length or sizing.shared_out(download.unclaimed(now), spare)
         length = length or sizing.range_length(rate or assumed, seconds)
         if rate and not download.reconnects:
             length = min(
-                length, sizing.shared_out(download.unclaimed(now), spare, rate, self._latency())
+                length,
+                sizing.shared_out(download.unclaimed(now), spare, rate, self._busy.latency()),
             )
         segment = download.claim(length)
         task = asyncio.create_task(download.fetch(segment, stats.connection))
         task.add_done_callback(lambda _: self._ended(stats))
         due = now + (sizing.SHORTEST if download.reconnects else 1.25 * seconds)
         trips = 1 if stats.rate or download.reconnects else COLD_TRIPS
-        self._busy[stats] = RangeRequest(download, segment, now, due, task, trips)
-        self.connections[download] += 1
+        self._busy.add(stats, RangeRequest(download, segment, now, due, task, trips))
 
     def take_over(self, now: float, has_room: Callable[[Download], bool]) -> bool:
         """Give a free connection the end of the range that would finish last, if that pays."""
         if self._meter.is_limiting(now):
             return False
         warm = bool(self._idle and self._idle[-1].rate)
-        rate = self._idle[-1].rate if warm else self._typical_rate() or sizing.FIRST_RATE
-        most, found = sizing.LEAST_GAIN, None
-        for stats, request in self._busy.items():
-            download, segment = request.download, request.segment
-            if download.splittable and has_room(download) and self._up_to_speed(stats, request):
-                setup = self._latency() * (1 if warm or download.reconnects else RAMP_TRIPS / 2)
-                saved, keep = sizing.take_over(segment.left, stats.rate, rate, setup)
-                if saved > max(most, setup):
-                    most, found = saved, (request, keep)
-        if not found:
+        rate = self._idle[-1].rate if warm else self._busy.typical_rate() or sizing.FIRST_RATE
+        freed = self._busy.cut_last(rate, warm, has_room)
+        if not freed or not freed[0].unclaimed(now):
             return False
-        request, keep = found
-        if keep < sizing.SMALLEST_RANGE / 4:
-            request.end()  # its range comes free as it ends
-            return False
-        handed = request.segment.left - keep
-        request.download.shorten(request.segment, request.segment.position + keep)
-        if not request.download.unclaimed(now):
-            return False
-        self.start(request.download, now, length=handed)
+        self.start(freed[0], now, length=freed[1])
         return True
 
     def tick(self, now: float, seconds: float, remaining: int) -> None:
-        fresh = self._fresh + sum(
-            self._sample(stats, asked, now) for stats, asked in self._busy.items()
-        )
-        self._fresh = 0
+        busy = self._busy
+        fresh = busy.tick(now, seconds, remaining)
         self._rate += (1 - math.exp(-seconds / RATE_MEMORY)) * (fresh / seconds - self._rate)
         # The sum over connections is right at once after a start, while the average still climbs.
-        rate = max(self._rate, sum(stats.rate for stats in self._busy))
+        rate = max(self._rate, busy.total_rate())
         self._time_left = remaining / rate if rate else math.inf
         if fresh:
-            self._breaker.flowing(now, len(self._busy))
-        self._end_silent(now)
+            self._breaker.flowing(now, len(busy))
+        busy.end_silent(now)
         if self._meter.is_limiting(now) and self.host.control == "adaptive":
             self._paced_since = now
             return  # rates now tell nothing of the host
-        if len(self._busy) >= self._paced and now - self._paced_since > max(self._ramp(), 1):
+        if len(busy) >= self._paced and now - self._paced_since > max(busy.ramp(), 1):
             self._paced, self._paced_since = min(2 * self._paced, self.host.cap), now
-        if self._grant.governs:
+        if self._opening and self._has_started:
+            self._opening.tick(seconds, bool(fresh), busy.settled_rates(), busy.ramp())
+        if self._grant.governs and not self._holds_back():
             self._govern(seconds, fresh)
-        self._end_overdue(now)
-        self._replace_slow()
+        busy.end_overdue(now, self._level())
+        busy.replace_slow()
 
     async def stop(self, download: Download) -> None:
         """End the requests of `download`, and wait until they have let go of it."""
-        del self._silences[download]
-        requests = [request for request in self._busy.values() if request.download is download]
-        for request in requests:
-            if not request.ending:
-                request.end()
-        if requests:
+        if requests := self._busy.end_all_of(download):
             await asyncio.wait([request.task for request in requests])
 
     async def close(self) -> None:
@@ -182,20 +175,33 @@ class HostPool:
         grant = self._grant
         return min(self._governor.level, grant.limit) if grant.governs else grant.limit
 
+    def _holds_back(self) -> bool:
+        return bool(self._opening and self._opening.holds_back)
+
     def _govern(self, seconds: float, fresh: int) -> None:
         """The controller sees the whole host: other calls' connections count as ours do."""
         busy, phase = len(self._busy), self._governor.probe.phase
         wire = busy and busy + self._grant.others
         received = fresh * wire // busy if busy else fresh
         reading = self._governor.tick(
-            seconds, received, wire, ramp=self._ramp(), time_left=self._time_left
+            seconds,
+            received,
+            wire,
+            ramp=self._busy.ramp(),
+            time_left=self._time_left,
+            paused=self._busy.paused * wire / (busy or 1),
+            alone=self._opening.alone if self._opening else 0,
         )
         if reading:
-            self._listener(Measured(self.host.name, reading.level, reading.rate, phase))
+            self._opening = None
+            self._listener(Measured(self.host.name, reading.level, reading.arrived, phase))
 
     def _range_seconds(self, reconnects: bool) -> float:
-        exploring = self._governor.exploring and self._grant.governs
-        return sizing.range_seconds(self._latency(), exploring, self._time_left, reconnects)
+        governor, ramp = self._governor, self._busy.ramp()
+        if self._grant.governs and governor.may_retreat(ramp) and not reconnects:
+            return max(ramp, sizing.SHORTEST) / 2  # so that a try that fails is soon undone
+        exploring = governor.exploring and self._grant.governs
+        return sizing.range_seconds(self._busy.latency(), exploring, self._time_left, reconnects)
 
     def _hang_up(self, stats: ConnectionStats) -> None:
         """A host that counts connections would count an idle one too."""
@@ -204,10 +210,9 @@ class HostPool:
         hang_up.add_done_callback(self._hang_ups.discard)
 
     def _ended(self, stats: ConnectionStats) -> None:
-        now, request = time.monotonic(), self._busy.pop(stats)
+        now = time.monotonic()
+        request = self._busy.remove(stats, now)
         download, segment, task = request.download, request.segment, request.task
-        self._fresh += self._sample(stats, request, now)
-        self.connections -= Counter([download])
         download.release(segment)
         refusal = None if task.cancelled() else task.exception()
         if isinstance(refusal, Refused):
@@ -221,62 +226,3 @@ class HostPool:
         else:
             self._idle.append(stats)
         self._wake()
-
-    def _sample(self, stats: ConnectionStats, request: RangeRequest, now: float) -> int:
-        answered = request.segment.answered
-        if answered is not None and not request.sampled:
-            self._latencies.append((answered - request.began) / request.trips)
-        return stats.sample(request, now)
-
-    def _end_silent(self, now: float) -> None:
-        """Where others are answered promptly, a request need not wait out the stall limit."""
-        for request in self._busy.values():
-            download = request.download
-            # Patience doubles each time, for the file may be slow to come off tape.
-            patience = max(3 * self._ramp(), 2) * 2 ** min(self._silences[download], 20)
-            silent = not request.segment.received and now - request.began > patience
-            if silent and self._latencies and download.splittable and not request.ending:
-                self._silences[download] += 1
-                request.end()
-
-    def _end_overdue(self, now: float) -> None:
-        """Ranges sized for a faster host must not keep a lower level waiting for minutes."""
-        working = [request for request in self._busy.values() if not request.ending]
-        overdue = [
-            r for r in working if now > r.due and r.download.resumable and r.segment.received
-        ]
-        for request in overdue[::-1][: max(0, len(working) - self._level())]:
-            request.end()
-
-    def _replace_slow(self) -> None:
-        typical = self._typical_rate()
-        for stats, request in self._busy.items():
-            # Patience doubles each time, for the file may be what is slow.
-            patience = max(self._ramp(), 2 * RATE_MEMORY) * 2**stats.replacements
-            if stats.flowed_for < patience or not self._up_to_speed(stats, request):
-                continue
-            if stats.rate >= SLOW * typical:
-                stats.replacements = 0
-            elif request.download.splittable and request.segment.left > stats.rate * self._ramp():
-                stats.replacements += 1
-                request.end()
-
-    def _up_to_speed(self, stats: ConnectionStats, request: RangeRequest) -> bool:
-        """Whether the rate can be judged."""
-        flowing = request.segment.received > 0 and not request.ending
-        return flowing and stats.flowed_for >= max(self._ramp() / 2, RATE_MEMORY / 2)
-
-    def _typical_rate(self) -> float:
-        return _median(stats.rate for stats in self._busy if stats.rate)
-
-    def _latency(self) -> float:
-        return _median(self._latencies)
-
-    def _ramp(self) -> float:
-        """Seconds until a new connection is at its speed."""
-        reconnects = any(download.reconnects for download in self.connections)
-        return self._latency() * (1.5 if reconnects else RAMP_TRIPS)
-
-
-def _median(values: Iterable[float]) -> float:
-    return statistics.median_high(list(values) or [0.0])

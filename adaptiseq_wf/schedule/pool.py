@@ -96,7 +96,7 @@ class Pool:
     def files_at_once(self, host: Host) -> int:
         """How many files can be expected to be in flight at `host` together."""
         known = len(self._slots) + len(self._queues.get(host, ()))
-        return max(1, min(known, self._settings.jobs, host.cap))
+        return max(1, min(known, self._settings.files_at_once, host.cap))
 
     def claims(self) -> dict[str, Claim]:
         now, claims = time.monotonic(), {}
@@ -124,6 +124,7 @@ class Pool:
         self._pool_of(slot.host)
         heapq.heappush(self._queues[slot.host], (slot.rank, next(self._arrivals), slot))
         self._queued_bytes[slot.host] += slot.size
+        self._hosts[slot.host].expect(self._queued_bytes[slot.host])
         self._wake()
         await slot.admitted
 
@@ -226,9 +227,16 @@ class Pool:
         return True
 
     def _can_admit(self, host: Host) -> bool:
-        jobs, in_flight = self._settings.jobs, sum(slot.in_flight for slot in self._slots)
+        if not (queue := self._queues[host]):
+            return False
+        most = usual = self._settings.files_at_once
+        in_flight = sum(slot.in_flight for slot in self._slots)
+        # Files that are too small to share would leave the host's other connections idle.
+        may_add = not self._settings.jobs and host.control == "adaptive" and in_flight >= usual
+        if may_add and self._hosts[host].ranges_in(queue[0][2].size) == 1:
+            most = min(host.cap, 2 * usual)
         # The second bound keeps a link that outruns md5 from piling up open files.
-        return bool(self._queues[host]) and in_flight < jobs and len(self._slots) < 2 * jobs
+        return in_flight < most and len(self._slots) < most + usual
 
     def _admit(self, host: Host) -> bool:
         while self._can_admit(host):

@@ -8,8 +8,10 @@ from msgspec import Struct
 
 class Reading(Struct, frozen=True):
     level: int  # the connections that were really at work
-    rate: float
+    rate: float  # with the pauses between requests left out
     noise: float = 0.0  # the standard error, as a share of the rate
+    arrived: float = 0.0  # the rate with those pauses
+    alone: float = 0.0  # the rate of one connection with no others in its way, if that was seen
 
 
 class Probe(Struct, frozen=True):
@@ -21,6 +23,7 @@ class Probe(Struct, frozen=True):
     rival: Reading | None = None  # exploring ends as soon as it is clear which of the two is faster
     alarm: float = 0.0  # holding ends as soon as the rate is clearly below this
     best: int | None = None  # the level to keep if too little work is left to repay this probe
+    full: float = 0.0  # the rate if no connection is in another's way; there is no more to wait for
 
 
 Controller = Generator[Probe, Reading, Never]

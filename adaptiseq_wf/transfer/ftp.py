@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 import aioftp
@@ -11,7 +12,7 @@ import aioftp
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, NotAFile, Refused, Unanswered, Unusable
 from adaptiseq_wf.net.session import CONNECT_TIMEOUT
-from adaptiseq_wf.transfer.source import Reply
+from adaptiseq_wf.transfer.source import Reply, unread
 
 _CROWDED = re.compile("maximum|too many|limit", re.IGNORECASE)
 
@@ -47,7 +48,8 @@ class FtpSource:
                         position += len(data)
                         return data
 
-                    yield Reply(read, position, total, ranged=ranged)
+                    backlog = partial(unread, writer.transport)
+                    yield Reply(read, position, total, ranged=ranged, backlog=backlog)
             # Servers differ in how they answer an early stop, so only a transfer that reached
             # the end of the file leaves the control connection in a known state.
             if position == total:

@@ -11,7 +11,7 @@ from yarl import URL
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Changed, Fault, Missing, Moved, NotAFile, Refused
 from adaptiseq_wf.net.session import REDIRECTS, Session, retry_after, translated
-from adaptiseq_wf.transfer.source import Reply
+from adaptiseq_wf.transfer.source import Reply, unread
 
 CONTENT_RANGE = re.compile(r"bytes[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)")
 
@@ -75,12 +75,17 @@ def _well_formed(url: str, reference: str = "") -> str:
 def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> Reply:
     # Escaped, since a header may hold any byte and the record is JSON.
     validator = ascii(reply.headers.get("ETag") or reply.headers.get("Last-Modified", ""))[1:-1]
+
+    def backlog() -> int:
+        return unread(reply.connection.transport if reply.connection else None)
+
+    read = reply.content.read
     if reply.status == 200:
         if reply.content_length == 0:
             raise Fault(f"{reply.url.host} sent an empty reply")
         chunked = "chunked" in reply.headers.get("Transfer-Encoding", "")
         total = reply.content_length or 0
-        return Reply(reply.content.read, 0, total, validator, ranged=False, marks_end=chunked)
+        return Reply(read, 0, total, validator, ranged=False, marks_end=chunked, backlog=backlog)
     sent = CONTENT_RANGE.fullmatch(reply.headers.get("Content-Range", ""))
     if (
         not sent
@@ -89,4 +94,4 @@ def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> Reply:
         or reply.content_length not in (None, int(sent[2]) + 1 - start)
     ):
         raise Fault(f"{reply.url.host} sent another range than the one asked for")
-    return Reply(reply.content.read, start, 0 if sent[3] == "*" else int(sent[3]), validator)
+    return Reply(read, start, 0 if sent[3] == "*" else int(sent[3]), validator, backlog=backlog)

@@ -109,7 +109,9 @@ class Routes:
         name, server = _host_name(url), self._servers[address.scheme, address.netloc]
         if address.scheme == "fasp":
             cap = 1 if address.username == GSA_ASPERA_USER else settings.max_conns_per_host
-            host = Host(f"{name} (Aspera)", min(cap or ASPERA_CAP, settings.jobs), "aspera")
+            host = Host(
+                f"{name} (Aspera)", min(cap or ASPERA_CAP, settings.files_at_once), "aspera"
+            )
             return Route(url, "aspera", host, server)
         large = name in self._ena or NCBI_BUCKET.fullmatch(name)
         cap = settings.max_conns_per_host or (LARGE_CAP if large else USUAL_CAP)

@@ -164,7 +164,7 @@ class Transfer:
             self._file.size = segment.end = reply.total
         if reply.validator and not self._has_md5:  # an md5 is the better witness
             self._require_our_version(reply.validator, route)
-        segment.answered = time.monotonic()
+        segment.answered, segment.backlog = time.monotonic(), reply.backlog
 
     def _require_our_version(self, validator: str, route: Route) -> None:
         """Bytes under two validators are never mixed.
@@ -199,6 +199,7 @@ class Transfer:
                 data = data[: segment.left]  # a take-over may have come during the read
                 self._partial.write(segment.position, data)
                 segment.received += len(data)
+                segment.latest = time.monotonic()
                 self._attempts.progressed()
                 self._other_versions = 0
             if wait:

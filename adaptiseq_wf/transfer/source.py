@@ -1,5 +1,9 @@
 """All that the segment engine knows of a protocol: open a file at an offset, and read."""
 
+import array
+import fcntl
+import termios
+from asyncio import BaseTransport
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
@@ -14,6 +18,7 @@ class Reply(Struct, frozen=True):
     validator: str = ""  # changes when the file does
     ranged: bool = True
     marks_end: bool = False  # even with no total, a cut cannot pass for the end of the file
+    backlog: Callable[[], int] = lambda: 0  # bytes that have arrived, and wait to be read
 
 
 class Source(Protocol):
@@ -21,3 +26,13 @@ class Source(Protocol):
         """Raises the faults of net.faults, and nothing of the library behind it."""
 
     async def close(self) -> None: ...
+
+
+def unread(transport: BaseTransport | None) -> int:
+    """The bytes in the system's buffer of a connection."""
+    count = array.array("i", [0])
+    if transport and not transport.is_closing():
+        socket = transport.get_extra_info("socket")
+        if socket and socket.fileno() >= 0:
+            fcntl.ioctl(socket, termios.FIONREAD, count)
+    return count[0]

@@ -140,3 +140,10 @@ def test_they_are_asked_for_in_bulk(archive, no_sra_fallback):
     rows = [{"run": run.accession, "sample": run.biosample} for run in runs]
     assert len(attributes(rows, archive.settings, no_sra_fallback=no_sra_fallback).values) == 50
     assert [one.host for one in archive.requests] == ["ena" if no_sra_fallback else "eutils"]
+
+
+def test_samples_that_no_service_has_are_not_asked_for_one_by_one(archive):
+    rows = [{"run": f"SRR{n:07}", "sample": f"SAMN{n:08}"} for n in range(200)]
+    found = attributes(rows, archive.settings, no_sra_fallback=True)
+    assert (found.values, len(found.unanswered)) == ({}, 200)
+    assert len(archive.requests) <= 2 + 3 + 3  # two lists, and three samples at each service

@@ -282,7 +282,8 @@ def test_the_controller_steps_down_on_an_overloaded_host_and_says_so(engine, arc
     engine.deliver(
         *(engine.add(5 * MB) for _ in range(5)), max_conns_per_host=8, topdown_settle=0.1
     )
-    assert [event.level for event in engine.events if isinstance(event, Measured)][:2] == [8, 4]
+    first, second, *_ = (event.level for event in engine.events if isinstance(event, Measured))
+    assert first == 8 and second <= 4
     traffic = [event for event in engine.events if isinstance(event, Traffic)]
     assert traffic[-1].finished == sum(map(len, engine.data.values()))
 

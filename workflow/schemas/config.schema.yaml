@@ -145,11 +145,13 @@ properties:
     maximum: 1000000000.0
     default: 200
   jobs:
-    description: The most files to download at once.
-    type: integer
-    minimum: 1
-    maximum: 1000
-    default: 20
+    description: 'The most files to download at once. Unset: 20; more if small.'
+    anyOf:
+    - type: integer
+      minimum: 1
+      maximum: 1000
+    - type: 'null'
+    default: null
   threads:
     description: 'CPUs for converting and compressing. Unset: all, up to 8.'
     anyOf:

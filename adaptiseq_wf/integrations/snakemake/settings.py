@@ -134,14 +134,14 @@ def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path])
 
 def batches_at_once(settings: WorkflowSettings) -> int:
     """No more than can each have a connection and a file."""
-    return min(
-        settings.parallel_batches, settings.jobs, settings.max_conns_per_host or settings.jobs
-    )
+    files = settings.files_at_once
+    return min(settings.parallel_batches, files, settings.max_conns_per_host or files)
 
 
 def share_of_one_job(settings: WorkflowSettings, runs: Sequence[Run]) -> WorkflowSettings:
     """One job's part of -j. The running jobs share connections and speed by themselves."""
-    return replace(settings, jobs=settings.jobs // batches_at_once(settings)) if runs else settings
+    share = settings.files_at_once // batches_at_once(settings)
+    return replace(settings, jobs=share) if runs else settings
 
 
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:
