@@ -71,7 +71,7 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         record = replace(ncbi, about={c: ena.about[c] or ncbi.about[c] for c in ena.about})
     switch: tuple[str, ...] = ()
     # ENA has stopped listing .sra files, so taking them from NCBI is no news.
-    if settings.database == "ena" and not (ena and lack(settings) == ".sra file"):
+    if settings.database != "sra" and not (ena and lack(settings) == ".sra file"):
         missing = Flag.NCBI_FOR_FASTQ if wants_ena_fastq(settings) else Flag.NCBI_FOR_SUBMITTED
         switch = (missing if ena else Flag.NCBI_FOR_RECORD,)
 

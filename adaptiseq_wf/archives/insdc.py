@@ -29,7 +29,7 @@ class Insdc:
     def __init__(self, ena: Ena, ncbi: Ncbi, settings: Settings, listener: Listener) -> None:
         self._ena, self._ncbi = ena, ncbi
         self._settings, self._listener = settings, listener
-        self._ena_first = settings.database == "ena"
+        self._ena_first = settings.database != "sra"
         self._may_ask_ncbi = not (self._ena_first and settings.no_sra_fallback)
         # ENA has stopped listing .sra files, so NCBI would serve those anyway.
         self._needs_ena = lack(settings) != ".sra file" or not self._may_ask_ncbi

@@ -56,7 +56,7 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
         run: _listed(rows[run], "sample", Kind.BIOSAMPLE)
         or _listed(rows[run], "secondary_sample", Kind.SAMPLE)
         for run in runs
-        if run not in found and settings.database == "ena"
+        if run not in found and settings.database != "sra"
     }
     samples, failed = await EnaSamples(lookup).find(
         sorted({one for names in samples_of.values() for one in names})

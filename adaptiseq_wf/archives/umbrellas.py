@@ -26,7 +26,7 @@ async def children(
 ) -> Children:
     """Both archives are asked, as a new project reaches ENA late."""
     ways: list[Callable[[], Awaitable[dict[str, list[str]]]]] = []
-    if settings.database == "ena":
+    if settings.database != "sra":
         ways.append(lambda: ena.portal.children(projects))
     if settings.database == "sra" or not settings.no_sra_fallback:
         ways.append(lambda: children_at_ncbi(projects, eutils))

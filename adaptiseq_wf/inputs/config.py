@@ -278,7 +278,7 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
         raise refuse("merge", "format", f"only FASTQ can be merged, not {value('format')} files")
     if value("first_reads") and value("format") == "sra":
         raise refuse("first_reads", "format", "an .sra file cannot be cut; ask for FASTQ")
-    if value("database") == "sra" and value("no_sra_fallback"):
+    if value("database") in ("sra", "any") and value("no_sra_fallback"):
         raise refuse("database", "no_sra_fallback", "one asks for NCBI and the other forbids it")
     if value("database") == "sra" and value("format") == "submitted":
         raise refuse("database", "format", "submitted files come from ENA and GSA, not NCBI")

@@ -18,6 +18,7 @@ class Flag(StrEnum):
     NCBI_FOR_READ = "from NCBI, as ENA's FASTQ lacks one of its reads"
     NCBI_FOR_UNAVAILABLE = "from NCBI, as ENA's FASTQ could not be had"
     NCBI_FOR_QUALITIES = "from NCBI, as ENA's FASTQ has made-up base qualities"
+    NCBI_FOR_SPEED = "from NCBI, which was quicker than ENA (-d any)"
     QUALITIES_UNCHECKED = "NCBI could not be asked for a copy with real qualities"
     READ_MISSING = "ENA's FASTQ lacks a read that NCBI's statistics show"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"

@@ -93,10 +93,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ),
     ] = None
     database: Annotated[
-        Literal["ena", "sra"],
+        Literal["ena", "sra", "any"],
         about(
             WHAT,
-            "ena: ENA, then NCBI for what it lacks. sra: NCBI alone.",
+            "ena: ENA, then NCBI for what it lacks. sra: NCBI alone. any: both at once.",
             short="-d",
             content=True,
         ),
@@ -317,8 +317,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def in_turn(self) -> bool:
-        """Whether someone waits to use the reads, so that runs should finish one after another."""
-        return bool(self.exec or self.max_disk)
+        """Whether someone waits to use the reads, so that runs should finish one after another.
+
+        So they do with both archives at once, or each run that NCBI takes over would be begun.
+        """
+        return bool(self.exec or self.max_disk or self.database == "any")
 
     @property
     def budget_folder(self) -> str | None:

@@ -33,6 +33,13 @@ async def full_copies(ids: set[str], settings: Settings) -> Answer:
     return await ask_archives(ids, at_ncbi, ignore)
 
 
+def in_place_of(run: Run, full: Run, why: Flag, settings: Settings) -> Run:
+    """`run` with the file of NCBI's `full` copy."""
+    flags = (*(flag for flag in run.flags if flag not in LAYOUT_FLAGS), why)
+    facts = {name: getattr(full, name) for name in ("files", "source", "convert", "spots")}
+    return keys.with_options(replace(run, **facts, aligned=full.aligned, flags=flags), settings)
+
+
 class BetterCopies:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -60,13 +67,8 @@ class BetterCopies:
             if id not in self._found:
                 asked, self._waiting = self._waiting - self._found.keys(), set()
                 await self._ask(asked | {id})
-        if (full := self._found[id]) is None:
-            return None
-        flags = (*(flag for flag in run.flags if flag not in LAYOUT_FLAGS), why)
-        facts = {name: getattr(full, name) for name in ("files", "source", "convert", "spots")}
-        return keys.with_options(
-            replace(run, **facts, aligned=full.aligned, flags=flags), self._job.settings
-        )
+        full = self._found[id]
+        return full and in_place_of(run, full, why, self._job.settings)
 
     async def _ask(self, ids: set[str]) -> None:
         answer = await full_copies(ids, self._job.settings)

@@ -75,6 +75,8 @@ class Downloader:
         self._budget = shared and HostBudget(
             self._pool, self._meter, shared, os.path.realpath(settings.output)
         )
+        self.transfers: dict[str, Transfer] = {}  # by name, of the files that have a place
+        self.forget_turn = self._pool.forget_turn
         self._external = ExternalDownloader(
             settings, self._meter, self._pool.files_at_once, listener
         )
@@ -95,6 +97,13 @@ class Downloader:
         await self._pool.close()
         self._threads.hashing.shutdown(wait=False)
         self._threads.disk.shutdown(wait=False)
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether the user's cap or an earlier job sets our pace, and not a host."""
+        return self._meter.is_limiting(time.monotonic()) or bool(
+            self._budget and self._budget.yields
+        )
 
     @asynccontextmanager
     async def turn(self, file: File, run: str = "") -> AsyncIterator[Turn]:
@@ -154,6 +163,8 @@ class Downloader:
             transfer = Transfer(
                 file, partial, attempts, self._meter, self._external, bool(expected)
             )
+            self.transfers[file.name] = transfer
+            partials.callback(self.transfers.pop, file.name, None)
             wrong_md5 = ""
             try:
                 async with _meanwhile(self._pool.serve(slot, transfer)) as serving:

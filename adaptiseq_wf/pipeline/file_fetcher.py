@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.pipeline.content_checks import check_content
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.run_plan import FilePlan, is_cached
@@ -19,6 +20,13 @@ from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 Origin = Literal["downloaded", "cache", "present"]
 StartCheck = Callable[[bytes], Awaitable[None]]
+
+
+class SwitchedMeanwhile(Exception):
+    """Another job has delivered NCBI's copy under the name of this file."""
+
+    def __init__(self, delivery: Delivery) -> None:
+        self.delivery = delivery
 
 
 class FileFetcher:
@@ -55,6 +63,7 @@ class FileFetcher:
                     if known := await self._adopt():
                         await job.disk(remove_partial, self._part)
                         return known, "present"
+                    await job.disk(self._require_not_switched)
                     if known := await job.disk(self._from_cache):
                         return known, "cache"
                     if not online:
@@ -104,6 +113,16 @@ class FileFetcher:
             known = replace(known, temporary=False)
             folder.commit([known])
         return known
+
+    def _require_not_switched(self) -> None:
+        folder = self._folder
+        switch, done = folder.record.switched.get(self._owner), folder.done(self._owner)
+        if switch and done and self._file.name in switch.names:
+            is_copy = done.output_key in keys.accepted(
+                keys.conversion_key(switch.run), self._job.settings
+            )
+            if is_copy and folder.made(done.output_key):
+                raise SwitchedMeanwhile(done.outcome)
 
     def _from_cache(self) -> VerifiedFile | None:
         cache, key = self._cache, self._file_plan.key

@@ -32,6 +32,7 @@ class HostBudget:
         self._pool, self._meter, self._shared, self._folder = pool, meter, shared, folder
         self._began, self._started = time.time(), time.monotonic()
         self._speed = meter.rate
+        self.yields = False  # to an earlier call
         self._calls: CallList | None = None
         self._thread = ThreadPoolExecutor(1)  # of its own, so that it never queues behind a sync
         self._due = asyncio.Event()
@@ -65,6 +66,7 @@ class HostBudget:
 
     def _keep_to(self, grants: dict[str, Grant], share: float) -> None:
         self._pool.allow(grants)
+        self.yields = not all(one.governs for one in grants.values())
         if self._speed:
             self._meter.set_rate(self._speed * share)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
@@ -16,6 +16,7 @@ from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traffic
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.slow_ena import ADVICE, SlowEna
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.lock_dir import LockDir
@@ -48,6 +49,7 @@ class Job:
         self.in_turn = settings.in_turn  # a caller may set it, before the first download
         self.hashing = asyncio.Semaphore(settings.cpus)
         self.allowances: dict[str, Allowance] = {}  # by run, under --max-disk
+        self.slow_ena = SlowEna()
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._started = time.monotonic()
@@ -85,6 +87,9 @@ class Job:
         self._exits.push_async_exit(downloader)
         return downloader
 
+    def at_exit(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._exits.push_async_callback(close)
+
     def _shared(self) -> LockDir:
         """Where this call meets the others that it shares the hosts with. Blocks."""
         if self.cache:
@@ -112,6 +117,8 @@ class Job:
             result.measured.append(event)
         elif isinstance(event, Traffic):
             self._keep(event)
+            if self.slow_ena.is_lasting(event, is_held_back=self.downloader.is_held_back):
+                self.emit(Notice(ADVICE))
         elif isinstance(event, Notice):
             if event.text in self._noticed:
                 return

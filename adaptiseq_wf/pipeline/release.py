@@ -76,7 +76,7 @@ def held(reader: OutputDirReader, cache: Cache | None, units: Iterable[Unit]) ->
             with suppress(OSError):
                 info = path.lstat()
                 found[info.st_dev, info.st_ino] = max(info.st_size, 512 * info.st_blocks)
-        partial = (partial_size(part) for _, _, part in _parts(reader, cache, unit))
+        partial = (partial_size(part) for _, _, part in _parts(reader, cache, _forms(reader, unit)))
         sizes[unit.id] = sum(found.values()) + sum(size + SLACK for size in partial if size)
     return sizes
 
@@ -92,18 +92,23 @@ def _remove(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
             path.unlink(missing_ok=True)
         elif os.path.lexists(path):
             folder.notify(f"{path} has been changed, so it is not deleted")
-    for name, key, part in _parts(folder, cache, unit):
-        locks = [folder.lock(name), *([cache.lock(key)] if cache else [])]
-        if partial_size(part) and take_all(locks):  # or another job is at work on it
-            try:
-                remove_partial(part)
-            finally:
-                release_all(locks)
+    remove_partials(folder, cache, _forms(folder, unit))
     if cache:
         is_private = cache.root.is_relative_to(folder.real_root)
         for key in _cache_keys(folder, unit, files):
             remove_unused(cache, key, is_private=is_private)
     folder.commit([Dropped(file.name) for file in files])
+
+
+def remove_partials(folder: OutputDir, cache: Cache | None, runs: Iterable[Run]) -> None:
+    for name, key, part in _parts(folder, cache, runs):
+        locks = [folder.lock(name), *([cache.lock(key)] if cache else [])]
+        if os.path.lexists(part) or partial_size(part):
+            try:
+                if take_all(locks):  # or another job is at work on it
+                    remove_partial(part)
+            finally:
+                release_all(locks)
 
 
 def _is_as_delivered(folder: OutputDir, file: VerifiedFile) -> bool:
@@ -169,8 +174,10 @@ def _cache_keys(reader: OutputDirReader, unit: Unit, files: list[VerifiedFile]) 
     return {*sources, *map(keys.unchecked, sources), *(file.key for file in files)}
 
 
-def _parts(reader: OutputDirReader, cache: Cache | None, unit: Unit) -> list[tuple[str, str, Path]]:
-    named = [(f.name, keys.file_key(run, f)) for run in _forms(reader, unit) for f in run.files]
+def _parts(
+    reader: OutputDirReader, cache: Cache | None, runs: Iterable[Run]
+) -> list[tuple[str, str, Path]]:
+    named = [(f.name, keys.file_key(run, f)) for run in runs for f in run.files]
     return [
         (name, key, cache.part(key) if cache else part_of(reader.data / name))
         for name, key in named

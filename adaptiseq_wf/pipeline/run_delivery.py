@@ -12,9 +12,10 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline.better_copy import BetterCopies, FlatQualities
 from adaptiseq_wf.pipeline.conversion import Converter, flags_of
-from adaptiseq_wf.pipeline.file_fetcher import FileFetcher, Origin
+from adaptiseq_wf.pipeline.file_fetcher import FileFetcher, Origin, SwitchedMeanwhile
 from adaptiseq_wf.pipeline.first_reads import FirstReads
 from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.release import remove_partials
 from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.record import Switched, VerifiedFile
@@ -27,8 +28,8 @@ _OURS = (Cause.MISSING_PROGRAM, Cause.NO_ROOM)  # the user can mend these
 class RunDelivery:
     def __init__(self, job: Job, *, online: bool) -> None:
         self._job, self._online = job, online
-        self._converter, self.better = Converter(job), BetterCopies(job)
-        self._first_reads = FirstReads(job, self._converter, online=online)
+        self.converter, self.better = Converter(job), BetterCopies(job)
+        self._first_reads = FirstReads(job, self.converter, online=online)
         self._brought: set[str] = set()  # the names that this job has put into the folder
 
     @cached_property
@@ -41,7 +42,7 @@ class RunDelivery:
         job, run = self._job, plan.run
         if plan.delivery:  # flat, and NCBI could not be asked at the time
             return await self._ask_again(run, plan.delivery)
-        maker = self._first_reads if run.first_reads else self._converter
+        maker = self._first_reads if run.first_reads else self.converter
         found = await maker.reuse(run) if plan.made else None
         if found is None and run.first_reads and not run.convert:
             found = await self._first_reads.fetch(run)
@@ -53,6 +54,8 @@ class RunDelivery:
                 fetched = await self._fetch(plan, passing=converting and self._online)
             except FlatQualities as error:
                 return await self.switch(run, Flag.NCBI_FOR_QUALITIES, error)
+            except SwitchedMeanwhile as switched:
+                return switched.delivery
             if not converting:
                 return await self._unless_flat(run, await job.disk(self._described, run, fetched))
             sra = next(k for f, (k, _) in zip(run.files, fetched, strict=True) if f.role == "sra")
@@ -121,6 +124,13 @@ class RunDelivery:
         with folder.locked():
             ours = (folder.record.files.get(f.name) for f in run.files if f.name in self._brought)
             folder.commit([replace(known, temporary=temporary) for known in ours if known])
+
+    def remove_unused_copy(self, run: Run) -> None:
+        """What has come from NCBI for a run that is delivered. Blocks."""
+        job = self._job
+        if switch := job.folder.record.switched.get(run.accession):
+            remove_partials(job.folder, job.cache, [switch.run])
+            self.remove_sources(switch.run)
 
     def remove_sources(self, run: Run) -> None:
         folder = self._job.folder

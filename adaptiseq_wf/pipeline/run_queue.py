@@ -11,8 +11,9 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import OUTDATED, Failure
+from adaptiseq_wf.model.results import OUTDATED, Delivery, Failure
 from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
+from adaptiseq_wf.pipeline.both_archives import BothArchives
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.partial_files import remove_outdated
@@ -44,6 +45,10 @@ class RunQueue:
     @cached_property
     def names(self) -> NameClaims:
         return NameClaims(self._job.folder)
+
+    @cached_property
+    def _both(self) -> BothArchives:
+        return BothArchives(self._job, self._delivery)
 
     @cached_property
     def _space(self) -> Space:
@@ -128,6 +133,8 @@ class RunQueue:
                 if plan.delivery:
                     if plan.output_key in folder.record.made:  # a kill may have come between
                         self._delivery.remove_sources(run)
+                    if run.source == "ena":
+                        self._delivery.remove_unused_copy(run)
                     done = folder.done(run.accession)
                     if not done or done.output_key != plan.output_key or done.released:
                         entries.append(Done(logs.now(), plan.delivery, plan.output_key))
@@ -168,10 +175,27 @@ class RunQueue:
 
     async def _attempt(self, plan: RunPlan) -> RunError | None:
         try:
-            self._job.emit(await self._delivery.deliver(plan, converting=self._converts(plan)))
+            self._job.emit(await self._deliver(plan))
         except RunError as error:
             return error
         return None
+
+    async def _deliver(self, plan: RunPlan) -> Delivery:
+        job, run, delivery = self._job, plan.run, self._delivery
+        has_choice = self._online and not (plan.delivery or run.first_reads)
+        has_choice &= delivery.better.may_replace(run)
+        waiting = run.size * (has_choice and job.settings.database == "ena")
+        job.slow_ena.waiting += waiting
+        try:
+            if has_choice and job.settings.database == "any":
+                delivered = await self._both.deliver(plan)
+            else:
+                delivered = await delivery.deliver(plan, converting=self._converts(plan))
+        finally:
+            job.slow_ena.waiting -= waiting
+        if has_choice and run.accession in job.folder.record.switched:
+            await job.disk(delivery.remove_unused_copy, run)
+        return delivered
 
     def _converts(self, plan: RunPlan) -> bool:
         """The manifest does not know of a switch to NCBI, so no later step would convert it."""

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec import Struct
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.fastq.sizes import largest_fastq, text_on_disk
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.samples import is_local
@@ -21,6 +23,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 
 SLACK = 12_288  # for each file: the rest of its last block, its resume record and its link
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}  # of FASTQ over its .sra
+_USUAL_REPACKING, _MOST_REPACKING = 1.25, 1.5  # of our gzip over ENA's, which takes more time
 
 
 class Unit(Struct, frozen=True):
@@ -47,6 +50,28 @@ class Allowance:
     def __init__(self, unit: Unit, settings: Settings) -> None:
         self._room, self._left = unit.peak, unit.peak - unit.certain
         self._copies = _copies(settings)
+        # A conversion may use all that is left, so nothing can be lent beside one.
+        self._lends = not any(run.convert or not run.size for run in unit.fetched)
+        self._spare = self._left / max(1, sum(run.size for run in unit.fetched))  # for each byte
+
+    def fits_copy(self, run: Run, sra: int, *, beside: bool) -> bool:
+        """Whether NCBI's copy is likely to fit the run's part, `beside` ENA's files or instead."""
+        fastq = run.size * (_USUAL_REPACKING - (not beside)) * self._copies
+        return self._lends and sra + SLACK + fastq <= self._spare * run.size
+
+    def lend(self, run: Run, sra: int) -> "Allowance":
+        """Set the run's part aside for NCBI's copy. What is left of it is for the conversion."""
+        size = int(self._spare * run.size)
+        if not self._lends:
+            raise RunError(Cause.NO_ROOM, "another run of its sample needs the room")
+        self._take(size, "NCBI's copy")
+        part = copy(self)
+        part._room = part._left = size
+        part.add_sra(sra)
+        return part
+
+    def take_back(self, part: "Allowance") -> None:
+        self._left += part._room
 
     @property
     def for_fastq(self) -> int:
@@ -56,6 +81,7 @@ class Allowance:
         self._left -= size * self._copies
 
     def add_sra(self, size: int) -> None:
+        self._lends = False
         self._take(size + SLACK, "NCBI's .sra")
 
     def add_download(self, size: int) -> None:
@@ -117,6 +143,8 @@ def _unit(
     certain = least = most = text = 0
     is_known = True
     for run in runs:
+        if _was_raced(reader, run):
+            run = reader.as_delivered(run)
         size = run.size + SLACK * len(run.files)
         if is_local(run.accession):  # which may be packed anew before it is merged
             certain += 2 * size * (settings.merge == "name")
@@ -129,6 +157,8 @@ def _unit(
             continue
         if not run.convert:
             certain += size * copies
+            if run.source == "ena" and (settings.database == "any" or _was_raced(reader, run)):
+                most += size + int(size * _MOST_REPACKING) * copies  # NCBI's copy, beside ENA's
             continue
         certain += size + 3 * SLACK * copies
         made = 1 if run.aligned else run.share  # an aligned run is converted whole
@@ -148,7 +178,13 @@ def _lacked_room(reader: OutputDirReader, run: Run) -> bool:
     """Then the archive's figures are no guide, as after a switch to NCBI's copy."""
     failure = reader.failure(run.accession)
     is_switched = run.accession in reader.record.switched and not run.convert
+    is_switched &= not _was_raced(reader, run)
     return is_switched or (failure is not None and failure.cause is Cause.NO_ROOM)
+
+
+def _was_raced(reader: OutputDirReader, run: Run) -> bool:
+    switch = reader.record.switched.get(run.accession)
+    return switch is not None and Flag.NCBI_FOR_SPEED in switch.run.flags
 
 
 def _copies(settings: Settings) -> int:

@@ -64,7 +64,7 @@ class Pool:
 
     @asynccontextmanager
     async def slot(self, host: Host, size: int, run: str) -> AsyncIterator[Slot]:
-        rank = self._ranks.setdefault(run, len(self._ranks)) if self._in_turn else -size
+        rank = self._ranks.setdefault(run, next(self._arrivals)) if self._in_turn else -size
         slot = Slot(host, size, rank)
         try:
             await self._queue(slot)
@@ -87,6 +87,10 @@ class Pool:
                 await pool.stop(download)
             slot.in_flight = False
             self._wake()
+
+    def forget_turn(self, run: str) -> None:
+        """Its next files go to the end of the line."""
+        self._ranks.pop(run, None)
 
     def count_finished(self, slot: Slot) -> None:
         """Move a checked file from those in flight to the finished total."""

@@ -94,6 +94,10 @@ class Cache:
         )
         return decoded(made) if made and whole else None
 
+    def converted_runs(self) -> set[str]:
+        """The runs that it may hold a conversion of, as their keys name them."""
+        return {path.name.split("-")[1] for path in self.root.glob(f"{CONVERSIONS}/*-*-*.json")}
+
     def add_conversion(self, output_key: str, made: Delivery) -> None:
         self.lock_dir.write(
             self.root / CONVERSIONS / f"{output_key}.json", msgspec.json.encode(coded(made))

@@ -211,6 +211,15 @@ class Archive:
     def link(self, link: Link) -> None:
         self._site.wire.link = link
 
+    def set_link(self, host: str, link: Link | None) -> None:
+        """Give one host, such as "ena-files" or "ncbi-files", a link of its own; None undoes it."""
+        if host not in (*SERVICES, *FILE_HOSTS):
+            raise ValueError(f"the archive has no host named {host!r}")
+        if link:
+            self._site.wire.links[host] = link
+        else:
+            self._site.wire.links.pop(host, None)
+
     @property
     def requests(self) -> list[Request]:
         """Every request so far. The list may be cleared."""

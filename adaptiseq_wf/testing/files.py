@@ -36,19 +36,19 @@ def serve_file(site: Site, request: Request, exchange: Exchange) -> None:
     site.requests.append(request)
     file = _find(site.catalog, request)
     if file is None:
-        exchange.peer.wait(site.wire.link.round_trip)
+        exchange.peer.wait(site.wire.link_of(request.host).round_trip)
         if _find(site.catalog, request, request.path.removesuffix("/")):
             exchange.reply(200, _index_page(request.path), HTML)
         else:
             exchange.reply(404, b"<html><body><h1>Not Found</h1></body></html>\n", HTML)
         return
     with site.wire.transfer(request.host, file.name, exchange.peer) as transfer:
-        exchange.peer.wait(site.wire.link.round_trip)
+        exchange.peer.wait(site.wire.link_of(request.host).round_trip)
         span = _span(request, file)
         probe = request.method == "HEAD" or (
             span is not None and span.start == 0 and span.stop <= _PROBE_BYTES < file.size
         )
-        fault: Fault = site.wire.link.refusal
+        fault: Fault = site.wire.link_of(request.host).refusal
         if transfer:
             # A redirect's target serves the file, or a lasting plan would never end.
             targets = (request.host,) if request.host == "mirror" else _targets(request, file)
@@ -60,7 +60,7 @@ def serve_file(site: Site, request: Request, exchange: Exchange) -> None:
 
 def body(file: File, span: range, fault: Fault, transfer: Transfer) -> Iterator[bytes | memoryview]:
     """The bytes of a reply at the link's pace, spoilt as planned. A cut one just ends early."""
-    link, chance = transfer.wire.link, transfer.wire.chance
+    link, chance = transfer.link, transfer.wire.chance
     offset, stop = span.start, span.stop
     if fault in ("cut", "stall"):
         stop -= len(span) // 2

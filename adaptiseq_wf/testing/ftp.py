@@ -80,11 +80,11 @@ class _Handler(FTPHandler):  # type: ignore[misc]
 
     def ftp_USER(self, line: str) -> None:
         self.peer = Peer(self.socket, self.site.wire.chance.random())
-        time.sleep(self.site.wire.link.handshake)
+        time.sleep(self.site.wire.link_of("ftp").handshake)
         super().ftp_USER(line)
 
     def process_command(self, *arguments: Any, **options: Any) -> None:
-        time.sleep(self.site.wire.link.round_trip)
+        time.sleep(self.site.wire.link_of("ftp").round_trip)
         super().process_command(*arguments, **options)
 
     def ftp_RETR(self, path: str) -> None:
@@ -97,7 +97,7 @@ class _Handler(FTPHandler):  # type: ignore[misc]
         with ExitStack() as stack:
             transfer = stack.enter_context(self.site.wire.transfer("ftp", file.name, self.peer))
             if transfer is None:
-                return self._decline(self.site.wire.link.refusal)
+                return self._decline(self.site.wire.link_of("ftp").refusal)
             fault = self.site.plans.take((file.name, "ftp", "*"))
             declined = isinstance(fault, int) or fault in ("drop", "hang", "directory")
             if declined or (fault == "no-ranges" and start):

@@ -48,19 +48,30 @@ class Wire:
 
     def __init__(self, link: Link) -> None:
         self.link = link
+        self.links: dict[str, Link] = {}  # of the hosts that do not share `link`
         self.sent: Counter[str] = Counter()
         self.active: Counter[str] = Counter()
         self.peak = 0
         self.refusals = 0
         self.chance = random.Random(link.seed)
         self._lock = threading.Lock()
-        self._opened = self._free_at = time.monotonic()
+        self._opened = time.monotonic()
+        self._free_at: dict[str, float] = {}
+
+    def link_of(self, host: str) -> Link:
+        return self.links.get(host, self.link)
+
+    def sharing(self, host: str) -> int:
+        """The transfers on the link that `host` uses."""
+        if host in self.links:
+            return self.active[host]
+        return self.active.total() - sum(self.active[own] for own in list(self.links))
 
     @contextmanager
     def transfer(self, host: str, name: str, peer: "Peer") -> Iterator["Transfer | None"]:
         """A place on the host, or None if the host refuses."""
         with self._lock:
-            most = self.link.refuse_above
+            most = self.link_of(host).refuse_above
             admitted = most is None or self.active[host] < most
             if admitted:
                 self.active[host] += 1
@@ -86,7 +97,7 @@ class Wire:
 
     def rates(self, host: str, peer: "Peer") -> tuple[float | None, float | None]:
         """The present limits on this connection and on all together."""
-        link, transfers = self.link, self.active[host]
+        link, transfers = self.link_of(host), self.active[host]
         own, total = link.connection_rate, link.total_rate
         if link.knee and transfers > link.knee:
             total = total or (own and own * link.knee)
@@ -99,11 +110,13 @@ class Wire:
             weather += link.noise * random.Random(f"{link.seed}/{second}").uniform(-1, 1)
         return own and own * weather, total and total * weather
 
-    def book(self, seconds: float) -> float:
+    def book(self, host: str, seconds: float) -> float:
         """Take the whole link for this long; returns when that turn ends."""
         with self._lock:
-            self._free_at = max(self._free_at, time.monotonic() - _CATCH_UP) + seconds
-            return self._free_at
+            key = host if host in self.links else ""
+            start = max(self._free_at.get(key, self._opened), time.monotonic() - _CATCH_UP)
+            self._free_at[key] = start + seconds
+            return start + seconds
 
 
 class Peer:
@@ -124,14 +137,14 @@ class Transfer:
     """One reply's share of the wire."""
 
     def __init__(self, wire: Wire, host: str, name: str, peer: Peer) -> None:
-        self.wire, self.peer = wire, peer
+        self.wire, self.peer, self.link = wire, peer, wire.link_of(host)
         self._host, self._name = host, name
         self._due = time.monotonic()
         self._left = False
 
     def chunk_size(self) -> int:
         own, total = self.wire.rates(self._host, self.peer)
-        share = total and total / max(1, self.wire.active.total())
+        share = total and total / max(1, self.wire.sharing(self._host))
         rate = min(filter(None, (own, share)), default=None)
         return max(512, min(_LARGEST_CHUNK, int(rate * _TICK))) if rate else _LARGEST_CHUNK
 
@@ -141,7 +154,8 @@ class Transfer:
         if own or total:
             now = time.monotonic()
             self._due = max(self._due, now - _CATCH_UP) + (size / own if own else 0)
-            self.peer.wait(max(self._due, self.wire.book(size / total) if total else 0) - now)
+            turn = self.wire.book(self._host, size / total) if total else 0
+            self.peer.wait(max(self._due, turn) - now)
         self.wire.count(self._name, size)
 
     def leave(self) -> None:

@@ -41,7 +41,7 @@ def targets_of(request: Request) -> tuple[str, str]:
 
 def serve_lookup(service: Service, site: Site, request: Request, exchange: Exchange) -> None:
     site.requests.append(request)
-    exchange.peer.wait(site.wire.link.round_trip)
+    exchange.peer.wait(site.wire.link_of(request.host).round_trip)
     targets = targets_of(request)
     fault = site.plans.take(targets)
     match fault:

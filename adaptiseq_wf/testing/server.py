@@ -132,6 +132,6 @@ class Server:
     def _serve(self, connection: socket.socket, host: Host) -> None:
         # Clients hang up at any point, and planned faults hang up by raising.
         with connection, suppress(ConnectionError, ssl.SSLError):
-            time.sleep(self._wire.link.handshake)
+            time.sleep(self._wire.link_of(host.name).handshake)
             Exchange(connection, host, self._wire)
         self._open.discard(connection)

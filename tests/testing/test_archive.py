@@ -10,6 +10,8 @@ import json
 import subprocess
 import sys
 import tracemalloc
+import urllib.error
+import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from urllib.parse import urlencode, urlsplit
@@ -252,3 +254,15 @@ def test_it_needs_no_test_library_and_nothing_else_of_the_package():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"trustme", "pyftpdlib", "pytest", "aiohttp", "adaptiseq_wf.archives"} & set(loaded)
+
+
+def test_a_host_can_have_a_link_of_its_own(archive):
+    run = archive.add_run("SRR0000001", size=1000, sra=b"NCBI.sra")
+    archive.set_link("ena-files", Link(refuse_above=0))
+    with urllib.request.urlopen(run.sra.url) as reply:
+        assert reply.read() == b"NCBI.sra"
+    with pytest.raises(urllib.error.HTTPError, match="503") as refusal:
+        urllib.request.urlopen(run.files[0].url)
+    refusal.value.close()
+    with pytest.raises(ValueError, match="no host"):
+        archive.set_link("ena-file", Link())
