@@ -98,8 +98,9 @@ properties:
     - type: 'null'
     default: null
   database:
-    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone.'
+    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone. any: both at once.'
     enum:
+    - any
     - ena
     - sra
     default: ena
