@@ -90,7 +90,7 @@ class BothArchives:
             for race in self._races:
                 race.report()
             # -j bounds the files of both archives together.
-            is_full = len(self._job.downloader.transfers) >= self._job.settings.jobs
+            is_full = len(self._job.downloader.transfers) >= self._job.settings.files_at_once
             at_ena = [race for race in self._races if race.has_place_at_ena]
             self._choice.tick(time.monotonic(), ena_is_kept_out=is_full and not at_ena)
             if is_full and at_ena and any(race.lacks_place_at_ncbi for race in self._races):
