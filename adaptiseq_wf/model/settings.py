@@ -93,10 +93,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         ),
     ] = None
     database: Annotated[
-        Literal["ena", "sra"],
+        Literal["ena", "sra", "any"],
         about(
             WHAT,
-            "ena: ENA, then NCBI for what it lacks. sra: NCBI alone.",
+            "ena: ENA, then NCBI for what it lacks. sra: NCBI alone. any: both at once.",
             short="-d",
             content=True,
         ),
@@ -144,7 +144,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Positive, about(WHERE, "The most GB in a batch, unless one run is larger.", metavar="GB")
     ] = 200
 
-    jobs: Annotated[Count, about(SPEED, "The most files to download at once.", short="-j")] = 20
+    jobs: Annotated[
+        Count | None,
+        about(SPEED, "The most files to download at once. Unset: 20; more if small.", short="-j"),
+    ] = None
     threads: Annotated[
         Count | None,
         about(SPEED, "CPUs for converting and compressing. Unset: all, up to 8.", short="-t"),
@@ -317,8 +320,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def in_turn(self) -> bool:
-        """Whether someone waits to use the reads, so that runs should finish one after another."""
-        return bool(self.exec or self.max_disk)
+        """Whether someone waits to use the reads, so that runs should finish one after another.
+
+        So they do with both archives at once, or each run that NCBI takes over would be begun.
+        """
+        return bool(self.exec or self.max_disk or self.database == "any")
 
     @property
     def budget_folder(self) -> str | None:
@@ -329,6 +335,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def axel_connections(self) -> int:
         """-p, within the caps that the user has set."""
         return min(filter(None, (self.parallel or 1, self.max_segments, self.max_conns_per_host)))
+
+    @property
+    def files_at_once(self) -> int:
+        return self.jobs or 20
 
     @property
     def cpus(self) -> int:

@@ -98,8 +98,9 @@ properties:
     - type: 'null'
     default: null
   database:
-    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone.'
+    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone. any: both at once.'
     enum:
+    - any
     - ena
     - sra
     default: ena
@@ -145,11 +146,13 @@ properties:
     maximum: 1000000000.0
     default: 200
   jobs:
-    description: The most files to download at once.
-    type: integer
-    minimum: 1
-    maximum: 1000
-    default: 20
+    description: 'The most files to download at once. Unset: 20; more if small.'
+    anyOf:
+    - type: integer
+      minimum: 1
+      maximum: 1000
+    - type: 'null'
+    default: null
   threads:
     description: 'CPUs for converting and compressing. Unset: all, up to 8.'
     anyOf:
