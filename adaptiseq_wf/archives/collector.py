@@ -1,8 +1,7 @@
 """Each run once, however many accessions lead to it and in whatever order they are answered."""
 
-from collections import defaultdict
-
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.archives.records import Findings, Offer
 from adaptiseq_wf.archives.renaming import is_settled, settle
@@ -29,9 +28,10 @@ class Answer(Struct):
 class RunCollector:
     def __init__(self, settings: Settings, listener: Listener) -> None:
         self._settings, self._listener = settings, listener
-        self._offers: dict[str, Offer] = {}
-        self._asked: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
-        self._geo_samples: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
+        # Of an offer, only what is passed on is kept, and as the same objects.
+        self._runs: dict[str, Run] = {}
+        self._rows: dict[str, dict[str, str]] = {}
+        self._unfit: dict[str, RunError] = {}  # why a run has no files
         self._problems: dict[str, RunError] = {}
         self._unsettled: set[str] = set()
         self._unchecked: set[str] = set()
@@ -41,19 +41,17 @@ class RunCollector:
         self._problems |= findings.problems
         for link in findings.links:
             name = link.offer.record.run
-            if name not in self._offers or self._offers[name].problem:
-                self._offers[name] = link.offer
-            self._asked[name] += (link.asked,)
-            if link.geo_sample:
-                self._geo_samples[name] += (link.geo_sample,)
+            if name not in self._runs or name in self._unfit:
+                self._take(link.offer)
+            self._link(name, link.asked, link.geo_sample)
         names = {link.offer.record.run for link in findings.links}
         if unchecked := set(findings.unchecked):  # their runs come again, with the flag
             self._unchecked |= unchecked
-            names.update(name for name, asked in self._asked.items() if unchecked & set(asked))
+            names.update(name for name, run in self._runs.items() if unchecked & set(run.asked))
         unchecked.update(
             link.asked
             for link in findings.links
-            if Flag.READS_UNCHECKED in self._offers[link.offer.record.run].flags
+            if Flag.READS_UNCHECKED in self._runs[link.offer.record.run].flags
         )
         answer = Answer(
             attachments=findings.attachments,
@@ -61,7 +59,7 @@ class RunCollector:
             unchecked=sorted(unchecked),
         )
         for name in sorted(names):
-            if self._offers[name].problem:
+            if name in self._unfit:
                 continue
             if is_settled(run := self._run(name)):
                 answer.runs.append(run)
@@ -72,11 +70,11 @@ class RunCollector:
 
     def close(self) -> Answer:
         """What only the whole list decides: names that may clash, and what failed for good."""
-        good = {name for name, offer in self._offers.items() if not offer.problem}
+        good = self._runs.keys() - self._unfit.keys()
         answer = Answer()
         for name in good & self._problems.keys():  # its own look-up failed, yet it was found
             del self._problems[name]
-            self._asked[name] += (name,)
+            self._link(name, name)
             if name not in self._unsettled:
                 answer.runs.append(self._run(name))
         if self._unsettled:
@@ -84,13 +82,12 @@ class RunCollector:
             answer.runs += (run for run in named if run.accession in self._unsettled)
         answer.metadata = [self._row(run) for run in answer.runs]
         described = []
-        for name, offer in sorted(self._offers.items()):
-            if problem := offer.problem:
-                answer.metadata.append(self._row(self._run(name)))
-                if self._settings.metadata and problem.cause in _NOTHING_TO_FETCH:
-                    described.append(name)
-                else:
-                    self._problems[name] = problem
+        for name, problem in sorted(self._unfit.items()):
+            answer.metadata.append(self._row(self._run(name)))
+            if self._settings.metadata and problem.cause in _NOTHING_TO_FETCH:
+                described.append(name)
+            else:
+                self._problems[name] = problem
         if described:
             self._listener(
                 Notice(
@@ -102,27 +99,43 @@ class RunCollector:
         return answer
 
     def _failure(self, name: str, problem: RunError) -> Failure:
-        parents = sorted(set(self._asked.get(name, ())) - {name})
+        parents = sorted({*self._runs[name].asked} - {name}) if name in self._runs else []
         origin = f" (a run of {first_few(parents)})" if parents else ""
         return Failure(name, problem.cause, f"{problem}{origin}")
 
+    def _link(self, name: str, asked: str, geo_sample: str = "") -> None:
+        run = self._runs[name]
+        self._runs[name] = replace(
+            run,
+            asked=tuple(sorted({*run.asked, asked})),
+            geo_samples=tuple(sorted({*run.geo_samples, geo_sample} - {""})),
+        )
+
     def _run(self, name: str) -> Run:
-        offer = self._offers[name]
-        about = offer.record.about
+        run = self._runs[name]
+        is_checked = self._unchecked.isdisjoint(run.asked)
+        return run if is_checked else replace(run, flags=(*run.flags, Flag.RUNS_UNCHECKED))
+
+    def _take(self, offer: Offer) -> None:
+        name, about = offer.record.run, offer.record.about
+        earlier = self._runs.get(name)
+        self._rows[name] = about
+        self._unfit.pop(name, None)
+        if offer.problem:
+            self._unfit[name] = offer.problem
         wanted = self._settings.wanted
         roles = [file.role for file in offer.files]
-        unchecked = None if self._unchecked.isdisjoint(self._asked[name]) else Flag.RUNS_UNCHECKED
-        flags = (*offer.flags, layout_flag(about["layout"], roles, offer.source), unchecked)
-        return Run(
+        flags = (*offer.flags, layout_flag(about["layout"], roles, offer.source))
+        self._runs[name] = Run(
             accession=name,
             files=tuple(sorted(offer.files, key=lambda file: (file.name, file.url))),
-            asked=tuple(sorted(set(self._asked[name]))),
+            asked=earlier.asked if earlier else (),
             source=offer.source,
             convert=("fastq" if wanted == "fastq" else "fastq.gz") if offer.convert else "",
             experiment=about["experiment"],
             sample=about["sample"] or about["secondary_sample"],
             study=about["study"] or about["secondary_study"],
-            geo_samples=tuple(sorted(set(self._geo_samples.get(name, ())))),
+            geo_samples=earlier.geo_samples if earlier else (),
             layout=about["layout"],
             spots=offer.record.spots,
             aligned=offer.record.aligned,
@@ -133,11 +146,11 @@ class RunCollector:
         )
 
     def _row(self, run: Run) -> dict[str, str]:
-        offer = self._offers[run.accession]
-        problem = offer.problem
-        return offer.record.about | {
+        problem = self._unfit.get(run.accession)
+        self._rows[run.accession] = row = self._rows[run.accession] | {
             "accession": ";".join(run.asked),
             "geo_samples": ";".join(run.geo_samples),
             "remarks": f"{problem.cause}: {problem}" if problem else "; ".join(run.flags),
             "bytes": str(run.size or ""),
         }
+        return row

@@ -1,8 +1,8 @@
 """Equal strings and keys are held once, so that a list of 100,000 runs fits a small job."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,10 +11,13 @@ S = TypeVar("S", bound=Struct)
 T = TypeVar("T", str, tuple[str, ...])
 
 
-@lru_cache(maxsize=1 << 14)
-def interned(text: T) -> T:
-    """The copy that was seen lately. sys.intern's table would outweigh the many unique cells."""
+@lru_cache(maxsize=1 << 12)
+def _seen(text: Any) -> Any:
     return text
+
+
+# Gives the copy that was seen lately. The table of sys.intern would outweigh the unique cells.
+interned: Callable[[T], T] = _seen
 
 
 def with_interned(value: S, *fields: str) -> S:

@@ -3,6 +3,7 @@ come later: only --where waits for them."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -32,8 +33,11 @@ class KnownAttributes:
         folder = reader.root / WORK if reader.layout == "workflow" else reader.state
         self._path = folder / "attributes.json"
         self._new: dict[str, Raw] = {}  # as JSON, which takes a fraction of a dict's memory
-        self._stored = _read(self._path)
         self._again = again
+
+    @cached_property
+    def _stored(self) -> dict[str, Raw]:
+        return _read(self._path)
 
     def lacking(self, rows: Iterable[Row]) -> list[Row]:
         known = self._new if self._again else self._stored | self._new
@@ -56,6 +60,8 @@ class KnownAttributes:
             with writing(self._path):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 replace_file(self._path, msgspec.json.encode(_read(self._path) | self._new))
+            self._new, self._again = {}, False
+            vars(self).pop("_stored", None)
 
     def of(self, run: str) -> Row:
         text = self._new.get(run) or self._stored.get(run)

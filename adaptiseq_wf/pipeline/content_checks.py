@@ -5,6 +5,7 @@ from pathlib import Path
 from adaptiseq_wf.fastq.integrity import check_gzip, require_sra, validate_sra
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
+from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.pipeline.job import Job
 
@@ -24,7 +25,7 @@ async def check_content(job: Job, file: File, path: Path) -> tuple[str, ...]:
     elif not hashed and file.name.lower().endswith(_GZIP):
         await check_gzip(path)
         checks.append("gzip")
-    return tuple(checks)
+    return interned(tuple(checks))
 
 
 async def _validate(job: Job, file: File, path: Path, hashed: bool) -> list[str]:

@@ -167,8 +167,10 @@ class FileFetcher:
                     if known := await self._adopt():  # from a process that the lock did not stop
                         return known
                     await job.disk(self._folder.clear, self._file.name)
+                # The archive's, if it gives one, has just been seen to be right, or was skipped.
+                md5 = self._file.md5 or arrival.md5
                 await arrival.move_to(self._cache.path(key) if self._cache else self._target)
-                return await job.disk(self._publish, key, arrival.md5 or self._file.md5, checks)
+                return await job.disk(self._publish, key, md5, checks)
         finally:  # after the turn, which saves the partial file for the next holder
             release_all(self._locks)
 

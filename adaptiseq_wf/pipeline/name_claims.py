@@ -30,9 +30,7 @@ class NameClaims:
             if other != owner and held != [name, key]:
                 reason = f"{name} is also the name of a file of {other}; use another folder"
                 return Failure(owner, Cause.NAME_CLASH, reason)
-        for name, key in files.items():
-            if self._owners.get(name.casefold()) != (owner, name, key):  # or it is held twice
-                self._owners[name.casefold()] = owner, name, key
+        self._owners.update((name.casefold(), (owner, name, key)) for name, key in files.items())
         return None
 
     def screen(self, runs: Iterable[Run]) -> tuple[list[Run], list[Failure]]:

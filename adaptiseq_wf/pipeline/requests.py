@@ -40,6 +40,10 @@ from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.system.threads import return_large_blocks
+
+_LONG_LIST = 10_000  # accessions
+_EARLY = 5000  # waiting runs that keep the link busy until the look-ups end; more would cost memory
 
 
 async def fetch(
@@ -70,7 +74,7 @@ async def fetch(
 
                 async def take(runs: list[Run]) -> None:
                     # Any other name may have to change once all runs are known.
-                    if not in_turn:
+                    if not in_turn and queue.waiting < _EARLY:
                         await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
 
                 resolution, is_new = await _add(job, request, attributes, take, step)
@@ -90,6 +94,7 @@ async def fetch(
             await job.disk(_bring_up_to_date, job)
             if settings.merge and not in_turn:
                 await merge_all(job, settings.merge, resolution, queue.names)
+            queue.forget()
             await wait_briefly(asking, len(rows), job.emit)
         await job.disk(add_attributes, job.folder, attributes)
         # Read anew, since other processes may share the folder.
@@ -181,6 +186,8 @@ async def _add(
 ) -> tuple[Resolution, bool]:
     """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
     settings, earlier = job.settings, Resolution()
+    if len(request.accessions) > _LONG_LIST:
+        return_large_blocks()
     known: set[str] = set()
     async with together() as tasks:
         # A new folder has nothing to say, so it is set up while the first look-up is under way.

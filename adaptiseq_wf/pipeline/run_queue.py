@@ -55,6 +55,16 @@ class RunQueue:
         job = self._job
         return Space(job.settings, job.folder, job.cache)
 
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._queues.values()))
+
+    def forget(self) -> None:
+        """Free what it knows of every run, once all have ended."""
+        self.seen.clear()
+        for name in ("names", "_space"):
+            vars(self).pop(name, None)
+
     async def admit(self, runs: Sequence[Run], tasks: asyncio.TaskGroup) -> None:
         """Let `tasks` deliver these runs, the largest first, unless all cannot fit the disk."""
         job = self._job

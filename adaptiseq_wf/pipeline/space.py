@@ -36,7 +36,9 @@ class Space:
             settings.link == "copy" or (settings.link is None and self._apart)
         )
         self._runs: set[str] = set()
-        self._counted: set[tuple[str, str]] = set()  # runs can share a file
+        # Runs can share a file, which a cache knows by its key and a folder by its name.
+        self._fetched: set[str] = set()
+        self._copied_names: set[str] = set()
         self._files = self._size = self._present = self._cached = self._partial = 0
         self._absent_files = self._absent = self._converted = self._scratch = self._merged = 0
         self.measure()
@@ -65,11 +67,13 @@ class Space:
                     self._present += size
                     continue
                 is_linked = not (run.convert or run.first_reads)
-                if self._copies and is_linked and self._is_new(file_plan.file.name, "copy"):
+                if self._copies and is_linked and _is_new(file_plan.file.name, self._copied_names):
                     self._copied += size
                 if file_plan.cached:
                     self._cached += size
-                elif self._is_new("" if self._by_content else file_plan.file.name, file_plan.key):
+                elif _is_new(
+                    file_plan.key if self._by_content else file_plan.file.name, self._fetched
+                ):
                     self._absent_files += 1
                     self._absent += size
                     self._guessed += size * bool(run.first_reads and not run.convert)
@@ -78,11 +82,6 @@ class Space:
                 self._converted += _fastq_size(run)
                 text = 2 * run.size * _GROWTH["fastq"] * run.aligned
                 self._scratch = max(self._scratch, int(text))
-
-    def _is_new(self, name: str, key: str) -> bool:
-        new = (name, key) not in self._counted
-        self._counted.add((name, key))
-        return new
 
     def _to_merge(self, plan: RunPlan) -> int:
         run, by = plan.run, self._settings.merge
@@ -148,6 +147,12 @@ class Space:
         first = 0 if self._apart else estimate.needed - self._written + self._converted
         if self._merged and output is not None and first + self._copied + self._merged > output:
             yield _MERGE_TIGHT
+
+
+def _is_new(name: str, counted: set[str]) -> bool:
+    new = name not in counted
+    counted.add(name)
+    return new
 
 
 def _fastq_size(run: Run) -> int:

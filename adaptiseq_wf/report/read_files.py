@@ -12,9 +12,10 @@ from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import is_local, local_deliveries
 
 _ALIGNMENT_INDEXES = (".bai", ".crai", ".csi", ".pbi")
+_NONE: list[str] = []  # shared by the many runs that have no such files
 
 
-class ReadFiles(Struct, frozen=True):
+class ReadFiles(Struct, frozen=True, gc=False):
     """The FASTQ files of a run or a merge group."""
 
     id: str
@@ -92,4 +93,5 @@ def _reads(
     sizes = {file.name: file.size for file in files if file.name in placed}
     known = sizes and all(sizes.values())
     share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
+    unpaired, further, index = unpaired or _NONE, further or _NONE, index or _NONE
     return ReadFiles(id, sample, runs, lanes, unpaired, further, index, share, flags)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.inputs.config import describe
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import is_local
@@ -41,7 +42,7 @@ def _label(*words: str) -> str:
 
 def file_key(run: Run, file: File) -> str:
     if file.md5:
-        return file.md5.lower() + ending(file.name)
+        return interned(file.md5.lower() + ending(file.name))
     # An archive's file is the same at every mirror; any other has only its address to go by.
     address = "" if run.source and file.size else file.url
     shaped = digest(run.accession, run.source, file.name, file.size, address)

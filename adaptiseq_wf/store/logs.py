@@ -3,6 +3,7 @@
 import re
 import time
 
+from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.model.text import one_line
 
@@ -13,7 +14,7 @@ _TWO_COLUMNS = re.compile(r"([^\t]*\d:\d\d[^\t]*)\t\s*([A-Z]{3,}\d+\S*)\s*")
 
 
 def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return interned(time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()))
 
 
 def line(when: str, outcome: Delivery | Failure, released: bool = False) -> str:

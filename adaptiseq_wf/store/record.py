@@ -5,7 +5,7 @@ other processes catch up by reading only what is new. Writers hold the folder's 
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from sys import intern
 from typing import TypeVar
@@ -126,6 +126,7 @@ Entry = (
 State = Done | Failed | Waiting
 T = TypeVar("T", bound=Struct)
 Flagged = TypeVar("Flagged", Delivery, Run)
+_LOT = 5000  # lines in memory at once
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
 
@@ -150,9 +151,18 @@ def decoded(value: Flagged) -> Flagged:
     return replace(value, flags=from_codes(value.flags)) if value.flags else value
 
 
-def _interned(delivery: Delivery) -> Delivery:
-    files = tuple(with_interned(file, "name", "role", "md5") for file in delivery.files)
-    return replace(delivery, id=intern(delivery.id), files=files, check=interned(delivery.check))
+def _interned(entry: Entry) -> Entry:
+    """The entries that a folder has for each of its runs."""
+    match entry:
+        case VerifiedFile():
+            return with_interned(replace(entry, owner=intern(entry.owner)), "name", "md5", "checks")
+        case Done(outcome=one):
+            files = tuple(with_interned(file, "name", "role", "md5") for file in one.files)
+            one = replace(one, id=intern(one.id), files=files, check=interned(one.check))
+            return replace(entry, time=interned(entry.time), outcome=one)
+        case Waiting():
+            return replace(entry, id=intern(entry.id))
+    return entry
 
 
 def id_of(entry: State | Forgotten) -> str:
@@ -164,7 +174,8 @@ class Record:
         self.path = path
         self._start(b"")
 
-    def catch_up(self) -> None:
+    def catch_up(self, own: Mapping[bytes, Entry] = {}) -> None:
+        """`own` are the entries of lines that we have written, and need no second copy."""
         try:
             stream = self.path.open("rb")
         except (FileNotFoundError, NotADirectoryError):
@@ -179,16 +190,21 @@ class Record:
                     break
                 self._offset += len(line)
                 try:
-                    self._apply(_DECODER.decode(line))
+                    self._apply(own.get(line) or _interned(_DECODER.decode(line)))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # torn by a crash; what it said is found out again
 
     def add(self, entries: Sequence[Entry]) -> None:
-        data = _ENCODER.encode_lines(map(coded, entries))
+        for start in range(0, len(entries), _LOT):
+            self._add(entries[start : start + _LOT])
+
+    def _add(self, entries: Sequence[Entry]) -> None:
+        lines = [_ENCODER.encode(coded(entry)) + b"\n" for entry in entries]
+        data = b"".join(lines)
         torn = self.path.stat().st_size > self._offset
         disk.append(self.path, b"\n" + data if torn else data)
         # Read back, not applied directly: if the lock failed, others' lines lie between.
-        self.catch_up()
+        self.catch_up(dict(zip(lines, entries, strict=True)))
 
     def begin(self, lock_dir: LockDir) -> None:
         if not self._heading.endswith(b"\n"):  # absent, or emptied by a power cut
@@ -237,14 +253,11 @@ class Record:
     def _apply(self, entry: Entry) -> None:
         self._lines += 1
         if isinstance(entry, VerifiedFile):
-            entry = with_interned(
-                replace(entry, owner=intern(entry.owner)), "name", "md5", "checks"
-            )
             self.files[entry.name] = entry
         elif isinstance(entry, Dropped):
             self.files.pop(entry.name, None)
         elif isinstance(entry, Made):
-            self.made[entry.output_key] = made = _interned(decoded(entry.delivery))
+            self.made[entry.output_key] = made = decoded(entry.delivery)
             if is_partial(made):
                 self.partial.setdefault(made.id, set()).add(entry.output_key)
         elif isinstance(entry, Written):
@@ -256,7 +269,7 @@ class Record:
         elif isinstance(entry, Switched):
             self.switched[entry.run.accession] = replace(entry, run=decoded(entry.run))
         else:
-            self._change_state(intern(id_of(entry)), entry)
+            self._change_state(id_of(entry), entry)
 
     def _change_state(self, id: str, entry: State | Forgotten) -> None:
         earlier = self.states.pop(id, None)
@@ -273,7 +286,6 @@ class Record:
             return
         if isinstance(entry, Done):
             self.former.get(id, {}).pop(entry.output_key, None)
-            entry = replace(
-                entry, time=interned(entry.time), outcome=_interned(decoded(entry.outcome))
-            )
+            if entry.outcome.flags:
+                entry = replace(entry, outcome=decoded(entry.outcome))
         self.states[id] = entry

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 BLOCK = 1 << 20
 _STACK = 2 << 20
-_M_ARENA_MAX = -8  # of glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc's malloc.h
 
 
 class _Cancelled(Exception):
@@ -59,6 +59,17 @@ def _fit_address_space() -> None:
         with suppress(AttributeError):  # musl has neither arenas nor mallopt
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
         threading.stack_size(_STACK)
+
+
+def return_large_blocks() -> None:
+    """Make glibc give freed tables back. Left alone, each thread's heap keeps its largest ones."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 3 * BLOCK // 2)  # our buffers stay in the heaps
+            mallopt(_M_TRIM_THRESHOLD, 8 * BLOCK)
 
 
 def pause(seconds: float = 0) -> None:
