@@ -9,6 +9,7 @@ from adaptiseq_wf.integrations.snakemake import (
 from adaptiseq_wf.integrations.snakemake.completion import UNLISTED, Completion
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
+from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -27,7 +28,7 @@ try:
     )
     NETWORK = needs.network(settings)
     engine = Engine(workflow, checkpoints, local, logger)
-    plan = Plan(settings, engine)
+    plan = (LimitedPlan if settings.release_after else Plan)(settings, engine)
     deliver = DeliverJobs(plan)
     completion = Completion(plan, deliver)
 except AdaptiseqError as error:

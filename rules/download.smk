@@ -7,8 +7,9 @@ if plan.engine.starts_wrappers:
             **plan.job_outputs("download"),
         log:
             plan.job_file("download", "job.log"),
-        priority: 2
+        priority: needs.InOrder(plan)
         localrule: settings.download_locally
+        threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
         params:
@@ -25,10 +26,11 @@ else:
             **plan.job_outputs("download"),
         log:
             plan.job_file("download", "job.log"),
-        priority: 2
+        priority: needs.InOrder(plan)
         localrule: settings.download_locally
         conda:
             ENVIRONMENT
+        threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
         params:

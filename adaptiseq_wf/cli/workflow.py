@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, copied_to, say
-from adaptiseq_wf.integrations.snakemake import jobs, wrappers
+from adaptiseq_wf.integrations.snakemake import jobs, limited_jobs, wrappers
 from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
 from adaptiseq_wf.model.events import Listener
@@ -20,6 +20,7 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
 
 _STEPS = ("resolve", "describe", "download", "convert", "merge", "deliver", "summary", "verdict")
+_LIMITED = ("fetch", "release")
 
 
 @click.group()
@@ -36,7 +37,7 @@ def schema() -> None:
 
 
 @command.command()
-@click.argument("name", type=click.Choice(_STEPS))
+@click.argument("name", type=click.Choice(_STEPS + _LIMITED))
 @click.argument("settings_file", type=click.Path(exists=True, path_type=Path))
 @click.argument("paths", nargs=-1)
 @click.option("--threads", type=int)
@@ -46,12 +47,14 @@ def step(
 ) -> int:
     """Run a job of one of the workflow's rules."""
     settings = msgspec.json.decode(settings_file.read_bytes(), type=WorkflowSettings)
-    settings = replace(settings, threads=threads or settings.threads)
+    if threads is not None:
+        settings = replace(settings, threads=max(1, threads))
+    work = getattr(limited_jobs if name in _LIMITED else jobs, name)
     with copied_to(log):
-        result = _run(lambda listener: getattr(jobs, name)(settings, listener, *paths))
+        result = _run(lambda listener: work(settings, listener, *paths))
         if name in ("summary", "deliver"):
             summary.show_result(result)
-        elif name in ("download", "convert", "merge"):
+        elif name in ("download", "convert", "merge", "fetch"):
             # The reasons come with the job that a failure blocks, or else with the summary.
             say(headline(result))
             summary.show_transfer(result)

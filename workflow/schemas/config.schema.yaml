@@ -24,6 +24,13 @@ properties:
     minimum: 1
     maximum: 8
     default: 1
+  release_after:
+    description: 'With max_disk: delete reads once these exist, as in counts/{run}.tsv.'
+    type:
+    - array
+    - string
+    items:
+      type: string
   network_resources:
     description: NAME=VALUE resources that send a job to the nodes with a network.
     type:

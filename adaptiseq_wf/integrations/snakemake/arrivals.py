@@ -81,7 +81,7 @@ class Arrivals:
             return None
         if id in self._outdated:
             return None
-        may_be_gone = id in reader.used or not arrived.marker
+        may_be_gone = done.released or id in reader.used or not arrived.marker
         for file in done.outcome.files:
             link, file_stat = f"{reader.reads}/{file.name}", reader.file_stat(file.name)
             known = reader.record.files.get(file.name)

@@ -48,14 +48,15 @@ class Completion:
     def complete(self, wildcards: Any = None) -> list[str]:
         """Targets that deliver the whole request, and fail if any of it did."""
         plan = self._plan
+        plan.check_use()
         plan.register_links()
         markers = [plan.manifest, self._marker("finished"), self._marker("complete")]
         return [*map(plan.path, DOCUMENTS), *markers]
 
     def everything(self, wildcards: Any) -> list[str]:
-        """The same, and reads that were deleted after use come back."""
+        """The same, and reads that were deleted after use come back, if there is room."""
         known = self._plan.known
-        for id, names in known.names.items():
+        for id, names in () if self._plan.settings.release_after else known.names.items():
             if known.get(id) and not known.is_linked(id):
                 self._restoring += self._deliver.paths(id, names)
                 self._is_settled = False
@@ -79,7 +80,7 @@ class Completion:
         if not plan.engine.is_main:
             return []
         plan.begin_attempt()
-        return [plan.manifest, *plan.markers_of(plan.whole.pending), *self._restoring]
+        return [plan.manifest, *plan.last_markers(), *self._restoring]
 
     def summary_input(self, wildcards: Any) -> list[str]:
         return [self._plan.manifest, self._plan.path(METADATA), self._marker("finished")]

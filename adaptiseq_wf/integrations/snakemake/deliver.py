@@ -7,7 +7,6 @@ no reason to run it again, even when the files were deleted after use, unless a 
 import os
 import shlex
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, link_target
@@ -18,7 +17,6 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.output_reader import USED
-from adaptiseq_wf.system.drafts import write_dated
 
 
 class DeliverJobs:
@@ -48,7 +46,10 @@ class DeliverJobs:
         delivery = self._plan.known.get(id)
         if delivery is None:
             return False
-        return not (self._reader.record.arrived[id].marker and self._reader.is_whole(delivery))
+        has_marker = bool(self._reader.record.arrived[id].marker)
+        if self._plan.settings.release_after:  # then a batch brings them back
+            return not has_marker and self._plan.known.is_linked(id)
+        return not (has_marker and self._reader.is_whole(delivery))
 
     def paths(self, id: str, names: Iterable[str]) -> list[str]:
         """The paths of all the files of `id`. One job makes them, if a rule has their shape."""
@@ -91,17 +92,9 @@ class DeliverJobs:
             self._note_use(id)
             if id in state.pending:
                 return plan.marker_of(id) or [plan.manifest]
-            return [plan.manifest] if id in state.index.failures else self._first_marker(id)
+            return [plan.manifest] if id in state.index.failures else plan.marker_of_arrived(id)
 
         return inputs
-
-    def _first_marker(self, id: str) -> list[str]:
-        if not (marker := self._reader.record.arrived[id].marker):
-            return []
-        path = self._plan.path(marker)
-        if not os.path.exists(path):  # noqa: PTH110
-            write_dated(Path(path), b"", old=True)
-        return [path]
 
     def _note_use(self, id: str) -> None:
         if id not in self._reader.used:
@@ -125,6 +118,8 @@ class DeliverJobs:
                 return plan.command("deliver", *names, in_conda=False)
             self._reader.record.catch_up()
             delivery = state.get(id)
+            if plan.settings.release_after and id not in state.pending:  # it was fetched anew
+                delivery = line.outcome if (line := self._reader.done(id)) else None
             if problem := self._problem(state, id, delivery, names, shape):
                 plan.engine.keep_going()
                 plan.engine.say(one_line(problem), error=True)
@@ -149,6 +144,8 @@ class DeliverJobs:
     def _problem(
         self, state: Arrivals, id: str, delivery: Delivery | None, names: list[str], shape: Shape
     ) -> str:
+        if delivery and self._plan.settings.release_after and not self._reader.is_whole(delivery):
+            return f"{id} was released, but a rule still needs it; add its result to release_after"
         if delivery:
             there = sorted(file.name for file in delivery.files)
             if names == there or (shape == ONE_FILE and names[0] in there):
@@ -156,6 +153,10 @@ class DeliverJobs:
             return f"{id} has {', '.join(there)}, not {', '.join(names)}; run Snakemake again"
         failure = state.index.failures.get(id) or self._reader.failure(id)
         if not failure:
-            return ""
+            return (
+                f"{id} did not arrive; run Snakemake again"
+                if self._plan.settings.release_after
+                else ""
+            )
         advice = " (reads.delivered() leaves it out)" if self._plan.settings.allow_failures else ""
         return f"{failure.id}: {failure.detail}{advice}"

@@ -1,12 +1,13 @@
 """What the plan asks of a running Snakemake.
 
-Checkpoints are public. The rest only reads how Snakemake was started, or turns on keep-going and
-sets the budget's total; if a release broke one of those, no result would be wrong.
+Checkpoints are public. The rest only reads how Snakemake was started, or turns on keep-going, sets
+the budget's total and lets temporary files go; if a release broke one, no result would be wrong.
 """
 
 import shlex
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 # These only describe the workflow, so they need no archive.
@@ -40,6 +41,17 @@ class Engine:
         return bool(self._workflow.dryrun)
 
     @property
+    def has_run_jobs(self) -> bool:
+        """Whether this start came as far as that, even if it found none to run."""
+        return self._workflow.scheduler is not None and not self.is_dry_run
+
+    @property
+    def local_cores(self) -> int | None:
+        """None if jobs go to a cluster."""
+        is_local = self.is_main and self._workflow.local_exec
+        return (self._workflow.resource_settings.cores or 1) if is_local else None
+
+    @property
     def uses_conda(self) -> bool:
         return any(m.name == "CONDA" for m in self._workflow.deployment_settings.deployment_method)
 
@@ -69,9 +81,28 @@ class Engine:
         if self._workflow.scheduler:
             self._workflow.scheduler.keepgoing = True
 
-    def wait_for(self, stage: str) -> None:
+    def wait_for(self, checkpoint: str, **wildcards: str) -> None:
         """Return once the checkpoint has run. Until then Snakemake's own exception says so."""
-        self._checkpoints.await_outcome.get(stage=stage)
+        from snakemake.exceptions import IncompleteCheckpointException
+        from snakemake.io import checkpoint_target
+
+        job = getattr(self._checkpoints, checkpoint).get(**wildcards)
+        # Once jobs run, Snakemake 8 takes a checkpoint that is new to it for one that has run.
+        if not Path(job.output[0]).exists():
+            raise IncompleteCheckpointException(job.rule, checkpoint_target(job.output[0]))
+
+    def delete_temporary_files_despite(self, checkpoint: str) -> None:
+        """Snakemake deletes no temp() file while a checkpoint is to come, which fills a disk."""
+        rule = getattr(self._checkpoints, checkpoint).rule
+
+        class Checkpoints(set[Any]):
+            def __bool__(self) -> bool:
+                return any(job.rule.name != rule.name for job in self)
+
+        self._workflow.dag._checkpoint_jobs = Checkpoints(self._workflow.dag.checkpoint_jobs)
+
+    def has_rule_for(self, path: str) -> bool:
+        return any(rule.is_producer(path) for rule in self.pipeline_rules().values())
 
     def end_of_our_rules(self) -> None:
         self._our_rules = self._rules().keys() - self._rules_before

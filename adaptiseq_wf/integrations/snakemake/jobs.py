@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target
+from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
@@ -20,6 +21,7 @@ from adaptiseq_wf.integrations.snakemake.settings import (
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, made_names
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import summarise
@@ -39,12 +41,14 @@ async def resolve(
     settings: WorkflowSettings, listener: Listener, manifest: str, saved: str, ask: str = ""
 ) -> Result:
     """Make the folder cover just the present config. With `ask`, look up what is new first."""
-    folder, found = _open(settings, listener), read_resolution(Path(saved)) or Resolution()
+    folder, found = open_folder(settings, listener), read_resolution(Path(saved)) or Resolution()
     if ask:
         request, again = request_of(settings), settings.resolve_again
         attributes = KnownAttributes(folder, again=again)
         found = await look_up(request, found, folder, settings, listener, attributes, again=again)
         attributes.save()
+        if not settings.release_after:
+            require_room_for_all(found, folder, settings)
         replace_file(Path(saved), found.encoded())
     replace_request(folder, found, settings)
     work = folder.root / WORK
@@ -57,7 +61,7 @@ async def resolve(
 
 async def describe(settings: WorkflowSettings, listener: Listener, table: str) -> Result:
     await add_descriptions(
-        _open(settings, listener), settings, listener, again=settings.resolve_again
+        open_folder(settings, listener), settings, listener, again=settings.resolve_again
     )
     return Result(output=settings.output)
 
@@ -76,18 +80,12 @@ async def merge(settings: WorkflowSettings, listener: Listener, log: str) -> Res
 
 async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, log: Path) -> Result:
     """Work on the runs of the manifest beside `log`, and record that they came with it."""
-    folder, runs = _open(settings, listener), read_manifest(log.with_name("manifest.tsv"))
+    folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
     ours = {run.accession for run in runs if bool(run.convert) == (rule == "convert")}
     ours = {log.parent.name} if rule == "merge" else ours
     # Reads that were released, and come back only to be merged, are no news to any rule.
     back = {id: d.output_key for id in ours if (d := folder.done(id)) and folder.is_released(d)}
-    names = [file.name for run in runs for file in run.files]
-    names += (name for name, known in folder.record.files.items() if known.owner in ours)
-    # Also if it fails: Snakemake would then delete a user's file under a name that it expected.
-    endings = {run.convert or f"fastq{compression_of(run.files[0].name)}" for run in runs}
-    if rule != "download":
-        names += (name for id in ours for ending in endings for name in made_names(id, ending))
-    _make_way(folder, names)
+    make_way_for(folder, runs, ours, made=rule != "download")
     result = await run_steps(
         runs,
         share_of_one_job(settings, runs) if rule == "download" else settings,
@@ -98,25 +96,48 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
         resolved_in=folder.root if rule == "merge" else None,
         group=log.parent.name,
     )
-    delivered = [delivery for delivery in result.delivered if delivery.id in ours]
+    conclude(folder, result, log, ours, back, linking=True)
+    return result
+
+
+def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: bool) -> None:
+    """Also if the job fails: Snakemake would then delete a user's file under an expected name."""
+    names = [file.name for run in runs for file in run.files]
+    names += (name for name, known in folder.record.files.items() if known.owner in ids)
+    endings = {run.convert or f"fastq{compression_of(run.files[0].name)}" for run in runs}
+    if made:
+        names += (name for id in ids for ending in endings for name in made_names(id, ending))
+    _make_way(folder, names)
+
+
+def conclude(
+    folder: OutputDir,
+    result: Result,
+    log: Path,
+    ids: set[str],
+    known: dict[str, str],
+    *,
+    linking: bool = False,
+) -> None:
+    """Write a job's outputs. The `ids` came with it, unless they have their `known` output key."""
+    delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
-    # Snakemake must find the files that rules ask for missing, or it warns.
-    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
+    if linking:  # Snakemake must find the files that rules ask for missing, or it warns.
+        _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
     with folder.locked():
         keys = {one.id: done.output_key for one in delivered if (done := folder.done(one.id))}
         place = os.path.relpath(log.with_name(ENDED), folder.root)
-        folder.commit([Arrived(id, key, place) for id, key in keys.items() if back.get(id) != key])
+        folder.commit([Arrived(id, key, place) for id, key in keys.items() if known.get(id) != key])
     brief = replace(result, runs=[], metadata=[])
     replace_file(log.with_name("result.json"), msgspec.json.encode(brief))
     write_log(log, result.delivered)
     write_log(log.with_name(logs.FAIL), result.failed)
     replace_file(log.with_name(ENDED), b"")
-    return result
 
 
 async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -> Result:
     """Link files that a rule needs. If they were deleted after use, fetch them again first."""
-    folder = _open(settings, listener)
+    folder = open_folder(settings, listener)
     index = RunIndex(stored_resolution(folder), settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
     runs = index.members(id)
@@ -140,7 +161,7 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
 
 
 async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str) -> Result:
-    folder = _open(settings, listener, tidy=True)
+    folder = open_folder(settings, listener, tidy=True)
     resolution = stored_resolution(folder)
     replace_request(folder, resolution, settings)
     attempts = folder.root / WORK / "attempts"
@@ -162,7 +183,7 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
 
 
 async def verdict(settings: WorkflowSettings, listener: Listener) -> Result:
-    folder = _open(settings, listener)
+    folder = open_folder(settings, listener)
     return Result(
         output=settings.output, failed=list(filter(None, map(folder.failure, folder.record.states)))
     )
@@ -172,7 +193,7 @@ def write_log(path: Path, outcomes: Iterable[Delivery | Failure]) -> None:
     replace_file(path, "".join(logs.line(logs.now(), outcome) for outcome in outcomes).encode())
 
 
-def _open(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:
+def open_folder(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:
     return OutputDir(Path(settings.output), lambda text: listener(Notice(text)), "workflow", tidy)
 
 

@@ -12,7 +12,7 @@ import os
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from adaptiseq_wf.integrations.snakemake import PACKAGE
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
+from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
@@ -60,6 +61,16 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
+        if (
+            engine.is_main
+            and engine.builds_dag
+            and self.known.pending
+            and not settings.release_after
+        ):
+            require_room_for_all(self.lookups.known, self.reader, settings)
+
+    def check_use(self, id: str | None = None) -> None:
+        """Called when the pipeline asks for reads, and so has defined all its rules."""
 
     # Paths, as text: they are asked for several times a file, and Path is slow
 
@@ -142,6 +153,18 @@ class Plan:
 
     def markers_of(self, ids: Iterable[str]) -> list[str]:
         return sorted({one for id in ids for one in self.marker_of(id)})
+
+    def last_markers(self) -> list[str]:
+        return self.markers_of(self.whole.pending)
+
+    def marker_of_arrived(self, id: str) -> list[str]:
+        """The output of the job that it first came with."""
+        if not (marker := self.reader.record.arrived[id].marker):
+            return []
+        path = self.path(marker)
+        if not os.path.exists(path):  # noqa: PTH110
+            write_dated(Path(path), b"", old=True)
+        return [path]
 
     def _download_marker(self, id: str) -> list[str]:
         return (
@@ -235,8 +258,9 @@ class Plan:
         unclear = (run for run in runs if run.convert or run.roles_need_reads)
         return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
 
-    def has_passed(self, stage: str) -> bool:
-        return stage in self._passed or not self.engine.is_main
+    def has_ended(self, id: str) -> bool:
+        """Whether the pipeline has waited for the jobs that bring `id`."""
+        return "all" in self._passed or not self.engine.is_main
 
     def wait_for(self, stage: str, assumption: str) -> bool:
         """False in a dry run, which cannot wait, and so says what it assumes."""
@@ -244,11 +268,16 @@ class Plan:
             self.engine.say(assumption)
             return False
         if self.engine.is_main and stage not in self._passed:
-            self.engine.wait_for(stage)
+            self.engine.wait_for("await_outcome", stage=stage)
             self.reader.record.catch_up()
-            if Path(self.in_attempt("outcomes", stage)).exists():
-                self._passed.add(stage)
+            self._passed.add(stage)
         return True
+
+    def wait_for_all(self, ids: Collection[str], assumption: str) -> bool:
+        return self.wait_for("all", assumption)
+
+    def wait_for_files(self, run: Run, assumption: str) -> bool:
+        return self.wait_for(run.batch, assumption)
 
     # Parameters
 

@@ -130,7 +130,13 @@ class Reads:
     def delivered(self, accessions: str | Iterable[str]) -> list[str]:
         """Those of `accessions` that arrived whole, in their order. It waits for the downloads."""
         ids = [accessions] if isinstance(accessions, str) else accessions
-        return list(filter(self._is_whole, ids))
+        states = [(id, self._state_for(id)) for id in ids]
+        states = [(id, state) for id, state in states if not (state and state.index.lacking(id))]
+        parts = {id: self._parts(state, id) for id, state in states if state}
+        pending = [p for id, state in states if state for p in parts[id] if p in state.pending]
+        if not (pending and self._plan.wait_for_all(pending, _FAILURES)):
+            return [id for id, _ in states]
+        return [id for id, state in states if not state or all(map(state.get, parts[id]))]
 
     def _ids(self, of: Callable[[Run], Iterable[str]]) -> list[str]:
         index = self._plan.whole.index
@@ -142,17 +148,6 @@ class Reads:
     def _listed(self, ids: Iterable[str]) -> list[str]:
         ordered = sorted(set(ids))
         return self.delivered(ordered) if self._plan.settings.allow_failures else ordered
-
-    def _is_whole(self, id: str) -> bool:
-        plan, state = self._plan, self._state_for(id)
-        if state is None:
-            return True
-        if state.index.lacking(id):
-            return False
-        parts = self._parts(state, id)
-        if state.pending.isdisjoint(parts):
-            return True
-        return not plan.wait_for("all", _FAILURES) or all(map(state.get, parts))
 
     def _state_for(self, id: str) -> Arrivals | None:
         """None in a dry run that cannot look `id` up. What no look-up can change need not wait."""
@@ -175,6 +170,7 @@ class Reads:
         return [group] if group else [run.accession for run in state.index.members(id)]
 
     def _files(self, id: str) -> Files:
+        self._plan.check_use(id)
         if not (state := self._state_for(id)):
             return [("", self._plan.manifest)]
         parts = [self._expected(state, part) for part in self._parts(state, id)]
@@ -199,7 +195,7 @@ class Reads:
         plan, run = self._plan, state.index.runs.get(id)
         if id in state.index.local:
             return state.index.local[id]
-        is_known = id not in state.pending or plan.has_passed("all")
+        is_known = id not in state.pending or plan.has_ended(id)
         if is_known and (delivery := state.get(id)):
             return delivery
         if run is None:
@@ -209,7 +205,7 @@ class Reads:
             targets = merges[0].targets if merges else ()
             return _delivery(id, {t.name: t.role for t in targets}) if targets else _stand_in(id)
         # Only the conversion shows how many files there are; the archive's label can be wrong.
-        waited = (run.convert or run.roles_need_reads) and plan.wait_for(run.batch, _CONVERSIONS)
+        waited = (run.convert or run.roles_need_reads) and plan.wait_for_files(run, _CONVERSIONS)
         return (state.get(id) if waited else None) or _delivery(
             id, {f.name: f.role for f in expected_files(run)}
         )

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
+from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
 from adaptiseq_wf.integrations.snakemake.shapes import Shape
@@ -27,6 +28,60 @@ RESOLVE: Resources = {"mem_mb": 2000, "runtime": 120}
 
 def download(plan: Plan) -> Resources:
     return _downloading(plan, _runs_of(plan, "download"))
+
+
+def download_threads(plan: Plan) -> int:
+    """It mostly waits, so beside the pipeline's own jobs it claims no core."""
+    is_here = plan.engine.local_cores or plan.settings.download_locally
+    return 0 if is_here and plan.engine.is_main else 1
+
+
+class InOrder(int):
+    """The priority of downloads: earlier batches first. To Snakemake 8, it is only a number."""
+
+    _plan: Plan
+
+    def __new__(cls, plan: Plan) -> Self:
+        priority = super().__new__(cls, 2)
+        priority._plan = plan
+        return priority
+
+    def __call__(self, wildcards: Any) -> int:
+        batches = self._plan.jobs["download"] if self._plan.engine.is_main else {}
+        return self + sum(batch > wildcards.id for batch in batches)
+
+
+def converts(plan: Plan) -> bool:
+    return any(run.convert for run in plan.whole.index.runs.values())
+
+
+def fetch(plan: LimitedPlan) -> Resources:
+    """It may have to convert."""
+    sized = _downloading(plan, plan.batch_runs)
+    slow = _sized(plan.batch_runs, 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
+
+    def of(name: str) -> Callable[[Any, int], int]:
+        def value(wildcards: Any, attempt: int) -> int:
+            is_converting = any(run.convert for run in plan.batch_runs(wildcards))
+            return sum(one[name](wildcards, attempt) for one in (sized, slow)[: 1 + is_converting])
+
+        return value
+
+    return sized | {"mem_mb": of("mem_mb"), "runtime": of("runtime")}
+
+
+def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
+    """The jobs that run at once leave half of this machine's cores to the pipeline."""
+    cores, settings = plan.engine.local_cores, plan.settings
+    share = 8 if cores is None else min(8, cores // (2 * settings.parallel_batches))
+
+    def threads(wildcards: Any) -> int:
+        is_converting = not plan.engine.is_main or any(
+            r.convert for r in plan.batch_runs(wildcards)
+        )
+        return (settings.threads or share) if is_converting else download_threads(plan)
+
+    return threads
 
 
 def restore(plan: Plan, shape: Shape) -> Resources:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings, read_config_text
 from adaptiseq_wf.inputs.request import whole_request
+from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
@@ -49,6 +50,10 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
         Meta(ge=1, le=8),
         about(WORKFLOW, "Download jobs at once. They divide the connections and the speed cap."),
     ] = 1
+    release_after: Annotated[
+        tuple[str, ...],
+        about(WORKFLOW, "With max_disk: delete reads once these exist, as in counts/{run}.tsv."),
+    ] = ()
     network_resources: Annotated[
         tuple[str, ...],
         about(WORKFLOW, "NAME=VALUE resources that send a job to the nodes with a network."),
@@ -84,6 +89,10 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
             "or set samples to the path of your sheet"
         )
     require_names(given, given.samples or "")
+    for pattern in given.release_after:
+        check_pattern(pattern)
+    if given.release_after and not given.max_disk:
+        raise InputError("the config: release_after needs max_disk, as in max_disk: 200GB")
     if "{" in outdir or "}" in outdir:
         raise InputError(f"the config: Snakemake would take the braces in {outdir} for wildcards")
     return replace(

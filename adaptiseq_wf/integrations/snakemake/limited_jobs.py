@@ -1,0 +1,98 @@
+"""The work of the rules `fetch` and `release`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from adaptiseq_wf.integrations.snakemake import jobs
+from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
+from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.model.errors import AdaptiseqError, Cause
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline import release as releasing
+from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.steps import deliver_units
+from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.record import Failed
+
+UNITS = "units.json"  # of a job's batch, beside its outputs
+
+
+def cache_of(settings: WorkflowSettings) -> Cache:
+    return Cache(Path(settings.cache or "").resolve())
+
+
+async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
+    folder, batch = jobs.open_folder(settings, listener), _batch(log)
+    refused = []
+    for use in (use for use in batch if use.lacking):
+        why = f"not fetched, as its results also need {first_few(use.lacking)}"
+        refused += (failures := [Failure(id, Cause.INCOMPLETE, why) for id in use.unit.ids])
+        folder.commit([Failed(logs.now(), failure) for failure in failures])
+        releasing.discard(folder, cache_of(settings), use.unit)
+    units = [use.unit for use in batch if not use.lacking]
+    ids = {id for unit in units for id in unit.ids}
+    # These are in use, and their rules must find no change.
+    lines = filter(None, map(folder.done, ids))
+    linked = (one for one in lines if all(folder.is_linked(f.name) for f in one.outcome.files))
+    unchanged = {line.outcome.id: line.output_key for line in linked}
+    jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
+    result = await deliver_units(units, settings, listener, stored_resolution(folder))
+    result.failed += refused
+    jobs.conclude(folder, result, Path(log), ids, unchanged)
+    return result
+
+
+async def release(settings: WorkflowSettings, listener: Listener, marker: str) -> Result:
+    _release(jobs.open_folder(settings, listener), settings, _batch(marker))
+    return Result(output=settings.output)
+
+
+def release_finished(settings: WorkflowSettings) -> None:
+    """Release whatever is still on disk, though its results were made."""
+    try:
+        reader = OutputDirReader(Path(settings.output), "workflow")
+        if owners := {file.owner for file in reader.record.files.values()}:
+            index = RunIndex(stored_resolution(reader), settings.merge)
+            every = uses(index, reader, settings, settings.release_after)
+            there = (use for use in every if not owners.isdisjoint(use.unit.ids))
+            if finished := [use for use in there if _is_finished(reader, use)]:
+                _release(OutputDir(reader.root, _say, "workflow", tidy=False), settings, finished)
+    except (AdaptiseqError, OSError) as error:
+        _say(f"the last reads were not released: {error}")
+
+
+def _is_finished(reader: OutputDirReader, use: Use) -> bool:
+    """Results that are all older than the reads are still to be made again."""
+    if not (all(map(reader.done, use.unit.ids)) and all(map(os.path.exists, use.results))):
+        return False
+    arrivals = filter(None, map(reader.record.arrived.get, use.unit.ids))
+    markers = [path for one in arrivals if (path := reader.root / one.marker).is_file()]
+    return _newest(map(Path, use.results)) >= _newest(markers)
+
+
+def _newest(paths: Iterable[Path]) -> int:
+    return max((path.lstat().st_mtime_ns for path in paths), default=0)
+
+
+def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[Use]) -> None:
+    cache = cache_of(settings)
+    for use in batch:
+        releasing.release(folder, cache, use.unit)
+
+
+def _batch(output: str) -> list[Use]:
+    return msgspec.json.decode(Path(output).with_name(UNITS).read_bytes(), type=list[Use])
+
+
+def _say(text: str) -> None:
+    sys.stderr.write(f"adaptiseq-wf: {text}\n")

@@ -1,0 +1,242 @@
+"""The jobs of a start under release_after, which keep the reads within max_disk.
+
+- `fetch` brings a batch. Its inputs are the `release` jobs of enough earlier batches.
+- `release` takes the pipeline's results as inputs, but only those of units that arrived. That is
+  why `fetch` is a checkpoint.
+- Reads that were released hang on a checkpoint of their own, `need_reads`, which Snakemake runs
+  only if a rule needs them. They join a batch after it. On a job that they shared with others,
+  they would all be fetched again as soon as one was.
+"""
+
+import atexit
+import os
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED
+from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
+from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, cache_of, release_finished
+from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.pipeline.release import held
+from adaptiseq_wf.pipeline.units import refusal
+from adaptiseq_wf.store import logs
+from adaptiseq_wf.system.drafts import write_dated
+
+_BATCHES = "batches-"  # opens the stage of waiting for several
+
+
+class LimitedPlan(Plan):
+    def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
+        super().__init__(settings, engine)
+        self._place = f"attempts/{self.attempt}"
+        if not (self.known.pending or self.lookups.left):
+            # An attempt that only brings reads back would leave the next start work to do.
+            earlier = (int(path.name) for path in Path(self.work("restores")).glob("[0-9]*"))
+            self._place = f"restores/{max(earlier, default=0) + 1}"
+        self._batch_of: dict[str, Batch] = {}  # by unit
+        self._linked = set(filter(self.known.is_linked, self.known.names))
+        self._is_checked = not engine.is_main
+        if engine.is_main:
+            self._known_uses = uses(self.known.index, self.reader, settings, settings.release_after)
+            atexit.register(self._at_exit, Path.cwd())
+
+    def check_use(self, id: str | None = None) -> None:
+        """A wrong pattern must not show only when the disk is full, or release reads too soon."""
+        index, patterns = self.known.index, self.settings.release_after
+        runs = index.members(id) if id and "sample" in wildcards_of(*patterns) else []
+        is_name = runs and (id in index.samples or id in runs[0].geo_samples)
+        if is_name and id not in (runs[0].accession, runs[0].experiment, runs[0].sample):
+            raise InputError(
+                f"a rule asks for {id}, but {{sample}} in release_after is the archive's "
+                f"sample, as in {runs[0].sample}. For the names of a sheet write {{name}}, "
+                "whatever your rule calls that wildcard"
+            )
+        if not self._is_checked:
+            for path in (path for use in self._known_uses for path in use.results):
+                if not self.engine.has_rule_for(path):
+                    raise InputError(f"release_after names {path}, which no rule makes")
+            self._is_checked = True
+
+    # The queue
+
+    @cached_property
+    def _uses(self) -> dict[str, Use]:
+        """By run and by merge group."""
+        index, settings, found = self.whole.index, self.settings, self._known_uses
+        if self.whole is not self.known:
+            found = uses(index, self.reader, settings, settings.release_after)
+        return {id: use for use in found for id in use.unit.ids}
+
+    @cached_property
+    def _queue(self) -> DiskQueue:
+        """It opens with whatever an earlier start has left on disk."""
+        settings, reader, pending = self.settings, self.reader, self.whole.pending
+        every = list({use.unit.id: use for use in self._uses.values()}.values())
+        queue = DiskQueue(settings, sum(use.unit.peak for use in every), settings.parallel_batches)
+        ids = pending.union(file.owner for file in reader.record.files.values())
+        left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
+        sizes = held(reader, cache_of(settings), (use.unit for use in left))
+        whole, unusable, begun = [], [], []
+        for use in left:
+            lines = list(filter(None, map(reader.done, use.unit.ids)))
+            if not pending.isdisjoint(use.unit.ids):
+                begun += [use] if sizes[use.unit.id] or not self._room_for(use) else []
+            elif all(reader.is_whole(line.outcome) for line in lines):
+                whole.append(use)
+            elif self._linked.isdisjoint(use.unit.ids) or any(line.released for line in lines):
+                unusable.append(replace(use, results=()))
+            else:
+                begun.append(use)
+        if unusable:
+            queue.add_unusable(unusable)
+        for use in sorted(whole, key=lambda use: not all(map(os.path.exists, use.results))):
+            self._batch_of[use.unit.id] = queue.add(use, sizes[use.unit.id], fetching=False)
+        for use in begun:
+            self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
+        self.engine.delete_temporary_files_despite("fetch")
+        return queue
+
+    def _room_for(self, use: Use) -> int:
+        """None for a unit that is sure to fail."""
+        return 0 if use.lacking or refusal(use.unit, self.settings) else use.unit.peak
+
+    def _join(self, id: str) -> Batch:
+        queue, use = self._queue, self._uses[id]
+        if use.unit.id not in self._batch_of:
+            self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
+        return self._batch_of[use.unit.id]
+
+    def _batch(self, wildcards: Any) -> Batch:
+        return self._queue.batches[int(wildcards.id)]
+
+    def batch_runs(self, wildcards: Any) -> list[Run]:
+        found = self._batch(wildcards).uses if self.engine.is_main else []
+        return [run for use in found for run in use.unit.fetched]
+
+    # What other jobs wait for
+
+    def _file(self, rule: str, batch: Batch, name: str = ENDED) -> str:
+        return self.work(self._place, rule, str(batch.number), name)
+
+    def marker_of(self, id: str) -> list[str]:
+        return [self._file("fetch", self._join(id))] if id in self._uses else []
+
+    def markers_of(self, ids: Iterable[str]) -> list[str]:
+        """In the queue's order, or Snakemake would recurse through all of it at once."""
+        wanted = set(ids)
+        batches = {self._join(id).number for id in self._uses if id in wanted}
+        return [self._file("fetch", self._queue.batches[number]) for number in sorted(batches)]
+
+    def last_markers(self) -> list[str]:
+        self.markers_of(self.whole.pending)
+        return [self._file("release", batch) for batch in self._queue.batches]
+
+    def download_all_input(self, wildcards: Any) -> list[str]:
+        raise InputError("under release_after, downloads go on only as the results are made")
+
+    def marker_of_arrived(self, id: str) -> list[str]:
+        if id not in self._linked:
+            self.engine.wait_for("need_reads", place=self._place, id=id)
+            if self._join(id).is_fetched:
+                return self.marker_of(id)
+        return super().marker_of_arrived(id)
+
+    def wait_for_all(self, ids: Collection[str], assumption: str) -> bool:
+        """For no later batch than theirs, as that may be waiting for their results."""
+        if not self.engine.is_main:
+            return True
+        numbers = [self._join(id).number for id in ids if id in self._uses] or [0]
+        return self.wait_for(f"{_BATCHES}{min(numbers)}-{max(numbers)}", assumption)
+
+    def wait_for_files(self, run: Run, assumption: str) -> bool:
+        if not self.engine.is_main:
+            return True
+        if self.engine.is_dry_run:
+            self.engine.say(assumption)
+            return False
+        self._wait_for_fetch(self._join(run.accession))
+        return True
+
+    def has_ended(self, id: str) -> bool:
+        if not self.engine.is_main:
+            return True
+        batch = self._batch_of.get(self._uses[id].unit.id) if id in self._uses else None
+        return bool(batch and Path(self._file("fetch", batch)).exists())
+
+    def _wait_for_fetch(self, batch: Batch) -> None:
+        if batch.is_fetched:
+            self.engine.wait_for("fetch", place=self._place, id=str(batch.number))
+            self.reader.record.catch_up()
+
+    def outcome_input(self, wildcards: Any) -> list[str]:
+        if not wildcards.stage.startswith(_BATCHES):
+            return super().outcome_input(wildcards)
+        first, last = map(int, wildcards.stage.removeprefix(_BATCHES).split("-"))
+        batches = self._queue.batches[first : last + 1]
+        return [self._file("fetch", batch) for batch in batches if batch.is_fetched]
+
+    # The rules
+
+    def job_file(self, rule: str, name: str) -> str:
+        if rule not in ("fetch", "release", "need_reads"):
+            return super().job_file(rule, name)
+        place = self._place if self.engine.is_main else r"\w+/\d+"
+        return self.work(f"{{place,{place}}}", rule, "{id,[^/]+}", name)
+
+    def fetch_input(self, wildcards: Any) -> list[str]:
+        if not self.engine.is_main:
+            return []
+        batch = self._batch(wildcards)
+        if (log := self._file("fetch", batch, logs.FAIL)) not in self._written:
+            self._written.add(log)
+            if self._place.startswith("attempts"):
+                self.begin_attempt()
+            # An output older than its input: the job runs even if all below it looks up to date.
+            write_dated(Path(log), b"", old=True)
+        before = [self._file("fetch", batch.follows)] if batch.follows else []
+        before += (self._file("release", one) for one in self._queue.to_release_before(batch))
+        return [self.manifest, *before]
+
+    def release_input(self, wildcards: Any) -> list[str]:
+        batch = self._batch(wildcards)
+        if not self.engine.is_dry_run:
+            self._wait_for_fetch(batch)
+        fetch = [self._file("fetch", batch)] if batch.is_fetched else [self.manifest]
+        arrived = (
+            use
+            for use in batch.uses
+            if not use.lacking
+            and (self.engine.is_dry_run or all(map(self.reader.done, use.unit.ids)))
+        )
+        return [*fetch, *(path for use in arrived for path in use.results)]
+
+    def batch_command(self, step: str) -> Any:
+        """Snakemake asks again just before the job. From then on, no unit may join its batch."""
+
+        def command(wildcards: Any, input: Any, output: Any) -> Command:
+            path = Path(output[0]).with_name(UNITS)
+            is_due = self.engine.is_main and not self.engine.is_dry_run
+            if is_due and str(path) not in self._written and all(map(os.path.exists, input)):
+                batch = self._batch(wildcards)
+                batch.is_open = False
+                self._written.add(str(path))
+                write_dated(path, msgspec.json.encode(batch.uses))
+            return self.command(step, output[0], in_conda=step == "fetch")
+
+        return command
+
+    def _at_exit(self, directory: Path) -> None:
+        """No job asks for the last releases, unless reads.complete is a target and is not done."""
+        if self.engine.has_run_jobs:
+            os.chdir(directory)
+            release_finished(self.settings)

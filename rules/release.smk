@@ -1,0 +1,44 @@
+# Under release_after these rules take the place of download, convert and merge.
+checkpoint fetch:
+    input:
+        plan.fetch_input,
+    output:
+        **plan.job_outputs("fetch"),
+    log:
+        plan.job_file("fetch", "job.log"),
+    priority: 2
+    localrule: settings.download_locally
+    conda:
+        lambda wildcards: WITH_SRA_TOOLS if needs.converts(plan) else ENVIRONMENT
+    threads: needs.fetch_threads(plan)
+    resources:
+        **needs.fetch(plan) | NETWORK,
+    params:
+        command=plan.batch_command("fetch"),
+    shell:
+        "{params.command} --threads {threads} --log {log:q}"
+
+
+rule release:
+    input:
+        plan.release_input,
+    output:
+        touch(plan.job_file("release", "ended")),
+    log:
+        plan.job_file("release", "job.log"),
+    # It takes a core, as Snakemake starts no download while the pipeline's jobs have them all.
+    priority: 1000
+    localrule: True
+    conda:
+        lambda wildcards: None
+    params:
+        command=plan.batch_command("release"),
+    shell:
+        "{params.command} --log {log:q}"
+
+
+checkpoint need_reads:
+    output:
+        touch(plan.job_file("need_reads", "ended")),
+    priority: 2
+    localrule: True

@@ -1,0 +1,163 @@
+"""max_disk with release_after, through real Snakemake. test_disk_queue.py has the logic."""
+
+import hashlib
+import os
+import shlex
+import signal
+
+from adaptiseq_wf.model.errors import Cause
+
+MB = 10**6
+PIPELINE = """
+rule all:
+    default_target: True
+    input: COMPLETE, lambda w: expand("counts/{sample}", sample=reads.samples())
+
+rule join:
+    input: lambda w: reads.fastqs(w.sample)
+    output: temp("results/joined/{sample}")
+    params: version=VERSION
+    shell: "[ ! -e fail-{wildcards.sample} ]; cat {input:q} | md5sum > {output}"
+
+rule count:
+    input: "results/joined/{sample}"
+    output: "counts/{sample}"
+    shell: "cut -c-32 {input} > {output}; echo {wildcards.sample} $(ls results/joined | wc -l) >> trace"
+"""
+
+
+def pipeline(project, version=1, complete=True):
+    head = f"VERSION, COMPLETE = {version}, {'reads.complete' if complete else []}\n"
+    project.pipeline(head + PIPELINE)
+    project.config |= {"release_after": "counts/{sample}"}
+
+
+def on_disk(project, disk):
+    (project.folder / "results").symlink_to(disk.path)
+
+
+def counted(project):
+    return [line.split()[0] for line in project.trace]
+
+
+def counts(project):
+    return {path.name: path.read_text().strip() for path in project.folder.glob("counts/*")}
+
+
+def md5s(*runs):
+    found = {}
+    for run in runs:
+        for file in run.files:
+            found.setdefault(run.sample, hashlib.md5()).update(file.data)
+    return {sample: md5.hexdigest() for sample, md5 in found.items()}
+
+
+def held(project):
+    """The reads on disk, by any name."""
+    files = (path for path in project.path("").rglob("*") if path.is_file())
+    return [path.name for path in files if path.stat().st_size > 300_000]
+
+
+def test_a_project_ten_times_the_disk_is_killed_and_finishes(
+    project, archive, small_disk, until, needs
+):
+    needs("fasterq-dump", "latf-load")
+    disk = small_disk(9 * MB)
+    on_disk(project, disk)
+    pipeline(project)
+    sizes = [MB, MB, 3 * MB // 2, 3 * MB // 2, *[39 * MB // 10] * 10]
+    runs = [archive.add_run(f"SRR{n:07}", size=size) for n, size in enumerate(sizes, 10)]
+    runs += [archive.add_run(f"SRR000000{n}", size=MB, sample="SAMN0002") for n in (1, 2)]
+    bad = archive.add_run("SRR0000003", size=MB, ncbi="absent")
+    archive.plan(bad.files[1].name, "corrupt", always=True)
+    converted = archive.add_run("SRR0000004", size=100_000, ena="no-fastq")
+    assert sum(file.size for run in runs for file in run.files) > 10 * disk.size
+    config = {"accessions": [run.accession for run in (*runs, bad, converted)], "max_disk": "8MB"}
+
+    process = project.start("--rerun-incomplete", **config)
+    until(lambda: process.poll() is not None or len(counts(project)) > 6, 200)
+    until(lambda: process.poll() is not None or disk.used > 3 * MB)
+    assert process.poll() is None, process.stdout.read()
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    done = counted(project)[:-1]  # Snakemake may not have seen the last one end
+    project.run("--rerun-incomplete", "--nolock", status=1)
+
+    found = counts(project)
+    assert len(found.pop(converted.sample)) == 32
+    assert found == md5s(*runs)
+    assert not set(done) & set(counted(project))
+    assert max(int(line.split()[1]) for line in project.trace) <= 4  # temp() files go in time
+    assert project.log("fail.log").keys() == {bad.accession}
+    assert project.log("fail.log")[bad.accession].startswith(Cause.DAMAGED)
+    lines = project.log("success.log")
+    assert lines.keys() == {run.accession for run in (*runs, converted)}
+    assert all("released" in line for line in lines.values())
+    assert not held(project)
+
+
+def test_each_change_costs_only_what_it_must(project, archive, small_disk, each_snakemake):
+    disk = small_disk(5 * MB)
+    on_disk(project, disk)
+    pipeline(project, complete=each_snakemake == "newest")
+    runs = [archive.add_run(f"SRR000000{n}", "single", 3 * MB // 2) for n in (1, 2, 3, 4)]
+    samples = [run.sample for run in runs]
+    project.run(accessions=[run.accession for run in runs[:3]], max_disk="3.5MB")
+    assert counted(project) == samples[:3]
+
+    (project.folder / "counts" / samples[1]).unlink()
+    project.run(accessions=[run.accession for run in runs])
+    assert counted(project) == samples[1::2]
+    assert project.fetched == {run.files[0].name for run in runs[1::2]}
+
+    pipeline(project, version=2, complete=each_snakemake == "newest")
+    project.run()
+    assert counted(project) == samples
+    assert counts(project) == md5s(*runs)
+    assert disk.peak < 4.2 * MB
+    assert not held(project)
+    assert project.run().did_nothing
+
+
+def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", "single", MB) for n in (1, 2, 3, 4)]
+    pipeline(project)
+    failing = project.folder / f"fail-{runs[0].sample}"
+    failing.touch()
+    submit = project.folder / "submit"
+    submit.write_text('#!/bin/sh\nsh "$1" > /dev/null 2>&1 &\necho $!\n')
+    submit.chmod(0o755)
+    project.environ = {"CI": "true"}  # under which Snakemake asks after its jobs every second
+    project.config |= {"accessions": [run.accession for run in runs], "max_disk": "2.5MB"}
+
+    project.options += ["--cores", "1"]
+    project.run("--keep-going", status=1)
+    assert counted(project) == [runs[1].sample]
+    project.run(
+        *("--executor", "cluster-generic", "--jobs", "4", "--seconds-between-status-checks", "1"),
+        *("--cluster-generic-submit-cmd", shlex.quote(str(submit))),
+        status=1,
+    )
+    failing.unlink()
+    project.run()
+    assert counts(project) == md5s(*runs)
+    assert runs[0].files[0].name not in project.fetched
+
+
+def test_with_allow_failures_the_rest_is_processed(project, archive, each_snakemake):
+    runs = [
+        archive.add_run(f"SRR000000{n}", "single", MB, sample=f"SAMN{n // 2}") for n in range(6)
+    ]
+    archive.plan(runs[0].files[0].name, "corrupt", always=True)
+    pipeline(project)
+    text = project.snakefile.read_text().replace(
+        "reads.fastqs(w.sample)", "[f for r in reads.runs(w.sample) for f in reads.fastqs(r)]"
+    )
+    project.snakefile.write_text(text)
+
+    accessions = [run.accession for run in runs]
+    project.run(accessions=accessions, max_disk="2.5MB", allow_failures=True, no_sra_fallback=True)
+
+    assert counts(project) == md5s(*runs[2:])
+    assert project.log("fail.log").keys() == set(accessions[:2])
+    assert not held(project)
