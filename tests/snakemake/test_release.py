@@ -22,7 +22,9 @@ rule join:
 rule count:
     input: "results/joined/{sample}"
     output: "counts/{sample}"
-    shell: "cut -c-32 {input} > {output}; echo {wildcards.sample} $(ls results/joined | wc -l) >> trace"
+    shell:
+        "cut -c-32 {input} > {output}; "
+        "echo {wildcards.sample} $(ls results/joined | wc -l) >> trace"
 """
 
 
@@ -48,7 +50,7 @@ def md5s(*runs):
     found = {}
     for run in runs:
         for file in run.files:
-            found.setdefault(run.sample, hashlib.md5()).update(file.data)
+            found.setdefault(run.biosample, hashlib.md5()).update(file.data)
     return {sample: md5.hexdigest() for sample, md5 in found.items()}
 
 
@@ -67,7 +69,7 @@ def test_a_project_ten_times_the_disk_is_killed_and_finishes(
     pipeline(project)
     sizes = [MB, MB, 3 * MB // 2, 3 * MB // 2, *[39 * MB // 10] * 10]
     runs = [archive.add_run(f"SRR{n:07}", size=size) for n, size in enumerate(sizes, 10)]
-    runs += [archive.add_run(f"SRR000000{n}", size=MB, sample="SAMN0002") for n in (1, 2)]
+    runs += [archive.add_run(f"SRR000000{n}", size=MB, sample="SRS0002") for n in (1, 2)]
     bad = archive.add_run("SRR0000003", size=MB, ncbi="absent")
     archive.plan(bad.files[1].name, "corrupt", always=True)
     converted = archive.add_run("SRR0000004", size=100_000, ena="no-fastq")
@@ -84,7 +86,7 @@ def test_a_project_ten_times_the_disk_is_killed_and_finishes(
     project.run("--rerun-incomplete", "--nolock", status=1)
 
     found = counts(project)
-    assert len(found.pop(converted.sample)) == 32
+    assert len(found.pop(converted.biosample)) == 32
     assert found == md5s(*runs)
     assert not set(done) & set(counted(project))
     assert max(int(line.split()[1]) for line in project.trace) <= 4  # temp() files go in time
@@ -101,7 +103,7 @@ def test_each_change_costs_only_what_it_must(project, archive, small_disk, each_
     on_disk(project, disk)
     pipeline(project, complete=each_snakemake == "newest")
     runs = [archive.add_run(f"SRR000000{n}", "single", 3 * MB // 2) for n in (1, 2, 3, 4)]
-    samples = [run.sample for run in runs]
+    samples = [run.biosample for run in runs]
     project.run(accessions=[run.accession for run in runs[:3]], max_disk="3.5MB")
     assert counted(project) == samples[:3]
 
@@ -122,7 +124,7 @@ def test_each_change_costs_only_what_it_must(project, archive, small_disk, each_
 def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
     runs = [archive.add_run(f"SRR000000{n}", "single", MB) for n in (1, 2, 3, 4)]
     pipeline(project)
-    failing = project.folder / f"fail-{runs[0].sample}"
+    failing = project.folder / f"fail-{runs[0].biosample}"
     failing.touch()
     submit = project.folder / "submit"
     submit.write_text('#!/bin/sh\nsh "$1" > /dev/null 2>&1 &\necho $!\n')
@@ -132,7 +134,7 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
 
     project.options += ["--cores", "1"]
     project.run("--keep-going", status=1)
-    assert counted(project) == [runs[1].sample]
+    assert counted(project) == [runs[1].biosample]
     project.run(
         *("--executor", "cluster-generic", "--jobs", "4", "--seconds-between-status-checks", "1"),
         *("--cluster-generic-submit-cmd", shlex.quote(str(submit))),
@@ -146,7 +148,7 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
 
 def test_with_allow_failures_the_rest_is_processed(project, archive, each_snakemake):
     runs = [
-        archive.add_run(f"SRR000000{n}", "single", MB, sample=f"SAMN{n // 2}") for n in range(6)
+        archive.add_run(f"SRR000000{n}", "single", MB, sample=f"SRS000{n // 2}") for n in range(6)
     ]
     archive.plan(runs[0].files[0].name, "corrupt", always=True)
     pipeline(project)

@@ -96,7 +96,7 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
         resolved_in=folder.root if rule == "merge" else None,
         group=log.parent.name,
     )
-    conclude(folder, result, log, ours, back, linking=True)
+    conclude(folder, result, log, ours, back)
     return result
 
 
@@ -111,19 +111,13 @@ def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: boo
 
 
 def conclude(
-    folder: OutputDir,
-    result: Result,
-    log: Path,
-    ids: set[str],
-    known: dict[str, str],
-    *,
-    linking: bool = False,
+    folder: OutputDir, result: Result, log: Path, ids: set[str], known: dict[str, str]
 ) -> None:
     """Write a job's outputs. The `ids` came with it, unless they have their `known` output key."""
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
-    if linking:  # Snakemake must find the files that rules ask for missing, or it warns.
-        _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
+    # Snakemake must find the files that rules ask for missing, or it warns.
+    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
     with folder.locked():
         keys = {one.id: done.output_key for one in delivered if (done := folder.done(one.id))}
         place = os.path.relpath(log.with_name(ENDED), folder.root)
