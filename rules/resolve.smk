@@ -29,6 +29,7 @@ rule describe:
     log:
         plan.work("logs", "describe.log"),
     localrule: not settings.resolves_in_job
+    threads: needs.download_threads(plan)
     conda:
         ENVIRONMENT
     resources:

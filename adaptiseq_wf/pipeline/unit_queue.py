@@ -22,7 +22,7 @@ from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.report.units import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
-_USABLE = 0.95  # of the free space, as the tables and logs grow too
+USABLE = 0.95  # of the free space, as the tables and logs grow too
 
 
 class Step(Struct, frozen=True):
@@ -100,7 +100,7 @@ class UnitQueue:
             space.check()
             for warning in space.warnings():
                 job.emit(Notice(warning))
-        if (usable := int(_USABLE * space.least_free) + sum(self._taken.values())) < self._limit:
+        if (usable := int(USABLE * space.least_free) + sum(self._taken.values())) < self._limit:
             job.emit(
                 Notice(f"the disk has room for only {size_text(usable)}, so that is the limit")
             )

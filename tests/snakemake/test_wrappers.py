@@ -1,6 +1,13 @@
 """The wrappers alone, in rules of a user's own."""
 
+import asyncio
 import os
+
+import pytest
+
+from adaptiseq_wf.integrations.snakemake import wrappers
+from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
+from adaptiseq_wf.model.errors import DiskFullError, InputError
 
 HEAD = "from adaptiseq_wf.plugin import wrapper_uri\n"
 
@@ -84,3 +91,25 @@ rule named:
     assert not (project.folder / "se/SRR0000003.fastq.gz").exists()
     assert "CRR000004 has CRR000004.fq.gz, which the rule's outputs do not match" in ran.text
     assert not (project.folder / "CRR000004.fq").exists()
+
+
+def test_the_download_wrapper_uses_and_releases_within_its_limit(archive, tmp_path, monkeypatch):
+    runs = [archive.add_run(f"SRR000000{n}", "single", 500_000) for n in (1, 2, 3)]
+    monkeypatch.chdir(tmp_path)
+
+    def call(wrapper, inputs, output, **params):
+        job = JobDescription({}, inputs, {}, [output], params | archive.settings, {}, 1, None)
+        return asyncio.run(wrapper(job, lambda event: None))
+
+    call(wrappers.resolve, [], "manifest.tsv", accessions=[run.accession for run in runs])
+    with pytest.raises(DiskFullError):
+        call(wrappers.download, ["manifest.tsv"], "log", max_disk="1MB")
+    with pytest.raises(InputError, match="release_after needs the imported workflow"):
+        call(wrappers.download, ["manifest.tsv"], "log", max_disk="1MB", release_after="{run}")
+    with pytest.raises(InputError, match="would delete the rule's outputs"):
+        call(wrappers.run, [], "a.fastq.gz", accession="SRR0000001", max_disk="1MB", exec="true")
+
+    command = "cat results/*.gz > {id}"  # all that is on disk meanwhile
+    assert call(wrappers.download, ["manifest.tsv"], "log", max_disk="0.9MB", exec=command).ok
+    assert all((tmp_path / run.accession).read_bytes() == run.files[0].data for run in runs)
+    assert not list(tmp_path.glob("results/*.gz"))

@@ -19,11 +19,13 @@ properties:
     type: boolean
     default: false
   parallel_batches:
-    description: Download jobs at once. They divide the connections and the speed cap.
-    type: integer
-    minimum: 1
-    maximum: 8
-    default: 1
+    description: 'Download jobs at once. Unset: 2, or 1 if jobs or speed is set.'
+    anyOf:
+    - type: integer
+      minimum: 1
+      maximum: 8
+    - type: 'null'
+    default: null
   release_after:
     description: 'With max_disk: delete reads once these exist, as in counts/{run}.tsv.'
     type:

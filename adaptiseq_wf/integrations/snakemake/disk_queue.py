@@ -25,9 +25,9 @@ class DiskQueue:
     """Units join as they are asked for. What a batch waits for is fixed when it is opened, and
     lies before it, so the jobs form no cycle and a job never has to poll for room."""
 
-    def __init__(self, settings: Settings, total: int, at_once: int) -> None:
+    def __init__(self, settings: Settings, limit: int, total: int, at_once: int) -> None:
         self._settings, self._total, self._at_once = settings, total, at_once
-        self._limit = settings.disk_limit or 0
+        self._limit = limit
         self.batches: list[Batch] = []
         self._fetched: list[Batch] = []
         self._joined = self._on_disk = self._released = 0

@@ -28,6 +28,8 @@ class JobDescription(Struct, frozen=True):
         """Every parameter but the `others` is a setting, and so is each entry of `settings`."""
         given = {name: value for name, value in self.params.items() if name not in others}
         given = {**given.pop("settings", {}), **given, **fixed}
+        if given.get("release_after"):
+            raise InputError("release_after needs the imported workflow; a wrapper takes exec")
         return load_settings(given, None, variables(), WrapperSettings).for_pipeline()
 
     def named(self, name: str) -> str | None:

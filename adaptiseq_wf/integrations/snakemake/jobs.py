@@ -88,7 +88,7 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
     make_way_for(folder, runs, ours, made=rule != "download")
     result = await run_steps(
         runs,
-        share_of_one_job(settings, runs) if rule == "download" else settings,
+        share_of_one_job(settings) if rule == "download" else settings,
         listener,
         online=rule == "download",
         converting=rule == "convert",
@@ -135,7 +135,7 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     index = RunIndex(stored_resolution(folder), settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
     runs = index.members(id)
-    shared = share_of_one_job(settings, runs)
+    shared = share_of_one_job(settings)
     result = await run_steps(
         runs,
         shared,

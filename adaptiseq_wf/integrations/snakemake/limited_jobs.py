@@ -10,7 +10,7 @@ import msgspec
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, share_of_one_job
 from adaptiseq_wf.model.errors import AdaptiseqError, Cause
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Failure, Result
@@ -46,7 +46,9 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     linked = (one for one in lines if all(folder.is_linked(f.name) for f in one.outcome.files))
     unchanged = {line.outcome.id: line.output_key for line in linked}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
-    result = await deliver_units(units, settings, listener, stored_resolution(folder))
+    result = await deliver_units(
+        units, share_of_one_job(settings), listener, stored_resolution(folder)
+    )
     result.failed += refused
     jobs.conclude(folder, result, Path(log), ids, unchanged)
     return result

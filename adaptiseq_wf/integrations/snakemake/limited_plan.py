@@ -24,11 +24,14 @@ from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, cache_of, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.release import held
+from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import refusal
+from adaptiseq_wf.report.units import size_text
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
@@ -82,10 +85,13 @@ class LimitedPlan(Plan):
         """It opens with whatever an earlier start has left on disk."""
         settings, reader, pending = self.settings, self.reader, self.whole.pending
         every = list({use.unit.id: use for use in self._uses.values()}.values())
-        queue = DiskQueue(settings, sum(use.unit.peak for use in every), settings.parallel_batches)
         ids = pending.union(file.owner for file in reader.record.files.values())
         left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
         sizes = held(reader, cache_of(settings), (use.unit for use in left))
+        total = sum(use.unit.peak for use in every)
+        queue = DiskQueue(
+            settings, self._limit(sum(sizes.values())), total, batches_at_once(settings)
+        )
         whole, unusable, begun = [], [], []
         for use in left:
             lines = list(filter(None, map(reader.done, use.unit.ids)))
@@ -106,8 +112,17 @@ class LimitedPlan(Plan):
         self.engine.delete_temporary_files_despite("fetch")
         return queue
 
+    def _limit(self, on_disk: int) -> int:
+        limit, free = (
+            self.settings.disk_limit or 0,
+            Space(self.settings, self.reader, cache_of(self.settings)).least_free,
+        )
+        if (usable := int(USABLE * free) + on_disk) < limit:
+            self.engine.say(f"the disk has room for only {size_text(usable)}, so that is the limit")
+        return max(1, min(limit, usable))
+
     def _room_for(self, use: Use) -> int:
-        """None for a unit that is sure to fail."""
+        """A unit that is sure to fail takes none."""
         return 0 if use.lacking or refusal(use.unit, self.settings) else use.unit.peak
 
     def _join(self, id: str) -> Batch:

@@ -73,7 +73,7 @@ def fetch(plan: LimitedPlan) -> Resources:
 def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
     """The jobs that run at once leave half of this machine's cores to the pipeline."""
     cores, settings = plan.engine.local_cores, plan.settings
-    share = 8 if cores is None else min(8, cores // (2 * settings.parallel_batches))
+    share = 8 if cores is None else min(8, cores // (2 * batches_at_once(settings)))
 
     def threads(wildcards: Any) -> int:
         is_converting = not plan.engine.is_main or any(

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -15,7 +15,6 @@ from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import Settings, about
 from adaptiseq_wf.pipeline.selection import require_names
 
@@ -46,10 +45,9 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
         bool, about(WORKFLOW, "Look every accession up again, as for a project that has grown.")
     ] = False
     parallel_batches: Annotated[
-        int,
-        Meta(ge=1, le=8),
-        about(WORKFLOW, "Download jobs at once. They divide the connections and the speed cap."),
-    ] = 1
+        Annotated[int, Meta(ge=1, le=8)] | None,
+        about(WORKFLOW, "Download jobs at once. Unset: 2, or 1 if jobs or speed is set."),
+    ] = None
     release_after: Annotated[
         tuple[str, ...],
         about(WORKFLOW, "With max_disk: delete reads once these exist, as in counts/{run}.tsv."),
@@ -142,15 +140,18 @@ def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path])
 
 
 def batches_at_once(settings: WorkflowSettings) -> int:
-    """No more than can each have a connection and a file."""
-    return min(
-        settings.parallel_batches, settings.jobs, settings.max_conns_per_host or settings.jobs
-    )
+    """A second job takes the connections that fall idle as the first ends. Under the user's own
+    cap on files or speed, it would only take half of that."""
+    is_capped = settings.speed or settings.jobs != WorkflowSettings().jobs
+    wanted = settings.parallel_batches or (1 if is_capped else 2)
+    return min(wanted, settings.jobs, settings.max_conns_per_host or wanted)
 
 
-def share_of_one_job(settings: WorkflowSettings, runs: Sequence[Run]) -> WorkflowSettings:
-    """One job's part of -j. The running jobs share connections and speed by themselves."""
-    return replace(settings, jobs=settings.jobs // batches_at_once(settings)) if runs else settings
+def share_of_one_job(settings: WorkflowSettings) -> WorkflowSettings:
+    """Its part of the user's -j. The running jobs share connections and speed by themselves."""
+    if settings.jobs == WorkflowSettings().jobs:
+        return settings
+    return replace(settings, jobs=settings.jobs // batches_at_once(settings))
 
 
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,9 +21,16 @@ from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, roles_by_name
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.unit_queue import UnitQueue
+from adaptiseq_wf.pipeline.user_command import exec_step
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.read_files import all_reads
+from adaptiseq_wf.store import keys
 from adaptiseq_wf.system.drafts import replace_file
 
 _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaired"}
@@ -48,11 +55,25 @@ async def download(job: JobDescription, listener: Listener) -> Result:
         runs = [run for run in runs if run.batch == batch]
         if not runs:
             raise InputError(f"{manifest} has no batch {batch}")
-    settings = share_of_one_job(replace(settings, output=settings.outdir), runs)
-    result = await pipeline.download(runs, settings, listener)
+    settings = share_of_one_job(replace(settings, output=settings.outdir))
+    result = await (_download_and_use if settings.exec else pipeline.download)(
+        runs, settings, listener
+    )
     _write_log(job, "success", result.delivered)
     _write_log(job, "fail", result.failed)
     return result
+
+
+async def _download_and_use(runs: list[Run], settings: Settings, listener: Listener) -> Result:
+    async def keep(resolution: Resolution, ids: Collection[str]) -> tuple[Resolution, list[Run]]:
+        return resolution, []  # a manifest is not looked up again
+
+    async with Job(settings, listener) as job:
+        await job.open()
+        job.result.runs = [keys.with_options(run, settings) for run in runs]
+        await UnitQueue(job, Resolution(runs=job.result.runs), exec_step(settings), keep).run(())
+        await job.disk(job.folder.write_logs)
+        return await job.finish()
 
 
 def _write_log(job: JobDescription, name: str, outcomes: Iterable[Delivery | Failure]) -> None:
@@ -77,6 +98,10 @@ async def run(job: JobDescription, listener: Listener) -> Result:
         format="fastq.gz" if packed == {".gz"} else "fastq",
         threads=job.threads,
     )
+    if settings.exec and settings.max_disk:
+        raise InputError(
+            "exec with max_disk would delete the rule's outputs; use the download wrapper"
+        )
     settings = replace(settings, link=link_kind(settings.cache))
     result = await pipeline.fetch(Request((accession,)), settings, listener, described=False)
     if not result.ok:
