@@ -35,6 +35,7 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench.workflow
 	$(BIN)/python -m bench.early
 	$(BIN)/python -m bench.convert
+	$(BIN)/python -m bench.overlap
 
 develop: .venv/.has-tools .venv/oldest-snakemake
 

@@ -63,7 +63,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     format: Annotated[
         Format | None,
-        about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
+        about(WHAT, "What to deliver. Unset: sra, unless an option needs FASTQ.", content=True),
     ] = None
     gzip: Annotated[
         bool,
@@ -297,7 +297,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.fastq:
             return "fastq"
         names_reads = any(place in (self.exec or "") for place in ("{r1}", "{r2}", "{single}"))
-        return self.format or ("fastq.gz" if self.merge or names_reads else "sra")
+        needs_fastq = self.merge or self.first_reads or names_reads
+        return self.format or ("fastq.gz" if needs_fastq else "sra")
 
     def for_pipeline(self) -> Self:
         """A pipeline wants reads, so there the format is fastq.gz unless another is named."""

@@ -11,7 +11,7 @@ from adaptiseq_wf.archives.renaming import is_settled
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import is_safe_name
-from adaptiseq_wf.model.flags import Flag, as_of_now
+from adaptiseq_wf.model.flags import CUT_FLAGS, Flag, as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
@@ -21,10 +21,11 @@ from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows,
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
+from adaptiseq_wf.pipeline.release import is_used
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.run_queue import RunQueue
-from adaptiseq_wf.pipeline.selection import require_names, selected
+from adaptiseq_wf.pipeline.selection import is_selective, require_names, selected
 from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.pipeline.sync_outdir import (
     add_attributes,
@@ -33,6 +34,7 @@ from adaptiseq_wf.pipeline.sync_outdir import (
     write_tables,
 )
 from adaptiseq_wf.pipeline.unit_queue import Step, UnitQueue
+from adaptiseq_wf.pipeline.units import refusal, units
 from adaptiseq_wf.pipeline.user_command import exec_step
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
@@ -57,6 +59,7 @@ async def fetch(
     step = step or exec_step(settings)
     in_turn = bool(step or settings.disk_limit)
     async with Job(settings, listener) as job:
+        job.in_turn |= in_turn
         spare_lists(request.lists, job.root, fetching=True)
         queue = RunQueue(job, online=True, converting=True, patient=True)
         attributes = await job.disk(_known_attributes, job)
@@ -77,8 +80,8 @@ async def fetch(
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
                 tasks.create_task(job.preload("jinja2", "adaptiseq_wf.report.page"))
                 if in_turn:
-                    units = UnitQueue(job, resolution, step, partial(_look_up_again, job))
-                    await units.run({sample.name for sample in request.samples})
+                    turns = UnitQueue(job, resolution, step, partial(_look_up_again, job))
+                    await turns.run({sample.name for sample in request.samples})
             if queue.outdated:
                 resolution = await _try_again(job, resolution, queue)
             await _recheck_earlier_runs(job)
@@ -105,7 +108,8 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
             job.result.runs, job.result.metadata = found.runs, found.metadata
             await job.fail(found.failures)
-            job.result.estimate = await job.disk(estimate, job, converting=True)
+            used = await _foresee_units(job, found, reader)
+            job.result.estimate = await job.disk(estimate, job, converting=True, used=used)
         else:
             spare_lists(request.lists, job.root, fetching=False)
             found, _ = await _add(job, request, attributes)
@@ -120,6 +124,17 @@ async def resolve(request: Request, settings: Settings, listener: Listener) -> R
             await job.disk(add_attributes, job.folder, attributes)
         job.result.metadata = attributes.added_to(rows)
         return await job.finish()
+
+
+async def _foresee_units(job: Job, found: Resolution, reader: OutputDirReader) -> set[str]:
+    """For a dry run of --exec: fail what can never fit, and give the runs that it has used."""
+    settings, used = job.settings, set[str]()
+    for unit in units(found, reader, settings, "name") if settings.exec else ():
+        if is_used(reader, unit, settings.exec or ""):
+            used.update(unit.ids)
+        elif failure := refusal(unit, settings):
+            await job.fail([failure])
+    return used
 
 
 async def add_descriptions(
@@ -165,9 +180,9 @@ async def _add(
     known: dict[str, Run] = {}
     async with together() as tasks:
         # A new folder has nothing to say, so it is set up while the first look-up is under way.
-        is_used = OutputDirReader.exists_at(job.root)
+        has_record = OutputDirReader.exists_at(job.root)
         opening = tasks.create_task(job.open())
-        if is_used:
+        if has_record:
             await opening
             earlier = await job.disk(stored_resolution, job.folder)
             await job.disk(
@@ -179,7 +194,8 @@ async def _add(
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
         # Tests and names are checked against all the runs before any is fetched.
-        early = _after(opening, take) if take and not (request.where or request.samples) else None
+        is_checked = is_selective(request, settings) or request.samples
+        early = _after(opening, take) if take and not is_checked else None
         answer = await ask_archives(asking, settings, job.emit, early)
     found = resolution_of(request, answer, earlier, known, job.folder, settings)
     found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
@@ -220,7 +236,7 @@ def _delivered(
             is_released = step and (done := job.folder.done(id)) and done.released
             if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
                 found[id] = run
-    for run in earlier.excluded.runs if request.where else ():
+    for run in earlier.excluded.runs if is_selective(request, settings) else ():
         if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
             found[run.accession] = run
     return found
@@ -262,7 +278,12 @@ async def _look_up_again(
     before = {run.accession: run for run in job.result.runs}
     answer = await ask_archives(ids, job.settings, job.emit)
     changed = {
-        run.accession: replace(run, asked=old.asked, geo_samples=old.geo_samples)
+        run.accession: replace(
+            run,
+            asked=old.asked,
+            geo_samples=old.geo_samples,
+            flags=(*run.flags, *(flag for flag in old.flags if flag in CUT_FLAGS)),
+        )
         for run in answer.runs
         if (old := before.get(run.accession)) and _contents(run) != _contents(old)
     }

@@ -19,7 +19,7 @@ from adaptiseq_wf.report.units import size_text
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-_SLACK = 8192  # for each file: the rest of its last block, and its resume record
+SLACK = 12_288  # for each file: the rest of its last block, its resume record and its link
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}  # of FASTQ over its .sra
 
 
@@ -56,13 +56,17 @@ class Allowance:
         self._left -= size * self._copies
 
     def add_sra(self, size: int) -> None:
-        if size + _SLACK > self._left:
-            raise RunError(
-                Cause.NO_ROOM,
-                f"its .sra takes {size_text(size)} beside the FASTQ, "
-                f"and {size_text(self._room)} was set aside for all",
-            )
-        self._left -= size + _SLACK
+        self._take(size + SLACK, "NCBI's .sra")
+
+    def add_download(self, size: int) -> None:
+        """A file whose size only its host has told."""
+        self._take(size * self._copies, "a file")
+
+    def _take(self, size: int, what: str) -> None:
+        if size > self._left:
+            left = f"{size_text(max(0, self._left))} of {size_text(self._room)}"
+            raise RunError(Cause.NO_ROOM, f"{what} needs {size_text(size)}, and {left} is left")
+        self._left -= size
 
 
 def units(
@@ -113,19 +117,26 @@ def _unit(
     certain = least = most = text = 0
     is_known = True
     for run in runs:
-        size = run.size + _SLACK * len(run.files)
+        size = run.size + SLACK * len(run.files)
         if is_local(run.accession):  # which may be packed anew before it is merged
             certain += 2 * size * (settings.merge == "name")
             continue
         is_known &= all(file.size for file in run.files) and not _lacked_room(reader, run)
+        if run.first_reads and not run.convert:
+            certain += SLACK * len(run.files) * copies
+            largest = max((min(3 * run.wanted_of(f), 2 * f.size) for f in run.files), default=0)
+            most += largest * len(run.files) * copies  # the files get equal shares
+            continue
         if not run.convert:
             certain += size * copies
             continue
-        certain += size + 3 * _SLACK * copies
-        least += int(run.size * _LEAST_GROWTH[run.convert]) * copies
+        certain += size + 3 * SLACK * copies
+        made = 1 if run.aligned else run.share  # an aligned run is converted whole
+        made += 2 * run.share * bool(run.first_reads)  # which is then cut, into equal shares
+        least += int(run.size * _LEAST_GROWTH[run.convert] * run.share) * copies
         count = bases.get(run.accession, 0)
         is_known &= bool(count and run.spots)
-        most += largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies
+        most += int(largest_fastq(count, run.spots, gzip=run.convert != "fastq") * copies * made)
         text = max(text, text_on_disk(count, run.spots) * copies * run.aligned)
     peak = certain + max(most, 3 * least) + text
     if limit := settings.disk_limit:
