@@ -142,16 +142,13 @@ def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path])
 def batches_at_once(settings: WorkflowSettings) -> int:
     """A second job takes the connections that fall idle as the first ends. Under the user's own
     cap on files or speed, it would only take half of that."""
-    is_capped = settings.speed or settings.jobs != WorkflowSettings().jobs
-    wanted = settings.parallel_batches or (1 if is_capped else 2)
-    return min(wanted, settings.jobs, settings.max_conns_per_host or wanted)
+    wanted = settings.parallel_batches or (1 if settings.speed or settings.jobs else 2)
+    return min(wanted, settings.jobs or wanted, settings.max_conns_per_host or wanted)
 
 
 def share_of_one_job(settings: WorkflowSettings) -> WorkflowSettings:
     """Its part of the user's -j. The running jobs share connections and speed by themselves."""
-    if settings.jobs == WorkflowSettings().jobs:
-        return settings
-    return replace(settings, jobs=settings.jobs // batches_at_once(settings))
+    return replace(settings, jobs=settings.jobs and settings.jobs // batches_at_once(settings))
 
 
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:
