@@ -46,7 +46,12 @@ class Recipe:
         self.left = deque(blocks(RECIPES / f"{name}.md"))
         self.folder, self.environ = folder, environ
 
-    def save_files(self):
+    def replace(self, old, new):
+        """For what a test cannot have, such as 200 GB of reads."""
+        assert any(old in block.text for block in self.left)
+        self.left = deque(block._replace(text=block.text.replace(old, new)) for block in self.left)
+
+    def _save_files(self):
         while self.left[0].language != "sh":
             block = self.left.popleft()
             assert block.file, f"the page does not say where this goes:\n{block.text}"
@@ -55,7 +60,7 @@ class Recipe:
 
     def step(self, status=0):
         """Do what the page says, up to and including its next commands."""
-        self.save_files()
+        self._save_files()
         done = subprocess.run(
             ["bash", "-e", "-o", "pipefail", "-c", self.left.popleft().text],
             cwd=self.folder,

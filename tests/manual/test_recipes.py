@@ -143,6 +143,42 @@ def test_10x(recipe, archive, needs):
     ]
 
 
+def test_larger_than_disk(recipe, archive, needs):
+    needs("rclone")
+    runs = [add(archive, number, size=100_000) for number in range(1, 5)]
+    (recipe.folder / "list.txt").write_text("".join(f"{run.accession}\n" for run in runs))
+    recipe.replace("200GB", "700kB")  # which is less than the project's size
+    # A folder stands in for the store. tests/pipeline/test_object_store.py uses an S3 server.
+    store = recipe.folder.parent / "store"
+    recipe.environ |= {"RCLONE_CONFIG_S3_TYPE": "alias", "RCLONE_CONFIG_S3_REMOTE": str(store)}
+
+    recipe.step()
+    counts = {path.stem: int(path.read_text()) for path in recipe.folder.glob("counts/*")}
+    assert counts == {run.accession: 8 * run.spots for run in runs}
+    recipe.step()
+    assert all(holds(store / "my-bucket" / run.accession, run) for run in runs)
+    recipe.step()
+    recipe.step()
+    counted = (recipe.folder / "results/read-counts.tsv").read_text()
+    assert counted == "".join(f"{run.experiment}\t{2 * run.spots}\n" for run in runs)
+    assert list(recipe.folder.rglob("*.fastq.gz")) == []
+
+
+def test_trial_run(recipe, archive):
+    runs = [add(archive, n, size=200_000, project="PRJNA1") for n in (1, 2, 3)]
+    reads = recipe.folder / "reads"
+
+    recipe.step()
+
+    assert {path.name: sequences(path.read_bytes()) for path in reads.glob("*.gz")} == {
+        file.name: sequences(file.data)[:1000] for run in runs[:2] for file in run.files
+    }
+    assert runs[0].spots > 1000
+    assert [row["partial"] for row in rows(reads / "samplesheet.csv")] == ["true", "true"]
+    recipe.step()
+    assert holds(reads, *runs) and "partial" not in (reads / "success.log").read_text()
+
+
 def test_cluster(recipe, archive):
     recipe.step()
     (recipe.folder / "samples.csv").write_text("sample,accession\nliver,SRR0000001\n")
@@ -151,14 +187,12 @@ def test_cluster(recipe, archive):
     submit = recipe.folder / "submit"
     submit.write_text('#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n')
     submit.chmod(0o755)
-    recipe.save_files()
-    profile = recipe.folder / "slurm/config.yaml"
     generic = (
         "executor: cluster-generic\n"
         "cluster-generic-submit-cmd: ./submit {rule} {resources.slurm_partition}\n"
         "seconds-between-status-checks: 1\n"
     )
-    profile.write_text(profile.read_text().replace("executor: slurm\n", generic))
+    recipe.replace("executor: slurm\n", generic)
     recipe.environ["CI"] = "true"  # under which Snakemake asks after its jobs every second
 
     recipe.step()

@@ -43,3 +43,17 @@ def test_where_keeps_the_treated_samples(command, study, tmp_path):
 
     runs = {path.name[:10] for path in tmp_path.glob("reads/*.fastq.gz")}
     assert runs == {f"SRR000000{n}" for n in (1, 2, 3, 4)}
+
+
+def test_the_loop_over_samples_releases_them(archive, tmp_path, monkeypatch, capsys):
+    run = archive.add_run("SRR0000001", size=5000)
+    (tmp_path / "list.txt").write_text(run.accession)
+    monkeypatch.chdir(tmp_path)
+    for name, value in archive.environ.items():
+        monkeypatch.setenv(name, value)
+    (loop,) = (b.text for b in blocks(ROOT / "docs/reference/disk.md") if b.language == "python")
+
+    exec(loop, {})
+
+    assert capsys.readouterr().out == f"SRR0000001 {sum(file.size for file in run.files)}\n"
+    assert list(tmp_path.glob("reads/*.gz")) == []

@@ -38,7 +38,6 @@ def test_the_schema_takes_our_configs_and_refuses_a_wrong_one():
             jsonschema.validate({"accessions": "list.txt", **wrong}, schema)
 
 
-@pytest.mark.xfail(reason="config/README.md has no row for release_after yet")
 def test_the_workflows_own_keys_are_documented():
     page = (ROOT / "config/README.md").read_text()
     own = [one.name for one in describe(WorkflowSettings) if one.group == "Workflow"]
