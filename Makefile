@@ -12,8 +12,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: .venv/.has-package
 	$(BIN)/adaptiseq-wf demo
 
+# One worker more than there are CPUs, since many tests wait for a slow link or a retry.
 test: .venv/.has-tools .venv/oldest-snakemake
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.has-tools
 	$(BIN)/ruff check .

@@ -13,8 +13,10 @@ import time
 from pathlib import Path
 
 import pytest
+from chaos.launcher import Launcher
 
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.net import rate
 from adaptiseq_wf.testing import Archive
 from adaptiseq_wf.testing.reads import OFFLINE
 
@@ -39,8 +41,21 @@ def _dead_ends(tmp_path_factory):
         patch.setenv("no_proxy", direct)
         # Many container images set it, which doubles the time of every start of the command.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # Snakemake imports numpy, whose threads spin
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_rate_limits(monkeypatch):
+    """In this process, look-ups need not wait their turn. tests/net checks that they would."""
+    monkeypatch.setattr(rate, "WINDOW", 0)
+
+
+@pytest.fixture(scope="session")
+def launcher(_dead_ends):
+    with contextlib.closing(Launcher()) as launcher:
+        yield launcher
 
 
 @pytest.fixture
@@ -123,13 +138,19 @@ def small_disk(tmp_path):
 
 
 class Command:
-    """The installed adaptiseq-wf, pointed at a stand-in archive. In `env`, None unsets."""
+    """The installed adaptiseq-wf, pointed at a stand-in archive. In `env`, None unsets.
 
-    def __init__(self, archive, folder):
-        self.archive, self.folder = archive, folder
+    A plain call is forked by the `launcher`, if there is one, which spares it the imports.
+    """
+
+    def __init__(self, archive, folder, launcher=None):
+        self.archive, self.folder, self.launcher = archive, folder, launcher
         self.started = []
 
     def __call__(self, *args, input="", timeout=120, **options):
+        if self.launcher and not (input or options):
+            words = ["adaptiseq-wf", *map(str, args)]
+            return self.launcher.run(words, self._environ({}), self.folder, timeout)
         return self.finish(self.start(*args, stdin=subprocess.PIPE, **options), input, timeout)
 
     def finish(self, process, input=None, timeout=120):
@@ -137,11 +158,10 @@ class Command:
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def start(self, *args, env=None, cwd=None, **options):
-        environ = {**os.environ, **self.archive.environ, "ASEQ_RETRY_WAIT": "0.02", **(env or {})}
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
             [shutil.which("adaptiseq-wf"), *map(str, args)],
-            env={name: str(value) for name, value in environ.items() if value is not None},
+            env=self._environ(env or {}),
             cwd=cwd or self.folder,
             text=True,
             start_new_session=True,
@@ -150,11 +170,15 @@ class Command:
         self.started.append(process)
         return process
 
+    def _environ(self, env):
+        environ = {**os.environ, **self.archive.environ, "ASEQ_RETRY_WAIT": "0.02", **env}
+        return {name: str(value) for name, value in environ.items() if value is not None}
+
 
 @pytest.fixture
-def command(archive, tmp_path):
+def command(archive, tmp_path, launcher):
     """Runs in tmp_path: `command(*args)` to the end, `command.start(*args)` as a Popen."""
-    command = Command(archive, tmp_path)
+    command = Command(archive, tmp_path, launcher)
     yield command
     for process in command.started:
         with process, contextlib.suppress(ProcessLookupError):

@@ -14,7 +14,6 @@ from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net import rate
 
 
 @dataclass
@@ -50,11 +49,6 @@ def resolved(accessions, settings):
         return [answer async for answer in resolve(accessions, settings, events.append)]
 
     return Resolved(asyncio.run(collect()), events)
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr(rate, "WINDOW", 0)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Runs the command and Snakemake in real processes, each forked from one that has done the imports.
 
-That parent is this file run as a program. It has no threads, so forking it is safe.
+That parent is this file run as a program. It has no threads, so forking it is safe. The imports are
+most of what a short command costs, so the other tests start their commands through it too.
 """
 
 import ctypes
@@ -13,6 +14,7 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,24 +25,40 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 class Launcher:
-    """One command at a time, from the package that lies in the folder `source`."""
+    """One command at a time. Packages in the `folders` take the place of the installed ones."""
 
-    def __init__(self, source):
-        self._source, self._parents = source, {}
+    def __init__(self, *folders):
+        self._path, self._parents = os.pathsep.join(map(str, (HOOK, *folders))), {}
 
-    def start(self, command, environ, folder, log):
+    def run(self, command, environ, folder, timeout, stderr=subprocess.PIPE):
+        """As subprocess.run, with the output captured as text."""
+        with tempfile.TemporaryDirectory() as logs:
+            out, err = Path(logs, "out"), Path(logs, "err")
+            self.start(command, environ, folder, out, err if stderr == subprocess.PIPE else None)
+            status = None
+            try:
+                if (status := self.wait(timeout)) is None:
+                    raise subprocess.TimeoutExpired(command, timeout)
+            finally:
+                if status is None:
+                    self.send(signal.SIGKILL, whole_group=True)
+                    self.wait(None)
+            texts = (path.read_text() if path.exists() else None for path in (out, err))
+            return subprocess.CompletedProcess(command, status, *texts)
+
+    def start(self, command, environ, folder, log, errors=None):
         program, *arguments = command
         if program not in self._parents:
             self._parents[program] = subprocess.Popen(
                 [sys.executable, __file__, program],
-                env={**os.environ, "PYTHONPATH": f"{HOOK}:{self._source}"},
+                env={**os.environ, "PYTHONPATH": self._path},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,
                 start_new_session=True,
             )
         self._parent = self._parents[program]
-        self._pid = self._ask([arguments, environ, str(folder), str(log)])
+        self._pid = self._ask([arguments, environ, str(folder), str(log), str(errors or log)])
 
     def wait(self, seconds):
         """The exit status, negative for death by a signal, or None if it is still running."""
@@ -69,8 +87,10 @@ def serve(program):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     if program == "snakemake":
-        for name in ("jsonschema", *(f"snakemake.{name}" for name in SNAKEMAKE)):
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or importing numpy starts threads
+        for name in ("jsonschema", "pandas", *(f"snakemake.{name}" for name in SNAKEMAKE)):
             importlib.import_module(name)
+        sys.modules["snakemake.cli"].get_argument_parser()  # which finds and imports the plug-ins
     # Jobs that outlive a killed Snakemake become our children, so that we can wait for them.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
     # Before and after `main`, what Ctrl-C prints is Python's affair.
@@ -91,11 +111,11 @@ def serve(program):
         print(0, flush=True)
 
 
-def become(program, arguments, environ, folder, log):
+def become(program, arguments, environ, folder, log, errors):
     os.setpgid(0, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT, 0o666), 1)
-    os.dup2(1, 2)
+    for stream, path in ((1, log), (2, errors)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666), stream)
     os.chdir(folder)
     environ |= {"PYTHONPATH": os.environ["PYTHONPATH"], "CHAOS_LEADER": str(os.getpid())}
     os.environ.clear()

@@ -24,6 +24,11 @@ async def send(limit, clock):
     return clock.now
 
 
+@pytest.fixture
+def _no_rate_limits():
+    """Takes the place of the fixture that lifts the limits for all other tests."""
+
+
 @pytest.mark.parametrize("per_second", [3, 10, 25])
 def test_no_second_holds_more_than_the_limit(per_second):
     async def bursts():

@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net import rate
 from adaptiseq_wf.net.lookup import Exchange
 from adaptiseq_wf.net.transcript import transcript
 from adaptiseq_wf.pipeline import doctor
@@ -16,11 +15,6 @@ from adaptiseq_wf.testing import Archive
 def archive():
     with Archive(ftp=True) as archive:
         yield archive
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr(rate, "WINDOW", 0)
 
 
 def examine(archive, **given):

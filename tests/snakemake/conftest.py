@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from chaos.launcher import Launcher
 
 from adaptiseq_wf import snakefile
 
+OLDEST = Path(sys.prefix, "oldest-snakemake")
 IMPORT = """
 from adaptiseq_wf import snakefile
 
@@ -42,8 +44,8 @@ class Ran:
 class Project:
     """Runs our own Snakefile until `pipeline` gives it one that imports ours."""
 
-    def __init__(self, folder, archive):
-        self.folder, self.archive = folder, archive
+    def __init__(self, folder, archive, launchers):
+        self.folder, self.archive, self.launchers = folder, archive, launchers
         self.python, self.snakefile = sys.executable, snakefile()
         self.config, self.environ, self.started = {}, {}, []
         self.options = ["--scheduler", "greedy"]  # the default starts a solver for every step
@@ -53,19 +55,24 @@ class Project:
         self.snakefile = self.folder / "Snakefile"
         self.snakefile.write_text(head + rules)
 
-    def start(self, *args, **config):
-        """Keys of `config` stay for later calls."""
+    def _prepare(self, args, config):
+        """Snakemake's arguments and environment. Keys of `config` stay for later calls."""
         self.config |= config
         (self.folder / "config.yaml").write_text(yaml.safe_dump(self.config))
         self.archive.sent.clear()
         self.archive.requests.clear()
         (self.folder / "trace").write_text("")
-        command = [self.python, "-m", "snakemake", *args, "--snakefile", self.snakefile]
+        args = [*args, "--snakefile", self.snakefile, "--configfile", "config.yaml", "--cores", 2]
         own = {"ASEQ_RETRY_WAIT": "0.02", "XDG_CACHE_HOME": str(self.folder.parent / "xdg")}
+        environ = os.environ | self.archive.environ | own | self.environ
+        return ["snakemake", *map(str, args), *self.options], environ
+
+    def start(self, *args, **config):
+        command, environ = self._prepare(args, config)
         process = subprocess.Popen(
-            [*map(str, command), "--configfile", "config.yaml", "--cores", "2", *self.options],
+            [self.python, "-m", *command],
             cwd=self.folder,
-            env=os.environ | self.archive.environ | own | self.environ,
+            env=environ,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -75,8 +82,15 @@ class Project:
         return process
 
     def run(self, *args, status=0, traceback=False, **config):
-        process = self.start(*args, **config)
-        text = process.communicate(timeout=280)[0]
+        """Forked by a launcher, unless the test has a Python or an environment of its own."""
+        if self.python == sys.executable and self.environ in ({}, {"PYTHONPATH": str(OLDEST)}):
+            launcher = self.launchers["oldest" if self.environ else "newest"]
+            command, environ = self._prepare(args, config)
+            process = launcher.run(command, environ, self.folder, 280, subprocess.STDOUT)
+            text = process.stdout
+        else:
+            process = self.start(*args, **config)
+            text = process.communicate(timeout=280)[0]
         assert status in (None, process.returncode), text
         assert traceback or "Traceback" not in text, text
         print(text)
@@ -104,12 +118,18 @@ class Project:
         return sorted((self.folder / "trace").read_text().splitlines())
 
 
+@pytest.fixture(scope="session")
+def launchers(launcher):
+    with contextlib.closing(Launcher(OLDEST)) as oldest:
+        yield {"newest": launcher, "oldest": oldest}
+
+
 @pytest.fixture
-def projects(archive, tmp_path):
+def projects(archive, tmp_path, launchers):
     made = []
 
     def make(name):
-        made.append(Project(tmp_path / name, archive))
+        made.append(Project(tmp_path / name, archive, launchers))
         return made[-1]
 
     yield make
@@ -127,10 +147,9 @@ def project(projects):
 def each_snakemake(request, project):
     """`make test` installs the oldest Snakemake that we support beside the newest."""
     if request.param == "oldest":
-        folder = Path(sys.prefix, "oldest-snakemake")
-        if not folder.is_dir():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is not there")
-        project.environ["PYTHONPATH"] = str(folder)
+        if not OLDEST.is_dir():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{OLDEST} is not there")
+        project.environ["PYTHONPATH"] = str(OLDEST)
     return request.param
 
 
