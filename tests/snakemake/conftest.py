@@ -82,9 +82,9 @@ class Project:
         return process
 
     def run(self, *args, status=0, traceback=False, **config):
-        """Forked by a launcher, unless the test has a Python or an environment of its own."""
-        if self.python == sys.executable and self.environ in ({}, {"PYTHONPATH": str(OLDEST)}):
-            launcher = self.launchers["oldest" if self.environ else "newest"]
+        """Forked by a launcher, unless the test has a Python or packages of its own."""
+        launcher = self.launchers.get(self.environ.get("PYTHONPATH"))
+        if launcher and self.python == sys.executable:
             command, environ = self._prepare(args, config)
             process = launcher.run(command, environ, self.folder, 280, subprocess.STDOUT)
             text = process.stdout
@@ -120,8 +120,9 @@ class Project:
 
 @pytest.fixture(scope="session")
 def launchers(launcher):
+    """By the PYTHONPATH that each stands for."""
     with contextlib.closing(Launcher(OLDEST)) as oldest:
-        yield {"newest": launcher, "oldest": oldest}
+        yield {None: launcher, str(OLDEST): oldest}
 
 
 @pytest.fixture
