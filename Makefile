@@ -12,8 +12,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo: .venv/.has-package
 	$(BIN)/adaptiseq-wf demo
 
+# One worker more than there are CPUs, since many tests wait for a slow link or a retry.
 test: .venv/.has-tools .venv/oldest-snakemake
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.has-tools
 	$(BIN)/ruff check .
@@ -33,6 +34,7 @@ chaos: .venv/.has-tools
 bench: .venv/.has-tools
 	$(BIN)/python -m bench
 	$(BIN)/python -m bench.workflow
+	$(BIN)/python -m bench.early
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.both_archives
 	$(BIN)/python -m bench.overlap

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings, read_config_text
 from adaptiseq_wf.inputs.request import whole_request
+from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import Settings, about
 from adaptiseq_wf.pipeline.selection import require_names
 
@@ -45,10 +45,13 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
         bool, about(WORKFLOW, "Look every accession up again, as for a project that has grown.")
     ] = False
     parallel_batches: Annotated[
-        int,
-        Meta(ge=1, le=8),
-        about(WORKFLOW, "Download jobs at once. They divide the connections and the speed cap."),
-    ] = 1
+        Annotated[int, Meta(ge=1, le=8)] | None,
+        about(WORKFLOW, "Download jobs at once. Unset: 2, or 1 if jobs or speed is set."),
+    ] = None
+    release_after: Annotated[
+        tuple[str, ...],
+        about(WORKFLOW, "With max_disk: delete reads once these exist, as in counts/{run}.tsv."),
+    ] = ()
     network_resources: Annotated[
         tuple[str, ...],
         about(WORKFLOW, "NAME=VALUE resources that send a job to the nodes with a network."),
@@ -88,6 +91,10 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
             "or set samples to the path of your sheet"
         )
     require_names(given, given.samples or "")
+    for pattern in given.release_after:
+        check_pattern(pattern)
+    if given.release_after and not given.max_disk:
+        raise InputError("the config: release_after needs max_disk, as in max_disk: 200GB")
     if "{" in outdir or "}" in outdir:
         raise InputError(f"the config: Snakemake would take the braces in {outdir} for wildcards")
     return replace(
@@ -133,15 +140,15 @@ def place_of_unknown_key(config: Mapping[str, Any], files: Iterable[str | Path])
 
 
 def batches_at_once(settings: WorkflowSettings) -> int:
-    """No more than can each have a connection and a file."""
-    files = settings.files_at_once
-    return min(settings.parallel_batches, files, settings.max_conns_per_host or files)
+    """A second job takes the connections that fall idle as the first ends. Under the user's own
+    cap on files or speed, it would only take half of that."""
+    wanted = settings.parallel_batches or (1 if settings.speed or settings.jobs else 2)
+    return min(wanted, settings.jobs or wanted, settings.max_conns_per_host or wanted)
 
 
-def share_of_one_job(settings: WorkflowSettings, runs: Sequence[Run]) -> WorkflowSettings:
-    """One job's part of -j. The running jobs share connections and speed by themselves."""
-    share = settings.files_at_once // batches_at_once(settings)
-    return replace(settings, jobs=share) if runs else settings
+def share_of_one_job(settings: WorkflowSettings) -> WorkflowSettings:
+    """Its part of the user's -j. The running jobs share connections and speed by themselves."""
+    return replace(settings, jobs=settings.jobs and settings.jobs // batches_at_once(settings))
 
 
 def checked_values(settings: WorkflowSettings) -> dict[str, Any]:
