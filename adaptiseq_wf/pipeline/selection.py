@@ -23,6 +23,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, with_runs, without
 from adaptiseq_wf.pipeline.samplesheets import CELLRANGER
+from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _GROUPS = (NAME_COLUMN, "experiment", "sample", "secondary_sample", "study", "secondary_study")
@@ -51,8 +52,10 @@ async def selected(
         listener(Notice(f"--first-runs keeps {len(found.metadata):,} of {total:,} runs"))
     if is_selective(request, settings):
         found = with_runs(found, found.runs, earlier, reader.record.files, settings)
-    if settings.first_reads and found.local:
-        listener(Notice("--first-reads leaves your local reads whole"))
+    if settings.first_reads:
+        local = "; your local reads stay whole" * bool(found.local)
+        spots = counted(settings.first_reads, "spot")
+        listener(Notice(f"--first-reads keeps {spots} of each run, so sizes are guesses{local}"))
     _check_names(found, merging=settings.merge == "name")
     _spare_local_reads(found, reader, settings.merge)
     return found
