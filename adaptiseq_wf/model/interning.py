@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 S = TypeVar("S", bound=Struct)
-T = TypeVar("T", str, tuple[str, ...])
+T = TypeVar("T", str, bytes, tuple[str, ...])
 
 
 @lru_cache(maxsize=1 << 12)

@@ -14,7 +14,7 @@ from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.interning import compact_row
+from adaptiseq_wf.model.interning import compact_row, interned
 from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolution import Row
@@ -23,7 +23,7 @@ from adaptiseq_wf.system.drafts import replace_file
 
 # Seconds that the end of a request waits for attributes which nothing depends on.
 PATIENCE, PATIENCE_A_RUN = 10, 0.05
-_LOT = 5000  # runs asked about at once, whose whole records are in memory meanwhile
+_LOT = 2000  # runs asked about at once, whose whole records are in memory meanwhile
 _ROW = msgspec.json.Decoder(Row)
 
 
@@ -32,7 +32,7 @@ class KnownAttributes:
         """With `again`, what the folder knows is asked for once more."""
         folder = reader.root / WORK if reader.layout == "workflow" else reader.state
         self._path = folder / "attributes.json"
-        self._new: dict[str, Raw] = {}  # as JSON, which takes a fraction of a dict's memory
+        self._new: dict[str, bytes] = {}  # as JSON, which takes a fraction of a dict's memory
         self._again = again
 
     @cached_property
@@ -50,7 +50,9 @@ class KnownAttributes:
         lacking, unanswered = self.lacking(rows), dict[str, str]()
         for start in range(0, len(lacking), _LOT):
             found = await archives.attributes(lacking[start : start + _LOT], settings, listener)
-            self._new |= {run: Raw(msgspec.json.encode(row)) for run, row in found.values.items()}
+            self._new |= {
+                id: interned(msgspec.json.encode(row)) for id, row in found.values.items()
+            }
             unanswered |= found.unanswered
         return unanswered
 
@@ -59,7 +61,9 @@ class KnownAttributes:
         if self._new:
             with writing(self._path):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                replace_file(self._path, msgspec.json.encode(_read(self._path) | self._new))
+                known = _read(self._path)
+                known.update((id, Raw(text)) for id, text in self._new.items())
+                replace_file(self._path, msgspec.json.encode(known))
             self._new, self._again = {}, False
             vars(self).pop("_stored", None)
 

@@ -82,6 +82,7 @@ async def fetch(
                     queue.names.reload()  # delivered files may have been renamed
                     rest = [run for run in job.result.runs if run.accession not in queue.seen]
                     await queue.admit(rest, tasks)
+                    queue.forget_admitted()
                 rows = job.result.metadata if described and is_new else []
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
                 tasks.create_task(job.preload("jinja2", "adaptiseq_wf.report.page"))
@@ -94,7 +95,6 @@ async def fetch(
             await job.disk(_bring_up_to_date, job)
             if settings.merge and not in_turn:
                 await merge_all(job, settings.merge, resolution, queue.names)
-            queue.forget()
             await wait_briefly(asking, len(rows), job.emit)
         await job.disk(add_attributes, job.folder, attributes)
         # Read anew, since other processes may share the folder.

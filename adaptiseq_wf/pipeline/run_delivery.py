@@ -88,6 +88,7 @@ class RunDelivery:
                 flags += (Flag.QUALITIES_UNCHECKED,)
         delivery = replace(delivery, flags=flags)
         await self._job.disk(self._job.log_delivery, delivery, keys.download_key(run))
+        self._brought.difference_update(file.name for file in run.files)
         return delivery
 
     async def switch(self, run: Run, why: Flag, problem: RunError) -> Delivery:

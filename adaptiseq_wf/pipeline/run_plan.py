@@ -77,6 +77,12 @@ def plan_run(
     return RunPlan(run, output_key, made="cache" if cached else "", files=files)
 
 
+def plan_from_scratch(run: Run) -> RunPlan:
+    """The plan for a run of which nothing is on disk."""
+    files = tuple(FilePlan(file, keys.file_key(run, file)) for file in run.files)
+    return RunPlan(run, keys.output_keys(run)[-1], files=files)
+
+
 def is_cached(cache: Cache | None, key: str) -> bool:
     return cache is not None and (cache.has(key) or cache.has(keys.unchecked(key)))
 

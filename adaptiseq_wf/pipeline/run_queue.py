@@ -18,7 +18,7 @@ from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
 from adaptiseq_wf.pipeline.partial_files import remove_outdated
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
-from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_run
+from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_from_scratch, plan_run
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.record import Done, Entry, Failed, Waiting
@@ -37,7 +37,7 @@ class RunQueue:
         self.patient = patient
         self.outdated: dict[str, RunError] = {}
         self._delivery = RunDelivery(job, online=online)
-        self._queues: defaultdict[str, list[tuple[int, int, RunPlan]]] = defaultdict(list)
+        self._queues: defaultdict[str, list[tuple[int, int, RunPlan | Run]]] = defaultdict(list)
         self._workers: Counter[str] = Counter()
         self._order = count()
         self._earlier: dict[str, Failure] = {}
@@ -59,11 +59,11 @@ class RunQueue:
     def waiting(self) -> int:
         return sum(map(len, self._queues.values()))
 
-    def forget(self) -> None:
-        """Free what it knows of every run, once all have ended."""
+    def forget_admitted(self) -> None:
+        """Free what only tells runs that arrive together apart. The folder will know the rest."""
         self.seen.clear()
-        for name in ("names", "_space"):
-            vars(self).pop(name, None)
+        vars(self).pop("names", None)
+        self._space.forget_files()
 
     async def admit(self, runs: Sequence[Run], tasks: asyncio.TaskGroup) -> None:
         """Let `tasks` deliver these runs, the largest first, unless all cannot fit the disk."""
@@ -82,7 +82,8 @@ class RunQueue:
             job.emit(Notice(warning))
         for plan in self._unfinished(plans):
             source = plan.run.source
-            heapq.heappush(self._queues[source], (-plan.run.size, next(self._order), plan))
+            work = plan.run if plan == plan_from_scratch(plan.run) else plan  # which is smaller
+            heapq.heappush(self._queues[source], (-plan.run.size, next(self._order), work))
             if self._workers[source] < WINDOW:
                 self._workers[source] += 1
                 tasks.create_task(self._work(source))
@@ -178,7 +179,8 @@ class RunQueue:
     async def _work(self, source: str) -> None:
         queue = self._queues[source]
         while queue:
-            plan = heapq.heappop(queue)[2]
+            work = heapq.heappop(queue)[2]
+            plan = plan_from_scratch(work) if isinstance(work, Run) else work
             if error := await self._attempt(plan):
                 await self.fail(plan.run, error)
         self._workers[source] -= 1

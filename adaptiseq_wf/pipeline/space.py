@@ -83,6 +83,11 @@ class Space:
                 text = 2 * run.size * _GROWTH["fastq"] * run.aligned
                 self._scratch = max(self._scratch, int(text))
 
+    def forget_files(self) -> None:
+        """Runs that are added later share no file with those so far."""
+        self._fetched.clear()
+        self._copied_names.clear()
+
     def _to_merge(self, plan: RunPlan) -> int:
         run, by = plan.run, self._settings.merge
         if by is None:
