@@ -28,7 +28,7 @@ from adaptiseq_wf.model.settings import (
 )
 
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
-_ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
+ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
 
 _batch_option = click.option(
     "--batch", "batches", metavar="ID", multiple=True, help="Only this batch; repeatable."
@@ -81,7 +81,7 @@ def resolve(settings: Settings) -> int:
 
 @click.command(
     cls=SettingsCommand,
-    takes=(*_ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    takes=(*ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
     examples=[
         ("download -o reads", "Everything in reads/manifest.tsv"),
         ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of a plan"),
@@ -98,7 +98,7 @@ def download(settings: Settings, **choice: Any) -> int:
 
 @click.command(
     cls=SettingsCommand,
-    takes=(*_ON_DISK, "scratch"),
+    takes=(*ON_DISK, "scratch"),
     examples=[("convert -o reads -t 8 --scratch /tmp", "After resolve -g, and download")],
 )
 @manifest_option
@@ -114,7 +114,7 @@ def convert(settings: Settings, **choice: Any) -> int:
 
 @click.command(
     cls=SettingsCommand,
-    takes=(*_ON_DISK, "merge"),
+    takes=(*ON_DISK, "merge"),
     examples=[("merge -o reads -e sa", "One file, or pair of files, for each sample")],
 )
 @manifest_option

@@ -1,21 +1,35 @@
 """What the Nextflow modules need besides the public commands. All work on one output folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
-from adaptiseq_wf.cli import signals
-from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
+from adaptiseq_wf.cli import signals, summary
+from adaptiseq_wf.cli.choice import chosen_runs
+from adaptiseq_wf.cli.fetch import ON_DISK
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import answer_json
-from adaptiseq_wf.cli.summary import list_failures
-from adaptiseq_wf.integrations import nextflow
-from adaptiseq_wf.model.settings import ARCHIVES, Settings
+from adaptiseq_wf.cli.streams import answer_json, say
+from adaptiseq_wf.integrations.nextflow import steps
+from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
 from adaptiseq_wf.pipeline.documents import open_folder, summarise
 from adaptiseq_wf.pipeline.requests import add_descriptions
+from adaptiseq_wf.system.drafts import write_dated
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DOWNLOADING = (*ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES)
+_feed_option = click.option(
+    "--feed",
+    type=click.Path(path_type=Path),
+    default="feed",
+    help="The folder that gets a table whenever runs have arrived.",
+)
 
 
 @click.group("nextflow")
@@ -38,7 +52,7 @@ def command() -> None:
 def resolve(settings: Settings, resume: bool, start: Path) -> None:
     """Resolve a request, and make the folder's tables and logs cover it alone."""
     with progress(settings.quiet) as listener:
-        signals.run(nextflow.resolve(settings, listener, resume=resume, start=start))
+        signals.run(steps.resolve(settings, listener, resume=resume, start=start))
 
 
 @command.command(
@@ -57,17 +71,89 @@ def describe(settings: Settings, resume: bool) -> None:
 @command.command(
     cls=SettingsCommand,
     takes=("output",),
-    examples=[("nextflow reads -o results --batch b0001", "What a download has delivered")],
+    examples=[("nextflow plan -o results", "After resolve")],
 )
-@manifest_option
-@click.option("--batch", "batches", multiple=True, help="Only this batch.")
+@click.option("--pipeline", type=_FILE, help="A description of a pipeline that releases reads.")
+def plan(settings: Settings, pipeline: Path | None) -> None:
+    """Print, as JSON, the download tasks and the reads that need none."""
+    with progress(settings.quiet) as listener:
+        answer_json(steps.plan(settings, listener, pipeline))
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=_DOWNLOADING,
+    examples=[("nextflow download -o results --batch b0001 --feed feed", "One batch")],
+)
+@click.option("--batch", "batches", multiple=True, help="Only this batch; repeatable.")
+@_feed_option
+def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
+    """Download runs, and write reads.json and result.json."""
+    runs = chosen_runs(Path(settings.output), None, batches)
+    _task(lambda listener: steps.download(runs, settings, listener, feed), settings)
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=(*_DOWNLOADING, "scratch", "max_disk"),
+    examples=[("nextflow deliver -o results --unit SRR7706354", "A run that has been given room")],
+)
+@click.option("--unit", "units", multiple=True, help="Only this run or group; repeatable.")
+@click.option("--stop", is_flag=True, help="Only log that there is no room for the rest.")
+@_feed_option
+def deliver(settings: Settings, units: Sequence[str], stop: bool, feed: Path) -> None:
+    """Download, convert and merge within max_disk, and write reads.json and result.json."""
+    if stop:
+        _task(lambda listener: steps.stop(settings, listener), settings)
+    elif units:
+        _task(lambda listener: steps.deliver(units, settings, listener), settings)
+    else:
+        _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=(*ON_DISK, "merge"),
+    examples=[("nextflow merge -o results -e ex --group SRX4563689", "A group that is whole")],
+)
+@click.option("--group", default="", help="Only this group.")
+def merge(settings: Settings, group: str) -> None:
+    """Merge groups, and write reads.json and result.json."""
+    _task(lambda listener: steps.merge(group, settings, listener), settings)
+
+
+def _task(
+    work: Callable[[Listener], Coroutine[Any, Any, tuple[Result, Table]]], settings: Settings
+) -> None:
+    with progress(settings.quiet) as listener:
+        result, table = signals.run(work(listener))
+    write_dated(Path("result.json"), msgspec.json.encode(result))
+    write_dated(Path("reads.json"), msgspec.json.encode(table))
+    summary.show_result(result)
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=("output",),
+    examples=[("nextflow reads -o results --run SRR7706354", "After its conversion")],
+)
 @click.option("--run", "accessions", multiple=True, help="Only this run.")
-@click.option("--merged", is_flag=True, help="List merge groups in place of runs.")
-@click.option("--local", is_flag=True, help="List the user's own reads in place of runs.")
-def reads(settings: Settings, merged: bool, local: bool, **choice: Any) -> None:
-    """Print, as JSON, the reads that are ready and the runs that wait for conversion."""
-    runs = [] if local else chosen_runs(Path(settings.output).absolute(), **choice)
-    answer_json(nextflow.reads(runs, settings, merged=merged, local=local or merged))
+def reads(settings: Settings, accessions: Sequence[str]) -> None:
+    """Print, as JSON, the reads that are ready and what can now be converted or merged."""
+    answer_json(Tables(settings).of(chosen_runs(Path(settings.output), None, (), accessions)))
+
+
+@command.command(
+    cls=SettingsCommand,
+    takes=("output",),
+    examples=[("nextflow release -o results --unit SRR7706354 --results list.txt", "After use")],
+)
+@click.option("--unit", "units", multiple=True, help="A run or group; repeatable.")
+@click.option("--results", type=_FILE, required=True, help="What was made of it, one a line.")
+def release(settings: Settings, units: Sequence[str], results: Path) -> None:
+    """Delete reads that have been used, and print as JSON that they take no room."""
+    with progress(settings.quiet) as listener:
+        answer_json(steps.release(units, results, settings, listener))
 
 
 @command.command(
@@ -76,16 +162,21 @@ def reads(settings: Settings, merged: bool, local: bool, **choice: Any) -> None:
     examples=[("nextflow report -o results --download b0001.json", "After the last job")],
 )
 @click.option(
-    "--download",
-    "downloads",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    multiple=True,
-    help="What `download --json` printed; repeatable.",
+    "--download", "downloads", type=_FILE, multiple=True, help="A task's result.json; repeatable."
 )
-def report(settings: Settings, downloads: Sequence[Path]) -> int:
+@click.option("--stand-ins", is_flag=True, help="Fail if a task was given released reads.")
+@click.option("--stopped", is_flag=True, help="Fail, since there was no room for some reads.")
+@click.option("--verdict", type=click.Path(path_type=Path), help="Write the last lines here too.")
+def report(
+    settings: Settings, downloads: Sequence[Path], verdict: Path | None, **flags: bool
+) -> int:
     """Write report.html, and fail if anything asked for was not delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
-        result = summarise(open_folder(Path(settings.output), listener), runs, downloads)
-    list_failures(result.failed)
-    return 0 if result.ok or settings.allow_failures else 1
+        folder = open_folder(Path(settings.output).absolute(), listener)
+        result = summarise(folder, runs, downloads)
+    ok, lines = steps.verdict(result, folder, settings, **flags)
+    say(*lines)
+    if verdict and lines:
+        write_dated(verdict, "\n".join(lines).encode())
+    return 0 if ok else 1

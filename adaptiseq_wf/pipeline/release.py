@@ -34,6 +34,13 @@ def is_used(reader: OutputDirReader, unit: Unit, used_by: str) -> bool:
     )
 
 
+def is_in_place(reader: OutputDirReader, unit: Unit) -> bool:
+    merges = map(reader.done, unit.groups)
+    return all(map(reader.holds, unit.fetched)) and all(
+        line and reader.is_whole(line.outcome) for line in merges
+    )
+
+
 def use_entries(unit: Unit, used_by: str) -> list[Entry]:
     """What the record is to say once `used_by` has finished; with "", that nothing has."""
     key = used_by and _use_key(unit, used_by)

@@ -22,7 +22,7 @@ from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.report.units import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
-_USABLE = 0.95  # of the free space, as the tables and logs grow too
+USABLE = 0.95  # of the free space, as the tables and logs grow too
 
 
 class Step(Struct, frozen=True):
@@ -100,7 +100,7 @@ class UnitQueue:
             space.check()
             for warning in space.warnings():
                 job.emit(Notice(warning))
-        if (usable := int(_USABLE * space.least_free) + sum(self._taken.values())) < self._limit:
+        if (usable := int(USABLE * space.least_free) + sum(self._taken.values())) < self._limit:
             job.emit(
                 Notice(f"the disk has room for only {size_text(usable)}, so that is the limit")
             )
@@ -213,8 +213,4 @@ class UnitQueue:
         return bool(key) and release.is_used(self._job.folder, unit, key)
 
     def _is_in_place(self, unit: Unit) -> bool:
-        folder = self._job.folder
-        merges = map(folder.done, unit.groups)
-        return all(map(folder.holds, unit.fetched)) and all(
-            line and folder.is_whole(line.outcome) for line in merges
-        )
+        return release.is_in_place(self._job.folder, unit)

@@ -56,7 +56,7 @@ def test_with_merging_only_whole_groups_are_ready(command, archive):
     command("download", "-o", "out")
     command("merge", "-o", "out", "-e", "ex")
 
-    listed = command("nextflow", "reads", "-o", "out", "--merged", env={"ASEQ_MERGE": "ex"})
+    listed = command("nextflow", "reads", "-o", "out", env={"ASEQ_MERGE": "ex"})
 
     reads = [
         Path(path).name for item in json.loads(listed.stdout)["ready"] for path in item["reads"]

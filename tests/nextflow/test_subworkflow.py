@@ -51,6 +51,7 @@ def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
     assert failed.keys() == {CORRUPT, UNKNOWN}
     assert failed[CORRUPT].startswith("arrived damaged")
     assert f"{UNKNOWN}: not found" in first.output
+    assert f"{CORRUPT}, {UNKNOWN}. Run again with -resume" in first.output.splitlines()[-1]
     assert CORRUPT in (results / "report.html").read_text()
     with (results / "samplesheet.csv").open() as sheet:
         assert [row["run_accession"] for row in csv.DictReader(sheet)] == good
@@ -127,31 +128,28 @@ def test_converted_runs_and_a_resume_with_nothing_to_do(importer, archive, needs
 
 
 def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tmp_path):
-    outcome = importer([UNKNOWN], fail_on_ignore=False)
+    outcome = importer([UNKNOWN], fail_on_ignore=False, ascp="bin/ascp")
 
     assert outcome.status == 1
+    [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
+    assert yaml.safe_load(config) == {"ascp": f"{tmp_path}/bin/ascp"}
     assert outcome.tasks("ADAPTISEQ_REPORT", "FAILED") == ["-"]
+    assert outcome.output.splitlines()[-1].startswith(f"Not delivered (1): {UNKNOWN}.")
     assert logged(tmp_path / "results/fail.log").keys() == {UNKNOWN}
 
 
 def test_stubs_feed_the_next_steps_and_touch_neither_archive_nor_folder(
     importer, archive, tmp_path
 ):
-    outcome = importer([PAIRED, SINGLE], "-stub-run")
+    outcome = importer([PAIRED, SINGLE], "-stub-run", ascp="ascp4", aspera_key="keys/mine")
 
     assert outcome.status == 0
+    [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
+    assert yaml.safe_load(config) == {"ascp": "ascp4", "aspera_key": f"{tmp_path}/keys/mine"}
     assert outcome.tasks("COUNT") == [PAIRED, SINGLE]
     assert len(outcome.emitted["tables"]) == 5
     assert not archive.requests
     assert not (tmp_path / "results").exists()
-
-
-@pytest.mark.parametrize(("given", "meant"), [("bin/ascp", "{}/bin/ascp"), ("ascp4", "ascp4")])
-def test_tasks_find_ascp_by_a_relative_path_or_on_path(importer, tmp_path, given, meant):
-    assert importer([SINGLE], "-stub-run", ascp=given).status == 0
-
-    [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
-    assert yaml.safe_load(config) == {"ascp": meant.format(tmp_path)}
 
 
 def test_one_condition_of_a_series_and_two_local_samples(importer, study, needs, tmp_path):

@@ -4,10 +4,13 @@
 include { ADAPTISEQ_RESOLVE     } from '../../modules/adaptiseq/resolve/main'
 include { ADAPTISEQ_DESCRIBE    } from '../../modules/adaptiseq/describe/main'
 include { ADAPTISEQ_DOWNLOAD    } from '../../modules/adaptiseq/download/main'
+include { ADAPTISEQ_DELIVER     } from '../../modules/adaptiseq/deliver/main'
 include { ADAPTISEQ_CONVERT     } from '../../modules/adaptiseq/convert/main'
 include { ADAPTISEQ_MERGE       } from '../../modules/adaptiseq/merge/main'
 include { ADAPTISEQ_SAMPLESHEET } from '../../modules/adaptiseq/samplesheet/main'
 include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
+include { admitted ; afterReleases ; pipelineText } from './room'
+include { fedTables ; readTable } from './tables'
 
 workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     take:
@@ -17,6 +20,8 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
 
     main:
     folder = stageable(absolute(outdir))
+    def feed = workflow.workDir.resolve("tmp/adaptiseq-${UUID.randomUUID()}")
+    def state = new java.util.concurrent.ConcurrentHashMap()
     ch_config = channel.of(configText(settings)).collectFile(name: 'settings.yaml').first()
 
     ch_given = ch_accessions.branch { given ->
@@ -29,47 +34,77 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
         .mix(ch_given.list.map { list -> stageable(list) })
         .toList()
 
-    ADAPTISEQ_RESOLVE(ch_lists, folder, ch_config)
+    ch_pipeline = ch_accessions.toList()
+        .map { given -> [given: given] }
+        .combine(channel.topic('adaptiseq_release_steps').first())
+        .map { request, _releases -> pipelineText(request.given, settings) }
+        .collectFile(name: 'pipeline.json')
+        .toList()
+
+    ADAPTISEQ_RESOLVE(ch_lists, folder, ch_config, ch_pipeline)
     manifest = lasting(ADAPTISEQ_RESOLVE.out.manifest)
+    ch_plan = ADAPTISEQ_RESOLVE.out.plan.map { plan -> readTable(plan) }
 
     ADAPTISEQ_DESCRIBE(manifest, folder, ch_config)
     metadata = lasting(ADAPTISEQ_DESCRIBE.out.metadata)
 
-    ch_batches = manifest
-        .splitCsv(header: true, sep: '\t')
-        .map { row -> [id: row.batch] }
-        .unique()
-    ADAPTISEQ_DOWNLOAD(ch_batches.combine(manifest), folder, ch_config)
+    ch_batches = ch_plan.flatMap { plan -> plan.batches.findAll { batch -> batch.batches } }
+    ADAPTISEQ_DOWNLOAD(ch_batches.combine(manifest), folder, ch_config, feed.toString())
 
-    ch_to_convert = ADAPTISEQ_DOWNLOAD.out.reads
-        .flatMap { _meta, table -> readJson(table).to_convert }
-        .map { run -> [id: run] }
+    // Topics are the one way back upstream.
+    ch_held = channel.topic('adaptiseq_deliveries')
+        .mix(channel.topic('adaptiseq_releases'))
+        .filter { from, _table -> from == folder }
+        .map { _from, table -> readTable(table) }
+    ch_room_ticks = channel.interval('1s') { tick -> state.admitted ? channel.STOP : tick }
+    ADAPTISEQ_DELIVER(admitted(ch_plan, ch_held, ch_room_ticks, state), folder, ch_config, feed.toString())
+
+    ch_outputs = ADAPTISEQ_DOWNLOAD.out.reads.mix(ADAPTISEQ_DELIVER.out.reads).map { _meta, table -> readTable(table) }
+    ch_outputs.count().subscribe { _count -> state.fetched = true }
+    ch_feed_ticks = channel.interval('200ms') { tick -> state.fetched ? channel.STOP : tick }
+    ch_fetched = ch_outputs.mix(fedTables(feed, ch_feed_ticks))
+
+    ch_to_convert = ch_fetched.flatMap { table -> table.to_convert }.unique().map { run -> [id: run] }
     ADAPTISEQ_CONVERT(ch_to_convert.combine(manifest), folder, ch_config)
 
-    ch_tables = ADAPTISEQ_DOWNLOAD.out.reads
-        .mix(ADAPTISEQ_CONVERT.out.reads)
-        .map { _meta, table -> table }
-        .mix(ADAPTISEQ_RESOLVE.out.reads)
+    ch_tables = ch_fetched.mix(ch_plan, ADAPTISEQ_CONVERT.out.reads.map { _meta, table -> readTable(table) })
     if (settings.merge) {
-        ADAPTISEQ_MERGE(after(ch_tables, manifest), folder, ch_config)
-        ch_tables = ADAPTISEQ_MERGE.out.reads
+        // Each group as soon as it is whole, and then the rest. Under max_disk, ADAPTISEQ_DELIVER merges.
+        ch_groups = ch_tables.flatMap { table -> table.to_merge }
+            .unique()
+            .concat(channel.of(''))
+            .combine(ch_plan)
+            .filter { _group, plan -> !plan.limited }
+            .map { group, _plan -> group }
+        ADAPTISEQ_MERGE(ch_groups, folder, ch_config)
+        ch_tables = ch_tables.mix(ADAPTISEQ_MERGE.out.reads.map { table -> readTable(table) })
     }
+    ch_items = ch_tables.flatMap { table -> table.ready }.unique { item -> [item.meta.id, item.meta.run] }
 
     ADAPTISEQ_SAMPLESHEET(after(ch_tables, manifest), folder, ch_config, settings.samplesheet_for ?: '')
     samplesheet = lasting(ADAPTISEQ_SAMPLESHEET.out.samplesheet)
     success_log = lasting(ADAPTISEQ_SAMPLESHEET.out.success_log)
     fail_log = lasting(ADAPTISEQ_SAMPLESHEET.out.fail_log)
-    fail_log.subscribe { failures -> warnOfFailures(failures) }
 
-    ch_results = ADAPTISEQ_DOWNLOAD.out.result.map { _meta, result -> result }.toList()
-    ADAPTISEQ_REPORT(after(metadata, fail_log), ch_results, folder, ch_config)
+    ch_last_ticks = channel.interval('200ms') { tick -> state.reported ? channel.STOP : tick }
+    ch_last = afterReleases(after(metadata, fail_log), ch_last_ticks, state)
+    ch_last.subscribe { _log -> state.reported = true }
+    ch_flags = ch_last.map { _log -> (state.stand_ins ? ['--stand-ins'] : []) + (state.stopped ? ['--stopped'] : []) }
+    ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
+    ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_flags, feed.resolve('verdict.txt').toString())
 
-    reads = delivered(ch_tables, 'reads')
-    unpaired = delivered(ch_tables, 'unpaired')
-    other = delivered(ch_tables, 'other')
+    ch_plan.subscribe { plan ->
+        state.stand_ins = plan.stand_ins
+        plan.warnings.each { warning -> log.warn(warning) }
+    }
+    sayLast(feed, state)
+
+    reads = delivered(ch_items, 'reads')
+    unpaired = delivered(ch_items, 'unpaired')
+    other = delivered(ch_items, 'other')
     if (!(settings.format in ['sra', 'submitted'])) {
-        ch_tables
-            .flatMap { table -> readJson(table).ready.findAll { item -> !item.reads } }
+        ch_items
+            .filter { item -> !item.reads }
             .subscribe { item -> log.warn("${item.meta.id} is not one FASTQ file or a pair, so its files go to `other`, not to `reads`") }
     }
 
@@ -122,27 +157,29 @@ def text(value) {
     return value instanceof Collection ? value.collect { one -> one.toString() } : value.toString()
 }
 
-def readJson(table) {
-    return new groovy.json.JsonSlurperClassic().parseText(table.text)
-}
-
 // The value of ch_value, once ch_first has ended.
 def after(ch_first, ch_value) {
     return ch_first.count().combine(ch_value).map { _count, value -> value }.first()
 }
 
-def delivered(ch_tables, kind) {
-    return ch_tables.flatMap { table ->
-        readJson(table).ready
-            .findAll { item -> item[kind] }
-            .collect { item -> [item.meta, item[kind].collect { name -> table.resolveSibling(name) }] }
-    }
+def delivered(ch_items, kind) {
+    return ch_items.filter { item -> item[kind] }.map { item -> [item.meta, item[kind]] }
 }
 
-def warnOfFailures(fail_log) {
-    def lines = fail_log.readLines()
-    if (lines) {
-        def first = lines.take(10).collect { line -> '  ' + line.tokenize('\t').drop(1).join(': ') }
-        log.warn((["${lines.size()} not delivered; -resume tries again. See ${fail_log}"] + first).join('\n'))
+// After Nextflow's own messages, where the eye is.
+def sayLast(feed, state) {
+    def run = workflow
+    run.onComplete {
+        def verdict = feed.resolve('verdict.txt')
+        def stand_ins = (state.stand_ins ?: []).collect { path -> file(path, glob: false) }
+        if (verdict.exists()) {
+            log.info("\nadaptiseq-wf:\n${verdict.text}")
+        }
+        else if (stand_ins.any { one -> run.errorReport?.contains(one.name) }) {
+            log.info('\nadaptiseq-wf: the task that failed needs reads that were released. Run again with -resume, which fetches them.')
+        }
+        // A program that copies the folder would fill their holes.
+        stand_ins.each { one -> one.delete() }
+        feed.deleteDir()
     }
 }

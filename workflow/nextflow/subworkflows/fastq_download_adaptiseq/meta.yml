@@ -11,6 +11,7 @@ components:
   - adaptiseq/resolve
   - adaptiseq/describe
   - adaptiseq/download
+  - adaptiseq/deliver
   - adaptiseq/convert
   - adaptiseq/merge
   - adaptiseq/samplesheet
@@ -55,3 +56,5 @@ output:
       type: file
       description: What was not delivered, and why
       pattern: fail.log
+authors:
+  - The adaptiseq-wf developers

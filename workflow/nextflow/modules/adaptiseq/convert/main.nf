@@ -22,14 +22,14 @@ process ADAPTISEQ_CONVERT {
 
     script:
     def args = task.ext.args ?: ''
-    def run = "--manifest ${quote(manifest)} --run ${quote(meta.id)} --output ${quote(outdir)} --config ${quote(config)}"
+    def run = "--run ${quote(meta.id)} --output ${quote(outdir)} --config ${quote(config)}"
     """
-    adaptiseq-wf convert ${run} --threads ${task.cpus} --allow-failures ${args}
+    adaptiseq-wf convert --manifest ${quote(manifest)} ${run} --threads ${task.cpus} --allow-failures ${args}
     adaptiseq-wf nextflow reads ${run} > reads.json
     """
 
     stub:
     """
-    echo '{"ready": [], "to_convert": []}' > reads.json
+    echo '{}' > reads.json
     """
 }

@@ -9,6 +9,13 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
+  - sra-tools:
+      description: NCBI's programs for .sra files
+      homepage: https://github.com/ncbi/sra-tools
+      licence:
+        - Public Domain
 input:
   - - meta:
         type: map
@@ -33,16 +40,6 @@ output:
           type: file
           description: The files that are ready, and the runs that wait for conversion
           pattern: reads.json
-  versions_sratools:
-    - - ${task.process}:
-          type: string
-          description: The process
-      - sra-tools:
-          type: string
-          description: The tool
-      - version:
-          type: eval
-          description: Its version
   versions_adaptiseq:
     - - ${task.process}:
           type: string
@@ -53,3 +50,15 @@ output:
       - version:
           type: eval
           description: Its version
+  versions_sratools:
+    - - ${task.process}:
+          type: string
+          description: The process
+      - sra-tools:
+          type: string
+          description: The tool
+      - version:
+          type: eval
+          description: Its version
+authors:
+  - The adaptiseq-wf developers

@@ -9,6 +9,8 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
 input:
   - manifest:
       type: file
@@ -36,3 +38,5 @@ output:
       - version:
           type: eval
           description: Its version
+authors:
+  - The adaptiseq-wf developers

@@ -1,10 +1,10 @@
-include { quote } from '../shell'
+include { quote ; repeated } from '../shell'
 
 process ADAPTISEQ_DOWNLOAD {
     tag "${meta.id}"
     label 'process_low'
     label 'adaptiseq_network'
-    // One job fills a host's whole budget of connections, so a second would exceed it.
+    // One task fills a host's budget of connections, and hands each run on as it arrives.
     maxForks 1
     // The task succeeds even if runs fail, so it must run again. It skips what is in place.
     cache false
@@ -13,6 +13,7 @@ process ADAPTISEQ_DOWNLOAD {
     tuple val(meta), path(manifest)
     val outdir
     path config
+    val feed
 
     output:
     tuple val(meta), path('reads.json'), emit: reads
@@ -24,10 +25,13 @@ process ADAPTISEQ_DOWNLOAD {
 
     script:
     def args = task.ext.args ?: ''
-    def batch = "--manifest ${quote(manifest)} --batch ${quote(meta.id)} --output ${quote(outdir)} --config ${quote(config)}"
     """
-    adaptiseq-wf download ${batch} --allow-failures --json ${args} > result.json
-    adaptiseq-wf nextflow reads ${batch} > reads.json
+    adaptiseq-wf nextflow download \\
+        ${repeated('--batch', meta.batches)} \\
+        --output ${quote(outdir)} \\
+        --config ${quote(config)} \\
+        --feed ${quote(feed)} \\
+        ${args}
     """
 
     stub:
@@ -37,7 +41,7 @@ process ADAPTISEQ_DOWNLOAD {
         echo -n | gzip | tee "\${run}_1.fastq.gz" > "\${run}_2.fastq.gz"
         ready+='{"meta": {"id": "'\$run'", "single_end": false}, "reads": ["'\$run'_1.fastq.gz", "'\$run'_2.fastq.gz"]},'
     done
-    echo '{"ready": ['"\${ready%,}"'], "to_convert": []}' > reads.json
+    echo '{"ready": ['"\${ready%,}"']}' > reads.json
     touch result.json
     """
 }

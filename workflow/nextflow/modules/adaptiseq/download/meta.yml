@@ -1,5 +1,5 @@
 name: adaptiseq_download
-description: Download and verify a batch of runs; a failed run does not fail the task
+description: Download and verify batches of runs; a failed run does not fail the task
 keywords:
   - download
   - fastq
@@ -9,10 +9,12 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
 input:
   - - meta:
         type: map
-        description: The batch, as in [ id:'b0001' ]
+        description: The batches, as in [ id:'b0001', batches:['b0001'] ]
     - manifest:
         type: file
         description: The manifest that ADAPTISEQ_RESOLVE wrote
@@ -24,11 +26,14 @@ input:
       type: file
       description: Settings of adaptiseq-wf, the same for every step
       pattern: '*.{json,yaml}'
+  - feed:
+      type: string
+      description: A shared folder, which gets a table whenever runs have arrived
 output:
   reads:
     - - meta:
           type: map
-          description: The batch, as in [ id:'b0001' ]
+          description: The batches, as in [ id:'b0001', batches:['b0001'] ]
       - reads.json:
           type: file
           description: The files that are ready, and the runs that wait for conversion
@@ -36,7 +41,7 @@ output:
   result:
     - - meta:
           type: map
-          description: The batch, as in [ id:'b0001' ]
+          description: The batches, as in [ id:'b0001', batches:['b0001'] ]
       - result.json:
           type: file
           description: What the download came to, for the report
@@ -51,3 +56,5 @@ output:
       - version:
           type: eval
           description: Its version
+authors:
+  - The adaptiseq-wf developers

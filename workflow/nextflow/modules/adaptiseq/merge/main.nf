@@ -1,12 +1,13 @@
 include { quote } from '../shell'
 
 process ADAPTISEQ_MERGE {
+    tag "${group ?: 'the rest'}"
     label 'process_low'
     // A group that lacked a run last time may be whole now. Groups in place are skipped.
     cache false
 
     input:
-    path manifest
+    val group
     val outdir
     path config
 
@@ -19,10 +20,12 @@ process ADAPTISEQ_MERGE {
 
     script:
     def args = task.ext.args ?: ''
-    def runs = "--manifest ${quote(manifest)} --output ${quote(outdir)} --config ${quote(config)}"
     """
-    adaptiseq-wf merge ${runs} --allow-failures ${args}
-    adaptiseq-wf nextflow reads ${runs} --merged > reads.json
+    adaptiseq-wf nextflow merge \\
+        --group ${quote(group)} \\
+        --output ${quote(outdir)} \\
+        --config ${quote(config)} \\
+        ${args}
     """
 
     stub:

@@ -9,11 +9,12 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
 input:
-  - manifest:
-      type: file
-      description: The manifest that ADAPTISEQ_RESOLVE wrote
-      pattern: manifest.tsv
+  - group:
+      type: string
+      description: The group to merge, or an empty string for all that are left
   - outdir:
       type: string
       description: Absolute path of the output folder, which all nodes share
@@ -37,3 +38,5 @@ output:
       - version:
           type: eval
           description: Its version
+authors:
+  - The adaptiseq-wf developers

@@ -11,6 +11,8 @@ process ADAPTISEQ_REPORT {
     path results, stageAs: 'downloads/?/*'
     val outdir
     path config
+    val flags
+    val verdict
 
     output:
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
@@ -25,6 +27,8 @@ process ADAPTISEQ_REPORT {
         ${repeated('--download', results)} \\
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\
+        --verdict ${quote(verdict)} \\
+        ${flags.join(' ')} \\
         ${args}
     """
 

@@ -9,6 +9,8 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
 input:
   - fail_log:
       type: file
@@ -25,6 +27,12 @@ input:
       type: file
       description: Settings of adaptiseq-wf, the same for every step
       pattern: '*.{json,yaml}'
+  - flags:
+      type: list
+      description: --stand-ins if released reads were emitted, and --stopped if room ran out
+  - verdict:
+      type: string
+      description: The path that gets the last lines of a run that had failures
 output:
   versions_adaptiseq:
     - - ${task.process}:
@@ -36,3 +44,5 @@ output:
       - version:
           type: eval
           description: Its version
+authors:
+  - The adaptiseq-wf developers

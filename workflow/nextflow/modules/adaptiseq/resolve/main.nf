@@ -10,11 +10,13 @@ process ADAPTISEQ_RESOLVE {
     path lists, stageAs: 'lists/?/*'
     val outdir
     path config
+    path pipeline
 
     output:
     path 'manifest.tsv', emit: manifest
     path 'metadata.tsv', emit: metadata
-    path 'reads.json', emit: reads
+    path 'plan.json', emit: plan
+    tuple val(outdir), path('plan.json'), path(config), topic: adaptiseq_plans, emit: for_release
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -31,7 +33,12 @@ process ADAPTISEQ_RESOLVE {
         ${workflow.resume ? '--resume' : ''} \\
         ${args}
 
-    adaptiseq-wf nextflow reads --local --output ${quote(outdir)} > reads.json
+    adaptiseq-wf nextflow plan \\
+        ${repeated('--pipeline', pipeline)} \\
+        --output ${quote(outdir)} \\
+        --config ${quote(config)} \\
+        > plan.json
+
     ln -s ${quote(outdir)}/{manifest,metadata}.tsv .
     """
 
@@ -40,6 +47,6 @@ process ADAPTISEQ_RESOLVE {
     printf 'run\\tbatch\\n' > manifest.tsv
     (grep -shoE '[A-Z]{3,}[0-9]+' lists/*/* || true) | sort -u | awk '{ print \$0 "\\tb0001" }' >> manifest.tsv
     touch metadata.tsv
-    echo '{"ready": [], "to_convert": []}' > reads.json
+    echo '{"batches": [{"id": "b0001", "batches": ["b0001"]}]}' > plan.json
     """
 }

@@ -9,6 +9,8 @@ tools:
       description: Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA
       licence:
         - MIT
+      doi: ''
+      identifier: ''
 input:
   - lists:
       type: file
@@ -20,6 +22,10 @@ input:
       type: file
       description: Settings of adaptiseq-wf, the same for every step
       pattern: '*.{json,yaml}'
+  - pipeline:
+      type: file
+      description: A description of the pipeline, if it has a release step
+      pattern: pipeline.json
 output:
   manifest:
     - manifest.tsv:
@@ -31,11 +37,23 @@ output:
         type: file
         description: A row for each run
         pattern: metadata.tsv
-  reads:
-    - reads.json:
+  plan:
+    - plan.json:
         type: file
-        description: The local reads that the sheet of samples names
-        pattern: reads.json
+        description: The download tasks, and the reads that need none
+        pattern: plan.json
+  for_release:
+    - - outdir:
+          type: string
+          description: Absolute path of the output folder, which all nodes share
+      - plan.json:
+          type: file
+          description: The download tasks, and the reads that need none
+          pattern: plan.json
+      - config:
+          type: file
+          description: Settings of adaptiseq-wf, the same for every step
+          pattern: '*.{json,yaml}'
   versions_adaptiseq:
     - - ${task.process}:
           type: string
@@ -46,3 +64,5 @@ output:
       - version:
           type: eval
           description: Its version
+authors:
+  - The adaptiseq-wf developers

@@ -1,0 +1,170 @@
+"""The download tasks of a pipeline's run and, where reads are released, the room for each."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives.batches import batch_bytes
+from adaptiseq_wf.integrations.nextflow.fingerprint import Fingerprint, Pipeline
+from adaptiseq_wf.integrations.nextflow.stand_ins import StandIns
+from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.settings import MB, Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline import release
+from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.unit_queue import USABLE
+from adaptiseq_wf.pipeline.units import Unit, refusal, units
+from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.record import Waiting
+
+_BATCHES_AT_ONCE = 4  # within the limit, so that some arrive while others are in use
+
+
+class Batch(Struct, frozen=True):
+    id: str
+    batches: list[str] = []  # of the manifest, to download
+    units: dict[str, int] = {}  # or these to deliver, each with the room to reserve; or else all
+
+
+class Plan(Struct, kw_only=True):
+    ready: list[Item]
+    held: dict[str, int] = {}  # bytes that units have on disk already
+    batches: list[Batch] = []
+    limited: bool = True  # by max_disk
+    limit: int = 0  # 0 unless reads are released
+    stand_ins: list[str] = []
+    unit_of: dict[str, str] = {}  # by each `meta.id` or run that can stand for one
+    warnings: list[str] = []
+
+
+def units_of(tables: Tables, settings: Settings) -> list[Unit]:
+    """Those that take room. The user's own reads do only if they are merged."""
+    found = units(tables.resolution, tables.reader, settings, settings.merge or "run")
+    return [unit for unit in found if unit.ids]
+
+
+def keeping(settings: Settings) -> Plan:
+    """All reads stay. A task hands each run on as it arrives, so it can take several batches."""
+    tables = Tables(settings)
+    runs = tables.resolution.runs
+    if settings.disk_limit:
+        return Plan(ready=tables.local(), batches=[Batch("all")])  # one task keeps the count
+    batches = defaultdict[str, list[Run]](list)
+    for run in sorted(runs, key=lambda run: (len(run.batch), run.batch)):
+        batches[run.batch].append(run)
+    tasks: list[list[str]] = []
+    count = size = 0
+    for id, members in batches.items():
+        its_size = sum(run.size for run in members)
+        count, size = count + len(members), size + its_size
+        if not tasks or count > settings.batch_runs or size > settings.batch_gb * 1000 * MB:
+            tasks.append([])
+            count, size = len(members), its_size
+        tasks[-1].append(id)
+    named = [Batch("-".join(dict.fromkeys([ids[0], ids[-1]])), ids) for ids in tasks]
+    return Plan(ready=tables.local(), batches=named, limited=False)
+
+
+def releasing(
+    folder: OutputDir, cache: Cache | None, settings: Settings, pipeline: Pipeline, now: Fingerprint
+) -> Plan:
+    """Stand-ins for the units that are done with, and the others in batches that fit the limit."""
+    tables = Tables(settings)
+    stand_ins, ours = StandIns(folder, tables), units_of(tables, settings)
+    stand_ins.begin(pipeline, now)
+    plan, held = Plan(ready=tables.local()), release.held(folder, cache, ours)
+    if pipeline.settings.get("samplesheet_for"):
+        raise InputError("samplesheet_for would list reads that the release step deletes")
+    used = [unit for unit in ours if stand_ins.is_used(unit)]
+    if misled := stand_ins.misled(ours):
+        why = f"{min(misled.values())} needed released reads in the last run"
+        needed = dict.fromkeys((unit.id for unit in used), why)
+    else:
+        needed = stand_ins.place(used)
+    plan.warnings += _refetches(needed)
+    done = {unit.id for unit in used} - needed.keys()
+    left = [unit for unit in ours if unit.id not in done]
+    lines = (folder.done(id) for unit in left for id in unit.ids)
+    folder.commit(
+        [entry for unit in used if unit.id in needed for entry in release.use_entries(unit, "")]
+        + [Waiting(line.outcome.id) for line in lines if line and line.released]
+    )
+    for unit in ours:
+        if unit.id in misled:
+            stand_ins.forget(unit)
+        elif unit.id in done:
+            plan.ready += stand_ins.items(unit)
+            if held[unit.id]:  # a kill came in the middle of its release
+                release.release(folder, cache, unit)
+    plan.stand_ins = [str(path) for path in stand_ins.links.iterdir()]
+    plan.held = {unit.id: held[unit.id] for unit in left if held[unit.id]}
+    free = Space(settings, folder, cache).least_free
+    plan.limit = min(settings.disk_limit or 0, int(USABLE * free) + sum(plan.held.values()) or 1)
+    if plan.limit != settings.disk_limit:
+        plan.warnings.append(
+            f"The disk has room for only {size_text(plan.limit)}, so that is the limit"
+        )
+    settings = replace(settings, max_disk=f"{plan.limit}B")
+    plan.batches = _cut(_in_turn(left, plan, folder, cache, settings), plan.limit, settings)
+    plan.unit_of = _names(left, ours)
+    return plan
+
+
+def _refetches(needed: dict[str, str]) -> Iterator[str]:
+    for why in dict.fromkeys(needed.values()):
+        ids = [id for id in needed if needed[id] == why]
+        yield f"Fetching the released reads of {first_few(ids)} again: {why}"
+
+
+def _in_turn(
+    left: list[Unit], plan: Plan, folder: OutputDir, cache: Cache | None, settings: Settings
+) -> Iterator[tuple[Unit, int]]:
+    """Each unit with its room. What is on disk comes first, since using it makes room."""
+    begun, fresh, reserved = [], [], 0
+    for unit in sorted(left, key=_turn):
+        peak = min(unit.peak, plan.limit)
+        if unit.id in plan.held and release.is_in_place(folder, unit):
+            yield unit, plan.held[unit.id]
+        elif refusal(unit, settings):
+            yield unit, 0
+        elif unit.id in plan.held and reserved + peak <= plan.limit:
+            begun.append((unit, peak))
+            reserved += peak
+        else:
+            if plan.held.pop(unit.id, 0):  # under a higher limit, more was begun than can finish
+                release.discard(folder, cache, unit)
+            fresh.append((unit, peak))
+    yield from begun + fresh
+
+
+def _turn(unit: Unit) -> tuple[int, str, str]:
+    """As in the manifest's batches, with the runs of a sample next to each other."""
+    run = unit.runs[0]
+    return len(run.batch), run.batch, run.name or run.sample
+
+
+def _cut(turns: Iterator[tuple[Unit, int]], limit: int, settings: Settings) -> list[Batch]:
+    queue = list(turns)
+    total, before, size = sum(room for _, room in queue), 0, 0
+    groups: list[dict[str, int]] = []
+    for unit, room in queue:
+        most = min(limit // _BATCHES_AT_ONCE, batch_bytes(before, total, settings))
+        if not groups or size + room > most or len(groups[-1]) == settings.batch_runs:
+            groups.append({})
+            before, size = before + size, 0
+        groups[-1][unit.id] = room
+        size += room
+    return [Batch(first_few(list(group), 1), units=group) for group in groups]
+
+
+def _names(left: list[Unit], ours: list[Unit]) -> dict[str, str]:
+    """A sample's name stands for a unit only if it has no other, which may still be in use."""
+    counts = Counter(name for unit in ours for name in {run.name for run in unit.runs})
+    names = {r.name: unit.id for unit in left for r in unit.runs if r.name and counts[r.name] == 1}
+    return names | {id: unit.id for unit in left for id in (unit.id, *unit.ids)}

@@ -1,0 +1,158 @@
+"""What a task tells the subworkflow: the reads that are ready, and the work that can begin."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.inputs.tables import column_name
+from adaptiseq_wf.model.events import Event
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.samples import NamedSample, local_deliveries, short_id
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.merging import merge_key_of
+from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.report.nf_core import is_mostly_paired
+from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.system.drafts import write_dated
+
+_GATHER = 0.1  # seconds, so that the runs which are in place already make one table
+
+
+class Item(Struct, frozen=True):
+    """A run or a merge group, with its files for each of the three channels."""
+
+    meta: dict[str, Any]
+    reads: list[str]
+    unpaired: list[str]
+    other: list[str]
+
+    @property
+    def paths(self) -> list[str]:
+        return self.reads + self.unpaired + self.other
+
+
+class Table(Struct, kw_only=True):
+    ready: list[Item] = []
+    to_convert: list[str] = []
+    to_merge: list[str] = []
+    held: dict[str, int] = {}  # bytes on disk, of the units for which that has changed
+
+
+class Tables:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.reader = OutputDirReader(Path(settings.output).absolute())
+        self.resolution = found = stored_resolution(self.reader)
+        self._samples = {sample.name: sample for sample in found.samples}
+        self.groups = (
+            merge.groups(found.runs + found.local, settings.merge) if settings.merge else {}
+        )
+
+    def of(self, runs: Sequence[Run]) -> Table:
+        """How far these runs have come or, with `merge`, their groups."""
+        self.reader.record.catch_up()
+        delivered, to_convert = self._delivered(runs)
+        table, by = Table(to_convert=to_convert), self._settings.merge
+        if by is None:
+            table.ready = self.items(runs, delivered)
+            return table
+        for id in sorted({merge.group_of(r, by) for r in runs if r.accession in delivered}):
+            members = self.groups.get(id, [])
+            parts = self._delivered(members)[0]
+            for group in merge.plan(members, by, parts)[0]:
+                key = merge_key_of(group, parts)
+                if made := self.reader.is_logged(id, key) and self.reader.made(key):
+                    table.ready += self.items(members, {id: made})
+                else:
+                    table.to_merge.append(id)
+        return table
+
+    def local(self) -> list[Item]:
+        """The user's own reads, unless they are to be merged."""
+        own = [] if self._settings.merge == "name" else self.resolution.local
+        return self.items(own, local_deliveries(own))
+
+    def items(
+        self, runs: Sequence[Run], delivered: Mapping[str, Delivery], folder: Path | None = None
+    ) -> list[Item]:
+        return [
+            _item(one, delivered[one.id], folder or self.reader.root, self._samples.get(one.sample))
+            for one in all_reads(runs, delivered)
+            if one.id in delivered
+        ]
+
+    def _delivered(self, runs: Sequence[Run]) -> tuple[dict[str, Delivery], list[str]]:
+        """The runs that are as they were asked for, and those that wait for conversion."""
+        delivered, to_convert = local_deliveries(runs), []
+        for run in (run for run in runs if run.accession not in delivered):
+            plan = settled(self.reader, run, self._settings, converted=False)
+            if plan and plan.delivery and self.reader.is_logged(run.accession, plan.output_key):
+                if keys.plain(plan.output_key) == keys.output_keys(plan.run)[-1]:
+                    delivered[run.accession] = plan.delivery
+                else:
+                    to_convert.append(run.accession)
+        return delivered, to_convert
+
+
+class Feed:
+    """Puts a table into `folder` as runs arrive, since a task's outputs come only at its end."""
+
+    def __init__(self, tables: Tables, runs: Iterable[Run], folder: Path) -> None:
+        self._tables, self._folder = tables, folder
+        self._runs = {run.accession: run for run in runs}
+        self._arrived: list[Run] = []
+        self._names = (f"{os.urandom(4).hex()}-{number}.json" for number in count())
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Delivery) and (id := (*event.parts, event.id)[0]) in self._runs:
+            if not self._arrived:
+                asyncio.get_running_loop().call_later(_GATHER, self._write)
+            self._arrived.append(self._runs[id])
+
+    def _write(self) -> None:
+        runs, self._arrived = self._arrived, []
+        write_dated(self._folder / next(self._names), msgspec.json.encode(self._tables.of(runs)))
+
+
+def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSample | None) -> Item:
+    # Among further read files, the first two need not be the mates.
+    lanes = [] if reads.further else reads.lanes
+    mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
+    if lanes and not is_mostly_paired(reads) and unpaired:  # as in ancient DNA
+        lanes, mates, unpaired = [(unpaired[0], "")], unpaired, []
+    unpaired = unpaired if mates else []
+    other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
+    meta = _meta(reads, bool(lanes) and not lanes[0][1], sample)
+    paths = ([str(folder / name) for name in names] for names in (mates, unpaired, other))
+    return Item(meta, *paths)
+
+
+def _meta(reads: ReadFiles, single_end: bool, sample: NamedSample | None) -> dict[str, Any]:
+    """Nextflow hashes it, so it holds nothing that depends on the other samples of the request."""
+
+    def joined(values: Iterable[str]) -> str:
+        return ";".join(sorted({*values} - {""}))
+
+    runs = reads.runs
+    asked = (id for run in runs for id in run.asked if not sample or id in sample.accessions)
+    meta: dict[str, Any] = {"id": sample.name if sample else reads.id, "single_end": single_end}
+    for level in ("experiment", "sample", "study"):
+        meta[level] = joined(getattr(run, level) for run in runs)
+    meta["run"] = joined(short_id(run.accession) for run in runs)
+    meta["geo_sample"] = joined(name for run in runs for name in run.geo_samples)
+    meta["accession"] = joined(asked)
+    for title, value in sample.columns.items() if sample else ():
+        key = column_name(title)
+        meta[f"{key}_attribute" if key in meta else key] = value
+    return meta

@@ -1,0 +1,19 @@
+name: fastq_release_adaptiseq
+description: Delete each sample's reads once the pipeline has used them, so that a project can be larger than max_disk
+keywords:
+  - release
+  - disk
+  - fastq
+components:
+  - adaptiseq/release
+  - fastq_download_adaptiseq
+input:
+  - ch_results:
+      type: list
+      description: '[ meta, results... ], once for each sample, when every process that reads it has finished'
+output:
+  - released:
+      type: string
+      description: The ID of each run or merge group whose reads were deleted
+authors:
+  - The adaptiseq-wf developers
