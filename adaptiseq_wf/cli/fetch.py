@@ -28,7 +28,10 @@ from adaptiseq_wf.model.settings import (
 )
 
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
-ON_DISK = (*_EVERY_STEP, "cache", "link", "skip_md5", "include_technical", "threads")
+ON_DISK = (
+    *_EVERY_STEP,
+    *("cache", "link", "skip_md5", "include_technical", "first_reads", "threads"),
+)
 
 _batch_option = click.option(
     "--batch", "batches", metavar="ID", multiple=True, help="Only this batch; repeatable."
@@ -132,7 +135,7 @@ def run_step(
     resolving: bool = False,
 ) -> int:
     """Run a step of the pipeline with its progress and closing summary; give the exit status."""
-    with progress(settings.quiet) as listener:
+    with progress(settings.quiet, live=not settings.exec) as listener:
         result = signals.run(step(listener))
     if settings.json:
         answer_json(result, ok=result.ok)

@@ -63,7 +63,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     format: Annotated[
         Format | None,
-        about(WHAT, "What to deliver. Unset: sra, unless -g, -q or -e is given.", content=True),
+        about(WHAT, "What to deliver. Unset: sra, unless an option needs FASTQ.", content=True),
     ] = None
     gzip: Annotated[
         bool,
@@ -297,7 +297,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.fastq:
             return "fastq"
         names_reads = any(place in (self.exec or "") for place in ("{r1}", "{r2}", "{single}"))
-        return self.format or ("fastq.gz" if self.merge or names_reads else "sra")
+        needs_fastq = self.merge or self.first_reads or names_reads
+        return self.format or ("fastq.gz" if needs_fastq else "sra")
 
     def for_pipeline(self) -> Self:
         """A pipeline wants reads, so there the format is fastq.gz unless another is named."""
@@ -313,6 +314,16 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def disk_limit(self) -> int | None:
         """--max-disk, in bytes."""
         return amount(self.max_disk, BYTES) if self.max_disk else None
+
+    @property
+    def in_turn(self) -> bool:
+        """Whether someone waits to use the reads, so that runs should finish one after another."""
+        return bool(self.exec or self.max_disk)
+
+    @property
+    def budget_folder(self) -> str | None:
+        """Where calls with no cache share the hosts' connections, if not in the output folder."""
+        return None
 
     @property
     def axel_connections(self) -> int:

@@ -1,35 +1,41 @@
 """The one seam to the network's file hosts: the pool, the engine and the check, put together."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError, writing
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.net.meter import Meter
+from adaptiseq_wf.pipeline.host_budget import HostBudget
 from adaptiseq_wf.schedule.pool import Pool, Slot
 from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile, Threads
 from adaptiseq_wf.transfer.part_meta import foreign_files
+from adaptiseq_wf.transfer.prefix import PrefixTransfer, Reader
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
 DISK_THREADS = 16
 
+R = TypeVar("R", bound=Reader)
 Check = Callable[[Path], Awaitable[None]]
-EarlyCheck = Callable[[bytes], Awaitable[None]]  # of a file's start
+EarlyCheck = Callable[[bytes, int], Awaitable[None]]  # of a file's start, and its size at the host
 
 
 class Arrival(Struct, frozen=True):
@@ -54,14 +60,28 @@ class Turn(Struct, frozen=True):
 
 
 class Downloader:
-    def __init__(self, settings: Settings, listener: Listener) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        listener: Listener,
+        shared: Callable[[], LockDir] | None = None,
+        *,
+        in_turn: bool = False,
+    ) -> None:
+        """Calls whose `shared` opens the same folder keep to each host's cap together."""
         self._settings, self._listener = settings, listener
         self._meter = Meter(settings.speed and settings.speed * MB)
-        self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener)
+        self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener, in_turn)
+        self._budget = shared and HostBudget(
+            self._pool, self._meter, shared, os.path.realpath(settings.output)
+        )
         self._external = ExternalDownloader(
             settings, self._meter, self._pool.files_at_once, listener
         )
         self._routes = Routes(settings, aspera="aspera" in self._external.programs)
+        self._has_programs = settings.aspera or settings.engine == "classic"
+        own = Routes(replace(settings, engine="segmented"), aspera=False)
+        self._own_routes = own if self._has_programs else self._routes
         self._threads = Threads(
             ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
         )
@@ -70,16 +90,44 @@ class Downloader:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._budget:
+            await self._budget.close()
         await self._pool.close()
         self._threads.hashing.shutdown(wait=False)
         self._threads.disk.shutdown(wait=False)
 
     @asynccontextmanager
-    async def turn(self, file: File) -> AsyncIterator[Turn]:
+    async def turn(self, file: File, run: str = "") -> AsyncIterator[Turn]:
         """Wait for a place in the pool, which lasts until the block is left."""
         host = self._routes.first_host(file, time.monotonic())
-        async with self._pool.slot(host, file.size) as slot, AsyncExitStack() as partials:
+        async with (
+            self._pool.slot(host, file.size, run or file.name) as slot,
+            AsyncExitStack() as partials,
+        ):
             yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
+
+    async def start_of(self, run: Run, file: File, new_reader: Callable[[], R]) -> tuple[R, bool]:
+        """Feed a reader the start of a file. Also says if that was all, with the right md5."""
+        settings, routes, threads = self._settings, self._own_routes, self._threads.hashing
+        if self._has_programs:
+            self._listener(Notice("wget, axel and ascp fetch only whole files, so none is used"))
+        expected = "" if settings.skip_md5 else file.md5
+        host = routes.first_host(file, time.monotonic())
+        async with self._pool.slot(host, run.wanted_of(file), run.accession) as slot:
+            attempts = Attempts(file, routes, settings.retry_wait, self._listener, time.monotonic())
+            while True:
+                reader, wrong_md5 = await in_thread(new_reader, self._threads.disk), ""
+                transfer = PrefixTransfer(file, reader, attempts, self._meter, threads)
+                try:
+                    await self._pool.serve(slot, transfer)
+                    if expected and transfer.md5 not in ("", expected):
+                        wrong_md5 = transfer.md5
+                        raise BadCopy(f"its md5 is {wrong_md5}, not {expected}")
+                except BadCopy as reason:
+                    attempts.bad_copy(str(reason), wrong_md5, time.monotonic())
+                else:
+                    self._pool.count_finished(slot)
+                    return reader, bool(expected and transfer.md5)
 
     async def _rounds(
         self,
@@ -152,7 +200,7 @@ async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> No
 
 async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[object]) -> None:
     try:
-        await early(await partial.start())
+        await early(await partial.start(), partial.file.size)
     except RunError:
         await _end(serving)
         await partial.discard()
