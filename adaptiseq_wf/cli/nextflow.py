@@ -49,10 +49,12 @@ def command() -> None:
     default=".",
     help="Where the relative paths in the sheet of samples begin.",
 )
-def resolve(settings: Settings, resume: bool, start: Path) -> None:
-    """Resolve a request, and make the folder's tables and logs cover it alone."""
+@click.option("--pipeline", type=_FILE, help="A description of a pipeline that releases reads.")
+def resolve(settings: Settings, resume: bool, start: Path, pipeline: Path | None) -> None:
+    """Make the folder cover this request alone, and print the plan of its tasks as JSON."""
     with progress(settings.quiet) as listener:
         signals.run(steps.resolve(settings, listener, resume=resume, start=start))
+        answer_json(steps.plan(settings, listener, pipeline))
 
 
 @command.command(
@@ -66,18 +68,6 @@ def describe(settings: Settings, resume: bool) -> None:
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output), listener)
         signals.run(add_descriptions(folder, settings, listener, again=not resume))
-
-
-@command.command(
-    cls=SettingsCommand,
-    takes=("output",),
-    examples=[("nextflow plan -o results", "After resolve")],
-)
-@click.option("--pipeline", type=_FILE, help="A description of a pipeline that releases reads.")
-def plan(settings: Settings, pipeline: Path | None) -> None:
-    """Print, as JSON, the download tasks and the reads that need none."""
-    with progress(settings.quiet) as listener:
-        answer_json(steps.plan(settings, listener, pipeline))
 
 
 @command.command(

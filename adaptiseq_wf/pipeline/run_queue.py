@@ -67,7 +67,8 @@ class RunQueue:
             job.emit(Notice(warning))
         for plan in self._unfinished(plans):
             source = plan.run.source
-            heapq.heappush(self._queues[source], (-plan.run.size, next(self._order), plan))
+            rank = 0 if job.in_turn else -plan.run.size
+            heapq.heappush(self._queues[source], (rank, next(self._order), plan))
             if self._workers[source] < WINDOW:
                 self._workers[source] += 1
                 tasks.create_task(self._work(source))

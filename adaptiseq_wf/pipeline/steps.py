@@ -59,8 +59,10 @@ async def run_steps(
     merging: bool = False,
     resolved_in: Path | None = None,
     group: str = "",
+    in_turn: bool = False,
 ) -> Result:
     async with Job(settings, listener) as job:
+        job.in_turn |= in_turn
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
         if settings.dry_run:
             job.result.estimate = await job.disk(estimate, job, converting=converting)

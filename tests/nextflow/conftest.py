@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -11,8 +12,8 @@ import pytest
 
 
 class Outcome:
-    def __init__(self, done, folder):
-        self.status, self.output, self.folder = done.returncode, done.stdout, folder
+    def __init__(self, status, output, folder):
+        self.status, self.output, self.folder = status, output, folder
 
     def tasks(self, process, status="COMPLETED"):
         """The tags of a process's tasks. Those that -resume skipped are CACHED."""
@@ -36,7 +37,7 @@ class Outcome:
 
 
 @pytest.fixture
-def nextflow(needs, archive, tmp_path):
+def nextflow(needs, archive, until, tmp_path):
     needs("nextflow")
     environ = {
         **{name: value for name, value in os.environ.items() if not name.startswith("TOWER_")},
@@ -48,8 +49,8 @@ def nextflow(needs, archive, tmp_path):
         "NXF_SYNTAX_PARSER": "v2",
     }
 
-    def run(*arguments, env=None):
-        done = subprocess.run(
+    def run(*arguments, env=None, kill_when=None):
+        with subprocess.Popen(
             ["nextflow", *map(str, arguments)],
             cwd=tmp_path,
             env=environ | (env or {}),
@@ -57,9 +58,18 @@ def nextflow(needs, archive, tmp_path):
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-        )
-        print(done.stdout)
-        return Outcome(done, tmp_path)
+            start_new_session=True,
+        ) as process:
+            try:
+                if kill_when:
+                    until(lambda: process.poll() is not None or kill_when(), timeout=200)
+                    os.killpg(process.pid, signal.SIGKILL)
+                output = process.communicate()[0]
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+        print(output)
+        return Outcome(process.returncode, output, tmp_path)
 
     (tmp_path / "nextflow.config").write_text(
         "trace.enabled = true\n"

@@ -62,3 +62,26 @@ def test_with_merging_only_whole_groups_are_ready(command, archive):
         Path(path).name for item in json.loads(listed.stdout)["ready"] for path in item["reads"]
     ]
     assert reads == ["SRX0000001.fastq.gz", "SRX0000002.fastq.gz"]
+
+
+def test_a_group_can_go_on_while_its_task_is_still_downloading(command, archive, until, tmp_path):
+    for run, experiment in ((1, 1), (2, 1), (3, 2)):
+        archive.add_run(
+            f"SRR000000{run}", "single", 10_000 * run, experiment=f"SRX000000{experiment}"
+        )
+    archive.plan("SRR0000003.fastq.gz", "stall", always=True)
+    by_experiment = {"ASEQ_MERGE": "ex"}
+    command(*RESOLVE, "SRX0000001", "-i", "SRX0000002", env=by_experiment)
+
+    def whole():
+        tables = [json.loads(path.read_text()) for path in tmp_path.glob("feed/*.json")]
+        return {group for table in tables for group in table["to_merge"]}
+
+    download = command.start("nextflow", "download", "-o", "out", env=by_experiment)
+    until(whole)
+    command("nextflow", "merge", "-o", "out", "--group", "SRX0000001", env=by_experiment)
+
+    assert (whole(), download.poll()) == ({"SRX0000001"}, None)
+    (item,) = json.loads((tmp_path / "reads.json").read_text())["ready"]
+    assert item["reads"] == [str(tmp_path / "out/SRX0000001.fastq.gz")]
+    assert (tmp_path / "out/fail.log").read_text() == ""

@@ -56,7 +56,7 @@ def keeping(settings: Settings) -> Plan:
     if settings.disk_limit:
         return Plan(ready=tables.local(), batches=[Batch("all")])  # one task keeps the count
     batches = defaultdict[str, list[Run]](list)
-    for run in sorted(runs, key=lambda run: (len(run.batch), run.batch)):
+    for run in sorted(runs, key=turn):
         batches[run.batch].append(run)
     tasks: list[list[str]] = []
     count = size = 0
@@ -127,7 +127,7 @@ def _in_turn(
 ) -> Iterator[tuple[Unit, int]]:
     """Each unit with its room. What is on disk comes first, since using it makes room."""
     begun, fresh, reserved = [], [], 0
-    for unit in sorted(left, key=_turn):
+    for unit in sorted(left, key=lambda unit: turn(unit.runs[0])):
         peak = min(unit.peak, plan.limit)
         if unit.id in plan.held and release.is_in_place(folder, unit):
             yield unit, plan.held[unit.id]
@@ -143,9 +143,8 @@ def _in_turn(
     yield from begun + fresh
 
 
-def _turn(unit: Unit) -> tuple[int, str, str]:
+def turn(run: Run) -> tuple[int, str, str]:
     """As in the manifest's batches, with the runs of a sample next to each other."""
-    run = unit.runs[0]
     return len(run.batch), run.batch, run.name or run.sample
 
 

@@ -72,7 +72,8 @@ async def download(
     runs: Sequence[Run], settings: Settings, listener: Listener, feed: Path
 ) -> tuple[Result, Table]:
     tables = Tables(settings)
-    result = await steps.download(runs, settings, _both(listener, Feed(tables, runs, feed)))
+    runs, listener = sorted(runs, key=plans.turn), _both(listener, Feed(tables, runs, feed))
+    result = await steps.run_steps(runs, settings, listener, online=True, in_turn=True)
     return result, tables.of(runs)
 
 

@@ -31,12 +31,8 @@ process ADAPTISEQ_RESOLVE {
         --config ${quote(config)} \\
         --start ${quote(workflow.launchDir)} \\
         ${workflow.resume ? '--resume' : ''} \\
-        ${args}
-
-    adaptiseq-wf nextflow plan \\
         ${repeated('--pipeline', pipeline)} \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
+        ${args} \\
         > plan.json
 
     ln -s ${quote(outdir)}/{manifest,metadata}.tsv .

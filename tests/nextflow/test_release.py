@@ -1,0 +1,279 @@
+"""Which released reads get a stand-in, and which are fetched again. These need no Nextflow."""
+
+import asyncio
+import json
+import os
+import shutil
+from itertools import count
+
+import pytest
+from msgspec.structs import replace
+
+from adaptiseq_wf.inputs.config import load_settings
+from adaptiseq_wf.integrations.nextflow import steps
+from adaptiseq_wf.model.errors import DiskFullError, InputError
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.pipeline.documents import open_folder
+
+A, B, C = RUNS = [f"SRR000000{n}" for n in (1, 2, 3)]
+SCRIPT = """
+include { COUNT as TALLY } from './count'
+params.k = 3
+
+process SUMMARY {
+    script:
+    "cat ${counts} # ${params.title}"
+}
+
+workflow {
+    def out = FASTQ_DOWNLOAD_ADAPTISEQ(channel.of('SRR0000001', 'SRR0000002'), 'out', [jobs: 4])
+    SUMMARY(TALLY(out.reads.filter { meta, _reads -> meta.id != 'SRR0000009' }).collect())
+}
+"""
+MODULE = '''
+process COUNT {
+    cpus 2
+    input:
+    tuple val(meta), path(reads)
+
+    script:
+    """
+    time count.py -k ${params.k} ${reads}
+    """
+}
+'''
+CONFIG = """
+process {
+    withName: SUMMARY { ext.args = '-n' }
+    withName: 'MAIN:TALLY' {
+        ext.args = '-a'
+    }
+}
+"""
+
+
+class Pipeline:
+    """Plays Nextflow's part, and leaves in work/ what its tasks would."""
+
+    def __init__(self, archive, folder):
+        self.archive, self.folder, self.numbers = archive, folder, count(10)
+        self.runs, self.session, self.params = [A, B], "one", {"k": "3", "title": "t"}
+        self.given = {"max_disk": "1MB"}
+        files = {"main.nf": SCRIPT, "count/main.nf": MODULE, "nextflow.config": CONFIG}
+        for name, text in (files | {"bin/count.py": "1", "genome.fa": "ACGT"}).items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_text(text)
+        for run in RUNS:
+            archive.add_run(run, "single", 20_000)
+
+    @property
+    def settings(self):
+        ours = {"input": self.runs, "output": str(self.folder / "out"), "retry_wait": 0.01}
+        return load_settings(self.archive.settings | ours | self.given)
+
+    def edit(self, name, old, new):
+        text = (self.folder / name).read_text()
+        assert old in text
+        (self.folder / name).write_text(text.replace(old, new))
+
+    def plan(self):
+        description = {
+            "session": self.session,
+            "run_name": str(next(self.numbers)),
+            "script": str(self.folder / "main.nf"),
+            "configs": [str(self.folder / "nextflow.config")],
+            "launch_dir": str(self.folder),
+            "work_dir": str(self.folder / "work"),
+            "params": self.params | {"limit": self.given["max_disk"], "ids": ",".join(self.runs)},
+            "accessions": self.runs,
+            "lists": [],
+            "settings": self.given,
+            "runtime": [],
+        }
+        (self.folder / "pipeline.json").write_text(json.dumps(description))
+        asyncio.run(steps.resolve(self.settings, ignore, resume=True, start=self.folder))
+        return steps.plan(self.settings, ignore, self.folder / "pipeline.json")
+
+    def task(self, process, *inputs):
+        folder = self.folder / f"work/{next(self.numbers)}/abc"
+        folder.mkdir(parents=True)
+        paths = [os.path.realpath(self.folder / name) for name in inputs]
+        staging = "".join("    ln -s {} in\n".format(path.replace(" ", r"\ ")) for path in paths)
+        wrapper = f"### name: 'MAIN:{process} (1)'\nnxf_stage() {{\n{staging}}}\n"
+        (folder / ".command.run").write_text(wrapper)
+        (folder / "result").touch()
+        return folder / "result"
+
+    def deliver(self, units):
+        return asyncio.run(steps.deliver(units, self.settings, ignore))[1]
+
+    def release(self, unit, *results):
+        (self.folder / "results.txt").write_text("".join(f"{one}\n" for one in results))
+        steps.release([unit], self.folder / "results.txt", self.settings, ignore)
+
+    def run(self):
+        """Gives what Nextflow would hash of each sample's reads."""
+        seen, self.counts = {}, []
+        for batch in self.plan().batches:
+            for item in self.deliver(batch.units).ready:
+                seen[item.meta["run"]] = hashed(item)
+                self.counts.append(self.task("TALLY", *item.reads, "genome.fa"))
+                self.release(item.meta["run"], self.counts[-1])
+        self.task("SUMMARY", *self.counts)
+        return seen
+
+    def age(self):
+        """A file system's clock ticks too seldom for what follows to be seen as later."""
+        latest = max(path.lstat().st_ctime_ns for path in self.folder.rglob("*"))
+        while (self.folder / "clock").touch() or (
+            self.folder / "clock"
+        ).stat().st_mtime_ns <= latest:
+            pass
+
+
+def hashed(item):
+    return item.meta, [(p, os.stat(p).st_size, os.stat(p).st_mtime_ns) for p in item.reads]  # noqa: PTH116
+
+
+def wanted(plan):
+    return sorted(id for batch in plan.batches for id in batch.units)
+
+
+@pytest.fixture
+def pipeline(archive, tmp_path, monkeypatch):
+    monkeypatch.setenv("NCBI_API_KEY", "made-up")  # which allows more look-ups a second
+    (tmp_path / "a b").mkdir()
+    return Pipeline(archive, tmp_path / "a b")
+
+
+def test_changes_that_no_reading_task_sees_need_no_reads(pipeline):
+    seen = pipeline.run()
+    pipeline.age()
+    assert not list(pipeline.folder.glob("out/*.gz"))
+    pipeline.runs.append(C)
+    pipeline.given |= {"max_disk": "2MB", "jobs": "8"}
+    pipeline.params["title"] = "another"
+    pipeline.edit("main.nf", "'SRR0000002'", f"'SRR0000002',\n  '{C}'")
+    pipeline.edit("main.nf", "jobs: 4", "jobs: 8, speed: 5")
+    pipeline.edit("main.nf", "cat $", "sort $")
+    pipeline.edit("main.nf", "workflow {", "// A remark.\nworkflow {")
+    pipeline.edit("count/main.nf", "cpus 2", "cpus 4\n    memory '8 GB'")
+    pipeline.edit("nextflow.config", "-n", "-r")
+    pipeline.edit("nextflow.config", "process {", "process {\n withLabel: big {\n time = 2.h\n }")
+
+    plan = pipeline.plan()
+
+    assert (wanted(plan), plan.warnings) == ([C], [])
+    assert {item.meta["id"]: hashed(item) for item in plan.ready} == seen
+    for path in plan.stand_ins:
+        assert (os.stat(path).st_blocks, os.stat(path).st_mode & 0o777) == (0, 0)  # noqa: PTH116
+    assert plan.unit_of == {C: C}
+
+
+CHANGES = {
+    "script": lambda p: p.edit("count/main.nf", "time count", "time -p count"),
+    "program": lambda p: p.edit("bin/count.py", "1", "2"),
+    "ext": lambda p: p.edit("nextflow.config", "-a", "-b"),
+    "filter": lambda p: p.edit("main.nf", "SRR0000009", A),
+    "parameter": lambda p: p.params.update(k="4"),
+    "unnamed parameter": lambda p: p.params.update(mode="fast"),
+    "reference": lambda p: p.edit("genome.fa", "A", "T"),
+    "older reference": lambda p: os.utime(p.folder / "genome.fa", (1, 1)),
+    "no -resume": lambda p: setattr(p, "session", "two"),
+    "results deleted": lambda p: [path.unlink() for path in p.counts],
+    "work deleted": lambda p: shutil.rmtree(p.folder / "work"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_reads_come_again_as_they_were_if_a_task_may_need_them(pipeline, change):
+    seen = pipeline.run()
+    pipeline.age()
+    CHANGES[change](pipeline)
+
+    plan = pipeline.plan()
+
+    assert (wanted(plan), plan.ready, plan.stand_ins) == ([A, B], [], [])
+    assert f"{A}, {B} again" in plan.warnings[0]
+    assert "released" not in (pipeline.folder / "out/success.log").read_text()
+    assert pipeline.run() == seen
+    assert not wanted(pipeline.plan())
+
+
+def test_a_process_that_is_never_cached_always_gets_reads(pipeline):
+    pipeline.edit("count/main.nf", "cpus 2", "cache false")
+    pipeline.run()
+
+    assert wanted(pipeline.plan()) == [A, B]
+
+
+def test_a_task_that_was_given_a_stand_in_fails_the_run_and_is_not_cached(pipeline):
+    seen, folder = pipeline.run(), open_folder(pipeline.folder / "out", ignore)
+    pipeline.age()
+
+    def verdict():
+        settings = replace(pipeline.settings, allow_failures=True)
+        return steps.verdict(Result(output=""), folder, settings, stand_ins=True, stopped=False)
+
+    first = pipeline.plan().ready[0]
+    assert verdict() == (True, [])
+    pipeline.task("QC", *first.reads)
+
+    ok, lines = verdict()
+    assert not ok
+    assert lines[-1].startswith(f"QC ran again on {A}, whose reads had been released")
+    again = pipeline.run()
+    assert again[A] != seen[A]
+    assert again[B] == seen[B]
+    assert not wanted(pipeline.plan())
+
+
+def test_dropping_first_reads_gives_other_files(pipeline):
+    pipeline.given["first_reads"] = "5"
+    trial = pipeline.run()
+    assert not wanted(pipeline.plan())
+    del pipeline.given["first_reads"]
+
+    whole = pipeline.run()
+
+    assert all(trial[run][1][0][1] < 1000 < 15_000 < whole[run][1][0][1] for run in (A, B))
+
+
+def test_what_is_on_disk_comes_first_and_what_cannot_fit_waits_for_nothing(pipeline, archive):
+    large = archive.add_run("SRR0000004", "single", 300_000).accession
+    pipeline.runs, pipeline.given = [*RUNS, large], {"max_disk": "100kB"}
+    pipeline.plan()
+    held = pipeline.deliver([C]).held
+
+    plan = pipeline.plan()
+
+    rooms = [pair for batch in plan.batches for pair in batch.units.items()]
+    assert rooms[:2] == [(C, held[C]), (large, 0)]
+    assert plan.held == held
+    assert [id for id, _ in rooms[2:]] == [A, B]
+    assert pipeline.deliver([large]).held == {large: 0}
+    assert "needs at least" in (pipeline.folder / "out/fail.log").read_text()
+
+
+def test_without_a_release_step_a_request_must_fit(pipeline, archive, tmp_path):
+    def deliver(limit):
+        pipeline.given = {"max_disk": limit, "merge": "ex"}
+        asyncio.run(steps.resolve(pipeline.settings, ignore, resume=True, start=tmp_path))
+        assert [batch.id for batch in steps.plan(pipeline.settings, ignore, None).batches] == [
+            "all"
+        ]
+        return asyncio.run(steps.deliver_all(pipeline.settings, ignore, tmp_path / "feed"))[1]
+
+    with pytest.raises(DiskFullError, match="release step"):
+        deliver("50kB")
+    assert not archive.sent
+    assert [item.meta["run"] for item in deliver("1MB").ready] == [A, B]
+
+
+@pytest.mark.parametrize("setting", [{"exec": "true"}, {"exec_jobs": 2}])
+def test_settings_of_the_command_are_refused(pipeline, setting):
+    pipeline.given |= setting
+
+    with pytest.raises(InputError, match="a setting of the command"):
+        pipeline.plan()
