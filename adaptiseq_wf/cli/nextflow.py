@@ -13,7 +13,8 @@ from adaptiseq_wf.cli.fetch import ON_DISK
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
-from adaptiseq_wf.integrations.nextflow import steps
+from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow.plan import Plan
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
@@ -85,18 +86,22 @@ def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
 
 @command.command(
     cls=SettingsCommand,
-    takes=(*_DOWNLOADING, "scratch", "max_disk"),
-    examples=[("nextflow deliver -o results --unit SRR7706354", "A run that has been given room")],
+    takes=(*_DOWNLOADING, "scratch"),
+    examples=[("nextflow deliver -o results --plan plan.json --turns 0 4", "The first four")],
 )
-@click.option("--unit", "units", multiple=True, help="Only this run or group; repeatable.")
+@click.option("--plan", type=_FILE, help="What resolve printed.")
+@click.option("--turns", type=(int, int), help="The range of its units that has been given room.")
 @click.option("--stop", is_flag=True, help="Only log that there is no room for the rest.")
 @_feed_option
-def deliver(settings: Settings, units: Sequence[str], stop: bool, feed: Path) -> None:
+def deliver(
+    settings: Settings, plan: Path | None, turns: tuple[int, int] | None, stop: bool, feed: Path
+) -> None:
     """Download, convert and merge within max_disk, and write reads.json and result.json."""
     if stop:
         _task(lambda listener: steps.stop(settings, listener), settings)
-    elif units:
-        _task(lambda listener: steps.deliver(units, settings, listener), settings)
+    elif plan and turns:
+        found = msgspec.json.decode(plan.read_bytes(), type=Plan)
+        _task(lambda listener: delivery.deliver(found, *turns, settings, listener, feed), settings)
     else:
         _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)
 

@@ -17,8 +17,8 @@ from adaptiseq_wf.pipeline.run_plan import plan_run
 from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop, refuse
-from adaptiseq_wf.pipeline.units import Unit, refusal
+from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery
+from adaptiseq_wf.pipeline.units import Unit
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
 from adaptiseq_wf.store.lock_dir import read_marker
@@ -99,18 +99,9 @@ async def deliver_units(
         files = sum(len(run.files) for run in job.result.runs)
         job.emit(Planned(len(job.result.runs), files, size))
         delivery = UnitDelivery(job, resolution)
-
-        async def deliver(unit: Unit) -> None:
-            if failure := refusal(unit, settings):
-                await refuse(job, unit, failure)
-            else:
-                await delivery.bring(unit)
-            if failure := failure or delivery.obstacle(unit):
-                await drop(job, unit, failure)
-
         async with together() as tasks:
             for unit in units:
-                tasks.create_task(deliver(unit))
+                tasks.create_task(delivery.deliver(unit))
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

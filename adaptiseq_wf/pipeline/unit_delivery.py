@@ -17,7 +17,7 @@ from adaptiseq_wf.pipeline.merging import merge_groups
 from adaptiseq_wf.pipeline.release import discard
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.run_queue import RunQueue
-from adaptiseq_wf.pipeline.units import Allowance, Unit
+from adaptiseq_wf.pipeline.units import Allowance, Unit, refusal
 from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.report.samplesheet import GONE
 from adaptiseq_wf.store import keys
@@ -28,6 +28,16 @@ class UnitDelivery:
     def __init__(self, job: Job, resolution: Resolution) -> None:
         self._job, self.resolution = job, resolution
         self._queue = RunQueue(job, online=True, converting=True)
+
+    async def deliver(self, unit: Unit) -> bool:
+        """Whether it has arrived. If not, what it left is removed."""
+        if failure := refusal(unit, self._job.settings):
+            await refuse(self._job, unit, failure)
+        else:
+            await self.bring(unit)
+        if failure := failure or self.obstacle(unit):
+            await drop(self._job, unit, failure)
+        return not failure
 
     async def bring(
         self, unit: Unit, deferring: Collection[Cause] = (), failed: Mapping[str, RunError] = {}

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings
-from adaptiseq_wf.integrations.nextflow import steps
+from adaptiseq_wf.integrations.nextflow import delivery, steps
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.results import Result
@@ -105,8 +105,9 @@ class Pipeline:
         (folder / "result").touch()
         return folder / "result"
 
-    def deliver(self, units):
-        return asyncio.run(steps.deliver(units, self.settings, ignore))[1]
+    def deliver(self, plan, start, end):
+        work = delivery.deliver(plan, start, end, self.settings, ignore, self.folder / "feed")
+        return asyncio.run(work)[1]
 
     def release(self, unit, *results):
         (self.folder / "results.txt").write_text("".join(f"{one}\n" for one in results))
@@ -115,11 +116,11 @@ class Pipeline:
     def run(self):
         """Gives what Nextflow would hash of each sample's reads."""
         seen, self.counts = {}, []
-        for batch in self.plan().batches:
-            for item in self.deliver(batch.units).ready:
-                seen[item.meta["run"]] = hashed(item)
-                self.counts.append(self.task("TALLY", *item.reads, "genome.fa"))
-                self.release(item.meta["run"], self.counts[-1])
+        plan = self.plan()
+        for item in self.deliver(plan, 0, len(plan.units)).ready:
+            seen[item.meta["run"]] = hashed(item)
+            self.counts.append(self.task("TALLY", *item.reads, "genome.fa"))
+            self.release(item.meta["run"], self.counts[-1])
         self.task("SUMMARY", *self.counts)
         return seen
 
@@ -137,7 +138,7 @@ def hashed(item):
 
 
 def wanted(plan):
-    return sorted(id for batch in plan.batches for id in batch.units)
+    return sorted(id for id, _ in plan.units)
 
 
 @pytest.fixture
@@ -243,17 +244,34 @@ def test_dropping_first_reads_gives_other_files(pipeline):
 def test_what_is_on_disk_comes_first_and_what_cannot_fit_waits_for_nothing(pipeline, archive):
     large = archive.add_run("SRR0000004", "single", 300_000).accession
     pipeline.runs, pipeline.given = [*RUNS, large], {"max_disk": "100kB"}
-    pipeline.plan()
-    held = pipeline.deliver([C]).held
+    plan = pipeline.plan()
+    turn = [id for id, _ in plan.units].index(C)
+    held = pipeline.deliver(plan, turn, turn + 1).held
 
     plan = pipeline.plan()
 
-    rooms = [pair for batch in plan.batches for pair in batch.units.items()]
-    assert rooms[:2] == [(C, held[C]), (large, 0)]
+    assert plan.units[:2] == [(C, held[C]), (large, 0)]
     assert plan.held == held
-    assert [id for id, _ in rooms[2:]] == [A, B]
-    assert pipeline.deliver([large]).held == {large: 0}
+    assert [id for id, _ in plan.units[2:]] == [A, B]
+    assert pipeline.deliver(plan, 1, 2).held == {large: 0}
     assert "needs at least" in (pipeline.folder / "out/fail.log").read_text()
+
+
+def test_a_task_takes_what_is_admitted_meanwhile_and_its_retry_skips_what_is_gone(
+    pipeline, archive
+):
+    pipeline.runs = RUNS
+    plan = pipeline.plan()
+    (pipeline.folder / "feed").mkdir()
+    (pipeline.folder / "feed" / delivery.ADMITTED).write_text("2")
+
+    assert pipeline.deliver(plan, 0, 1).reached == 2
+    pipeline.release(A)
+    archive.sent.clear()
+    retried = pipeline.deliver(plan, 0, 1)
+
+    assert [item.meta["run"] for item in retried.ready] == [B]
+    assert not archive.sent
 
 
 def test_without_a_release_step_a_request_must_fit(pipeline, archive, tmp_path):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.batches import batch_bytes
 from adaptiseq_wf.integrations.nextflow.fingerprint import Fingerprint, Pipeline
 from adaptiseq_wf.integrations.nextflow.stand_ins import StandIns
 from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
@@ -19,23 +18,23 @@ from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Waiting
 
-_BATCHES_AT_ONCE = 4  # within the limit, so that some arrive while others are in use
-
 
 class Batch(Struct, frozen=True):
     id: str
-    batches: list[str] = []  # of the manifest, to download
-    units: dict[str, int] = {}  # or these to deliver, each with the room to reserve; or else all
+    batches: list[str] = []  # of the manifest; with none, one task delivers all
 
 
 class Plan(Struct, kw_only=True):
     ready: list[Item]
     held: dict[str, int] = {}  # bytes that units have on disk already
     batches: list[Batch] = []
+    units: list[tuple[str, int]] = []  # in turn, each with the room to reserve
+    began: str = ""
     limited: bool = True  # by max_disk
     limit: int = 0  # 0 unless reads are released
     stand_ins: list[str] = []
@@ -74,11 +73,11 @@ def keeping(settings: Settings) -> Plan:
 def releasing(
     folder: OutputDir, cache: Cache | None, settings: Settings, pipeline: Pipeline, now: Fingerprint
 ) -> Plan:
-    """Stand-ins for the units that are done with, and the others in batches that fit the limit."""
+    """Stand-ins for the units that are done with, and a turn for each of the others."""
     tables = Tables(settings)
     stand_ins, ours = StandIns(folder, tables), units_of(tables, settings)
     stand_ins.begin(pipeline, now)
-    plan, held = Plan(ready=tables.local()), release.held(folder, cache, ours)
+    plan, held = Plan(ready=tables.local(), began=logs.now()), release.held(folder, cache, ours)
     if pipeline.settings.get("samplesheet_for"):
         raise InputError("samplesheet_for would list reads that the release step deletes")
     used = [unit for unit in ours if stand_ins.is_used(unit)]
@@ -90,9 +89,15 @@ def releasing(
     plan.warnings += _refetches(needed)
     done = {unit.id for unit in used} - needed.keys()
     left = [unit for unit in ours if unit.id not in done]
+    was_used = {id for id, key in folder.record.used.items() if key}
     lines = (folder.done(id) for unit in left for id in unit.ids)
     folder.commit(
-        [entry for unit in used if unit.id in needed for entry in release.use_entries(unit, "")]
+        [
+            entry
+            for unit in left
+            if unit.ids[0] in was_used
+            for entry in release.use_entries(unit, "")
+        ]
         + [Waiting(line.outcome.id) for line in lines if line and line.released]
     )
     for unit in ours:
@@ -111,7 +116,7 @@ def releasing(
             f"The disk has room for only {size_text(plan.limit)}, so that is the limit"
         )
     settings = replace(settings, max_disk=f"{plan.limit}B")
-    plan.batches = _cut(_in_turn(left, plan, folder, cache, settings), plan.limit, settings)
+    plan.units = [(u.id, room) for u, room in _in_turn(left, plan, folder, cache, settings)]
     plan.unit_of = _names(left, ours)
     return plan
 
@@ -146,20 +151,6 @@ def _in_turn(
 def turn(run: Run) -> tuple[int, str, str]:
     """As in the manifest's batches, with the runs of a sample next to each other."""
     return len(run.batch), run.batch, run.name or run.sample
-
-
-def _cut(turns: Iterator[tuple[Unit, int]], limit: int, settings: Settings) -> list[Batch]:
-    queue = list(turns)
-    total, before, size = sum(room for _, room in queue), 0, 0
-    groups: list[dict[str, int]] = []
-    for unit, room in queue:
-        most = min(limit // _BATCHES_AT_ONCE, batch_bytes(before, total, settings))
-        if not groups or size + room > most or len(groups[-1]) == settings.batch_runs:
-            groups.append({})
-            before, size = before + size, 0
-        groups[-1][unit.id] = room
-        size += room
-    return [Batch(first_few(list(group), 1), units=group) for group in groups]
 
 
 def _names(left: list[Unit], ours: list[Unit]) -> dict[str, str]:

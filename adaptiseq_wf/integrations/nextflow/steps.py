@@ -90,23 +90,6 @@ async def merge(group: str, settings: Settings, listener: Listener) -> tuple[Res
     return result, Table(ready=tables.of(members).ready)
 
 
-async def deliver(
-    ids: Collection[str], settings: Settings, listener: Listener
-) -> tuple[Result, Table]:
-    """Units that have been given room, and will be released."""
-    tables = Tables(settings)
-    units = [unit for unit in plans.units_of(tables, settings) if unit.id in ids]
-    result = await steps.deliver_units(units, settings, listener, tables.resolution)
-    folder = open_folder(tables.reader.root, listener)
-    stand_ins, failed = StandIns(folder, tables), {failure.id for failure in result.failed}
-    whole = [unit for unit in units if failed.isdisjoint([unit.id, *unit.ids])]
-    whole = [unit for unit in whole if releases.is_in_place(folder, unit)]
-    return result, Table(
-        ready=[item for unit in whole for item in stand_ins.hand_over(unit)],
-        held=dict.fromkeys(ids, 0) | releases.held(folder, _cache(settings, folder), whole),
-    )
-
-
 async def deliver_all(settings: Settings, listener: Listener, feed: Path) -> tuple[Result, Table]:
     """Under a limit, with nothing to release reads: as the command does it."""
 

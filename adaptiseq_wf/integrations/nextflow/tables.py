@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +46,7 @@ class Table(Struct, kw_only=True):
     to_convert: list[str] = []
     to_merge: list[str] = []
     held: dict[str, int] = {}  # bytes on disk, of the units for which that has changed
+    reached: int = 0  # the number of the plan's units that are dealt with, at a task's end
 
 
 class Tables:
@@ -105,14 +105,18 @@ class Tables:
         return delivered, to_convert
 
 
+def feed_table(folder: Path, table: Table) -> None:
+    """For the subworkflow to find at once, since a task's outputs come only at its end."""
+    write_dated(folder / f"{os.urandom(8).hex()}.json", msgspec.json.encode(table))
+
+
 class Feed:
-    """Puts a table into `folder` as runs arrive, since a task's outputs come only at its end."""
+    """A listener that feeds a table whenever runs have arrived."""
 
     def __init__(self, tables: Tables, runs: Iterable[Run], folder: Path) -> None:
         self._tables, self._folder = tables, folder
         self._runs = {run.accession: run for run in runs}
         self._arrived: list[Run] = []
-        self._names = (f"{os.urandom(4).hex()}-{number}.json" for number in count())
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Delivery) and (id := (*event.parts, event.id)[0]) in self._runs:
@@ -122,7 +126,7 @@ class Feed:
 
     def _write(self) -> None:
         runs, self._arrived = self._arrived, []
-        write_dated(self._folder / next(self._names), msgspec.json.encode(self._tables.of(runs)))
+        feed_table(self._folder, self._tables.of(runs))
 
 
 def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSample | None) -> Item:

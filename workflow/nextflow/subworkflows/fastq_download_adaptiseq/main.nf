@@ -9,7 +9,7 @@ include { ADAPTISEQ_CONVERT     } from '../../modules/adaptiseq/convert/main'
 include { ADAPTISEQ_MERGE       } from '../../modules/adaptiseq/merge/main'
 include { ADAPTISEQ_SAMPLESHEET } from '../../modules/adaptiseq/samplesheet/main'
 include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
-include { admitted ; afterReleases ; pipelineText } from './room'
+include { afterReleases ; deliveries ; pipelineText } from './room'
 include { fedTables ; readTable } from './tables'
 
 workflow FASTQ_DOWNLOAD_ADAPTISEQ {
@@ -51,18 +51,23 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     ch_batches = ch_plan.flatMap { plan -> plan.batches.findAll { batch -> batch.batches } }
     ADAPTISEQ_DOWNLOAD(ch_batches.combine(manifest), folder, ch_config, feed.toString())
 
+    ch_feed_ticks = channel.interval('200ms') { tick -> state.fetched ? channel.STOP : tick }
+    ch_fed = fedTables(feed, ch_feed_ticks)
+
     // Topics are the one way back upstream.
     ch_held = channel.topic('adaptiseq_deliveries')
         .mix(channel.topic('adaptiseq_releases'))
         .filter { from, _table -> from == folder }
         .map { _from, table -> readTable(table) }
+        .mix(ch_fed)
     ch_room_ticks = channel.interval('1s') { tick -> state.admitted ? channel.STOP : tick }
-    ADAPTISEQ_DELIVER(admitted(ch_plan, ch_held, ch_room_ticks, state), folder, ch_config, feed.toString())
+    ch_deliveries = deliveries(ch_plan, ch_held, ch_room_ticks, feed, state)
+        .mix(ch_plan.flatMap { plan -> plan.batches.findAll { batch -> !batch.batches } })
+    ADAPTISEQ_DELIVER(ch_deliveries.combine(ADAPTISEQ_RESOLVE.out.plan), folder, ch_config, feed.toString())
 
     ch_outputs = ADAPTISEQ_DOWNLOAD.out.reads.mix(ADAPTISEQ_DELIVER.out.reads).map { _meta, table -> readTable(table) }
     ch_outputs.count().subscribe { _count -> state.fetched = true }
-    ch_feed_ticks = channel.interval('200ms') { tick -> state.fetched ? channel.STOP : tick }
-    ch_fetched = ch_outputs.mix(fedTables(feed, ch_feed_ticks))
+    ch_fetched = ch_outputs.mix(ch_fed)
 
     ch_to_convert = ch_fetched.flatMap { table -> table.to_convert }.unique().map { run -> [id: run] }
     ADAPTISEQ_CONVERT(ch_to_convert.combine(manifest), folder, ch_config)
@@ -94,7 +99,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_flags, feed.resolve('verdict.txt').toString())
 
     ch_plan.subscribe { plan ->
-        state.stand_ins = plan.stand_ins
+        state.putAll(releases: plan.limit as boolean, stand_ins: plan.stand_ins ?: [])
         plan.warnings.each { warning -> log.warn(warning) }
     }
     sayLast(feed, state)

@@ -1,38 +1,54 @@
 // Downloads wait for room here, and not in a task, which would take a CPU from those that make room.
 
-// The plan's batches, each once it fits. `ch_tables` says what units hold after a delivery or release.
-def admitted(ch_plan, ch_tables, ch_ticks, state) {
+// A delivery task whenever more of the plan's units fit and none is running; one that is running
+// learns of them from a file. `ch_tables` says what units hold after a delivery or a release.
+def deliveries(ch_plan, ch_tables, ch_ticks, feed, state) {
     def idle = [:]
+    def turns = [admitted: 0, reached: 0, running: false]
     return ch_plan.mix(ch_tables, ch_ticks.map { _tick -> [:] })
         .flatMap { event ->
             if (event.batches != null) {
-                state.putAll(limit: event.limit ?: 0, held: [:] + event.held, waiting: event.batches.findAll { batch -> !batch.batches })
+                turns.putAll(units: event.units ?: [], held: [:] + event.held, limit: event.limit)
             }
-            else if (state.waiting != null) {
-                event.held?.each { id, size -> state.held[id] = Math.min(state.held[id] ?: 0L, size as Long) }
+            if (turns.units == null) {
+                return []
             }
-            def batches = state.waiting ? thoseThatFit(state) : []
-            if (state.waiting && idleFor(idle, event || batches) > 10) {
-                state.putAll(stopped: true, waiting: [])
-                batches = [[id: 'no room', stop: true]]
+            admit(turns, event, feed)
+            if (turns.reached == turns.units.size()) {
+                state.admitted = true
+                return [[:]]
             }
-            state.admitted = state.waiting == []
-            state.admitted ? batches + [[:]] : batches
+            if (idleFor(idle, event) > 10) {
+                state.putAll(admitted: true, stopped: true)
+                return [[id: 'no room', stop: true], [:]]
+            }
+            if (turns.running || turns.admitted == turns.reached) {
+                return []
+            }
+            turns.running = true
+            return [[id: "from ${turns.units[turns.reached][0]}", turns: [turns.reached, turns.admitted]]]
         }
-        .until { batch -> !batch } // the topics end only after this channel has
+        .until { task -> !task } // the topics end only after this channel has
 }
 
-def thoseThatFit(state) {
-    def fitting = state.waiting.takeWhile { batch ->
-        def more = batch.units.collect { id, room -> (room as Long) - (state.held[id] ?: 0L) }.sum(0L)
-        def fits = more <= 0 || state.held.values().sum(0L) + more <= state.limit
-        if (fits) {
-            state.held.putAll(batch.units.collectEntries { id, room -> [id, room as Long] })
-        }
+def admit(turns, table, feed) {
+    // A unit only ever holds less, in whatever order the tables come.
+    table.held?.each { id, size -> turns.held[id] = Math.min((turns.held[id] ?: 0) as Long, size as Long) }
+    turns.held.removeAll { _id, size -> !size }
+    if (table.reached) {
+        turns.putAll(reached: table.reached, running: false)
+    }
+    def fitting = turns.units.subList(turns.admitted, turns.units.size()).takeWhile { id, room ->
+        def more = room - (turns.held[id] ?: 0L)
+        def fits = more <= 0 || turns.held.values().sum(0L) + more <= turns.limit
+        turns.held.putAll(fits ? [(id): room] : [:])
         fits
     }
-    state.waiting = state.waiting.drop(fitting.size())
-    return fitting.collect { batch -> batch + [limit: state.limit] }
+    if (fitting) {
+        turns.admitted += fitting.size()
+        feed.mkdirs()
+        feed.resolve('admitted.txt').text = "${turns.admitted}"
+    }
 }
 
 // ch_value; but where reads are released, only when all tasks have ended. Then it is known which
@@ -42,7 +58,7 @@ def afterReleases(ch_value, ch_ticks, state) {
     def value = [].asSynchronized()
     ch_value.subscribe { arrived -> value << arrived }
     return ch_ticks
-        .filter { _tick -> value && (!state.limit || idleFor(idle, false) > (state.stand_ins ? 2 : 0.3)) }
+        .filter { _tick -> value && (!state.releases || idleFor(idle, false) > (state.stand_ins ? 2 : 0.3)) }
         .map { _tick -> value.first() }
         .first()
 }

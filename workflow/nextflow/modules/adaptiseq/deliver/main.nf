@@ -1,4 +1,4 @@
-include { quote ; repeated } from '../shell'
+include { quote } from '../shell'
 
 // Under max_disk, one task downloads, converts and merges, since all three share the room.
 process ADAPTISEQ_DELIVER {
@@ -11,7 +11,7 @@ process ADAPTISEQ_DELIVER {
     cache false
 
     input:
-    val meta
+    tuple val(meta), path(plan)
     val outdir
     path config
     val feed
@@ -30,8 +30,9 @@ process ADAPTISEQ_DELIVER {
     def args = task.ext.args ?: ''
     """
     adaptiseq-wf nextflow deliver \\
-        ${meta.stop ? '--stop' : repeated('--unit', meta.units.keySet().toList())} \\
-        ${meta.limit ? "--max-disk ${meta.limit}B" : ''} \\
+        --plan ${quote(plan)} \\
+        ${meta.turns ? "--turns ${meta.turns.join(' ')}" : ''} \\
+        ${meta.stop ? '--stop' : ''} \\
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\
         --feed ${quote(feed)} \\

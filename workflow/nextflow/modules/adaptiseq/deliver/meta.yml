@@ -17,9 +17,13 @@ tools:
       licence:
         - Public Domain
 input:
-  - meta:
-      type: map
-      description: The runs or groups with the bytes reserved, as in [ id:'SRR7706354', units:[ SRR7706354:9000000 ] ]
+  - - meta:
+        type: map
+        description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
+    - plan:
+        type: file
+        description: The plan that ADAPTISEQ_RESOLVE wrote
+        pattern: plan.json
   - outdir:
       type: string
       description: Absolute path of the output folder, which all nodes share
@@ -34,7 +38,7 @@ output:
   reads:
     - - meta:
           type: map
-          description: The runs or groups with the bytes reserved, as in [ id:'SRR7706354', units:[ SRR7706354:9000000 ] ]
+          description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
       - reads.json:
           type: file
           description: The files that are ready, and the room that they take
@@ -42,7 +46,7 @@ output:
   result:
     - - meta:
           type: map
-          description: The runs or groups with the bytes reserved, as in [ id:'SRR7706354', units:[ SRR7706354:9000000 ] ]
+          description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
       - result.json:
           type: file
           description: What the download came to, for the report
