@@ -75,6 +75,8 @@ class Downloader:
         self._budget = shared and HostBudget(
             self._pool, self._meter, shared, os.path.realpath(settings.output)
         )
+        self.transfers: dict[str, Transfer] = {}  # by name, of the files that have a place
+        self.forget_turn = self._pool.forget_turn
         self._external = ExternalDownloader(
             settings, self._meter, self._pool.files_at_once, listener
         )
@@ -83,7 +85,8 @@ class Downloader:
         own = Routes(replace(settings, engine="segmented"), aspera=False)
         self._own_routes = own if self._has_programs else self._routes
         self._threads = Threads(
-            ThreadPoolExecutor(min(settings.cpus, settings.jobs)), ThreadPoolExecutor(DISK_THREADS)
+            ThreadPoolExecutor(min(settings.cpus, settings.files_at_once)),
+            ThreadPoolExecutor(DISK_THREADS),
         )
 
     async def __aenter__(self) -> Self:
@@ -95,6 +98,13 @@ class Downloader:
         await self._pool.close()
         self._threads.hashing.shutdown(wait=False)
         self._threads.disk.shutdown(wait=False)
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether the user's cap or an earlier job sets our pace, and not a host."""
+        return self._meter.is_limiting(time.monotonic()) or bool(
+            self._budget and self._budget.yields
+        )
 
     @asynccontextmanager
     async def turn(self, file: File, run: str = "") -> AsyncIterator[Turn]:
@@ -154,6 +164,8 @@ class Downloader:
             transfer = Transfer(
                 file, partial, attempts, self._meter, self._external, bool(expected)
             )
+            self.transfers[file.name] = transfer
+            partials.callback(self.transfers.pop, file.name, None)
             wrong_md5 = ""
             try:
                 async with _meanwhile(self._pool.serve(slot, transfer)) as serving:

@@ -19,11 +19,20 @@ properties:
     type: boolean
     default: false
   parallel_batches:
-    description: Download jobs at once. They divide the connections and the speed cap.
-    type: integer
-    minimum: 1
-    maximum: 8
-    default: 1
+    description: 'Download jobs at once. Unset: 2, or 1 if jobs or speed is set.'
+    anyOf:
+    - type: integer
+      minimum: 1
+      maximum: 8
+    - type: 'null'
+    default: null
+  release_after:
+    description: 'With max_disk: delete reads once these exist, as in counts/{run}.tsv.'
+    type:
+    - array
+    - string
+    items:
+      type: string
   network_resources:
     description: NAME=VALUE resources that send a job to the nodes with a network.
     type:
@@ -98,8 +107,9 @@ properties:
     - type: 'null'
     default: null
   database:
-    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone.'
+    description: 'ena: ENA, then NCBI for what it lacks. sra: NCBI alone. any: both at once.'
     enum:
+    - any
     - ena
     - sra
     default: ena
@@ -145,11 +155,13 @@ properties:
     maximum: 1000000000.0
     default: 200
   jobs:
-    description: The most files to download at once.
-    type: integer
-    minimum: 1
-    maximum: 1000
-    default: 20
+    description: 'The most files to download at once. Unset: 20; more if small.'
+    anyOf:
+    - type: integer
+      minimum: 1
+      maximum: 1000
+    - type: 'null'
+    default: null
   threads:
     description: 'CPUs for converting and compressing. Unset: all, up to 8.'
     anyOf:
