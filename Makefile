@@ -34,6 +34,7 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench
 	$(BIN)/python -m bench.workflow
 	$(BIN)/python -m bench.early
+	$(BIN)/python -m bench.early_nextflow
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.both_archives
 	$(BIN)/python -m bench.overlap

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.testing import Archive
+from adaptiseq_wf.testing.reads import OFFLINE
 from bench.early import EVEN, FIRST, HALF, OF_LINK, OVERLAP, TRANSFERS
 from bench.scenarios import SCENARIOS, Scenario
 
@@ -58,11 +59,13 @@ def run(scenario: Scenario, seconds: float = 0, **settings: str) -> tuple[float,
         (folder / "main.nf").write_text(PIPELINE)
         # The tasks only sleep, and must not keep the download or a release from a CPU.
         (folder / "nextflow.config").write_text("executor.cpus = 3" if seconds else "")
+        (folder / "offline.mkfg").write_text(OFFLINE)  # for sra-tools, asked for its version
+        offline = {"NXF_OFFLINE": "true", "NCBI_SETTINGS": str(folder / "offline.mkfg")}
         began = time.time()
         done = subprocess.run(
             ["nextflow", "run", "main.nf", "-params-file", "params.json"],
             cwd=folder,
-            env=os.environ | archive.environ | {"no_proxy": "127.0.0.1", "NXF_OFFLINE": "true"},
+            env=os.environ | archive.environ | offline | {"no_proxy": "127.0.0.1"},
             capture_output=True,
         )
         whole = time.time() - began

@@ -18,8 +18,8 @@ def releaser(nextflow, tmp_path):
     for name in ("modules", "subworkflows"):
         (tmp_path / name).symlink_to(HERE.parents[1] / "workflow/nextflow" / name)
     shutil.copy(HERE / "releaser.nf", tmp_path / "main.nf")
-    with (tmp_path / "nextflow.config").open("a") as config:
-        config.write("workflow.failOnIgnore = true\n")
+    (tmp_path / "nextflow.config").rename(tmp_path / "trace.config")  # tracing costs each task
+    (tmp_path / "nextflow.config").write_text("workflow.failOnIgnore = true\n")
 
     def run(runs, settings, *options, kill_when=None, **params):
         given = {"accessions": [run.accession for run in runs], "settings": settings}
@@ -82,7 +82,9 @@ def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released
     archive.sent.clear()
     (tmp_path / "one.config").write_text("executor.cpus = 1\n")
 
-    third = releaser(runs + added, settings, "-resume", "-c", "one.config", outdir=str(out))
+    third = releaser(
+        runs + added, settings, "-resume", "-c", "one.config,trace.config", outdir=str(out)
+    )
 
     assert third.status == 1
     assert third.output.splitlines()[-1].startswith("Stopped early")
