@@ -50,9 +50,11 @@ def fill(archive: Archive, scenario: Scenario) -> dict[str, int]:
     sizes = {}
     for number, megabytes in enumerate(scenario.megabytes, 1):
         id, size = f"SRR{number:07}", megabytes * MB // 2
-        run = archive.add_run(id, size=size, project=PROJECT, sra=made.get(megabytes))
-        made[megabytes] = run.sra.data
-        sizes |= {file.name: file.listed[0] for file in run.files}
+        if megabytes not in made:
+            made[megabytes] = archive.add_run(f"DRR{number:07}", size=size, study="DRP2").sra.data
+        run = archive.add_run(id, size=size, project=PROJECT, sra=made[megabytes])
+        listed = {file: file.listed for file in (*run.files, run.sra, run.lite)}  # before the clock
+        sizes |= {file.name: listed[file][0] for file in run.files}
     return sizes
 
 

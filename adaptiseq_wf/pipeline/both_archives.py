@@ -1,6 +1,7 @@
 """-d any: looks up NCBI's copies of the runs that are under way, and lets ArchiveChoice decide."""
 
 import asyncio
+import math
 import time
 from collections.abc import Coroutine
 from functools import cached_property
@@ -90,7 +91,8 @@ class BothArchives:
             for race in self._races:
                 race.report()
             # -j bounds the files of both archives together.
-            is_full = len(self._job.downloader.transfers) >= self._job.settings.files_at_once
+            most = self._job.settings.jobs or math.inf
+            is_full = len(self._job.downloader.transfers) >= most
             at_ena = [race for race in self._races if race.has_place_at_ena]
             self._choice.tick(time.monotonic(), ena_is_kept_out=is_full and not at_ena)
             if is_full and at_ena and any(race.lacks_place_at_ncbi for race in self._races):

@@ -234,13 +234,16 @@ class Pool:
         if not (queue := self._queues[host]):
             return False
         most = usual = self._settings.files_at_once
-        in_flight = sum(slot.in_flight for slot in self._slots)
+        slots = self._slots
+        if self._settings.database == "any" and not self._settings.jobs:
+            slots = [slot for slot in slots if slot.host == host]  # or a slow ENA keeps NCBI out
+        in_flight = sum(slot.in_flight for slot in slots)
         # Files that are too small to share would leave the host's other connections idle.
         may_add = not self._settings.jobs and host.control == "adaptive" and in_flight >= usual
         if may_add and self._hosts[host].ranges_in(queue[0][2].size) == 1:
             most = min(host.cap, 2 * usual)
         # The second bound keeps a link that outruns md5 from piling up open files.
-        return in_flight < most and len(self._slots) < most + usual
+        return in_flight < most and len(slots) < most + usual
 
     def _admit(self, host: Host) -> bool:
         while self._can_admit(host):
@@ -251,6 +254,7 @@ class Pool:
                 slot.in_flight = True
                 self._slots.append(slot)
                 self._starting.add(slot)
+                self._hosts[host] = self._hosts.pop(host)  # among equals, it now chooses last
                 return True
         return False
 
