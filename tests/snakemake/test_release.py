@@ -5,6 +5,8 @@ import os
 import shlex
 import signal
 
+import pytest
+
 from adaptiseq_wf.model.errors import Cause
 
 MB = 10**6
@@ -146,6 +148,7 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
     assert runs[0].files[0].name not in project.fetched
 
 
+@pytest.mark.parametrize("each_snakemake", ["oldest"], indirect=True)  # its checkpoints differ
 def test_with_allow_failures_the_rest_is_processed(project, archive, each_snakemake):
     runs = [
         archive.add_run(f"SRR000000{n}", "single", MB, sample=f"SRS000{n // 2}") for n in range(6)
@@ -157,9 +160,24 @@ def test_with_allow_failures_the_rest_is_processed(project, archive, each_snakem
     )
     project.snakefile.write_text(text)
 
-    accessions = [run.accession for run in runs]
+    large = archive.add_run("SRR0000009", "single", 3 * MB)
+    accessions = [run.accession for run in (large, *runs)]
     project.run(accessions=accessions, max_disk="2.5MB", allow_failures=True, no_sra_fallback=True)
 
     assert counts(project) == md5s(*runs[2:])
-    assert project.log("fail.log").keys() == set(accessions[:2])
+    assert project.log("fail.log").keys() == set(accessions[:3])
+    assert project.log("fail.log")[large.accession].startswith(Cause.NO_ROOM)
     assert not held(project)
+
+
+def test_a_wrong_pattern_is_refused_before_any_download(project, archive):
+    archive.add_run("SRR0000001", "single")
+    (project.folder / "sheet.csv").write_text("sample,accession\nliver,SRR0000001\n")
+    pipeline(project)
+    project.snakefile.write_text(project.snakefile.read_text().replace(".samples(", ".names("))
+    config = {"samples": "sheet.csv", "max_disk": "1GB", "status": 1, "traceback": True}
+
+    assert "For the names of a sheet write {name}" in project.run(**config).text
+    ran = project.run(**config, release_after="count/{name}")
+    assert "count/liver, which no rule makes" in ran.text
+    assert not project.fetched

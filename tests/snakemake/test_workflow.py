@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -167,3 +168,15 @@ def test_a_project_is_resolved_again_only_on_request(project, archive, files_of)
 def test_a_bad_config_is_named_before_anything_is_written(project, config, named):
     assert named in project.run(status=1, **config).text
     assert not project.path("").exists()
+
+
+def test_batches_start_in_order_and_claim_no_core(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", "single", 9000 - 1000 * n) for n in range(5)]
+    project.options += ["--cores", "1"]
+    config = {"accessions": [run.accession for run in runs], "batch_runs": 1}
+
+    ran = project.run("download_all", parallel_batches=1, **config)
+
+    started = re.findall(r"wildcards: attempt=1, id=(\w+)\n(?:.*\n)??    threads: 0", ran.text)
+    assert started == [f"b000{n}" for n in (1, 2, 3, 4, 5)]
+    assert list(project.log("success.log")) == config["accessions"][::-1]

@@ -13,6 +13,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, link_
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.shapes import FAILURE, ONE_FILE, Shape, usual_shapes
+from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store import disk
@@ -159,4 +160,6 @@ class DeliverJobs:
                 else ""
             )
         advice = " (reads.delivered() leaves it out)" if self._plan.settings.allow_failures else ""
+        if failure.cause is Cause.NO_ROOM and self._plan.had_part_of_the_limit(id):
+            advice += "; run Snakemake again, and it gets all of max_disk"
         return f"{failure.id}: {failure.detail}{advice}"

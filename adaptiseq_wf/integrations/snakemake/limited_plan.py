@@ -85,7 +85,9 @@ class LimitedPlan(Plan):
         """It opens with whatever an earlier start has left on disk."""
         settings, reader, pending = self.settings, self.reader, self.whole.pending
         every = list({use.unit.id: use for use in self._uses.values()}.values())
-        ids = pending.union(file.owner for file in reader.record.files.values())
+        # Files in a shared cache that no job of ours has touched are not ours to count.
+        ids = {file.owner for file in reader.record.files.values()}
+        ids |= pending & reader.record.states.keys()
         left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
         sizes = held(reader, cache_of(settings), (use.unit for use in left))
         total = sum(use.unit.peak for use in every)
@@ -96,7 +98,7 @@ class LimitedPlan(Plan):
         for use in left:
             lines = list(filter(None, map(reader.done, use.unit.ids)))
             if not pending.isdisjoint(use.unit.ids):
-                begun += [use] if sizes[use.unit.id] or not self._room_for(use) else []
+                begun += [use] if sizes[use.unit.id] else []
             elif all(reader.is_whole(line.outcome) for line in lines):
                 whole.append(use)
             elif self._linked.isdisjoint(use.unit.ids) or any(line.released for line in lines):
@@ -107,7 +109,8 @@ class LimitedPlan(Plan):
             queue.add_unusable(unusable)
         for use in sorted(whole, key=lambda use: not all(map(os.path.exists, use.results))):
             self._batch_of[use.unit.id] = queue.add(use, sizes[use.unit.id], fetching=False)
-        for use in begun:
+        failing = (u for u in every if not (self._room_for(u) or pending.isdisjoint(u.unit.ids)))
+        for use in {use.unit.id: use for use in (*failing, *begun)}.values():
             self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
         self.engine.delete_temporary_files_despite("fetch")
         return queue
@@ -124,6 +127,9 @@ class LimitedPlan(Plan):
     def _room_for(self, use: Use) -> int:
         """A unit that is sure to fail takes none."""
         return 0 if use.lacking or refusal(use.unit, self.settings) else use.unit.peak
+
+    def had_part_of_the_limit(self, id: str) -> bool:
+        return 0 < self._room_for(self._uses[id]) < (self.settings.disk_limit or 0)
 
     def _join(self, id: str) -> Batch:
         queue, use = self._queue, self._uses[id]

@@ -72,6 +72,9 @@ class Plan:
     def check_use(self, id: str | None = None) -> None:
         """Called when the pipeline asks for reads, and so has defined all its rules."""
 
+    def had_part_of_the_limit(self, id: str) -> bool:
+        return False
+
     # Paths, as text: they are asked for several times a file, and Path is slow
 
     def path(self, *parts: str) -> str:
