@@ -1,4 +1,5 @@
-if plan.engine.starts_wrappers:
+# The wrapper's environment has no sra-tools.
+if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
 
     rule download:
         input:
@@ -29,14 +30,14 @@ else:
         priority: needs.InOrder(plan)
         localrule: settings.download_locally
         conda:
-            ENVIRONMENT
+            WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
         params:
             command=plan.step("download"),
         shell:
-            "{params.command} --log {log:q}"
+            "{params.command} --log {log:q}" + needs.download_options(plan)
 
 
 # All that needs a network, for those who do the rest where there is none.

@@ -29,9 +29,9 @@ rule describe:
     log:
         plan.work("logs", "describe.log"),
     localrule: not settings.resolves_in_job
-    threads: needs.download_threads(plan)
     conda:
         ENVIRONMENT
+    threads: needs.download_threads(plan)
     resources:
         **needs.RESOLVE | NETWORK,
     params:

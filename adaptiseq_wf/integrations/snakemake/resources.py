@@ -26,12 +26,24 @@ Resources = dict[str, Any]
 RESOLVE: Resources = {"mem_mb": 2000, "runtime": 120}
 
 
+def uses_both_archives(plan: Plan) -> bool:
+    """Then any download job may convert."""
+    return plan.settings.database == "any"
+
+
 def download(plan: Plan) -> Resources:
-    return _downloading(plan, _runs_of(plan, "download"))
+    memory = 4000 if uses_both_archives(plan) else 1000
+    return _downloading(plan, _runs_of(plan, "download"), memory)
+
+
+def download_options(plan: Plan) -> str:
+    return " --threads {threads}" if uses_both_archives(plan) else ""
 
 
 def download_threads(plan: Plan) -> int:
     """It mostly waits, so beside the pipeline's own jobs it claims no core."""
+    if uses_both_archives(plan):
+        return _converting_threads(plan)
     is_here = plan.engine.local_cores or plan.settings.download_locally
     return 0 if is_here and plan.engine.is_main else 1
 
@@ -52,7 +64,7 @@ class InOrder(int):
 
 
 def converts(plan: Plan) -> bool:
-    return any(run.convert for run in plan.whole.index.runs.values())
+    return uses_both_archives(plan) or any(run.convert for run in plan.whole.index.runs.values())
 
 
 def fetch(plan: LimitedPlan) -> Resources:
@@ -63,6 +75,7 @@ def fetch(plan: LimitedPlan) -> Resources:
     def of(name: str) -> Callable[[Any, int], int]:
         def value(wildcards: Any, attempt: int) -> int:
             is_converting = any(run.convert for run in plan.batch_runs(wildcards))
+            is_converting |= uses_both_archives(plan) and name == "mem_mb"
             return sum(one[name](wildcards, attempt) for one in (sized, slow)[: 1 + is_converting])
 
         return value
@@ -70,16 +83,19 @@ def fetch(plan: LimitedPlan) -> Resources:
     return sized | {"mem_mb": of("mem_mb"), "runtime": of("runtime")}
 
 
-def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
+def _converting_threads(plan: Plan) -> int:
     """The jobs that run at once leave half of this machine's cores to the pipeline."""
     cores, settings = plan.engine.local_cores, plan.settings
     share = 8 if cores is None else min(8, cores // (2 * batches_at_once(settings)))
+    return settings.threads or share
 
+
+def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
     def threads(wildcards: Any) -> int:
         is_converting = not plan.engine.is_main or any(
             r.convert for r in plan.batch_runs(wildcards)
         )
-        return (settings.threads or share) if is_converting else download_threads(plan)
+        return _converting_threads(plan) if is_converting else download_threads(plan)
 
     return threads
 
@@ -91,11 +107,11 @@ def restore(plan: Plan, shape: Shape) -> Resources:
     return _downloading(plan, runs) | {"mem_mb": 4000}  # it may have to convert
 
 
-def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]]) -> Resources:
+def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]], memory: int = 1000) -> Resources:
     at_once = batches_at_once(plan.settings)
     rate = min(_DOWNLOAD_RATE, (plan.settings.speed or math.inf) / at_once)
     plan.engine.limit(BUDGET, 100)
-    return {**_sized(runs, 1000, 1, rate), BUDGET: 100 // at_once}
+    return {**_sized(runs, memory, 1, rate), BUDGET: 100 // at_once}
 
 
 def convert(plan: Plan) -> Resources:
