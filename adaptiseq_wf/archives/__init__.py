@@ -1,6 +1,6 @@
 """From accessions to runs and their files.
 
-Each archive's module turns its replies into Records. `formats` picks the files that the settings
+Each archive's module turns its replies into RunRecords. `formats` picks the files that the settings
 ask for, and the `collector` makes one Run of all the ways in which a request reached it.
 """
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
-from adaptiseq_wf.archives.records import address, site_of
+from adaptiseq_wf.archives.queries import address, site_of
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.faults import Fault

@@ -17,7 +17,8 @@ from adaptiseq_wf.archives.gsa_human import GsaHuman
 from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.archives.parents import Parents
-from adaptiseq_wf.archives.records import Findings, chunks
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import Findings
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Resolving

@@ -7,7 +7,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from adaptiseq_wf.archives.ena_portal import Portal, chunk_size
-from adaptiseq_wf.archives.records import RunRecord, chunks, matches
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import RunRecord, by_accession
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.settings import Settings
@@ -23,7 +24,7 @@ KNOWN_RUNS = {Settings().ena_api_url: ("ERR5060520", "ERR12477684")}
 
 
 class Listing(Struct):
-    """An accession with runs and a problem may have more runs. One with neither has no row."""
+    """An accession in both `found` and `problems` may have more runs; one in neither, none."""
 
     found: dict[str, list[RunRecord]] = {}
     problems: dict[str, RunError] = {}
@@ -37,14 +38,14 @@ class Ena:
         self.portal = Portal(lookup)
 
     async def find(self, kind: Kind, accessions: Sequence[str], needed: bool = True) -> Listing:
-        """Unless ENA is `needed`, a long list is not asked one by one when the search is out."""
+        """If the search is down, a long list is asked one by one only where ENA is `needed`."""
         listing = Listing()
         found, failed = listing.found, {}
         try:
-            found |= matches(accessions, await self._search_whole(kind, accessions, listing))
+            found |= by_accession(accessions, await self._search_whole(kind, accessions, listing))
             if len(missing := [one for one in accessions if one not in found]) > SPOT_CHECKS:
                 await self._lookup.back_off(1)
-                found |= matches(missing, await self._search_whole(kind, missing, listing))
+                found |= by_accession(missing, await self._search_whole(kind, missing, listing))
         except RunError as error:
             failed = {one: error for one in accessions if one not in found}
         missing = [one for one in accessions if one not in found]
@@ -55,7 +56,7 @@ class Ena:
         async def report(accession: str) -> None:
             try:
                 records = await self.portal.report(accession)
-                found.update(matches([accession], records))
+                found.update(by_accession([accession], records))
                 if kind in PROJECTS and records:
                     await self._compare(kind, accession, records, listing)
             except RunError as error:
@@ -79,35 +80,35 @@ class Ena:
     async def look_again(self, runs: Sequence[str], suspicious: bool) -> dict[str, RunRecord]:
         """Those of `runs` that ENA has after all, asked for beside a run that it must have.
 
-        In some outages every table is empty. A reply that lacks the witness too gives that away.
+        In some outages every table is empty. A reply that lacks the control run too shows one.
         """
         known = KNOWN_RUNS.get(self._settings.ena_api_url.rstrip("/"), ())
         records: list[RunRecord] = []
         for chunk in list(chunks(runs, chunk_size(Kind.RUN))) or [()]:
             try:
-                if witnesses := self.portal.witnesses or (known if suspicious else ()):
-                    records += await self._search_beside(witnesses, chunk)
+                if control_runs := self.portal.control_runs or (known if suspicious else ()):
+                    records += await self._search_beside(control_runs, chunk)
                 elif chunk:
                     records += await self.portal.search(Kind.RUN, chunk)
             except RunError:
-                witnesses = self.portal.witnesses or known
-                if witnesses and not await self.portal.report(witnesses[0]):
+                control_runs = self.portal.control_runs or known
+                if control_runs and not await self.portal.report(control_runs[0]):
                     raise
                 reports = [await self.portal.report(run) for run in chunk]
                 records += [record for report in reports for record in report]
-        return {run: record for run, (record,) in matches(runs, records).items()}
+        return {run: record for run, (record,) in by_accession(runs, records).items()}
 
     async def _search_beside(
-        self, witnesses: Sequence[str], runs: Sequence[str]
+        self, control_runs: Sequence[str], runs: Sequence[str]
     ) -> list[RunRecord]:
         for attempt in range(ROUNDS):
             if attempt:
                 await self._lookup.back_off(attempt)
-            if records := await self.portal.search(Kind.RUN, sorted({*witnesses, *runs})):
+            if records := await self.portal.search(Kind.RUN, sorted({*control_runs, *runs})):
                 return records
         self.portal.services["search"].outage = error = RunError(
             Cause.LOOKUP,
-            f"ENA answers with empty tables, even for {witnesses[0]}, which it has; "
+            f"ENA answers with empty tables, even for {control_runs[0]}, which it has; "
             "try again later, or ask NCBI with -d sra",
         )
         raise error
@@ -132,7 +133,7 @@ class Ena:
                 first = await self._search_whole(kind, accessions[:half], listing)
                 return first + await self._search_whole(kind, accessions[half:], listing)
         whole = []
-        for project, own in matches(accessions, records).items():
+        for project, own in by_accession(accessions, records).items():
             with suppress(RunError):
                 own += await self.portal.report(project)
             await self._compare(kind, project, own, listing)

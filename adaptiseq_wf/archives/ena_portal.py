@@ -12,7 +12,8 @@ from adaptiseq_wf.archives.ena_report import (
     read_report,
     read_studies,
 )
-from adaptiseq_wf.archives.records import ID_COLUMNS, RunRecord, address
+from adaptiseq_wf.archives.queries import address
+from adaptiseq_wf.archives.records import ID_COLUMNS, RunRecord
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.net.lookup import (
@@ -71,7 +72,7 @@ class Portal:
             self._fields += [*file_fields(kind), f"{kind}_aspera"]
         self.refusals: dict[str, RunError] = {}
         self._refusals_in_a_row = 0
-        self.witnesses: tuple[str, ...] = ()  # what ENA has been seen to have
+        self.control_runs: tuple[str, ...] = ()  # ENA has listed these, so it must do so again
 
     async def children(self, projects: Sequence[str]) -> dict[str, list[str]]:
         """The projects under each umbrella. Rows do not name their parent, so hits are bisected."""
@@ -165,10 +166,10 @@ class Portal:
             return await self._rows(endpoint, about, style)
         if isinstance(report, Ragged):
             return await self._rows(endpoint, about, "json")
-        if report and not self.witnesses:
-            self.witnesses = (report[0].run,)
+        if report and not self.control_runs:
+            self.control_runs = (report[0].run,)
         if report and endpoint == "search":
-            self.witnesses, self._refusals_in_a_row = (report[0].run,), 0
+            self.control_runs, self._refusals_in_a_row = (report[0].run,), 0
         return report
 
     def _endpoint(self, name: str) -> tuple[Service, str]:

@@ -7,16 +7,15 @@ from msgspec import Struct
 
 from adaptiseq_wf.archives.formats import wants_ena_fastq
 from adaptiseq_wf.archives.metadata import description
-from adaptiseq_wf.archives.records import (
-    ID_COLUMNS,
-    RunRecord,
-    address,
+from adaptiseq_wf.archives.parsing import (
     checksum,
     is_lite,
     number,
-    uneven,
-    with_roles,
+    uneven_lists,
+    with_roles_by_name,
 )
+from adaptiseq_wf.archives.queries import address
+from adaptiseq_wf.archives.records import ID_COLUMNS, RunRecord
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.settings import Settings
@@ -129,10 +128,10 @@ def _record(row: dict[str, str], settings: Settings) -> RunRecord:
         except ValueError:
             files[kind] = []
             if needed.get(kind):
-                record.doubt = uneven("ENA")
-    record.fastq = with_roles(files["fastq"])
+                record.lookup_error = uneven_lists("ENA")
+    record.fastq = with_roles_by_name(files["fastq"])
     if needed["submitted"] or not record.fastq:
-        record.submitted = with_roles(files["submitted"])
+        record.submitted = with_roles_by_name(files["submitted"])
     for file in files["sra"]:
         if is_lite(file.name):
             record.lite = file

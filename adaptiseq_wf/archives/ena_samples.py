@@ -7,9 +7,9 @@ from contextlib import suppress
 from msgspec import Struct
 
 from adaptiseq_wf.archives.ena_portal import REQUESTS_A_SECOND
-from adaptiseq_wf.archives.eutils import read_json, read_xml
 from adaptiseq_wf.archives.ncbi_report import sample_attributes
-from adaptiseq_wf.archives.records import address, chunks, site_of
+from adaptiseq_wf.archives.parsing import read_json, read_xml
+from adaptiseq_wf.archives.queries import address, chunks, site_of
 from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.net.lookup import FAILURES_IN_AN_OUTAGE, TRIES, Lookup, Reply, Service
 from adaptiseq_wf.net.rate import RateLimit

@@ -5,11 +5,11 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
-from xml.etree import ElementTree
 
 import msgspec
 
-from adaptiseq_wf.archives.records import chunks
+from adaptiseq_wf.archives.parsing import read_json, read_xml
+from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import Doubtful, Lookup, Reply, Service, in_halves, refusal, unexpected
 from adaptiseq_wf.net.rate import RateLimit
@@ -147,23 +147,6 @@ class Eutils:
             fruitless = 0 if len(uids) > before else fruitless + 1
         message = f"NCBI counts {total} hits but lists {len(uids)}"
         raise self.services["esearch"].failed(Cause.LOOKUP, message)
-
-
-def read_json(reply: Reply, shape: type[T]) -> T:
-    try:
-        return msgspec.json.decode(reply.text, type=shape, strict=False)
-    except msgspec.DecodeError:
-        raise unexpected(reply) from None
-
-
-def read_xml(reply: Reply, root_name: str) -> ElementTree.Element:
-    try:
-        root = ElementTree.fromstring(reply.body)
-    except (ElementTree.ParseError, LookupError, ValueError):
-        raise unexpected(reply) from None
-    if root.tag.rpartition("}")[2] != root_name:
-        raise unexpected(reply)
-    return root
 
 
 def _read_hits(reply: Reply) -> tuple[int, list[str]]:

@@ -12,12 +12,16 @@ from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.settings import Settings
 
 
+def may_ask_ncbi(settings: Settings) -> bool:
+    return settings.database == "sra" or not settings.no_sra_fallback
+
+
 def wants_ena_fastq(settings: Settings) -> bool:
     return settings.wanted == "fastq.gz" and not settings.always_convert
 
 
-def lack(settings: Settings) -> str:
-    """What ENA does not have when it cannot serve a run."""
+def needed_files(settings: Settings) -> str:
+    """The kind of files that ENA must have to serve a run, in words."""
     if settings.wanted == "submitted":
         return "submitted files"
     return "FASTQ" if wants_ena_fastq(settings) else ".sra file"
@@ -25,8 +29,8 @@ def lack(settings: Settings) -> str:
 
 def from_ena(record: RunRecord, settings: Settings) -> Offer | None:
     """ENA's files, if they settle the matter. Conversion needs NCBI's count of spots."""
-    if record.doubt:
-        return Offer(record=record, problem=record.doubt)
+    if record.lookup_error:
+        return Offer(record=record, problem=record.lookup_error)
     if settings.wanted == "submitted" and record.submitted:
         return Offer(record=record, files=record.submitted, source="ena")
     if wants_ena_fastq(settings) and record.fastq:
@@ -56,7 +60,7 @@ def with_all_reads(
         return offer if settings.allow_lite else replace(offer, flags=(Flag.READS_UNCHECKED,))
     if not ncbi or (ncbi.long_reads or 0) < 2:
         return offer
-    if settings.allow_lite or not (ncbi.sra or ncbi.doubt):
+    if settings.allow_lite or not (ncbi.sra or ncbi.lookup_error):
         return replace(offer, flags=(Flag.READ_MISSING,))
     if not ncbi.sra:
         return replace(offer, flags=(Flag.READ_MISSING, Flag.READS_UNCHECKED))
@@ -71,7 +75,7 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         record = replace(ncbi, about={c: ena.about[c] or ncbi.about[c] for c in ena.about})
     switch: tuple[str, ...] = ()
     # ENA has stopped listing .sra files, so taking them from NCBI is no news.
-    if settings.database != "sra" and not (ena and lack(settings) == ".sra file"):
+    if settings.database != "sra" and not (ena and needed_files(settings) == ".sra file"):
         missing = Flag.NCBI_FOR_FASTQ if wants_ena_fastq(settings) else Flag.NCBI_FOR_SUBMITTED
         switch = (missing if ena else Flag.NCBI_FOR_RECORD,)
 
@@ -82,7 +86,7 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         return _sra(record, ncbi.sra, "ncbi", settings, switch)
     elif ena and ena.sra:
         return _sra(record, ena.sra, "ena", settings)
-    elif settings.allow_lite and ((ncbi and ncbi.lite) or not record.doubt):
+    elif settings.allow_lite and ((ncbi and ncbi.lite) or not record.lookup_error):
         if ncbi and ncbi.lite:
             return _sra(record, ncbi.lite, "ncbi", settings, (*switch, Flag.LITE))
         if ena and ena.lite:
@@ -102,8 +106,8 @@ def _sra(
 def _problem(record: RunRecord, ena: RunRecord | None, settings: Settings) -> RunError:
     if record.controlled:
         return RunError(Cause.CONTROLLED, "NCBI releases this run only with permission from dbGaP")
-    if record.doubt:
-        return record.doubt
+    if record.lookup_error:
+        return record.lookup_error
     advice = "; ENA has FASTQ for it, which -g without -q delivers" if ena and ena.fastq else ""
     if settings.wanted != "submitted" and (record.lite or (ena and ena.lite)):
         return RunError(
@@ -114,9 +118,9 @@ def _problem(record: RunRecord, ena: RunRecord | None, settings: Settings) -> Ru
         what = "submitted files" if settings.wanted == "submitted" else ".sra file"
         message = f"NCBI offers no {what} for it; without -d sra, ENA is asked"
     elif settings.no_sra_fallback:
-        message = f"ENA has no {lack(settings)} for it, and --no-sra-fallback forbids NCBI"
+        message = f"ENA has no {needed_files(settings)} for it, and --no-sra-fallback forbids NCBI"
     else:
-        message = f"ENA has no {lack(settings)} for it, and NCBI has nothing to offer in its place"
+        message = f"ENA has no {needed_files(settings)} for it, and NCBI has nothing in its place"
     if ena and ena.submitted and not advice:
         advice = "; ENA has the submitter's files, which --format submitted delivers"
     return RunError(Cause.NO_FILES, message + advice)

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from adaptiseq_wf.archives.ena_portal import chunk_size
-from adaptiseq_wf.archives.geo_family import Sample
+from adaptiseq_wf.archives.geo_family import GeoSample
 from adaptiseq_wf.archives.geo_links import GeoLinks
 from adaptiseq_wf.archives.insdc import Insdc
-from adaptiseq_wf.archives.records import Findings, RunMatch, chunks
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import Findings, RunMatch
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.text import first_few
 
-FEW = 20  # more samples than this are unanswered for an outage, and not for their links
+MOST_RELINKED = 20  # when more samples go unanswered, an outage is the cause, not stale links
 
 
 class Geo:
@@ -22,7 +23,7 @@ class Geo:
         self._links, self._insdc, self._listener = links, insdc, listener
 
     async def find_samples(self, accessions: Sequence[str]) -> Findings:
-        return await self._follow({one: Sample() for one in accessions}, series="")
+        return await self._follow({one: GeoSample() for one in accessions}, series="")
 
     async def find_series(self, series: str) -> Findings:
         try:
@@ -54,11 +55,11 @@ class Geo:
             findings.problems[series] = problem
         return findings
 
-    async def _follow(self, samples: dict[str, Sample], series: str) -> Findings:
+    async def _follow(self, samples: dict[str, GeoSample], series: str) -> Findings:
         findings = Findings(problems=await self._links.link(samples, known=bool(series)))
         failed = await self._add_runs(samples, series, findings)
         # A link can name an experiment that has since been replaced.
-        causes = {Cause.NOT_FOUND, *(UNANSWERED if len(failed) <= FEW else ())}
+        causes = {Cause.NOT_FOUND, *(UNANSWERED if len(failed) <= MOST_RELINKED else ())}
         stale = {
             name: gone
             for name, errors in failed.items()
@@ -83,7 +84,7 @@ class Geo:
         return findings
 
     async def _add_runs(
-        self, samples: dict[str, Sample], series: str, findings: Findings
+        self, samples: dict[str, GeoSample], series: str, findings: Findings
     ) -> dict[str, dict[str, RunError]]:
         """Returns what went wrong, by sample and by its experiment or run."""
         samples_of = defaultdict(list)
@@ -106,7 +107,7 @@ class Geo:
         return failed
 
 
-def _arrays(samples: dict[str, Sample]) -> list[str]:
+def _arrays(samples: dict[str, GeoSample]) -> list[str]:
     return sorted(
         name
         for name, sample in samples.items()

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
-from adaptiseq_wf.archives.records import address
+from adaptiseq_wf.archives.queries import address
 from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.net.faults import Fault
 from adaptiseq_wf.net.lookup import Lookup, Reply, Service, unexpected
@@ -23,7 +23,7 @@ _USEFUL = re.compile(
 _LONGEST_LINE = 16 * MB
 
 
-class Sample(Struct):
+class GeoSample(Struct):
     experiments: set[str] = set()
     type: str = ""  # "SRA" for sequencing; empty when the file has no block for the sample
     runs: set[str] = set()  # where no experiment is known
@@ -33,7 +33,7 @@ class Sample(Struct):
 
 
 class Family(Struct):
-    samples: dict[str, Sample] = {}
+    samples: dict[str, GeoSample] = {}
     subseries: list[str] = []
 
 
@@ -82,7 +82,9 @@ class FamilyFiles:
         self._lookup = lookup
         self._service = Service("GEO", RateLimit(REQUESTS_A_SECOND), lookup.settings)
 
-    async def samples_of(self, series: str, seen: Collection[str] = ()) -> dict[str, Sample] | None:
+    async def samples_of(
+        self, series: str, seen: Collection[str] = ()
+    ) -> dict[str, GeoSample] | None:
         """None when GEO has no file for the series, or for a part that it leaves to others."""
         path = f"series/GSE{series[3:-3]}nnn/{series}/soft/{series}_family.soft.gz"
         family = await self._lookup.ask(
@@ -106,13 +108,13 @@ def read_family(reply: Reply, series: str) -> Family | None:
     """None when GEO has no file, as for a private or deleted series."""
     if reply.status == 404:
         return None
-    family, sample, named = Family(), Sample(), False
+    family, sample, named = Family(), GeoSample(), False
     for line in reply.text.split("\n"):
         key, _, value = (part.strip() for part in line.partition("="))
         if key == "^SERIES":
             named |= value == series
         elif key in ("^SAMPLE", "!Series_sample_id") and re.fullmatch(r"GSM[0-9]{1,12}", value):
-            sample = family.samples.setdefault(value, Sample())
+            sample = family.samples.setdefault(value, GeoSample())
         elif key == "!Series_relation" and value.startswith("SuperSeries of"):
             family.subseries += re.findall(r"GSE[0-9]+", value)
         elif key == "!Sample_type":

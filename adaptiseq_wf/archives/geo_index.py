@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
-from adaptiseq_wf.archives.geo_family import EXPERIMENT, Sample
+from adaptiseq_wf.archives.geo_family import EXPERIMENT, GeoSample
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import in_halves
@@ -47,16 +47,16 @@ class GeoIndex:
             )
         return sorted(samples)
 
-    async def summarise(self, names: Sequence[str]) -> dict[str, Sample]:
+    async def summarise(self, names: Sequence[str]) -> dict[str, GeoSample]:
         """The samples that the index knows. Their links may be out of date."""
-        found: dict[str, Sample] = {}
+        found: dict[str, GeoSample] = {}
         for _ in range(2):  # a summary can fail for one UID inside a good reply
             unknown = [one for one in names if one not in found]
             summaries = await self._summaries([_uid(one) for one in unknown])
             for one in summaries.keys() & set(unknown):
                 targets = " ".join(r.targetobject for r in summaries[one].extrelations)
                 series = re.match(r"[0-9]{1,12}", summaries[one].gse)
-                found[one] = Sample(
+                found[one] = GeoSample(
                     set(EXPERIMENT.findall(targets)), series=f"GSE{series[0]}" if series else ""
                 )
         return found

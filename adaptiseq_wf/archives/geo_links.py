@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from adaptiseq_wf.archives.eutils import MOST_IDS
-from adaptiseq_wf.archives.geo_family import FamilyFiles, Sample
+from adaptiseq_wf.archives.geo_family import FamilyFiles, GeoSample
 from adaptiseq_wf.archives.geo_index import GeoIndex
 from adaptiseq_wf.archives.geo_page import GeoPage
 from adaptiseq_wf.archives.locator import Locator
-from adaptiseq_wf.archives.records import chunks
+from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import Lookup
 
@@ -20,7 +20,7 @@ class GeoLinks:
         self._index, self._locator = index, locator
         self._files, self._page = FamilyFiles(lookup), GeoPage(lookup)
 
-    async def samples_of(self, series: str) -> dict[str, Sample]:
+    async def samples_of(self, series: str) -> dict[str, GeoSample]:
         failure = RunError(
             Cause.NOT_FOUND,
             f"GEO has no public series {series}; it may be mistyped, private or deleted",
@@ -38,18 +38,18 @@ class GeoLinks:
             names = None
         if names is None:
             raise failure
-        return {name: Sample() for name in names}
+        return {name: GeoSample() for name in names}
 
     async def link(
-        self, samples: Mapping[str, Sample], known: bool, seen: Collection[str] = ()
+        self, samples: Mapping[str, GeoSample], known: bool, seen: Collection[str] = ()
     ) -> dict[str, RunError]:
         """Fill in experiments or runs, and say why a sample has none. `known` ones exist."""
         problems: dict[str, RunError] = {}
-        for chunk in chunks(_unlinked(samples), MOST_IDS):
+        for chunk in chunks(_without_reads(samples), MOST_IDS):
             problems |= await self._link({name: samples[name] for name in chunk}, known)
         seen = {*seen, *samples}
         reanalysed = [name for name in problems if samples[name].originals]
-        originals = {one: Sample() for name in reanalysed for one in samples[name].originals}
+        originals = {one: GeoSample() for name in reanalysed for one in samples[name].originals}
         new = {name: sample for name, sample in originals.items() if name not in seen}
         failed = problems | (await self.link(new, False, seen) if new else {})
         for name in reanalysed:
@@ -65,16 +65,16 @@ class GeoLinks:
 
     async def relink(
         self, stale: Mapping[str, set[str]]
-    ) -> tuple[dict[str, Sample], RunError | None]:
-        """Links for samples whose `stale` experiments have no runs, and any way's failure."""
-        samples, failure = {name: Sample() for name in stale}, None
+    ) -> tuple[dict[str, GeoSample], RunError | None]:
+        """Look again for samples whose `stale` experiments have no runs. Also gives any error."""
+        samples, failure = {name: GeoSample() for name in stale}, None
         for chunk in chunks(sorted(stale), MOST_IDS):
             failure = await self._search({name: samples[name] for name in chunk}, stale) or failure
         if failure:
             await self._locate(samples)
         return samples, failure
 
-    async def _link(self, samples: dict[str, Sample], known: bool) -> dict[str, RunError]:
+    async def _link(self, samples: dict[str, GeoSample], known: bool) -> dict[str, RunError]:
         """Each way misses some samples, so each gets those that are left."""
         existing = set(samples) if known else set()
         failure = None
@@ -91,21 +91,21 @@ class GeoLinks:
         if failure:
             await self._locate(samples)
         # A sample's block in a family file says all that its page would.
-        unread = [name for name in _unlinked(samples) if not samples[name].type]
+        unread = [name for name in _without_reads(samples) if not samples[name].type]
         problems = await self._read_blocks(samples, unread, existing)
         return {
             name: failure or problems.get(name) or _no_reads(name in existing)
-            for name in _unlinked(samples)
+            for name in _without_reads(samples)
         }
 
     async def _search(
-        self, samples: Mapping[str, Sample], stale: Mapping[str, set[str]]
+        self, samples: Mapping[str, GeoSample], stale: Mapping[str, set[str]]
     ) -> RunError | None:
         failure = None
         for way in (self._index.add_linked, self._index.add_named):
             found: dict[str, set[str]] = {}
             try:
-                if names := _unlinked(samples):
+                if names := _without_reads(samples):
                     await way(names, found)
             except RunError as error:
                 failure = error
@@ -114,17 +114,17 @@ class GeoLinks:
                     samples[name].experiments = experiments
         return failure
 
-    async def _locate(self, samples: Mapping[str, Sample]) -> None:
-        for name in _unlinked(samples):
+    async def _locate(self, samples: Mapping[str, GeoSample]) -> None:
+        for name in _without_reads(samples):
             with suppress(RunError):
                 samples[name].runs = set(await self._locator.runs_of(name))
 
     async def _read_blocks(
-        self, samples: dict[str, Sample], names: Sequence[str], existing: set[str]
+        self, samples: dict[str, GeoSample], names: Sequence[str], existing: set[str]
     ) -> dict[str, RunError]:
         """Read a sample's page, or else the family file, which can be large."""
         problems = {}
-        blocks: dict[str, Sample] = {}
+        blocks: dict[str, GeoSample] = {}
         families: dict[str, RunError | None] = {}
         for count, name in enumerate(names):
             series = samples[name].series
@@ -154,7 +154,7 @@ class GeoLinks:
         return problems
 
 
-def _unlinked(samples: Mapping[str, Sample]) -> list[str]:
+def _without_reads(samples: Mapping[str, GeoSample]) -> list[str]:
     return sorted(name for name, one in samples.items() if not (one.experiments or one.runs))
 
 

@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 
-from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND, read_xml
-from adaptiseq_wf.archives.geo_family import EXPERIMENT, SAMPLE, Sample
-from adaptiseq_wf.archives.records import address
+from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
+from adaptiseq_wf.archives.geo_family import EXPERIMENT, SAMPLE, GeoSample
+from adaptiseq_wf.archives.parsing import read_xml
+from adaptiseq_wf.archives.queries import address
 from adaptiseq_wf.net.lookup import Lookup, Reply, Service
 from adaptiseq_wf.net.rate import RateLimit
 
@@ -22,7 +23,7 @@ class GeoPage:
         site = lookup.settings.geo_url.replace("//ftp.ncbi.", "//www.ncbi.")
         self._url = address(site, "query/acc.cgi")
 
-    async def read(self, sample: str) -> Sample | None:
+    async def read(self, sample: str) -> GeoSample | None:
         """None if GEO has no such public sample."""
         query = {"acc": sample, "targ": "self", "form": "xml", "view": "brief"}
         return await self._lookup.ask(
@@ -30,7 +31,7 @@ class GeoPage:
         )
 
 
-def _read(reply: Reply, sample: str) -> Sample | None:
+def _read(reply: Reply, sample: str) -> GeoSample | None:
     if "<MINiML" not in reply.text and _ABSENT.search(reply.text):
         return None
     for element in read_xml(reply, "MINiML").iterfind("{*}Sample"):
@@ -38,7 +39,7 @@ def _read(reply: Reply, sample: str) -> Sample | None:
             targets: defaultdict[str | None, str] = defaultdict(str)
             for link in element.iterfind("{*}Relation"):
                 targets[link.get("type")] += f" {link.get('target')}"
-            return Sample(
+            return GeoSample(
                 experiments=set(EXPERIMENT.findall(targets["SRA"])),
                 type=element.findtext("{*}Type", "").strip(),
                 originals=set(SAMPLE.findall(targets["Reanalysis of"])),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from adaptiseq_wf.archives.gsa_dataset import Dataset
 from adaptiseq_wf.archives.gsa_report import Hits
 from adaptiseq_wf.archives.gsa_site import MOST_ROWS, GsaSite
-from adaptiseq_wf.archives.records import Findings, RunMatch, RunRecord, matches
+from adaptiseq_wf.archives.records import Findings, RunMatch, RunRecord, by_accession
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
@@ -151,7 +151,9 @@ class Gsa:
                         return Hits(datasets, sure=True)
             for table in (self._site.selection_table, self._site.search_table):
                 with suppress(RunError):
-                    self._learn(matches([accession], await table(accession)).get(accession, ()))
+                    self._learn(
+                        by_accession([accession], await table(accession)).get(accession, ())
+                    )
                 if self._runs_of[accession]:
                     return Hits(self._datasets_of(accession))
             raise RunError(error.cause, f"{error}; its CRA or PRJCA needs no search") from None

@@ -36,7 +36,7 @@ class Dataset:
         self._export_failure: RunError | None = None  # spares each of its runs the same tries
 
     async def dropped(self) -> list[str]:
-        """Tables can drop rows, which the checksum list gives away, or else the workbook."""
+        """The runs that the tables leave out, going by the md5 list or else the workbook."""
         await self._read_checksums()
         named = self._checksums.md5s.keys() - {""} if self._checksums else set()
         self.unchecked = False
@@ -62,12 +62,12 @@ class Dataset:
         return self._workbook
 
     async def offer(self, record: RunRecord) -> Offer:
-        twin = None
-        if not record.submitted and not record.doubt:
-            twin = await self._twin(record)
-            record = replace(record, submitted=twin.submitted) if twin else record
-        if record.doubt or not record.submitted:
-            problem = record.doubt or RunError(Cause.NO_FILES, "GSA lists no files for it")
+        exported = None
+        if not record.submitted and not record.lookup_error:
+            exported = await self._in_workbook(record)
+            record = replace(record, submitted=exported.submitted) if exported else record
+        if record.lookup_error or not record.submitted:
+            problem = record.lookup_error or RunError(Cause.NO_FILES, "GSA lists no files for it")
             return Offer(record=record, problem=problem)
         if not all(file.url for file in record.submitted):
             await self._find_volume(record)
@@ -81,13 +81,13 @@ class Dataset:
         names = {file.name for file in files}
         unlisted = sorted(one for one in own.keys() - names if is_fastq(one))
         if self._settings.metadata or unlisted or not all(file.md5 for file in files):
-            twin = await self._twin(record)
-        if twin:
-            others = {file.name: file for file in twin.submitted}
+            exported = await self._in_workbook(record)
+        if exported:
+            others = {file.name: file for file in exported.submitted}
             files = [_completed(file, others.get(file.name, file)) for file in files]
-            files += [f for f in twin.submitted if f.role == "index" and f.name not in names]
+            files += [f for f in exported.submitted if f.role == "index" and f.name not in names]
             unlisted = sorted(set(unlisted) - {file.name for file in files})
-            model = {"instrument_model": twin.about["instrument_model"]}
+            model = {"instrument_model": exported.about["instrument_model"]}
             record = replace(record, about=record.about | model)
         files = [self._placed(record.run, file) for file in files]
         if not all(file.url for file in files):
@@ -107,7 +107,7 @@ class Dataset:
         flags = (Flag.GSA_UNLISTED,) if unlisted else ()
         return offer_of(record, files, self._settings.wanted, flags)
 
-    async def _twin(self, record: RunRecord) -> RunRecord | None:
+    async def _in_workbook(self, record: RunRecord) -> RunRecord | None:
         with suppress(RunError):
             return (await self.workbook()).get(record.run)
         return None
@@ -164,9 +164,9 @@ def offer_of(
     return Offer(record=record, files=tuple(files), source="gsa", flags=flags)
 
 
-def _completed(file: File, twin: File) -> File:
-    linked = file if file.url else twin
-    return replace(file, md5=file.md5 or twin.md5, url=linked.url, mirrors=linked.mirrors)
+def _completed(file: File, exported: File) -> File:
+    linked = file if file.url else exported
+    return replace(file, md5=file.md5 or exported.md5, url=linked.url, mirrors=linked.mirrors)
 
 
 def _volume_of(runs: dict[str, RunRecord]) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from adaptiseq_wf.archives.eutils import read_json
 from adaptiseq_wf.archives.gsa_dataset import offer_of
 from adaptiseq_wf.archives.gsa_report import Checksums
 from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.metadata import description
-from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord, address, with_roles
+from adaptiseq_wf.archives.parsing import read_json, with_roles_by_name
+from adaptiseq_wf.archives.queries import address
+from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.net.lookup import TRIES, Lookup, Service
@@ -81,7 +82,9 @@ class GsaHuman:
                 url = address(self._settings.gsa_files_url, path)
                 files.append(File(name, "other", url, md5=md5s.get(name, "")))
             if files:
-                offers.append(offer_of(record, list(with_roles(files)), self._settings.wanted))
+                offers.append(
+                    offer_of(record, list(with_roles_by_name(files)), self._settings.wanted)
+                )
             else:
                 problem = RunError(Cause.NO_FILES, "GSA-Human lists no files for it")
                 offers.append(Offer(record=record, problem=problem))

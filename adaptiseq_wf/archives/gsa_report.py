@@ -10,9 +10,16 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.eutils import read_json
 from adaptiseq_wf.archives.metadata import description
-from adaptiseq_wf.archives.records import RunRecord, address, checksum, number, uneven, with_roles
+from adaptiseq_wf.archives.parsing import (
+    checksum,
+    number,
+    read_json,
+    uneven_lists,
+    with_roles_by_name,
+)
+from adaptiseq_wf.archives.queries import address
+from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.inputs.workbook import read_workbook
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import InputError
@@ -127,7 +134,7 @@ def read_table(reply: Reply, settings: Settings) -> list[RunRecord]:
         cells = {column: row.get(name, "") for column, name in _TABLE.items()}
         record = _record(cells, files, row.get("FileType", ""), settings)
         if count and sizes and len(sizes) != count:
-            record.doubt = uneven("GSA")
+            record.lookup_error = uneven_lists("GSA")
         records.append(record)
     return records
 
@@ -233,10 +240,10 @@ def _record(
         if match := re.search(r"/(gsa\d*/CRA\d+/.+)", place.strip(), re.ASCII):
             file = placed(file, match[1], settings)
         if not name:
-            record.doubt = uneven("GSA")
+            record.lookup_error = uneven_lists("GSA")
             return record
         (index_reads if name in indexes else listed).append(file)
-    record.submitted = with_roles(listed, all_fastq=kind.lower() == "fastq")
+    record.submitted = with_roles_by_name(listed, all_fastq=kind.lower() == "fastq")
     if len(listed) == 2 and layout == "PAIRED" and kind.lower() == "fastq":
         first, second = record.submitted
         # Old runs have names such as CRD015671.gz, and only their order tells the mates.

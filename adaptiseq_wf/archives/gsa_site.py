@@ -3,7 +3,8 @@
 from urllib.parse import urlencode
 
 from adaptiseq_wf.archives import gsa_report
-from adaptiseq_wf.archives.records import RunRecord, address, site_of
+from adaptiseq_wf.archives.queries import address, site_of
+from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.net.lookup import Lookup, Service
@@ -18,8 +19,8 @@ class GsaSite:
     def __init__(self, lookup: Lookup) -> None:
         self._lookup, self._settings = lookup, lookup.settings
         rate = RateLimit(REQUESTS_A_SECOND)
-        # They fail independently.
         self.rate = rate
+        # A Service each, since they fail independently.
         self._tables = {
             endpoint: Service("GSA", rate, self._settings)
             for endpoint in ("getRunInfo", "getRunInfoByCra")
@@ -33,7 +34,7 @@ class GsaSite:
         )
         self.root = site_of(self._settings.gsa_url, "/gsa")
         self._cloud = Service("Huawei Cloud", RateLimit(REQUESTS_A_SECOND), self._settings)
-        self._witness: tuple[str, str] | None = None  # a question that was answered with rows
+        self._control: tuple[str, str] | None = None  # a question that was answered with rows
 
     async def dataset_table(self, dataset: str) -> list[RunRecord]:
         form = f"searchTerm={dataset}&totalDatas={MOST_ROWS}&downLoadCount={MOST_ROWS}"
@@ -52,7 +53,7 @@ class GsaSite:
 
     async def check_tables(self) -> None:
         """An empty table is also how GSA fails. One that had rows a moment ago tells which."""
-        if self._witness and not await self._table(*self._witness):
+        if self._control and not await self._table(*self._control):
             message = "GSA answers with empty tables, even for runs that it has; try again later"
             for service in self._tables.values():
                 service.outage = RunError(Cause.LOOKUP, message)
@@ -122,5 +123,5 @@ class GsaSite:
             form=form.encode(),
         )
         if records:
-            self._witness = endpoint, form
+            self._control = endpoint, form
         return records

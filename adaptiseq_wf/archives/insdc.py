@@ -5,7 +5,14 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.ena import Ena, Listing
-from adaptiseq_wf.archives.formats import choose, from_ena, lack, may_lack_a_read, with_all_reads
+from adaptiseq_wf.archives.formats import (
+    choose,
+    from_ena,
+    may_ask_ncbi,
+    may_lack_a_read,
+    needed_files,
+    with_all_reads,
+)
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord, by_run
 from adaptiseq_wf.model.accessions import Kind
@@ -30,9 +37,9 @@ class Insdc:
         self._ena, self._ncbi = ena, ncbi
         self._settings, self._listener = settings, listener
         self._ena_first = settings.database != "sra"
-        self._may_ask_ncbi = not (self._ena_first and settings.no_sra_fallback)
+        self._may_ask_ncbi = may_ask_ncbi(settings)
         # ENA has stopped listing .sra files, so NCBI would serve those anyway.
-        self._needs_ena = lack(settings) != ".sra file" or not self._may_ask_ncbi
+        self._needs_ena = needed_files(settings) != ".sra file" or not self._may_ask_ncbi
         self._denied = 0
         self._listed_by_ncbi: set[str] = set()
         self._said: set[str] = set()
@@ -60,8 +67,8 @@ class Insdc:
             problems = {one: error for one, error in problems.items() if one not in at_ncbi} | more
             self._listed_by_ncbi.update(at_ncbi)
         unheard = set(by_run({one: at_ncbi.get(one, []) for one in ena.problems}))
-        # A reply without any row may be an outage. And ENA may hold runs whose project or sample
-        # it does not know, which must have the same files however they are reached.
+        # Ask ENA again, by run, in two cases. A reply without any row may be an outage. And ENA
+        # can hold a run but not know its project, and the run must still get ENA's files.
         if self._ena_first and absent and (not ena.found or (at_ncbi and kind is not Kind.RUN)):
             try:
                 ena_runs |= await self._look_again(sorted(by_run(at_ncbi)), len(absent))
@@ -74,7 +81,7 @@ class Insdc:
             if one not in at_ncbi:
                 problems.setdefault(one, ena.unconfirmed.get(one) or self._not_found())
         offers = await self._offers(ena_runs, by_run(at_ncbi), unheard)
-        # Otherwise NCBI's list of their runs is the check.
+        # Where NCBI's list of runs is compared, ENA's count is not missed.
         uncounted = sorted(one for one in ena.uncounted if not self._is_compared(one))
         return Findings(_links(ena.found | at_ncbi, offers), problems, unchecked=uncounted)
 
@@ -115,7 +122,7 @@ class Insdc:
             at_ena, unheard = {}, set(at_ncbi)
         described, problems = await self._ncbi.find(Kind.RUN, sorted(at_ncbi))
         for run, problem in problems.items():
-            at_ncbi[run].doubt = problem
+            at_ncbi[run].lookup_error = problem
         for run, record in by_run(described).items():
             about = at_ncbi[run].about
             at_ncbi[run] = replace(record, about={c: record.about[c] or about[c] for c in about})
@@ -129,7 +136,7 @@ class Insdc:
             self._denied += len(at_ncbi)
         suspicious = self._denied >= SUSPICIOUS
         found = await self._ena.look_again(at_ncbi, suspicious)
-        if suspicious and not self._ena.portal.witnesses:
+        if suspicious and not self._ena.portal.control_runs:
             advice = " --no-sra-fallback keeps the list from going to NCBI."
             self._say(
                 "ENA has listed no run at all so far, which is also how it answers in some "
@@ -150,7 +157,7 @@ class Insdc:
             found, problems = await self._ncbi.find(Kind.RUN, unasked)
             at_ncbi = at_ncbi | by_run(found)
             for run in problems.keys() & lacking:
-                at_ena[run].doubt = problems[run]
+                at_ena[run].lookup_error = problems[run]
         for run in (at_ena.keys() | at_ncbi.keys()) - offers.keys():
             offers[run] = offer = choose(at_ena.get(run), at_ncbi.get(run), settings)
             if run in unheard:
@@ -163,7 +170,7 @@ class Insdc:
             self._say("Runs come as .sra files by default. For FASTQ, add -g.")
         if self._ena_first:
             switched = {run for run, offer in offers.items() if offer.source == "ncbi"}
-            self._announce(lack(settings), sorted(switched & lacking))
+            self._announce(needed_files(settings), sorted(switched & lacking))
             self._announce("FASTQ with all reads", sorted(switched & suspects))
             self._announce("record", sorted(switched - at_ena.keys() - unheard))
         return offers

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
-from adaptiseq_wf.archives.eutils import read_json
-from adaptiseq_wf.archives.records import RunRecord, checksum, chunks, is_lite, linked_file
+from adaptiseq_wf.archives.parsing import checksum, is_lite, linked_file, read_json
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.faults import Fault
@@ -55,7 +56,7 @@ class Locator:
         self._service = Service("NCBI's data locator", rate, lookup.settings)
 
     async def locate(self, records: Sequence[RunRecord]) -> None:
-        """Fill in each record's files, its need for permission, or its doubt."""
+        """Fill in each record's files, its need for permission, or why neither is known."""
         by_run = {record.run: record for record in records}
         for runs in chunks(sorted(by_run), MOST_RUNS):
             await self._locate({run: by_run[run] for run in runs})
@@ -96,16 +97,16 @@ class Locator:
                 if attempt:
                     await self._lookup.back_off(attempt)
                 for run, refused in (await in_halves(self._service, [*pending], ask)).items():
-                    pending.pop(run).doubt = refused
+                    pending.pop(run).lookup_error = refused
                 if not pending:
                     return
         except RunError as error:
             for record in pending.values():
-                record.doubt = error
+                record.lookup_error = error
             return
         for run, record in pending.items():
             problem = words.get(run) or "it left the run out of its reply"
-            record.doubt = RunError(Cause.LOOKUP, f"{self._service.name}: {problem}")
+            record.lookup_error = RunError(Cause.LOOKUP, f"{self._service.name}: {problem}")
 
 
 def _read(reply: Reply) -> list[_Result]:
@@ -141,8 +142,8 @@ def _fill(record: RunRecord, result: _Result) -> None:
         if not (file := linked_file(entry.name, links, entry.size, checksum(entry.md5))):
             continue
         marked = entry.noqual or entry.type == "noqual_sra"
-        twin = record.lite and file.md5 and file.md5 == record.lite.md5
-        if marked or twin or any(map(is_lite, (entry.name, file.url, *file.mirrors))):
+        same_as_lite = record.lite and file.md5 and file.md5 == record.lite.md5
+        if marked or same_as_lite or any(map(is_lite, (entry.name, file.url, *file.mirrors))):
             record.lite = record.lite or file
         else:
             record.sra = record.sra or file

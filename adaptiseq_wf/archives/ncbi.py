@@ -7,7 +7,8 @@ from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
 from adaptiseq_wf.archives.locator import Locator
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.archives.ncbi_report import Report, read_packages, read_runinfo
-from adaptiseq_wf.archives.records import RunRecord, by_run, chunks, matches
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import RunRecord, by_accession, by_run
 from adaptiseq_wf.archives.runinfo import Runinfo
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
@@ -51,8 +52,8 @@ class Ncbi:
             if record.sra or record.lite or record.controlled:
                 found[record.run] = [record]
                 problems.pop(record.run, None)
-            elif record.doubt:
-                problems.setdefault(record.run, record.doubt)
+            elif record.lookup_error:
+                problems.setdefault(record.run, record.lookup_error)
         return found, problems
 
     async def list_runs(self, kind: Kind, accessions: Sequence[str]) -> tuple[Found, Problems]:
@@ -115,7 +116,7 @@ class Ncbi:
         problems: Problems = {}
 
         def missing(among: Sequence[str]) -> list[str]:
-            found = matches(among, report.records.values())
+            found = by_accession(among, report.records.values())
             return [one for one in among if one not in found and one not in report.withheld]
 
         by_id = kind in (Kind.RUN, Kind.EXPERIMENT)
@@ -132,7 +133,7 @@ class Ncbi:
                     problems |= await self._search(kind, rest, report, ways)
             except RunError as error:
                 problems |= dict.fromkeys(missing(chunk) if by_id else chunk, error)
-        found = matches(accessions, report.records.values())
+        found = by_accession(accessions, report.records.values())
         for one in report.withheld.intersection(accessions) - found.keys():
             problems[one] = RunError(Cause.NOT_FOUND, "NCBI says that it is not public")
         if by_id:

@@ -10,16 +10,16 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from msgspec import Struct
 
-from adaptiseq_wf.archives.eutils import read_xml
 from adaptiseq_wf.archives.metadata import description
-from adaptiseq_wf.archives.records import (
-    RunRecord,
+from adaptiseq_wf.archives.parsing import (
     checksum,
     is_lite,
     linked_file,
     number,
-    with_roles,
+    read_xml,
+    with_roles_by_name,
 )
+from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.net.faults import Fault
@@ -50,7 +50,7 @@ _RUNINFO = {
     "submission": 42,
 }
 _RUNINFO_WIDTH, _MATES, _ASSEMBLY, _DBGAP, _CONSENT = 47, 5, 8, 43, 44
-_LONGEST_INDEX = 10
+_USUAL_INDEX = 10  # bases; a longer read may be a barcode or UMI, and is worth a conversion
 
 
 class Report(Struct):
@@ -150,7 +150,7 @@ def _long_reads(run: Element) -> int:
     """0 where the statistics describe no reads, as when their number varies."""
     return sum(
         number(read.get("count", "")) > 0
-        and number(read.get("average", "").partition(".")[0]) > _LONGEST_INDEX
+        and number(read.get("average", "").partition(".")[0]) > _USUAL_INDEX
         for read in run.iterfind("Statistics/Read")
     )
 
@@ -232,7 +232,7 @@ def _record(package: Element, run: Element, shared: dict[str, str]) -> RunRecord
         elif meaning in ("SRA Normalized", "run"):
             record.sra = record.sra or file
     if all(originals):  # some of them would pass for the whole run
-        record.submitted = with_roles([file for file in originals if file])
+        record.submitted = with_roles_by_name([file for file in originals if file])
     return record
 
 

@@ -8,7 +8,8 @@ from adaptiseq_wf.archives.ena import Ena
 from adaptiseq_wf.archives.ena_portal import chunk_size
 from adaptiseq_wf.archives.eutils import Eutils
 from adaptiseq_wf.archives.insdc import KINDS, Insdc
-from adaptiseq_wf.archives.records import Findings, RunMatch, chunks
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import Findings, RunMatch
 from adaptiseq_wf.archives.umbrellas import children
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError

@@ -1,14 +1,10 @@
 """What an archive says about runs, in words that all archives share."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from urllib.parse import quote
+from collections.abc import Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.file_names import holds_reads, roles_by_name
+from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.model.manifest import File
 
 ID_COLUMNS = ("run", "experiment", "sample", "secondary_sample", "study", "secondary_study")
@@ -28,7 +24,7 @@ class RunRecord(Struct, kw_only=True):
     attributes: tuple[tuple[str, str], ...] = ()  # of its sample, under the archive's names
     aligned: bool = False
     controlled: bool = False
-    doubt: RunError | None = None  # why files may be missing from this account
+    lookup_error: RunError | None = None  # why its list of files may be incomplete
 
     @property
     def run(self) -> str:
@@ -69,7 +65,9 @@ class Findings(Struct):
         self.unchecked += other.unchecked
 
 
-def matches(accessions: Iterable[str], records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:
+def by_accession(
+    accessions: Iterable[str], records: Iterable[RunRecord]
+) -> dict[str, list[RunRecord]]:
     """The records that name each accession as their own. Searches return neighbours too."""
     wanted = set(accessions)
     found: dict[str, list[RunRecord]] = {}
@@ -82,53 +80,3 @@ def matches(accessions: Iterable[str], records: Iterable[RunRecord]) -> dict[str
 
 def by_run(found: dict[str, list[RunRecord]]) -> dict[str, RunRecord]:
     return {record.run: record for records in found.values() for record in records}
-
-
-def with_roles(files: Sequence[File], all_fastq: bool = False) -> tuple[File, ...]:
-    roles = roles_by_name((file.name for file in files), all_fastq)
-    if len(roles) < len(files):  # one name in two folders: nothing tells which are mates
-        roles = {name: "other" if holds_reads(role) else role for name, role in roles.items()}
-    return tuple(replace(file, role=roles[file.name]) for file in files)
-
-
-def chunks(items: Sequence[str], most: int) -> Iterator[Sequence[str]]:
-    """As few pieces as `most` allows, of even length."""
-    count = -(-len(items) // most)
-    for index in range(count):
-        yield items[index * len(items) // count : (index + 1) * len(items) // count]
-
-
-def address(base: str, path: str) -> str:
-    return f"{base.rstrip('/')}/{quote(path.lstrip('/'))}"
-
-
-def site_of(url: str, path: str) -> str:
-    """The site that serves `url` at `path`. A mirror has the site's other services beside it."""
-    return url.rstrip("/").removesuffix(path)
-
-
-def number(text: str) -> int:
-    return int(text) if re.fullmatch(r"[0-9]{1,18}", text.strip()) else 0
-
-
-def checksum(text: str) -> str:
-    text = text.strip().lower()
-    return text if re.fullmatch(r"[0-9a-f]{32}", text) else ""
-
-
-def is_lite(name: str) -> bool:
-    return bool(re.search(r"\.(lite|sralite|noqual)(\.\d+)?($|\?)", name))
-
-
-def uneven(archive: str) -> RunError:
-    return RunError(Cause.LOOKUP, f"{archive}'s lists of files, sizes and checksums do not line up")
-
-
-def linked_file(name: str, links: Iterable[str], size: int, md5: str) -> File | None:
-    """A file whose whole URLs the archive gives. None if no link is one that we can fetch."""
-    urls = [
-        quote(link, safe="%/:?=&+,@~")
-        for link in dict.fromkeys(links)
-        if re.match(r"https?://[\w.:-]+/", link, re.ASCII)
-    ]
-    return File(name, "other", urls[0], size, md5, tuple(urls[1:])) if urls else None

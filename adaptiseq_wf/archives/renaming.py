@@ -15,7 +15,7 @@ from adaptiseq_wf.model.manifest import File, Run
 _LONGEST = 150
 _OWNER = re.compile(r"([A-Z]+\d+)[._]")
 # Snakemake reads braces as wildcards, and both engines put names into shell commands as they are.
-_ACTIVE = re.compile(r"""[\s{}$*?\[\]`;&|<>()'"!]""")
+_SHELL_CHARACTERS = re.compile(r"""[\s{}$*?\[\]`;&|<>()'"!]""")
 
 
 def is_settled(run: Run) -> bool:
@@ -23,7 +23,7 @@ def is_settled(run: Run) -> bool:
     return len({_key(file.name) for file in run.files}) == len(run.files) and all(
         (match := _OWNER.match(file.name))
         and match[1] == run.accession
-        and not (file.archive_name or _ACTIVE.search(file.name))
+        and not (file.archive_name or _SHELL_CHARACTERS.search(file.name))
         and is_safe_name(file.name)
         for file in run.files
     )
@@ -38,7 +38,9 @@ def settle(runs: Sequence[Run], delivered: Collection[str] = ()) -> list[Run]:
     uses = Counter(_key(file.name) for run in runs for file in run.files)
 
     def named(run: Run, file: File) -> File:
-        fit = is_safe_name(file.name) and (file.name in delivered or not _ACTIVE.search(file.name))
+        fit = is_safe_name(file.name) and (
+            file.name in delivered or not _SHELL_CHARACTERS.search(file.name)
+        )
         if fit and uses[_key(file.name)] == 1:
             return file
         plain = re.sub(r"[^A-Za-z0-9#+._-]|\.(?=\.|$)", "_", file.name[-_LONGEST:]) or "file"

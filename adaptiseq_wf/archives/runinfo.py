@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
 from adaptiseq_wf.archives.ncbi_report import read_runinfo
-from adaptiseq_wf.archives.records import RunRecord, address, chunks, matches
+from adaptiseq_wf.archives.queries import address, chunks
+from adaptiseq_wf.archives.records import RunRecord, by_accession
 from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.net.lookup import Lookup, Service
 from adaptiseq_wf.net.rate import RateLimit
@@ -43,4 +44,4 @@ class Runinfo:
         ask = self._lookup.ask if len(accessions) > 1 else self._lookup.ask_about_one
         report = await ask(self._service, self._url, read_runinfo, query=query)
         # The run of an odd row could belong to any of them.
-        return {} if report.odd else matches(accessions, report.records.values())
+        return {} if report.odd else by_accession(accessions, report.records.values())

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from adaptiseq_wf.archives.attribute_names import columns
 from adaptiseq_wf.archives.ena_samples import EnaSamples, Pairs
 from adaptiseq_wf.archives.eutils import Eutils
+from adaptiseq_wf.archives.formats import may_ask_ncbi
 from adaptiseq_wf.archives.geo_family import FamilyFiles
 from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.metadata import Attributes
@@ -48,7 +49,7 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
     runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    if settings.database == "sra" or not settings.no_sra_fallback:
+    if may_ask_ncbi(settings):
         experiments = {run: rows[run].get("experiment", "") for run in runs}
         records, problems = await Ncbi(lookup, Eutils(lookup)).packages(experiments)
         found = {run: record.attributes for run, (record,) in records.items()}

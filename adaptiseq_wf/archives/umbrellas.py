@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.archives.ena import Ena
 from adaptiseq_wf.archives.eutils import Eutils
+from adaptiseq_wf.archives.formats import may_ask_ncbi
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.settings import Settings
@@ -28,7 +29,7 @@ async def children(
     ways: list[Callable[[], Awaitable[dict[str, list[str]]]]] = []
     if settings.database != "sra":
         ways.append(lambda: ena.portal.children(projects))
-    if settings.database == "sra" or not settings.no_sra_fallback:
+    if may_ask_ncbi(settings):
         ways.append(lambda: children_at_ncbi(projects, eutils))
     found = Children()
     for way in ways:

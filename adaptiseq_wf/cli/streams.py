@@ -17,12 +17,12 @@ import click
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, redact
 
 # Control codes, marks that reorder text, and the stand-ins for undecodable bytes.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _logs: list[TextIO] = []
 
 
 def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda match: " " if match[0].isspace() else "?", redact(text))
+    return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "?", redact(text))
 
 
 def is_terminal(stream: TextIO | None) -> bool:

@@ -21,13 +21,15 @@ _LEAST = 1000  # qualities that the whole of a tiny file must have
 def flags(run: Run, paths: Mapping[Role, Path]) -> tuple[str, ...]:
     """What the user should know about these files. It reads a few KB of each, and never raises."""
     lite = any(
-        is_lite(path) for role, path in paths.items() if holds_reads(role) or role == "other"
+        has_flat_qualities(path)
+        for role, path in paths.items()
+        if holds_reads(role) or role == "other"
     )
     layout = layout_flag(run.layout, paths.keys(), "" if run.convert else run.source)
     return tuple(filter(None, (Flag.FLAT_QUALITIES if lite else None, layout)))
 
 
-def is_lite(path: Path) -> bool:
+def has_flat_qualities(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             return _flat(first_lines(file))

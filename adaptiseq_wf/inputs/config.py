@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, inspect
 
-from adaptiseq_wf.inputs.tables import decode, read_bytes
+from adaptiseq_wf.inputs.files import decode, expand_home, read_bytes
 from adaptiseq_wf.model.amounts import BYTES, amount
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.settings import Settings
@@ -153,7 +153,7 @@ def _from_config(
     file: str | Path | Mapping[str, Any] | None, known: dict[str, Setting]
 ) -> Iterator[tuple[str, _Given]]:
     if isinstance(file, str | Path):
-        entries = list(_yaml_entries(Path(os.path.expanduser(file))))  # noqa: PTH111
+        entries = list(_yaml_entries(Path(expand_home(file))))
     else:
         entries = [(str(key), value, "the config") for key, value in (file or {}).items()]
     seen: dict[str, str] = {}
@@ -236,7 +236,7 @@ def _tidy(setting: Setting, value: Any) -> Any:
     if setting.metavar == "SIZE" and not amount(text, BYTES):
         raise ValueError(text)
     if setting.metavar in ("DIR", "FILE"):
-        return os.path.expanduser(text)  # noqa: PTH111 (Path would raise for an unknown user)
+        return expand_home(text)
     return text.rstrip("/") if setting.name.endswith("_url") else text
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.inputs.sample_sheet import Sample, Source, read_samples
+from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_samples
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.inputs.where import parse_where
 from adaptiseq_wf.model.accessions import Request
@@ -37,7 +37,7 @@ def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path(
     )
 
 
-def _named(sample: Sample, sheet: Path) -> NamedSample:
+def _named(sample: SheetSample, sheet: Path) -> NamedSample:
     return NamedSample(
         name=sample.name,
         sheet=os.path.realpath(sheet),
@@ -55,7 +55,7 @@ def _named(sample: Sample, sheet: Path) -> NamedSample:
     )
 
 
-def _local_run(sample: Sample, number: int, source: Source) -> Run:
+def _local_run(sample: SheetSample, number: int, source: SheetRow) -> Run:
     roles = ("R1", "R2") if len(source.files) == 2 else ("single",)
     own = {column_name(title): value for title, value in sample.attributes.items()}
     run = Run(

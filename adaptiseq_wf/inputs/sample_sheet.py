@@ -9,9 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.inputs.comments import switched_off
+from adaptiseq_wf.inputs.files import expand_home
 from adaptiseq_wf.inputs.lists.columns import is_total
 from adaptiseq_wf.inputs.lists.entries import MAX_ENTRIES, Entries, shown, words
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import column_name, open_table
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
@@ -31,10 +32,10 @@ _NAME = re.compile(r"\w[\w.+-]*")  # it becomes part of file names and of shell 
 _NOT_FASTQ = re.compile(r"\.(bam|cram|sam|sra|fa|fasta|tar|tgz|zip|xz|zst)(\.gz|\.bz2)?$", re.I)
 _MAX_NAME = 200  # bytes, which leaves room for _1.fastq.gz
 
-_Row = Mapping[str, str]
+_Cells = Mapping[str, str]
 
 
-class Source(Struct, frozen=True):
+class SheetRow(Struct, frozen=True):
     """A row of the sheet: either accessions, or a local file and perhaps its mate."""
 
     line: int
@@ -43,16 +44,16 @@ class Source(Struct, frozen=True):
     malformed: tuple[Failure, ...] = ()  # mistyped accessions; the sample is not whole
 
 
-class Sample(Struct, frozen=True):
+class SheetSample(Struct, frozen=True):
     name: str
-    sources: list[Source]
+    sources: list[SheetRow]
     attributes: dict[str, str]  # by the sheet's further columns
 
 
 class SampleSheet(Struct, frozen=True):
     path: Path
     columns: tuple[str, ...]  # the further ones, titled as in the sheet
-    samples: tuple[Sample, ...]
+    samples: tuple[SheetSample, ...]
 
     @property
     def request(self) -> Request:
@@ -64,11 +65,11 @@ class SampleSheet(Struct, frozen=True):
 
 def read_samples(path: str | Path, start: Path = Path()) -> SampleSheet:
     """Relative paths of reads begin at `start`, or else in the sheet's folder."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path would raise for an unknown user)
+    path = Path(expand_home(path))
     header, rows = _table(path)
     ours = {key: next((t for t in titles if t in header), "") for key, titles in _TITLES.items()}
     further = {name: one_line(header[name]) for name in header if name not in ours.values()}
-    samples: dict[str, Sample] = {}
+    samples: dict[str, SheetSample] = {}
     owners: dict[object, tuple[str, int]] = {}
     for line, row in rows:
         try:
@@ -77,7 +78,7 @@ def read_samples(path: str | Path, start: Path = Path()) -> SampleSheet:
             name = _name(_text(row[ours["sample"]]))
             cells = {key: row.get(title, "") for key, title in ours.items()}
             source = _source(path, line, cells, start)
-            sample = samples.setdefault(name.casefold(), Sample(name, [], {}))
+            sample = samples.setdefault(name.casefold(), SheetSample(name, [], {}))
             _add(sample, name, source, {further[key]: _text(row[key]) for key in further})
             _claim(owners, name, source)
         except ValueError as error:
@@ -122,7 +123,7 @@ def _name(cell: str) -> str:
     return cell
 
 
-def _source(path: Path, line: int, row: _Row, start: Path) -> Source:
+def _source(path: Path, line: int, row: _Cells, start: Path) -> SheetRow:
     cell, first, second = (
         "" if row[key].lower() in _NOTHING else row[key]
         for key in ("accession", "fastq_1", "fastq_2")
@@ -135,17 +136,17 @@ def _source(path: Path, line: int, row: _Row, start: Path) -> Source:
         files = tuple(_local(name, start, path.parent) for name in (first, second) if name)
         if second and files[0].samefile(files[1]):
             raise ValueError("fastq_1 and fastq_2 are the same file")
-        return Source(line, files=files)
+        return SheetRow(line, files=files)
     entries = Entries(str(path))
-    for word in words(unlinked([cell])[0]):
+    for word in words(without_links([cell])[0]):
         entries.take(word, line)
     if not (entries.accessions or entries.malformed):
         raise ValueError("the row has neither an accession nor fastq_1")
-    return Source(line, tuple(entries.accessions), malformed=tuple(entries.malformed.values()))
+    return SheetRow(line, tuple(entries.accessions), malformed=tuple(entries.malformed.values()))
 
 
 def _local(cell: str, start: Path, folder: Path) -> Path:
-    path = Path(os.path.expanduser(cell))  # noqa: PTH111
+    path = Path(expand_home(cell))
     found = [one for one in (start / path, folder / path) if os.path.isfile(one)]  # noqa: PTH113
     if not found:
         raise ValueError(f"{one_line(cell)}: no such file")
@@ -156,7 +157,7 @@ def _local(cell: str, start: Path, folder: Path) -> Path:
     return found[0].absolute()
 
 
-def _add(sample: Sample, name: str, source: Source, attributes: _Row) -> None:
+def _add(sample: SheetSample, name: str, source: SheetRow, attributes: _Cells) -> None:
     """A name may have several rows, if they are plainly of one sample."""
     first = sample.sources[0].line if sample.sources else source.line
     if name != sample.name:  # they would be one file on macOS and on SMB shares
@@ -173,7 +174,7 @@ def _add(sample: Sample, name: str, source: Source, attributes: _Row) -> None:
     sample.sources.append(source)
 
 
-def _claim(owners: dict[object, tuple[str, int]], name: str, source: Source) -> None:
+def _claim(owners: dict[object, tuple[str, int]], name: str, source: SheetRow) -> None:
     """Reads that are listed twice would be counted twice."""
     for reads in (*source.accessions, *source.files):
         key = reads.resolve() if isinstance(reads, Path) else reads

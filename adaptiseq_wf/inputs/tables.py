@@ -3,18 +3,18 @@
 import csv
 import io
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import TextIO
 
 from msgspec import Struct
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered
+from adaptiseq_wf.inputs.files import opened, read_stream, require_text, too_large
 from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, read_workbook
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import one_line
@@ -77,7 +77,7 @@ def open_table(
     A table that is wrong near its top can thus be refused without the rest in memory.
     """
     choices = [(one,) if isinstance(one, str) else one for one in required]
-    with _opened(path, MAX_TABLE_BYTES) as stream:
+    with opened(path, MAX_TABLE_BYTES) as stream:
         missing = [names[0] for names in choices]
         for top, rows in _readings(stream, str(path)):
             for line, cells in _first_rows(top):
@@ -124,11 +124,11 @@ def _readings(
 def _lines(text: TextIO, name: str) -> Iterator[str]:
     size = 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-        _require_text(line, name)
+        require_text(line, name)
         if len(line) > MAX_LINE:
             raise InputError(f"{name}, line {number}: past the limit of {MAX_LINE:,} characters")
         if (size := size + len(line)) > MAX_TABLE_BYTES:  # a pipe has no size to ask for
-            raise _too_large(name, MAX_TABLE_BYTES)
+            raise too_large(name, MAX_TABLE_BYTES)
         yield line
 
 
@@ -182,49 +182,6 @@ def split_rows(
 
 def column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    with _opened(path, limit) as stream:
-        return read_stream(stream, str(path), limit)
-
-
-@contextmanager
-def _opened(path: Path, limit: int) -> Iterator[io.BufferedReader]:
-    try:
-        with path.open("rb") as stream:
-            if os.fstat(stream.fileno()).st_size > limit:
-                raise _too_large(str(path), limit)
-            yield stream
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: no such file") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-
-
-def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
-    data = io.BytesIO()
-    while chunk := stream.read(1 << 20):
-        data.write(chunk)
-        if data.tell() > limit:
-            raise _too_large(name, limit)
-    return data.getvalue()
-
-
-def decode(data: bytes, name: str) -> str:
-    """Text with \\n line ends. Bytes that are not Unicode become U+FFFD."""
-    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
-    _require_text(text, name)
-    return text
-
-
-def _require_text(text: str, name: str) -> None:
-    if "\0" in text:
-        raise InputError(f"{name} is not text; unpack it, or save it as .txt, .csv or .xlsx")
-
-
-def _too_large(name: str, limit: int) -> InputError:
-    return InputError(f"{name} is larger than the limit of {limit // 10**6} MB")
 
 
 def _guarded(value: object) -> str:

@@ -30,7 +30,7 @@ class Flag(StrEnum):
     NO_MATES_AT_ENA = f"{NO_MATES} (-d sra converts NCBI's copy, which may hold both)"
     UNEXPECTED_MATES = "labelled SINGLE, but has several files of reads"
     TECHNICAL_LEFT_OUT = "technical reads, such as barcodes, were left out (--include-technical)"
-    BY_POSITION = (
+    BY_POSITION = (  # only earlier releases set it
         "files are numbered by position in the spot, so R1 and R2 may be barcodes or indexes"
     )
     READS_NOT_TOLD_APART = "which of its files are the mates could not be told from their reads"

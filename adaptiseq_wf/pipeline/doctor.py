@@ -8,7 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import resolve
-from adaptiseq_wf.archives.routes import ENA_RUN, GSA_DATASET, GSA_RECENT, NCBI_RUN, Route, routes
+from adaptiseq_wf.archives.endpoints import (
+    ENA_RUN,
+    GSA_DATASET,
+    GSA_RECENT,
+    NCBI_RUN,
+    Endpoint,
+    endpoints,
+)
 from adaptiseq_wf.fastq import sratools
 from adaptiseq_wf.fastq.convert import PROGRAMS
 from adaptiseq_wf.model.errors import AdaptiseqError, InputError, RunError
@@ -54,7 +61,7 @@ async def examine(settings: Settings, record: list[Exchange] | None = None) -> l
         _archive("NCBI", NCBI_RUN, replace(quick, database="sra", allow_lite=True)),
         _archive("GSA", GSA_DATASET, quick),
         _archive("GSA recent", GSA_RECENT, quick),
-        _routes(quick),
+        _endpoints(quick),
         _programs(settings),
     )
     return [finding for group in groups for finding in group]
@@ -98,18 +105,18 @@ async def _transport(archive: str, url: str, file: File, settings: Settings) -> 
     return Finding(subject, True, detail, optional)
 
 
-async def _routes(settings: Settings) -> list[Finding]:
-    async def attempt(route: Route) -> Finding:
+async def _endpoints(settings: Settings) -> list[Finding]:
+    async def attempt(endpoint: Endpoint) -> Finding:
         try:
-            ok = bool(await route.ask(route.accession))
-            detail = f"found {route.accession}" if ok else f"nothing for {route.accession}"
+            ok = bool(await endpoint.ask(endpoint.accession))
+            detail = f"found {endpoint.accession}" if ok else f"nothing for {endpoint.accession}"
         except RunError as error:
-            ok, detail = False, f"{route.accession}: {error.cause}: {error}"
-        return Finding(route.name, ok, detail, optional=not route.first)
+            ok, detail = False, f"{endpoint.accession}: {error.cause}: {error}"
+        return Finding(endpoint.name, ok, detail, optional=not endpoint.usual)
 
     # With few on the wire, a silent archive would hold up the questions to the others.
     async with Lookup(replace(settings, meta_jobs=AT_ONCE)) as lookup:
-        return list(await asyncio.gather(*map(attempt, routes(lookup))))
+        return list(await asyncio.gather(*map(attempt, endpoints(lookup))))
 
 
 async def _programs(settings: Settings) -> list[Finding]:

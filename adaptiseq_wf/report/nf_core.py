@@ -72,7 +72,7 @@ _GZIPPED = (".fastq.gz", ".fq.gz")  # the schemas take no other letter case
 _STRAYS, _MOST = 1 / 10, 1 / 3
 
 Row = dict[str, str]
-_Unit = tuple[str, str, str]  # a row's ID, its file and the mate
+_FilePair = tuple[str, str, str]  # a row's ID, its file and the mate
 
 
 def rows_for(
@@ -94,9 +94,9 @@ def rows_for(
         why = f"{pipeline} takes one row for each sample; merge its runs with -e ex or -e name"
         reasons = {reads.id: why for reads in usable if rows[reads.sample] > 1} | reasons
     kept = [reads for reads in usable if reads.id not in reasons]
-    units = [(reads, unit) for reads in kept for unit in _units(reads, RULES[pipeline])]
-    with_mates = {reads.sample for reads, (_, _, second) in units if second}
-    return [_row(reads, unit, with_mates, folder) for reads, unit in units], reasons
+    pairs = [(reads, pair) for reads in kept for pair in _file_pairs(reads, RULES[pipeline])]
+    with_mates = {reads.sample for reads, (_, _, second) in pairs if second}
+    return [_row(reads, pair, with_mates, folder) for reads, pair in pairs], reasons
 
 
 def is_mostly_paired(reads: ReadFiles) -> bool:
@@ -104,7 +104,7 @@ def is_mostly_paired(reads: ReadFiles) -> bool:
     return bool(reads.lanes[0][1]) and (reads.unpaired_share or 0) <= _MOST
 
 
-def _units(reads: ReadFiles, rules: Rules) -> Iterator[_Unit]:
+def _file_pairs(reads: ReadFiles, rules: Rules) -> Iterator[_FilePair]:
     lanes, unpaired = reads.lanes, reads.unpaired_files
     if rules.layouts == "any":
         if reads.unpaired_share is not None and reads.unpaired_share < _STRAYS:
@@ -132,7 +132,7 @@ def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
     if rules.layouts == "paired" and not is_mostly_paired(reads):
         most = ", and most of these are unpaired" if reads.unpaired_files else ""
         return f"{pipeline} takes only paired reads{most}"
-    names = [name for _, *files in _units(reads, rules) for name in files if name]
+    names = [name for _, *files in _file_pairs(reads, rules) for name in files if name]
     if not all(name.endswith(_GZIPPED) for name in names):
         renamable = all(name.lower().endswith(".gz") for name in names)
         advice = "; merge -e ex gives them such names" if renamable else ""
@@ -167,9 +167,9 @@ def _platforms(reads: ReadFiles) -> list[str]:
     return sorted({platform_name(run.platform) for run in reads.runs} - {""})
 
 
-def _row(reads: ReadFiles, unit: _Unit, with_mates: set[str], folder: Path) -> Row:
+def _row(reads: ReadFiles, pair: _FilePair, with_mates: set[str], folder: Path) -> Row:
     """Every pipeline's columns, with the values that assume least about the design."""
-    id, first, second = unit
+    id, first, second = pair
     # The pipelines join the rows of a sample, and refuse one that mixes layouts.
     sample = reads.sample + ("_single" if reads.sample in with_mates and not second else "")
     return {

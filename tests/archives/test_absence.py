@@ -66,7 +66,7 @@ def test_a_mirror_that_lists_nothing_is_believed_with_a_warning(add, ask):
     assert result.causes == dict.fromkeys(RUNS, Cause.NOT_FOUND)
 
 
-def test_a_run_that_was_listed_a_moment_ago_is_a_witness(archive, add, ask):
+def test_a_run_that_was_listed_a_moment_ago_shows_up_an_outage(archive, add, ask):
     add(RUNS[:2])
     experiment = archive.add_run("SRR0000099", size=100, sra=b"x").experiment
     archive.plan("ena", "ok", *["header-only"] * 20)

@@ -167,4 +167,5 @@ def test_lists_that_do_not_line_up_cost_one_run(replies, ena_table, ena_row):
 def test_a_run_that_its_project_finds_has_not_failed(replies, ena_table, ena_row):
     table = ena_table(ena_row("SRR000001", study_accession="PRJNA1"))
     replies.to["search"] = lambda f: table if f["includeAccessionType"] == "study" else (500, "")
-    assert replies.ask("SRR000001", "PRJNA1").runs["SRR000001"].asked == ("PRJNA1", "SRR000001")
+    result = replies.ask("SRR000001", "PRJNA1")
+    assert (result.runs["SRR000001"].asked, result.failures) == (("PRJNA1", "SRR000001"), {})

@@ -109,7 +109,7 @@ def test_a_signal_saves_progress(number, command, archive, until, tmp_path):
     assert archive.sent[file.name] < len(file.data)
 
 
-def test_a_signal_ends_the_wait_for_standard_input(command, tmp_path):
+def test_a_signal_ends_the_wait_for_a_list_from_a_pipe(command, tmp_path):
     os.mkfifo(tmp_path / "list")
     process = command.start("-i", "list")
     with (tmp_path / "list").open("w"):  # returns once the command is reading

@@ -139,7 +139,7 @@ def test_real_runs_convert_to_their_spot_counts(
     assert ([file.role for file in result.files], result.flags) == (roles, flags)
     for file in result.files:
         assert len(lines(out / file.name)) == 4 * spots
-        assert inspect.is_lite(out / file.name) == name.endswith("lite")
+        assert inspect.has_flat_qualities(out / file.name) == name.endswith("lite")
 
 
 def test_technical_reads_are_kept_on_request(recorded, out):

@@ -1,13 +1,10 @@
-"""Compression, checks, inspection and scratch folders."""
+"""Compression, checks and inspection."""
 
 import asyncio
 import bz2
 import gzip
 import hashlib
-import os
 import random
-import subprocess
-import sys
 import zlib
 
 import pytest
@@ -18,8 +15,7 @@ from adaptiseq_wf.fastq.pack import pack
 from adaptiseq_wf.model.errors import Cause, DiskFullError, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.system.drafts import draft_folder
-from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
+from adaptiseq_wf.system.threads import BLOCK
 from adaptiseq_wf.testing.reads import fastq_members
 
 
@@ -46,28 +42,6 @@ def test_a_full_disk_stops_compression_with_its_own_error(tmp_path):
     (tmp_path / "out.gz").symlink_to("/dev/full")
     with pytest.raises(DiskFullError):
         pack(tmp_path / "raw", tmp_path / "out.gz", 2)
-
-
-def test_cancelled_work_has_stopped_by_the_time_that_the_caller_hears(until):
-    states = []
-
-    def endless():
-        states.append("started")
-        try:
-            while True:
-                pause(60)
-        finally:
-            states.append("closed")
-
-    async def cancel():
-        task = asyncio.create_task(in_thread(endless))
-        await asyncio.to_thread(until, lambda: states)
-        task.cancel()
-        with pytest.raises(asyncio.CancelledError):
-            await task
-        assert states == ["started", "closed"]
-
-    asyncio.run(cancel())
 
 
 WHOLE = gzip.compress(random.Random(2).randbytes(5000), mtime=0)
@@ -157,35 +131,3 @@ def test_a_layout_that_disagrees_with_the_files_is_flagged(layout, roles, words,
     run = Run(accession="r", files=(), layout=layout, source="ena")
     found = inspect.flags(run, dict.fromkeys(roles, tmp_path / "absent"))
     assert [words in flag for flag in found] == ([True] if words else [])
-
-
-def test_scratch_of_a_killed_job_is_cleared_and_that_of_a_live_one_is_not(tmp_path):
-    job = (
-        "import pathlib, time; from adaptiseq_wf.system.drafts import draft_folder\n"
-        "with draft_folder(pathlib.Path()) as folder: print(folder, flush=True); time.sleep(60)"
-    )
-    (tmp_path / "mine").mkdir()
-    command = [sys.executable, "-c", job]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-        theirs = tmp_path / process.stdout.readline().strip()
-        with draft_folder(tmp_path):
-            survived = theirs.exists()
-        process.kill()
-    assert survived and theirs.exists()
-    with draft_folder(tmp_path):
-        pass
-    assert [path.name for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_another_hosts_scratch_is_cleared_once_it_has_fallen_silent(tmp_path):
-    old, busy = (tmp_path / f".{digit * 16}.1@elsewhere.draft" for digit in "01")
-    released = tmp_path / "SRX000001.making-0123abcd"
-    for folder in (old, busy, released):
-        folder.mkdir()
-        (folder / "reads").touch()
-        os.utime(folder, (0, 0))
-    for folder in (old, released):
-        os.utime(folder / "reads", (0, 0))
-    with draft_folder(tmp_path):
-        pass
-    assert list(tmp_path.iterdir()) == [busy]

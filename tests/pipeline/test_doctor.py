@@ -36,7 +36,7 @@ def test_all_is_well(archive, needs, tmp_path):
     assert findings["NCBI files by HTTP"].detail == "works"
 
 
-def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
+def test_each_fault_fails_only_its_own_checks(archive, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     archive.plan("gsa/search", "browser-check", always=True)
     archive.plan("sdl", 500, always=True)
@@ -62,7 +62,7 @@ def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
         ("gsa/getRunInfoByCra", {"GSA dataset table"}),
     ],
 )
-def test_no_route_hides_behind_another(archive, endpoint, subjects):
+def test_no_fallback_hides_a_failed_endpoint(archive, endpoint, subjects):
     archive.plan(endpoint, 500, always=True)
     failed = {name for name, finding in examine(archive).items() if not finding.ok}
     assert {name for name in failed if " " in name} == subjects

@@ -230,6 +230,7 @@ def test_missing_sra_tools_are_named_before_anything_that_needs_them_is_fetched(
     get(ena, ncbi, status=1, env={"PATH": tmp_path})
     assert arrived(ena)
     assert logs()[1][ncbi.accession].startswith("program missing")
+    assert "install sra-tools" in logs()[1][ncbi.accession]
     assert archive.sent.keys() == {file.name for file in ena.files}
 
 

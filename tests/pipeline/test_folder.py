@@ -100,7 +100,7 @@ def test_a_harmed_output_comes_back_and_what_was_there_is_kept(
     assert [kept.read_bytes() for kept in out.glob("*.kept-*")] == left
 
 
-def test_a_touched_file_is_hashed_again_and_stays(archive, run, fetch, out):
+def test_a_touched_file_is_neither_fetched_again_nor_moved_aside(archive, run, fetch, out):
     fetch(run)
     os.utime(out / run.files[0].name, (1, 1))
     archive.sent.clear()

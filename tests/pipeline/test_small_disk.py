@@ -1,6 +1,7 @@
 """A real file system that fills up: a tmpfs, in a mount namespace of the test's own."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -69,16 +70,21 @@ def test_space_is_estimated_before_anything_is_fetched(archive, disk):
     assert not archive.sent
 
 
-def test_a_cache_on_another_file_system_gives_copies(archive, disk, arrived):
+def test_a_cache_on_another_file_system_gives_copies(archive, disk, arrived, out, needs):
+    needs("setpriv")
     run = archive.add_run("SRR0000001", size=5_000)
-    assert disk("adaptiseq-wf -i SRR0000001 -g -o out --cache small/cache").wait() == 0
+    # Who can write to read-only files gets copies anyway, so root must give that up.
+    fetch = "setpriv --bounding-set=-dac_override adaptiseq-wf -i SRR0000001 -g --cache small/cache"
+    assert disk(f"{fetch} -o small/near && {fetch} -o out").wait() == 0
     assert arrived(run)
+    names = [folder / run.files[0].name for folder in (disk.path / "near", out)]
+    assert [(name.is_symlink(), name.stat().st_nlink) for name in names] == [(False, 2), (False, 1)]
 
 
 def test_an_unwritable_folder_is_named(archive, disk):
     archive.add_run("SRR0000001", size=5_000)
     process = disk("mount -o remount,bind,ro small && adaptiseq-wf -i SRR0000001 -g -o small/out")
-    assert "cannot write" in process.communicate()[1]
+    assert re.search("cannot write .*small/out", process.communicate()[1])
     assert process.returncode == 1
     assert not archive.sent
 

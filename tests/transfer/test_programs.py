@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -162,8 +163,11 @@ def test_a_missing_program_is_reported_before_any_transfer(name, archive, file, 
 
 def working_in(folder):
     """The processes whose working directory lies under `folder`."""
-    links = Path("/proc").glob("[0-9]*/cwd")
-    return [link for link in links if os.path.realpath(link).startswith(str(folder))]
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has just ended
+            found += [process] * (process / "cwd").readlink().is_relative_to(folder)
+    return found
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -187,6 +191,7 @@ def test_no_child_outlives_kill_9(name, archive, file, command, tmp_path, needs,
 
 FILL_A_SMALL_DISK = """
 import asyncio, subprocess, sys
+from contextlib import suppress
 from pathlib import Path
 from adaptiseq_wf.model.errors import DiskFullError
 from adaptiseq_wf.model.settings import Settings

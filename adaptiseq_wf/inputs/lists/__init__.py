@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered, switched_off
+from adaptiseq_wf.inputs.files import decode, expand_home, read_bytes, read_stream
 from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
 from adaptiseq_wf.inputs.lists.delimiters import find_delimiter, named_delimiter, rows_of
 from adaptiseq_wf.inputs.lists.entries import (
@@ -27,14 +28,9 @@ from adaptiseq_wf.inputs.lists.entries import (
 from adaptiseq_wf.inputs.lists.exports import is_export, read_export
 from adaptiseq_wf.inputs.lists.limits import MAX_LIST_BYTES, check_size, check_words
 from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
-from adaptiseq_wf.inputs.lists.links import is_link, unlinked
+from adaptiseq_wf.inputs.lists.links import is_link, without_links
 from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
-from adaptiseq_wf.inputs.tables import (
-    Row,
-    decode,
-    read_bytes,
-    read_stream,
-)
+from adaptiseq_wf.inputs.tables import Row
 from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
@@ -64,7 +60,7 @@ def read_request(
             total.add(_read_file(value, named))
             paths.append(_path(value))
         elif mentions(value):
-            for word in words(unlinked([value])[0]):
+            for word in words(without_links([value])[0]):
                 total.take(word)
         elif value.strip():
             total.take(value, otherwise="neither an accession nor the name of a file here")
@@ -87,7 +83,7 @@ def read_accessions(path: str | Path, columns: Sequence[str] = ()) -> list[str]:
 
 
 def _path(value: str) -> Path:
-    return Path(os.path.expanduser(value))  # noqa: PTH111 (Path would raise for an unknown user)
+    return Path(expand_home(value))
 
 
 def _is_path(value: str) -> bool:
@@ -191,7 +187,7 @@ def _has_entry(cells: list[str]) -> bool:
 
 
 def _leading(cells: list[str]) -> bool:
-    return any(map(leading, unlinked(cells)))
+    return any(map(leading, without_links(cells)))
 
 
 def _require_accession(reading: Entries) -> None:

@@ -24,7 +24,7 @@ from adaptiseq_wf.inputs.lists.entries import (
     shown,
     words,
 )
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import HEADER_WITHIN, Row
 
 _REMARKS = re.compile(r"alias|name|title|note|comment|descr|remark|file|path|url|ftp", re.I)
@@ -49,7 +49,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
     """The index of the row that names the columns, if there are several and they have one."""
     known = plain = None
     for index, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-        levels = {level_of(word) for cell in unlinked(cells) for word in leading(cell)}
+        levels = {level_of(word) for cell in without_links(cells) for word in leading(cell)}
         if levels - {Level.PROJECT} or any(is_lookalike(c) and not leading(c) for c in cells):
             break
         if levels or len(cells) < 2:
@@ -68,7 +68,7 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
     body = [row for row in rows[header_index + 1 :] if row[1] != header]
     # A run table's links lead to the runs that it names.
     at = next((index for index, title in enumerate(header) if is_run_header(title)), len(header))
-    body = [(n, c if any(map(leading, c[at : at + 1])) else unlinked(c)) for n, c in body]
+    body = [(n, c if any(map(leading, c[at : at + 1])) else without_links(c)) for n, c in body]
     columns = _columns(header, body)
     if not columns:
         for line, cells in body:

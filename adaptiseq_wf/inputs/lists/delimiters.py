@@ -1,7 +1,7 @@
 """Whether a list's text is a table, and its rows if it is."""
 
 from adaptiseq_wf.inputs.lists.entries import leading, mentions, words
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
 from adaptiseq_wf.inputs.tables import DELIMITERS, QuotingError, Row, split_rows
 
@@ -25,7 +25,7 @@ def find_delimiter(text: str) -> str | None:
     sample = text[:_SAMPLE]
     scores = {}
     for delimiter in filter(sample.__contains__, DELIMITERS):
-        rows = [unlinked(c) for _, c in rows_of(sample, delimiter) if any(map(mentions, c))]
+        rows = [without_links(c) for _, c in rows_of(sample, delimiter) if any(map(mentions, c))]
         found = [[c for c in cells if leading(c)] if len(cells) > 1 else [] for cells in rows]
         if 2 * sum(map(bool, found)) > len(rows):
             pure = [leading(c) for cells in found for c in cells if leading(c) == words(c)]

@@ -30,7 +30,7 @@ from adaptiseq_wf.inputs.lists.entries import (
     uncommented,
     words,
 )
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import Row
 from adaptiseq_wf.model.accessions import Kind, kind_of
 
@@ -70,7 +70,9 @@ class _Shape(Struct, frozen=True):
 
 
 def read_rows(rows: Iterable[Row], reading: Entries) -> None:
-    kept = ((number, _before_comment(number, unlinked(cells), reading)) for number, cells in rows)
+    kept = (
+        (number, _before_comment(number, without_links(cells), reading)) for number, cells in rows
+    )
     lines = [_Line(number, cells, " ".join(filter(None, cells))) for number, cells in kept]
     _read(lines, reading, delimited=True)
 
@@ -93,7 +95,7 @@ def _before_comment(number: int, cells: list[str], reading: Entries) -> list[str
 
 
 def read_text(texts: Iterable[tuple[int, str]], reading: Entries) -> None:
-    plain = ((number, unlinked([text])[0]) for number, text in texts)
+    plain = ((number, without_links([text])[0]) for number, text in texts)
     _read([_Line(number, words(text), text) for number, text in plain], reading, delimited=False)
 
 

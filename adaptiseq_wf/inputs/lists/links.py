@@ -21,8 +21,8 @@ def is_link(text: str) -> bool:
     return "://" in text or bool(_LINK.match(text))
 
 
-def unlinked(cells: list[str]) -> list[str]:
-    """A row with accessions for its links, but for those that only say where the row is from."""
+def without_links(cells: list[str]) -> list[str]:
+    """Replace each link by its accessions. One to the project of the row's own run stays."""
     if not any("/" in cell and _LINK.search(cell) for cell in cells):
         return cells
     rest = [word for cell in cells for word in words(_LINK.sub(" ", cell))]

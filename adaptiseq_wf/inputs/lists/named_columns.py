@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from adaptiseq_wf.inputs.lists.columns import is_total, take_cell
 from adaptiseq_wf.inputs.lists.entries import Entries, leading, mentions, shown, words
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import HEADER_WITHIN, Row, column_name
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few
@@ -44,7 +44,7 @@ class NamedColumns:
             if not given:
                 titles = " or ".join(repr(shown(header[index])) for index in chosen)
                 reading.reject(line, " ".join(cells), f"has no accession under {titles}")
-            for [cell] in (unlinked([cell]) for cell in given):
+            for [cell] in (without_links([cell]) for cell in given):
                 if found := leading(cell):
                     take_cell(line, cell, found, reading)
                 elif words(cell) or mentions(cell):

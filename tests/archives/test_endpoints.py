@@ -171,7 +171,8 @@ def test_a_rejected_key_is_not_tried_again(replies):
 
 def test_a_row_of_ena_that_names_no_run_costs_only_itself(replies, ena_table, ena_row):
     replies.to["search"] = ena_table(ena_row(RUNS[0]), ena_row("null"))
-    assert list(replies.ask(RUNS[0]).runs) == RUNS[:1]
+    result = replies.ask(RUNS[0])
+    assert (list(result.runs), result.failures) == (RUNS[:1], {})
 
 
 def test_10000_runs_that_all_need_ncbi_cost_under_50_requests(replies, ena_table, ena_row):

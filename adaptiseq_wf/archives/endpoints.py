@@ -1,4 +1,4 @@
-"""One small question for each way in which an archive is asked, with no other way to hide it."""
+"""For `doctor`: a small question to each of the archives' endpoints, with no fallback."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -29,14 +29,14 @@ GSA_DATASET, GSA_RUN, GSA_PROJECT = "CRA004720", "CRR311377", "PRJCA040882"
 GSA_RECENT, GSA_HUMAN = "CRA032890", "HRA000150"
 
 
-class Route(Struct, frozen=True):
+class Endpoint(Struct, frozen=True):
     name: str
     accession: str
     ask: Callable[[str], Awaitable[object]]  # true if the reply holds what it should
-    first: bool = False  # the way that ordinary requests take while all is well
+    usual: bool = False  # ordinary requests use it while all is well
 
 
-def routes(lookup: Lookup) -> list[Route]:
+def endpoints(lookup: Lookup) -> list[Endpoint]:
     portal, samples, eutils = Portal(lookup), EnaSamples(lookup), Eutils(lookup)
     ncbi, gsa, studies = Ncbi(lookup, eutils), GsaSite(lookup), ArrayExpress(lookup)
     index, runinfo, human = GeoIndex(eutils, ncbi), Runinfo(lookup), GsaHuman(lookup, gsa)
@@ -44,8 +44,8 @@ def routes(lookup: Lookup) -> list[Route]:
     async def locate(run: str) -> bool:
         record = RunRecord(about={"run": run})
         await ncbi.locator.locate([record])
-        if record.doubt:
-            raise record.doubt
+        if record.lookup_error:
+            raise record.lookup_error
         return bool(record.sra or record.lite)
 
     async def describe(run: str) -> bool:
@@ -77,35 +77,39 @@ def routes(lookup: Lookup) -> list[Route]:
         return bool((await human.page(study, 1)).run_views)
 
     return [
-        Route("ENA search", ENA_RUN, lambda one: portal.search(Kind.RUN, [one]), True),
-        Route("ENA file report", ENA_RUN, portal.report),
-        Route("ENA count", PROJECT, lambda one: portal.count(Kind.BIOPROJECT, [one]), True),
-        Route("ENA file report count", PROJECT, portal.report_count),
-        Route("ENA umbrella projects", UMBRELLA, lambda one: portal.children([one])),
-        Route("ENA sample records", BIOSAMPLE, lambda one: samples.from_browser([one])),
-        Route("BioSamples", BIOSAMPLE, samples.from_biosamples),
-        Route("ArrayExpress IDF", ARRAY_EXPRESS, studies.idf),
-        Route("ArrayExpress SDRF", ARRAY_EXPRESS, lambda one: studies.sdrf(one, f"{one}.sdrf.txt")),
-        Route("NCBI efetch", NCBI_RUN, describe, True),
-        Route(
+        Endpoint("ENA search", ENA_RUN, lambda one: portal.search(Kind.RUN, [one]), True),
+        Endpoint("ENA file report", ENA_RUN, portal.report),
+        Endpoint("ENA count", PROJECT, lambda one: portal.count(Kind.BIOPROJECT, [one]), True),
+        Endpoint("ENA file report count", PROJECT, portal.report_count),
+        Endpoint("ENA umbrella projects", UMBRELLA, lambda one: portal.children([one])),
+        Endpoint("ENA sample records", BIOSAMPLE, lambda one: samples.from_browser([one])),
+        Endpoint("BioSamples", BIOSAMPLE, samples.from_biosamples),
+        Endpoint("ArrayExpress IDF", ARRAY_EXPRESS, studies.idf),
+        Endpoint(
+            "ArrayExpress SDRF", ARRAY_EXPRESS, lambda one: studies.sdrf(one, f"{one}.sdrf.txt")
+        ),
+        Endpoint("NCBI efetch", NCBI_RUN, describe, True),
+        Endpoint(
             "NCBI esearch", PROJECT, lambda one: eutils.search("sra", f"{one}[bioproject]"), True
         ),
-        Route("NCBI Run Browser", NCBI_RUN, lambda one: runinfo.table([one])),
-        Route("NCBI data locator", NCBI_RUN, locate, True),
-        Route("NCBI data locator, experiments", NCBI_EXPERIMENT, ncbi.locator.runs_of),
-        Route("NCBI umbrella projects", UMBRELLA, lambda one: children_at_ncbi([one], eutils)),
-        Route("GEO family file", GEO_SERIES, FamilyFiles(lookup).samples_of, True),
-        Route("GEO series in NCBI's index", GEO_SERIES, index.samples_of),
-        Route("GEO sample in NCBI's index", GEO_SAMPLE, lambda one: index.summarise([one]), True),
-        Route("GEO sample by elink", GEO_SAMPLE, lambda one: follow(index.add_linked, one)),
-        Route("GEO sample by esearch", GEO_SAMPLE, lambda one: follow(index.add_named, one)),
-        Route("GEO sample by data locator", GEO_SAMPLE, ncbi.locator.runs_of),
-        Route("GEO sample page", GEO_SAMPLE, GeoPage(lookup).read),
-        Route("GSA dataset table", GSA_DATASET, gsa.dataset_table, True),
-        Route("GSA project table", GSA_PROJECT, gsa.search_table, True),
-        Route("GSA search page", GSA_RUN, search_page, True),
-        Route("GSA md5 list", GSA_RECENT, checksums, True),
-        Route("GSA workbook", GSA_DATASET, workbook),
-        Route("GSA in NGDC's search", GSA_PROJECT, gsa.indexed_datasets),
-        Route("GSA-Human catalogue", GSA_HUMAN, catalogue),
+        Endpoint("NCBI Run Browser", NCBI_RUN, lambda one: runinfo.table([one])),
+        Endpoint("NCBI data locator", NCBI_RUN, locate, True),
+        Endpoint("NCBI data locator, experiments", NCBI_EXPERIMENT, ncbi.locator.runs_of),
+        Endpoint("NCBI umbrella projects", UMBRELLA, lambda one: children_at_ncbi([one], eutils)),
+        Endpoint("GEO family file", GEO_SERIES, FamilyFiles(lookup).samples_of, True),
+        Endpoint("GEO series in NCBI's index", GEO_SERIES, index.samples_of),
+        Endpoint(
+            "GEO sample in NCBI's index", GEO_SAMPLE, lambda one: index.summarise([one]), True
+        ),
+        Endpoint("GEO sample by elink", GEO_SAMPLE, lambda one: follow(index.add_linked, one)),
+        Endpoint("GEO sample by esearch", GEO_SAMPLE, lambda one: follow(index.add_named, one)),
+        Endpoint("GEO sample by data locator", GEO_SAMPLE, ncbi.locator.runs_of),
+        Endpoint("GEO sample page", GEO_SAMPLE, GeoPage(lookup).read),
+        Endpoint("GSA dataset table", GSA_DATASET, gsa.dataset_table, True),
+        Endpoint("GSA project table", GSA_PROJECT, gsa.search_table, True),
+        Endpoint("GSA search page", GSA_RUN, search_page, True),
+        Endpoint("GSA md5 list", GSA_RECENT, checksums, True),
+        Endpoint("GSA workbook", GSA_DATASET, workbook),
+        Endpoint("GSA in NGDC's search", GSA_PROJECT, gsa.indexed_datasets),
+        Endpoint("GSA-Human catalogue", GSA_HUMAN, catalogue),
     ]
