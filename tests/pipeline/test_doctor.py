@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net import rate
 from adaptiseq_wf.net.lookup import Exchange
 from adaptiseq_wf.net.transcript import transcript
 from adaptiseq_wf.pipeline import doctor
@@ -16,11 +15,6 @@ from adaptiseq_wf.testing import Archive
 def archive():
     with Archive(ftp=True) as archive:
         yield archive
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr(rate, "WINDOW", 0)
 
 
 def examine(archive, **given):
@@ -42,7 +36,7 @@ def test_all_is_well(archive, needs, tmp_path):
     assert findings["NCBI files by HTTP"].detail == "works"
 
 
-def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
+def test_each_fault_fails_only_its_own_checks(archive, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     archive.plan("gsa/search", "browser-check", always=True)
     archive.plan("sdl", 500, always=True)
@@ -68,7 +62,7 @@ def test_each_fault_is_laid_at_its_own_door(archive, monkeypatch, tmp_path):
         ("gsa/getRunInfoByCra", {"GSA dataset table"}),
     ],
 )
-def test_no_route_hides_behind_another(archive, endpoint, subjects):
+def test_no_fallback_hides_a_failed_endpoint(archive, endpoint, subjects):
     archive.plan(endpoint, 500, always=True)
     failed = {name for name, finding in examine(archive).items() if not finding.ok}
     assert {name for name in failed if " " in name} == subjects
