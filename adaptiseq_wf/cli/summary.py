@@ -9,7 +9,14 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.findings import by_cause, by_flag, failed_count, headline, next_step
+from adaptiseq_wf.report.findings import (
+    by_cause,
+    by_flag,
+    failed_count,
+    failure_line,
+    headline,
+    next_step,
+)
 from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
@@ -38,11 +45,9 @@ def show_result(result: Result, resolving: bool = False) -> None:
     verdict = _resolved(result) if resolving else headline(result)
     say(verdict, colour="green" if result.ok else "red" if total_failure else "yellow")
     if result.delivered:
-        origins = Counter(("group" if d.parts else "run", d.origin) for d in result.delivered)
-        how = (f"{counted(n, kind)} {_ORIGINS.get(way, way)}" for (kind, way), n in origins.items())
         files = [file for delivery in result.delivered for file in delivery.files]
         size = size_text(sum(file.size for file in files))
-        say(f"  {counted(len(files), 'file')}, {size} ({', '.join(how)})")
+        say(f"  {counted(len(files), 'file')}, {size} ({_origins(result)})")
     if released := {run.accession for run in result.runs}.intersection(result.released):
         say(f"  {counted(len(released), 'run')} released after use, and no longer on disk")
     show_transfer(result)
@@ -56,6 +61,15 @@ def show_result(result: Result, resolving: bool = False) -> None:
         if Path(result.output, name).exists()
     ]
     say(f"  In {Path(result.output).absolute()}{': ' if there else ''}{', '.join(there)}")
+
+
+def _origins(result: Result) -> str:
+    gone, counts = set(result.released), Counter[tuple[str, str]]()
+    for one in result.delivered:
+        is_used = one.origin == "present" and one.id in gone
+        how = "done earlier" if is_used else _ORIGINS.get(one.origin, one.origin)
+        counts["group" if one.parts else "run", how] += 1
+    return ", ".join(f"{counted(number, kind)} {how}" for (kind, how), number in counts.items())
 
 
 def show_transfer(result: Result) -> None:
@@ -72,7 +86,7 @@ def show_failures(
 ) -> None:
     for cause, group in by_cause(failures).items():
         show(f"{cause[0].upper()}{cause[1:]} ({len(group):,})", colour="red")
-        show(*(f"  {failure.id}: {failure.message}" for failure in group[:most]))
+        show(*(f"  {failure_line(failure)}" for failure in group[:most]))
         if most and len(group) > most:
             show(f"  and {len(group) - most:,} more, in fail.log")
         show(f"  Next: {next_step(cause, group, runs)}")

@@ -121,7 +121,7 @@ class FirstReads:
             check = await job.disk(self._from_whole, run, file, key, head)
         if is_fetched := check is None:
             if not self._online:
-                why = f"there is no sound {file.name}; run `download` first"
+                why = f"{file.name} is missing or damaged; run `download` first"
                 raise RunError(Cause.NOT_DOWNLOADED, why)
             head, has_md5 = await job.downloader.start_of(run, file, new_head)
             check = "md5" if has_md5 else _STARTS if head.is_done else "size"

@@ -100,7 +100,9 @@ async def verify(settings: Settings, listener: Listener) -> Verification:
         if pending := [run.id for run in (*now.partial, *now.waiting)]:
             job.emit(Notice(f"not delivered yet, so not checked: {first_few(pending, 6)}"))
         if partial := [run.id for run in runs if is_partial(run)]:
-            job.emit(Notice(f"partial, so checked only as delivered: {first_few(partial, 6)}"))
+            job.emit(
+                Notice(f"partial, so the archive's md5 does not apply: {first_few(partial, 6)}")
+            )
         result = await job.finish()
         return Verification(
             output=result.output,

@@ -39,8 +39,8 @@ NEXT_STEP = {
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
     Cause.NO_ROOM: "Raise --max-disk (max_disk), and run the same command again.",
-    Cause.INCOMPLETE: "Mend the failure of the run that it lacks, or take that off your sheet.",
-    Cause.COMMAND: "Correct the command of --exec, or run it again; finished samples are skipped.",
+    Cause.INCOMPLETE: "See why the run that it lacks failed, or take that run off your sheet.",
+    Cause.COMMAND: "Correct --exec if need be, and start again; finished samples are skipped.",
     Cause.OTHER: "Run the same command again.",
 }
 _NOUNS = {
@@ -53,6 +53,7 @@ _NOUNS = {
     ),
     "GSA-Human accession": (Kind.GSA_HUMAN,),
 }
+_OF_A_SAMPLE = (Cause.INCOMPLETE, Cause.COMMAND, Cause.NO_ROOM)
 _FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)
 _LARGER_GROUPS = (
     *(Kind.SAMPLE, Kind.BIOSAMPLE, Kind.GSA_SAMPLE),
@@ -96,7 +97,16 @@ def _noun(failure: Failure) -> str:
     if failure.cause is Cause.MALFORMED:
         return "mistyped accession"
     kind = kind_of(failure.id)
-    return next((noun for noun, kinds in _NOUNS.items() if kind in kinds), "other")
+    # What is no accession is the user's name for a sample, or a run of a hand-made manifest.
+    named = "sample" if failure.cause in _OF_A_SAMPLE else "run"
+    return next((noun for noun, kinds in _NOUNS.items() if kind in kinds), named)
+
+
+def failure_line(failure: Failure) -> str:
+    """With its ID once, since a message that the runs of a sample share starts with one."""
+    if failure.message.startswith(f"{failure.id} "):
+        return failure.message
+    return f"{failure.id}: {failure.message}"
 
 
 def headline(result: Result) -> str:
@@ -112,7 +122,8 @@ def headline(result: Result) -> str:
             else "Nothing to do"
         )
     if result.failed:
-        return f"Partly delivered: {kinds} in place, {failed_count(result.failed)}"
+        state = "done" if result.released else "in place"
+        return f"Partly delivered: {kinds} {state}, {failed_count(result.failed)}"
     return f"All delivered: {kinds}"
 
 

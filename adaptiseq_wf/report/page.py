@@ -14,7 +14,7 @@ from adaptiseq_wf.model.errors import redact
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.samples import NamedSample
-from adaptiseq_wf.report.findings import by_cause, by_flag, headline, next_step
+from adaptiseq_wf.report.findings import by_cause, by_flag, failure_line, headline, next_step
 from adaptiseq_wf.report.overview import attributes_of, differing
 from adaptiseq_wf.report.plots import plots
 from adaptiseq_wf.report.units import counted, duration_text, size_text
@@ -92,7 +92,7 @@ def _failures(result: Result) -> list[Finding]:
         (
             f"{cause} ({len(failures):,})",
             next_step(cause, failures, result.runs),
-            _listed([redact(f"{failure.id}: {failure.message}") for failure in failures]),
+            _listed([redact(failure_line(failure)) for failure in failures]),
         )
         for cause, failures in by_cause(result.failed).items()
     ]

@@ -48,3 +48,14 @@ def test_a_failed_project_is_not_taken_for_one_run(said):
     kinds = "(1 run, 2 projects, 1 merge, 1 mistyped accession)"
     assert f"Nothing delivered: 5 failed {kinds}" in said(failed=failed)
     assert "Nothing delivered: 1 failed" in said(failed=failed[:1])
+
+
+def test_released_runs_are_not_said_to_be_in_place(said):
+    used = Delivery("SRR0000001", PAIR, "md5", origin="present")
+    failed = [Failure("liver", Cause.NO_ROOM, "liver needs at least 1.0 GB")]
+    lines = said(delivered=[used], released=[used.id], failed=failed)
+    assert lines[1] == "  liver needs at least 1.0 GB"
+    assert lines[3:5] == [
+        "Partly delivered: 1 run done, 1 failed (1 sample)",
+        "  2 files, 2.0 kB (1 run done earlier)",
+    ]
