@@ -83,7 +83,8 @@ class RunQueue:
         for plan in self._unfinished(plans):
             source = plan.run.source
             work = plan.run if plan == plan_from_scratch(plan.run) else plan  # which is smaller
-            heapq.heappush(self._queues[source], (-plan.run.size, next(self._order), work))
+            rank = 0 if job.in_turn else -plan.run.size
+            heapq.heappush(self._queues[source], (rank, next(self._order), work))
             if self._workers[source] < WINDOW:
                 self._workers[source] += 1
                 tasks.create_task(self._work(source))
