@@ -35,6 +35,8 @@ def settle(runs: Sequence[Run], delivered: Collection[str] = ()) -> list[Run]:
     The result depends on `runs` alone, except that a name which was `delivered` counts as fit.
     """
     runs = sorted(map(_as_archived, runs), key=lambda run: run.accession)
+    if all(map(is_settled, runs)):
+        return runs
     uses = Counter(_key(file.name) for run in runs for file in run.files)
 
     def named(run: Run, file: File) -> File:

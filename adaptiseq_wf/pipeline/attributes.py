@@ -40,8 +40,8 @@ class KnownAttributes:
         return _read(self._path)
 
     def lacking(self, rows: Iterable[Row]) -> list[Row]:
-        known = self._new if self._again else self._stored | self._new
-        return [row for row in rows if row["run"] not in known]
+        new = (row for row in rows if row["run"] not in self._new)
+        return [row for row in new if self._again or row["run"] not in self._stored]
 
     async def ask(
         self, rows: Iterable[Row], settings: Settings, listener: Listener

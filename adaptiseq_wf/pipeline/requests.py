@@ -312,10 +312,9 @@ def _bring_up_to_date(job: Job) -> None:
             write_tables(folder, stored_resolution(folder))
     update_flags(folder, result.runs)
     result.runs = list(runs.values())
-    result.delivered = [
-        replace(one, flags=as_of_now(one.flags, runs[one.id].flags)) if one.id in runs else one
-        for one in result.delivered
-    ]
+    for place, one in enumerate(result.delivered):
+        if one.id in runs and (flags := as_of_now(one.flags, runs[one.id].flags)) != one.flags:
+            result.delivered[place] = replace(one, flags=flags)
 
 
 def _contents(run: Run) -> Collection[object]:

@@ -3,7 +3,7 @@
 The command, the API, Snakemake and Nextflow all start from it, and look up only what it lacks.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -20,24 +20,21 @@ from adaptiseq_wf.inputs.request import as_on_disk
 from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.model.interning import compact_row, with_interned
+from adaptiseq_wf.model.interning import compact_row
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import UNANSWERED, UNRESOLVED, Failure
+from adaptiseq_wf.model.results import UNRESOLVED, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.compactor import Compactor
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
-from adaptiseq_wf.store.record import coded, decoded
+from adaptiseq_wf.store.record import VerifiedFile, coded, decoded
 
 MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
 Row = dict[str, str]
 
-_TEXT_OF_RUN = (
-    *("source", "batch", "name", "experiment", "sample", "study"),
-    *("layout", "platform", "organism", "sample_title"),
-)
 # What a reader last saw of the file: its digest, and its content.
 _LAST: "WeakKeyDictionary[OutputDirReader, tuple[str | None, Resolution]]" = WeakKeyDictionary()
 
@@ -101,41 +98,31 @@ def _long_lists(resolution: Resolution) -> list[list[Any]]:
     return [resolution.runs, resolution.metadata, out.runs, out.metadata]
 
 
-def read_resolution(path: Path) -> Resolution | None:
-    """Earlier releases wrote it all on one line."""
+def read_resolution(path: Path, files: Mapping[str, VerifiedFile] = {}) -> Resolution | None:
+    """Earlier releases wrote it all on one line. Strings are shared with a record's `files`."""
     frame: list[bytes] = []
     items: list[list[Any]] = [[], [], [], []]
+    compact = Compactor(files)
     try:
         with path.open("rb") as stream:
             for line in stream:
-                if not (0 < len(frame) <= len(items) and line.startswith(b"{")):
+                if 0 < len(frame) <= len(items) and line.startswith(b"{"):
+                    kind = Run if len(frame) % 2 else Row
+                    item = msgspec.json.decode(line.rstrip(b",\n"), type=kind)
+                    items[len(frame) - 1].append(compact(item))
+                else:
                     frame.append(line)
-                    continue
-                item = msgspec.json.decode(line.rstrip(b",\n"), type=Run if len(frame) % 2 else Row)
-                items[len(frame) - 1].append(_compact(item))
         found = msgspec.json.decode(b"".join(frame), type=Resolution)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None  # the archives can be asked again
     for listed, more in zip(_long_lists(found), items, strict=True):
-        listed[:] = [*map(_compact, listed), *more]
+        listed[:] = [*map(compact, listed), *more]
     return replace(
         found,
         accessions=[*map(intern, found.accessions)],
         resolve_keys={intern(id): intern(key) for id, key in found.resolve_keys.items()},
         superseded=[*map(decoded, found.superseded)],
         lists={name: [*map(intern, ids)] for name, ids in found.lists.items()},
-    )
-
-
-def _compact(item: Run | Row) -> Run | Row:
-    if isinstance(item, dict):
-        row = compact_row(item)
-        row.update((name, intern(row[name])) for name in ("run", "accession") if name in row)
-        return row
-    files = tuple(with_interned(file, "role") for file in item.files)
-    id, asked = intern(item.accession), tuple(map(intern, item.asked))
-    return with_interned(
-        replace(decoded(item), accession=id, asked=asked, files=files), *_TEXT_OF_RUN
     )
 
 
@@ -151,7 +138,7 @@ def stored_resolution(reader: OutputDirReader) -> Resolution:
     last, found = _LAST.pop(reader, (None, None))
     if not (found and digest == last):
         found = None  # or both would be in memory
-        found = read_resolution(reader.state / RESOLUTION)
+        found = read_resolution(reader.state / RESOLUTION, reader.record.files)
     if found:
         _LAST[reader] = digest, found
     found = found or _from_version_1(reader)
@@ -181,62 +168,6 @@ def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Set
     return known.difference(doubts, earlier.unchecked, *(parents.get(id, ()) for id in doubts))
 
 
-def added(
-    earlier: Resolution, found: Resolution, reader: OutputDirReader, settings: Settings
-) -> Resolution:
-    """A folder's resolution, once a further request has been made into it."""
-    earlier, excluded = _narrowed(earlier, found)
-    # An outage takes away no run that an earlier request found.
-    gone = {failure.id for failure in found.failures if failure.cause not in UNANSWERED}
-    runs = {
-        r.accession: r for r in earlier.runs if r.accession not in gone or reader.done(r.accession)
-    }
-    resolve_keys, superseded = earlier.resolve_keys | found.resolve_keys, [*earlier.superseded]
-    for run in found.runs:
-        id, old = run.accession, runs.get(run.accession)
-        runs[id] = also_asked(run, old)
-        is_other = earlier.resolve_keys.get(id) != resolve_keys[id]
-        if old and is_other and reader.holds(old if settings.metadata else old.whole):
-            if settings.metadata:  # which names no files
-                runs[id], resolve_keys[id] = also_asked(old, run), earlier.resolve_keys.get(id, "")
-            else:
-                superseded.append(old.whole)
-    distinct = {keys.output_keys(old)[-1]: old for old in superseded if reader.holds(old)}
-    for run in runs.values() if distinct else ():
-        distinct.pop(keys.output_keys(run)[-1], None)
-    answered = {*found.accessions, *runs, *(id for run in found.runs for id in run.geo_samples)}
-    failures = [failure for failure in earlier.failures if failure.id not in answered]
-    joined = replace(
-        found,
-        resolve_keys=resolve_keys,
-        superseded=list(distinct.values()),
-        lists=earlier.lists | found.lists,
-        samples=_joined_samples(earlier.samples, found.samples),
-        excluded=excluded,
-        answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
-        metadata=earlier.metadata + found.metadata,
-        failures=list({failure.id: failure for failure in failures + found.failures}.values()),
-    )
-    return with_runs(joined, runs.values(), earlier, reader.record.files, settings)
-
-
-def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Excluded]:
-    """The latest request for an accession decides which of its runs the folder lists."""
-    asked, new, old = set(found.accessions), found.excluded, earlier.excluded
-    listed = {row["run"] for row in found.metadata}.union(
-        row["run"]
-        for row in earlier.metadata
-        if not asked.issuperset(row.get("accession", "").split(";"))
-    )
-    rows = {row["run"]: row for row in old.metadata + new.metadata if row["run"] not in listed}
-    excluded = Excluded(
-        [*{run.accession: run for run in old.runs + new.runs if run.accession in rows}.values()],
-        [*rows.values()],
-        [*{one.id: one for one in old.failures + new.failures if one.id in rows}.values()],
-    )
-    return without(earlier, rows), excluded
-
-
 def without(resolution: Resolution, ids: Collection[str]) -> Resolution:
     return replace(
         resolution,
@@ -245,17 +176,6 @@ def without(resolution: Resolution, ids: Collection[str]) -> Resolution:
         metadata=[row for row in resolution.metadata if row["run"] not in ids],
         failures=[failure for failure in resolution.failures if failure.id not in ids],
     )
-
-
-def _joined_samples(earlier: list[NamedSample], new: list[NamedSample]) -> list[NamedSample]:
-    """A sheet replaces what it said before, and what others said of its names and local reads."""
-
-    def claims(sample: NamedSample) -> set[str]:
-        paths = (file.name for run in sample.local for file in run.files)
-        return {sample.sheet, sample.name.casefold(), *paths}
-
-    taken = set[str]().union(*map(claims, new))
-    return [sample for sample in earlier if taken.isdisjoint(claims(sample))] + new
 
 
 def with_runs(

@@ -76,6 +76,8 @@ def _parts_of_samples(
 
     A pipeline would take the rest for the whole sample. Our own columns list all unnamed runs.
     """
+    if not (target or resolution.samples or any(run.name for run in runs)):
+        return {}
     present = {
         run.accession
         for reads in found

@@ -12,13 +12,13 @@ from adaptiseq_wf.model.results import UNRESOLVED
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.further_request import added
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.partial_files import remove_outdated, remove_partial_merges
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
     Resolution,
-    added,
     store_resolution,
     stored_resolution,
 )

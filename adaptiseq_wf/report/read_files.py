@@ -55,7 +55,9 @@ def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) ->
             found.append(_reads(id, sample, (run,), expected_files(run), flags))
         elif id in deliveries:
             found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))
-    return sorted(found, key=lambda reads: (reads.sample, reads.id))
+    found.sort(key=lambda reads: reads.id)
+    found.sort(key=lambda reads: reads.sample)
+    return found
 
 
 def expected_files(run: Run) -> Sequence[File]:
@@ -92,6 +94,7 @@ def _reads(
     index = [n for n in roles if roles[n] == "index" and not n.lower().endswith(_ALIGNMENT_INDEXES)]
     sizes = {file.name: file.size for file in files if file.name in placed}
     known = sizes and all(sizes.values())
-    share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
+    lone_bytes = sum(sizes[name] for name in unpaired)
+    share = (lone_bytes and lone_bytes / sum(sizes.values())) if known else None
     unpaired, further, index = unpaired or _NONE, further or _NONE, index or _NONE
     return ReadFiles(id, sample, runs, lanes, unpaired, further, index, share, flags)
