@@ -48,7 +48,7 @@ class ArchiveChoice:
     def report(self, one: Contest, ena_left: int, sra_left: int) -> None:
         self._from_ena += max(0, one.ena_left - ena_left)
         if one.at_ncbi and sra_left < one.sra_left:
-            self._from_ncbi += (one.sra_left - sra_left) * (one.flows_since < math.inf)
+            self._from_ncbi += (one.sra_left - sra_left) * self._is_timed(one)
             one.flows_since = min(one.flows_since, self._ticked)
         one.ena_left, one.sra_left = ena_left, sra_left
 
@@ -92,12 +92,17 @@ class ArchiveChoice:
         self._began = self._began if at_ena else now
         at_ena &= self._ena_has_flowed or now - self._began > SILENT
         fetching = [one for one in self._taken if one.sra_left]
-        at_ncbi = any(min(c.flows_since, c.taken_at + SILENT) < self._ticked for c in fetching)
+        # A file's last bytes fill only part of a tick, so they can only show that NCBI is faster.
+        is_faster = self._from_ncbi > self._ncbi * (now - self._ticked)
+        at_ncbi = is_faster or any(map(self._is_timed, fetching))
         ena, ncbi = self._from_ena if at_ena else None, self._from_ncbi if at_ncbi else None
         both = at_ena and bool(fetching or self._from_ncbi)
         self._downloads.add(now, now - self._ticked, ena, ncbi, both)
         self._ena_has_flowed |= bool(self._from_ena)
         self._ticked, self._from_ena, self._from_ncbi = now, 0, 0
+
+    def _is_timed(self, one: Contest) -> bool:
+        return min(one.flows_since, one.taken_at + SILENT) < self._ticked
 
     def _converting(self) -> Contest | None:
         ready = [one for one in self._taken if one.fetched_at is not None]
