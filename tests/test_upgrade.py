@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -82,20 +81,23 @@ def test_a_folder_a_cache_and_a_partial_file(old, command, archive, tmp_path, un
     assert "format version 2" in command("status", "-o", "out", env=old).stderr
 
 
-def test_a_finished_pipeline(old, archive, tmp_path):
+def test_a_finished_pipeline(old, archive, launcher, tmp_path):
     for number in (1, 2, 3):
         archive.add_run(f"SRR000000{number}", size=1_300_000, experiment=f"SRX00000{number // 2}")
     archive.add_run("SRR0000004", experiment="SRX000004")
     (tmp_path / "Snakefile").write_text(PIPELINE)
 
-    def snakemake(count, environ=None, *options):
+    def snakemake(count, release=None, *options):
         (tmp_path / "list.txt").write_text("".join(f"SRR000000{n + 1}\n" for n in range(count)))
         (tmp_path / "trace").write_text("")
         archive.requests.clear()
         archive.sent.clear()
-        environ = os.environ | archive.environ | (environ or {})
-        command = [sys.executable, "-m", "snakemake", "-c2", "--scheduler", "greedy", *options]
-        done = subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True, text=True)
+        environ = os.environ | archive.environ | (release or {})
+        command = ["snakemake", "-c2", "--scheduler", "greedy", *options]
+        if release:
+            done = subprocess.run(command, cwd=tmp_path, env=environ, capture_output=True)
+        else:
+            done = launcher.run(command, environ, tmp_path, 280)
         assert done.returncode == 0, done.stderr
         return sorted((tmp_path / "trace").read_text().split())
 

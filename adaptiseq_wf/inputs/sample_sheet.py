@@ -13,7 +13,7 @@ from adaptiseq_wf.inputs.files import expand_home
 from adaptiseq_wf.inputs.lists.columns import is_total
 from adaptiseq_wf.inputs.lists.entries import MAX_ENTRIES, Entries, shown, words
 from adaptiseq_wf.inputs.lists.links import without_links
-from adaptiseq_wf.inputs.tables import column_name, open_table
+from adaptiseq_wf.inputs.tables import NO_VALUE, column_name, open_table
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import is_safe_name
@@ -27,7 +27,6 @@ _TITLES = {
     "fastq_1": ("fastq_1", "fastq1", "fq1", "fq_1", "read1", "read_1", "r1", "fastq"),
     "fastq_2": ("fastq_2", "fastq2", "fq2", "fq_2", "read2", "read_2", "r2"),
 }
-_NOTHING = ("", "na", "n/a", "nan", "none", "null", "-")
 _NAME = re.compile(r"\w[\w.+-]*")  # it becomes part of file names and of shell commands
 _NOT_FASTQ = re.compile(r"\.(bam|cram|sam|sra|fa|fasta|tar|tgz|zip|xz|zst)(\.gz|\.bz2)?$", re.I)
 _MAX_NAME = 200  # bytes, which leaves room for _1.fastq.gz
@@ -125,7 +124,7 @@ def _name(cell: str) -> str:
 
 def _source(path: Path, line: int, row: _Cells, start: Path) -> SheetRow:
     cell, first, second = (
-        "" if row[key].lower() in _NOTHING else row[key]
+        "" if row[key].lower() in NO_VALUE else row[key]
         for key in ("accession", "fastq_1", "fastq_2")
     )
     if second and not first:

@@ -22,6 +22,7 @@ from adaptiseq_wf.model.text import one_line
 MAX_TABLE_BYTES = 500_000_000
 MAX_LINE = 1_000_000  # characters
 DELIMITERS = "\t,;|"
+NO_VALUE = ("", "na", "n/a", "n_a", "nan", "none", "null", "-")  # how people leave a cell empty
 HEADER_WITHIN = 50  # rows; titles and notes may stand above a header
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells

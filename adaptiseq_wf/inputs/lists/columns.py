@@ -125,7 +125,7 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
     fullest = max(len(column.cells) for column in columns)
     # A few accessions among the remarks do not make that the column of accessions.
     columns = [c for c in columns if 2 * len(c.cells) > fullest or not _REMARKS.search(c.title)]
-    # Nor do names that only start like one, such as SRP54_ko or SRR1_1.fastq, beside sure ones.
+    # Beside a column of real accessions, drop those of look-alikes such as SRP54_ko.
     sure = [c for c in columns if is_run_header(c.title) or any(map(is_accession, c.entries))]
     if any(column.level is not Level.PROJECT for column in sure):
         columns = sure
@@ -164,9 +164,9 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
 
 
 def check_titles(rows: Sequence[Row], reading: Entries) -> None:
-    """Stop where the rows above a list may as well be a list of projects.
+    """Stop if the rows above a list could be projects to fetch, and not its title.
 
-    A title says where the list is from, perhaps under several names: as a study and as a series.
+    A title may name one project in two ways, as in "Study SRP1" above "Series GSE1".
     """
     seen: dict[int | None, str] = {}
     named = 0

@@ -40,7 +40,7 @@ class _Line(Struct, gc=False):
     cells: list[str]  # a table's cells, or else words
     text: str
     found: tuple[tuple[int, str], ...] = ()  # accessions, mistyped ones too, with their columns
-    levels: tuple[Level, ...] = ()  # theirs, narrowest first
+    levels: tuple[Level, ...] = ()  # of those accessions, narrowest first
     label: str = ""  # what stands before the first of them
     bare: bool = True  # it holds nothing else
 
@@ -58,8 +58,8 @@ class _Line(Struct, gc=False):
         return named and not mentions(self.text)
 
 
-class _Shape(Struct, frozen=True):
-    """What the lines that name less than a project are like."""
+class _Pattern(Struct, frozen=True):
+    """What the lines of runs, experiments and samples have in common."""
 
     count: int
     bare: int
@@ -103,7 +103,7 @@ def _read(lines: list[_Line], reading: Entries, delimited: bool) -> None:
     label_columns = _label_columns(lines)
     for line in lines:
         _find(line, label_columns)
-    shape = _shape([line for line in lines if line.levels and not line.is_project])
+    pattern = _pattern([line for line in lines if line.levels and not line.is_project])
     any_unlabelled = any(line.levels and not line.label for line in lines)
     projects: dict[str, list[str]] = {}
     above = takewhile(lambda line: not line.levels or (line.is_project and line.label), lines)
@@ -112,24 +112,27 @@ def _read(lines: list[_Line], reading: Entries, delimited: bool) -> None:
     started = False
     for line, following in pairwise([*lines, _Line(0, [], "")]):
         if not line.levels:
-            _read_stray(line, reading, started or 0 < header < line.number)
+            _read_other_line(line, reading, started or 0 < header < line.number)
         elif (
-            line.is_project and line.label and not started and _may_be_title(line, shape, delimited)
+            line.is_project
+            and line.label
+            and not started
+            and _may_be_title(line, pattern, delimited)
         ):
-            if not shape.count and not any_unlabelled:
+            if not pattern.count and not any_unlabelled:
                 reading.reject(line.number, line.text, "is not read as a whole project to fetch")
-            elif _is_like_an_entry(line, shape, delimited, above_header=line.number < header):
+            elif _is_like_an_entry(line, pattern, delimited, above_header=line.number < header):
                 raise reading.ambiguous(line.number, title_or_project(line.found[0][1]))
             else:
                 titles.append((line.number, line.cells))
         else:
             started = True
-            if doubt := _doubt(line, shape, delimited):
-                reading.reject(line.number, line.text, doubt)
+            if why := _why_rejected(line, pattern, delimited):
+                reading.reject(line.number, line.text, why)
                 continue
             if line.is_project:
-                _check_project(line, following, shape, projects, reading)
-            _take(line, shape, delimited, reading)
+                _check_project(line, following, pattern, projects, reading)
+            _take(line, pattern, delimited, reading)
     check_titles(titles, reading)
 
 
@@ -161,8 +164,8 @@ def _find(line: _Line, label_columns: set[int]) -> None:
         line.bare = len(found) == sum(len(words(cell)) for cell in line.cells)
 
 
-def _shape(narrow: list[_Line]) -> _Shape:
-    return _Shape(
+def _pattern(narrow: list[_Line]) -> _Pattern:
+    return _Pattern(
         count=len(narrow),
         bare=sum(line.bare for line in narrow),
         labelled=2 * sum(bool(line.label) for line in narrow) > len(narrow),
@@ -172,36 +175,36 @@ def _shape(narrow: list[_Line]) -> _Shape:
     )
 
 
-def _may_be_title(line: _Line, shape: _Shape, delimited: bool) -> bool:
-    """Whether a first line such as "Runs of PRJNA1" or "BioProject,PRJNA1" only says where from."""
-    if not shape.count:
+def _may_be_title(line: _Line, pattern: _Pattern, delimited: bool) -> bool:
+    """Whether a first line, as in "Runs of PRJNA1", may only say where the list is from."""
+    if not pattern.count:
         return not delimited and not line.label.isdigit()
-    return not shape.labelled or is_header(line.label) or (not delimited and len(line.cells) > 2)
+    return not pattern.labelled or is_header(line.label) or (not delimited and len(line.cells) > 2)
 
 
-def _is_like_an_entry(title: _Line, shape: _Shape, delimited: bool, above_header: bool) -> bool:
+def _is_like_an_entry(title: _Line, pattern: _Pattern, delimited: bool, above_header: bool) -> bool:
     """Whether nothing sets a title apart from the lines below it."""
     if is_phrase(title.whole_label):
         return False
-    if not above_header and (not shape.count or shape.keyed):
+    if not above_header and (not pattern.count or pattern.keyed):
         return True
-    if not above_header and shape.labelled:
+    if not above_header and pattern.labelled:
         return not any(map(is_header, words(title.whole_label)))
     return not is_title("\t".join(title.cells) if delimited else title.text, title.found[0][1])
 
 
-def _doubt(line: _Line, shape: _Shape, delimited: bool) -> str | None:
-    if line.is_project and shape.nested:
+def _why_rejected(line: _Line, pattern: _Pattern, delimited: bool) -> str | None:
+    if line.is_project and pattern.nested:
         return "has a project, but no run or sample like the other lines"
     if line.label and not delimited and not line.label.isdigit():
         if line.is_project:
             return "is not read as a whole project to fetch"
-        if not shape.labelled:
+        if not pattern.labelled:
             return "does not start with its accession"
     return None
 
 
-def _read_stray(line: _Line, reading: Entries, started: bool) -> None:
+def _read_other_line(line: _Line, reading: Entries, started: bool) -> None:
     """Report a line with no accession, unless it is a title or header."""
     found = words(line.text)
     if not found or line.is_header or is_total(line.cells):
@@ -220,7 +223,7 @@ def _mentions_part(found: list[str]) -> bool:
 
 
 def _check_project(
-    line: _Line, following: _Line, shape: _Shape, seen: dict[str, list[str]], reading: Entries
+    line: _Line, following: _Line, pattern: _Pattern, seen: dict[str, list[str]], reading: Entries
 ) -> None:
     """Stop where a project is as likely a heading, or a fact about a row, as a request."""
     project = line.found[0][1].upper()
@@ -229,9 +232,9 @@ def _check_project(
         or following.is_header
         or _indent(following) > _indent(line) + 1
     )
-    heads_columns = len(line.found) == shape.width > 1
-    unlike = shape.bare == (0 if line.bare else shape.count)
-    if shape.count and (heads_lines or heads_columns or unlike or is_header(line.label)):
+    heads_columns = len(line.found) == pattern.width > 1
+    unlike = pattern.bare == (0 if line.bare else pattern.count)
+    if pattern.count and (heads_lines or heads_columns or unlike or is_header(line.label)):
         raise reading.ambiguous(line.number, title_or_project(project))
     if not line.bare and seen.setdefault(project, line.cells) != line.cells:
         raise reading.ambiguous(line.number, repeated_project(project))
@@ -241,9 +244,9 @@ def _indent(line: _Line) -> int:
     return len(re.split(r"\w", line.text.expandtabs(), maxsplit=1)[0])
 
 
-def _take(line: _Line, shape: _Shape, delimited: bool, reading: Entries) -> None:
+def _take(line: _Line, pattern: _Pattern, delimited: bool, reading: Entries) -> None:
     """Take a line's narrowest accessions: any wider one says only where they belong."""
-    if len(line.levels) > 1 and line.bare and (shape.count < 2 or not shape.nested):
+    if len(line.levels) > 1 and line.bare and (pattern.count < 2 or not pattern.nested):
         raise reading.ambiguous(
             line.number,
             f"{shown(line.text)!r} may be a list, or a table's row in which only the "
@@ -264,7 +267,7 @@ def _take(line: _Line, shape: _Shape, delimited: bool, reading: Entries) -> None
     for _, word in chosen:
         reading.take(word, line.number)
     # Where no other line has labels, these were meant as entries.
-    if not line.is_project and shape.bare >= shape.count - 1:
+    if not line.is_project and pattern.bare >= pattern.count - 1:
         for cell in others.values():
             if (several and not line.label) or is_lookalike(cell):
                 reading.take(cell, line.number)

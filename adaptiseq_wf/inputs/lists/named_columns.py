@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from adaptiseq_wf.inputs.lists.columns import is_total, take_cell
 from adaptiseq_wf.inputs.lists.entries import Entries, leading, mentions, shown, words
 from adaptiseq_wf.inputs.lists.links import without_links
-from adaptiseq_wf.inputs.tables import HEADER_WITHIN, Row, column_name
+from adaptiseq_wf.inputs.tables import HEADER_WITHIN, NO_VALUE, Row, column_name
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few
-
-_EMPTY = ("", "na", "n_a", "nan", "none")
 
 
 class NamedColumns:
@@ -40,7 +38,7 @@ class NamedColumns:
             if cells == header or is_total(cells) or not any(map(words, cells)):
                 continue
             given = [cells[i] for i in chosen if i < len(cells)]
-            given = [cell for cell in given if column_name(cell) not in _EMPTY]
+            given = [cell for cell in given if column_name(cell) not in NO_VALUE]
             if not given:
                 titles = " or ".join(repr(shown(header[index])) for index in chosen)
                 reading.reject(line, " ".join(cells), f"has no accession under {titles}")
