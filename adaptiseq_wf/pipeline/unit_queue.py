@@ -213,8 +213,4 @@ class UnitQueue:
         return bool(key) and release.is_used(self._job.folder, unit, key)
 
     def _is_in_place(self, unit: Unit) -> bool:
-        folder = self._job.folder
-        merges = map(folder.done, unit.groups)
-        return all(map(folder.holds, unit.fetched)) and all(
-            line and folder.is_whole(line.outcome) for line in merges
-        )
+        return release.is_in_place(self._job.folder, unit)
