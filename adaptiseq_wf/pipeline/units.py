@@ -51,7 +51,7 @@ class Allowance:
         self._room, self._left = unit.peak, unit.peak - unit.certain
         self._copies = _copies(settings)
         # A conversion may use all that is left, so nothing can be lent beside one.
-        self._lends = not any(run.convert or not run.size for run in unit.fetched)
+        self._lends = unit.least == unit.certain and all(run.size for run in unit.fetched)
         self._spare = self._left / max(1, sum(run.size for run in unit.fetched))  # for each byte
 
     def fits_copy(self, run: Run, sra: int, *, beside: bool) -> bool:

@@ -49,6 +49,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     metadata = lasting(ADAPTISEQ_DESCRIBE.out.metadata)
 
     ch_batches = ch_plan.flatMap { plan -> plan.batches.findAll { batch -> batch.batches } }
+        .map { batch -> batch + [converts: settings.database == 'any'] }
     ADAPTISEQ_DOWNLOAD(ch_batches.combine(manifest), folder, ch_config, feed.toString())
 
     ch_feed_ticks = channel.interval('200ms') { tick -> state.fetched ? channel.STOP : tick }

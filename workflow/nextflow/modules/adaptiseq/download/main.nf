@@ -4,6 +4,7 @@ process ADAPTISEQ_DOWNLOAD {
     tag "${meta.id}"
     label 'process_low'
     label 'adaptiseq_network'
+    conda { meta.converts ? "${moduleDir}/../convert/environment.yml" : null }
     // One task fills a host's budget of connections, and hands each run on as it arrives.
     maxForks 1
     // The task succeeds even if runs fail, so it must run again. It skips what is in place.
