@@ -6,7 +6,7 @@ raises InputError, and a full disk or unwritable folder raises StorageError.
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Iterable, Iterator
+from collections.abc import AsyncGenerator, Generator, Iterable
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,7 @@ def get_metadata(
 
 def iter_reads(
     accessions: Accessions = (), *, task: str = "", progress: Listener = ignore, **options: Any
-) -> Iterator[Sample]:
+) -> Generator[Sample, None, None]:
     """Each run, merged group or named sample as it arrives, while the downloads go on.
 
     With `max_disk`, taking the next one releases the last. If the work has a name, `task`, a

@@ -95,5 +95,6 @@ def _begun(folder: Path, accessions: set[str]) -> bool:
     if not OutputDirReader(folder).marker:
         return False
     status = pipeline.status(folder)
-    ids = [entry.id for group in (status.done, status.failed, status.partial) for entry in group]
+    begun = (status.done, status.released, status.failed, status.partial)
+    ids = [entry.id for group in begun for entry in group]
     return not accessions.isdisjoint(ids)

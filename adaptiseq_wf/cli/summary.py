@@ -38,7 +38,14 @@ def show_result(result: Result, resolving: bool = False) -> None:
     verdict = _resolved(result) if resolving else headline(result)
     say(verdict, colour="green" if result.ok else "red" if total_failure else "yellow")
     if result.delivered:
-        origins = Counter(("group" if d.parts else "run", d.origin) for d in result.delivered)
+        gone = set(result.released)
+        origins = Counter(
+            (
+                "group" if d.parts else "run",
+                "used earlier" if d.origin == "present" and d.id in gone else d.origin,
+            )
+            for d in result.delivered
+        )
         how = (f"{counted(n, kind)} {_ORIGINS.get(way, way)}" for (kind, way), n in origins.items())
         files = [file for delivery in result.delivered for file in delivery.files]
         size = size_text(sum(file.size for file in files))

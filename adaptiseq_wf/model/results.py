@@ -56,6 +56,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     r1: tuple[Path, ...]  # a file for each run or lane; `r2` has their mates in the same order
     r2: tuple[Path, ...]
     single: tuple[Path, ...]  # reads with no mate
+    unpaired: tuple[Path, ...] = ()  # those among them that lie beside the mates of their run
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
 

@@ -86,6 +86,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
             replace(one, origin=origins.get(one.id, "present"))
             for one in state.done + state.released
         ],
+        released=[one.id for one in state.released],
         failed=state.failed + unfinished,
         notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
         measured=[step for job, _ in work for step in job.measured],

@@ -2,10 +2,13 @@
 
 import os
 
-from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.accessions import Request, kind_of
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.record import Forgotten
+
+_OF_A_STEP = (Cause.COMMAND, Cause.INCOMPLETE, Cause.NO_ROOM)
 
 
 def list_key(request: Request) -> str:
@@ -33,3 +36,12 @@ def forget_given_up(
             left = (run for run in earlier.runs if repeated.isdisjoint(run.asked))
             over += (run.accession for run in left if run.accession in unfetched)
         folder.give_up([id for id in over if id not in repeated])
+
+
+def forget_failed_samples(folder: OutputDir, resolution: Resolution, request: Request) -> None:
+    """A named sample has a line only while it fails, so no success would replace that."""
+    others = {one.name for one in resolution.samples} - {one.name for one in request.samples}
+    with folder.locked():
+        failures = filter(None, map(folder.failure, folder.record.states))
+        names = (f.id for f in failures if f.cause in _OF_A_STEP and not kind_of(f.id))
+        folder.commit([Forgotten(name) for name in names if name not in others])

@@ -48,6 +48,7 @@ class Job:
         self.cache = Cache(_folder(cache), self.notify) if cache else None
         self.in_turn = settings.in_turn  # a caller may set it, before the first download
         self.hashing = asyncio.Semaphore(settings.cpus)
+        self.releases = False  # whether reads come only to be used
         self.allowances: dict[str, Allowance] = {}  # by run, under --max-disk
         self.slow_ena = SlowEna()
         self._listener = listener

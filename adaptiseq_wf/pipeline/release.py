@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.file_names import compression_of
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.run_plan import partial_size
@@ -20,7 +21,7 @@ from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.locks import release_all, take_all
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.prune import remove_unused
+from adaptiseq_wf.store.prune import let_go
 from adaptiseq_wf.store.record import Done, Dropped, Entry, Used, VerifiedFile, Waiting
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
@@ -33,6 +34,16 @@ def is_used(reader: OutputDirReader, unit: Unit, used_by: str) -> bool:
     return all(used.get(id) == key for id in unit.ids or [unit.id]) and all(
         map(reader.done, unit.ids)
     )
+
+
+def restore_lines(folder: OutputDir, unit: Unit, used_by: str) -> None:
+    """Another request may have withdrawn the lines of reads that `used_by` has finished with."""
+    key, record = _use_key(unit, used_by), folder.record
+    if all(record.used.get(id) == key and id in record.released for id in unit.ids):
+        lines = (record.released[id] for id in unit.ids)
+        folder.commit(
+            [one for one in lines if not folder.is_logged(one.outcome.id, one.output_key)]
+        )
 
 
 def use_entries(unit: Unit, used_by: str) -> list[Entry]:
@@ -96,7 +107,7 @@ def _remove(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
     if cache:
         is_private = cache.root.is_relative_to(folder.real_root)
         for key in _cache_keys(folder, unit, files):
-            remove_unused(cache, key, is_private=is_private)
+            let_go(cache, key, folder.data.resolve(), is_private=is_private)
     folder.commit([Dropped(file.name) for file in files])
 
 
@@ -146,7 +157,8 @@ def _files(reader: OutputDirReader, unit: Unit, owned: Owned) -> list[VerifiedFi
         if line and not line.released and keys.plain(line.output_key) not in wanted
         for file in line.outcome.files
     }
-    files = {file.name: file for id in unit.ids for file in owned.get(id, ())}
+    files = {file.name: file for run in unit.fetched for file in owned.get(run.accession, ())}
+    files |= {file.name: file for id in unit.groups for file in _merged(unit, owned.get(id, []))}
     # Runs can share a file, which then has only one of them as its owner.
     files |= {f.name: record.files[f.name] for r in runs for f in r.files if f.name in record.files}
     # Beside partial files, which are all temporary, whole ones of an earlier request may lie.
@@ -155,6 +167,18 @@ def _files(reader: OutputDirReader, unit: Unit, owned: Owned) -> list[VerifiedFi
     partial = unit.ids if is_cut else [id for id in unit.groups if lacks_reads(id, flags)]
     other |= {(f.name, f.file_stat.size) for f in files.values() if f.owner in partial}
     return [f for f in files.values() if f.temporary or (f.name, f.file_stat.size) not in other]
+
+
+def _merged(unit: Unit, files: list[VerifiedFile]) -> list[VerifiedFile]:
+    """A group can also have a merge that is packed otherwise, or a whole one beside a trial's."""
+    packings = {
+        compression_of(f"x.{run.convert}" if run.convert else file.name)
+        for run in unit.fetched
+        for file in run.files
+    }
+    files = [file for file in files if not packings or compression_of(file.name) in packings]
+    is_trial = any(run.first_reads for run in unit.runs) or any(file.temporary for file in files)
+    return [file for file in files if file.temporary or not is_trial]
 
 
 def _needed_by_others(reader: OutputDirReader, unit: Unit) -> set[str]:

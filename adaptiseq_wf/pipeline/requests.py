@@ -18,7 +18,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.attributes import KnownAttributes, wait_briefly
 from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows, write_documents
-from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
+from adaptiseq_wf.pipeline.given_up import forget_failed_samples, forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.release import is_used
@@ -33,9 +33,10 @@ from adaptiseq_wf.pipeline.sync_outdir import (
     update_flags,
     write_tables,
 )
-from adaptiseq_wf.pipeline.unit_queue import Step, UnitQueue
+from adaptiseq_wf.pipeline.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.units import refusal, units
 from adaptiseq_wf.pipeline.user_command import exec_step
+from adaptiseq_wf.pipeline.user_step import Step
 from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -58,6 +59,8 @@ async def fetch(
         return await resolve(request, settings, listener)
     step = step or exec_step(settings)
     in_turn = bool(step or settings.disk_limit)
+    if step and settings.disk_limit and settings.link == "symlink":
+        settings = replace(settings, link=None)  # a link that the step moves would lead nowhere
     async with Job(settings, listener) as job:
         job.in_turn |= in_turn
         spare_lists(request.lists, job.root, fetching=True)
@@ -72,6 +75,7 @@ async def fetch(
                         await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
 
                 resolution, is_new = await _add(job, request, attributes, take, step)
+                await job.disk(forget_failed_samples, job.folder, resolution, request)
                 if not in_turn:
                     queue.names.reload()  # delivered files may have been renamed
                     rest = [run for run in job.result.runs if run.accession not in queue.seen]

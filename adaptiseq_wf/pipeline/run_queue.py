@@ -163,7 +163,7 @@ class RunQueue:
             for file_plan in plan.files
             if plan.run.convert or not plan.run.first_reads
         )
-        return Waiting(plan.run.accession, plan.run.download_size, files)
+        return Waiting(plan.run.accession, plan.run.download_size, files, self._job.releases)
 
     async def _work(self, source: str) -> None:
         queue = self._queues[source]

@@ -10,7 +10,7 @@ from adaptiseq_wf.model.results import Sample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.requests import fetch
-from adaptiseq_wf.pipeline.unit_queue import Step
+from adaptiseq_wf.pipeline.user_step import Step
 
 
 async def samples_in_turn(

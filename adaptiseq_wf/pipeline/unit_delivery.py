@@ -21,7 +21,6 @@ from adaptiseq_wf.pipeline.units import Allowance, Unit
 from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.report.samplesheet import GONE
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.record import Forgotten
 
 
 class UnitDelivery:
@@ -77,7 +76,8 @@ class UnitDelivery:
         placed = [] if any(part.further for part in parts) else parts
         lanes = [lane for part in placed for lane in part.lanes]
         single = [first for first, second in lanes if not second]
-        single += (name for part in placed for name in part.unpaired_files)
+        unpaired = [name for part in placed for name in part.unpaired_files]
+        single += unpaired
         files = [name for lane in lanes if lane[1] for name in lane] + single
         files += (f.name for part in parts for f in found[part.id].files if f.name not in files)
 
@@ -89,15 +89,10 @@ class UnitDelivery:
             r1=paths(first for first, second in lanes if second),
             r2=paths(second for _, second in lanes if second),
             single=paths(single),
+            unpaired=paths(unpaired),
             files=paths(files),
             runs=tuple(unit.fetched),
         )
-
-    def forget_failed_samples(self, units: Iterable[Unit]) -> None:
-        """A named sample has a line only while it fails, so no success would replace that."""
-        folder = self._job.folder
-        names = (unit.id for unit in units if unit.id not in unit.ids)
-        folder.commit([Forgotten(name) for name in names if folder.failure(name)])
 
     def announce(self, unit: Unit) -> None:
         """Of a unit that was used earlier, and needs nothing."""
@@ -107,7 +102,8 @@ class UnitDelivery:
     async def put_off(self, unit: Unit) -> None:
         """Remove what a unit has on disk while it waits, as an earlier one needs the room."""
         job = self._job
-        job.emit(Notice(f"{unit.id} is removed to make room, and will be fetched again"))
+        if unit.fetched:
+            job.emit(Notice(f"{unit.id} is removed to make room, and will be fetched again"))
         job.result.delivered = [one for one in job.result.delivered if one.id not in unit.ids]
         await job.disk(discard, job.folder, job.cache, unit)
 

@@ -3,14 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import nullcontext
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import OUTDATED, Failure, Sample
+from adaptiseq_wf.model.results import OUTDATED, Failure
 from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.resolution import Resolution
@@ -19,18 +19,12 @@ from adaptiseq_wf.pipeline.run_queue import WINDOW
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop, refuse
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
+from adaptiseq_wf.pipeline.user_step import Outcomes, Step, claimed, is_claimed
 from adaptiseq_wf.report.units import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
 USABLE = 0.95  # of the free space, as the tables and logs grow too
-
-
-class Step(Struct, frozen=True):
-    """What the user does with the reads. It raises RunError if it fails."""
-
-    use: Callable[[Sample], Awaitable[None]]
-    key: str  # names the work, so that a rerun skips what it has finished; "" for no skipping
-    at_once: int = 1
+_MOST_CLAIMED = 200  # units, each of which keeps a file open
 
 
 class UnitQueue:
@@ -40,7 +34,8 @@ class UnitQueue:
         self._job, self._step, self._look_up_again = job, step, look_up_again
         self._delivery = UnitDelivery(job, resolution)
         self._limit = job.settings.disk_limit or 0
-        self._releases = bool(step and self._limit)
+        self._releases = job.releases = bool(step and self._limit)
+        self._outcomes = Outcomes()
         self._waiting: deque[Unit] = deque()
         self._taken: dict[str, int] = {}  # reserved for a unit, or held by it
         self._failed: dict[str, tuple[Unit, Failure]] = {}  # their reads stay until room is short
@@ -53,14 +48,12 @@ class UnitQueue:
         """See through the job's runs, and the local samples of these `names`."""
         job = self._job
         asked = {run.accession for run in job.result.runs}
-        ours = [
-            unit
-            for unit in await job.disk(self._units)
-            if unit.id in names or any(run.accession in asked for run in unit.runs)
-        ]
+        every = await job.disk(self._units)
+        ours = [u for u in every if u.id in names or any(r.accession in asked for r in u.runs)]
         held = await job.disk(release.held, job.folder, job.cache, ours)
         self._taken = {id: size for id, size in held.items() if size}
-        await job.disk(self._delivery.forget_failed_samples, ours)
+        if self._releases:
+            await job.disk(self._clear_leftovers, every, ours)
         await self._line_up(await self._unused(ours))
         async with together() as tasks:
             while self._waiting or self._active:
@@ -68,19 +61,45 @@ class UnitQueue:
                 if self._waiting and (unit := await self._admit()):
                     self._active += 1
                     self._arriving += len(unit.runs)
-                    tasks.create_task(self._work(unit))
+                    tasks.create_task(self._work(unit, self._is_in_place(unit)))
                 elif self._active:
                     await self._changed.wait()
 
     def _units(self) -> list[Unit]:
         return units(self._delivery.resolution, self._job.folder, self._job.settings, "name")
 
+    def _clear_leftovers(self, every: list[Unit], ours: list[Unit]) -> None:
+        """Remove what came only to be used, for a sample that was since renamed or left out."""
+        job, record = self._job, self._job.folder.record
+        asked, known = {unit.id for unit in ours}, {id for unit in every for id in unit.ids}
+        renamed = {
+            made.id
+            for made in record.made.values()
+            if made.parts and made.id not in known and record.removable.issuperset(made.parts)
+        }
+        left = [Unit(id, (), (id,), 0, 0, 0) for id in renamed]
+        left += (u for u in every if u.id not in asked and not record.removable.isdisjoint(u.ids))
+        for unit in left:
+            if not is_claimed(job, unit):
+                release.discard(job.folder, job.cache, self._removable(unit))
+
+    def _removable(self, unit: Unit) -> Unit:
+        """The unit, less the runs that the folder had in their own right. Only use takes those."""
+        folder = self._job.folder
+        runs = (
+            r for r in unit.fetched if r.accession in folder.record.removable or not folder.holds(r)
+        )
+        return replace(unit, runs=tuple(runs))
+
     async def _unused(self, ours: list[Unit]) -> list[Unit]:
         """Announce the units that are used and gone, or can never fit, and give the others."""
         job, left = self._job, []
         for unit in ours:
+            if self._step and self._step.key and job.folder.record.released:
+                await job.disk(release.restore_lines, job.folder, unit, self._step.key)
             if self._is_used(unit) and (self._releases or not self._is_in_place(unit)):
-                await self._release(unit)
+                async with claimed(job, unit) if unit.id in self._taken else nullcontext():
+                    await self._release(unit)
                 self._delivery.announce(unit)
             elif (failure := refusal(unit, job.settings)) and self._step:
                 if self._is_in_place(unit):
@@ -119,14 +138,18 @@ class UnitQueue:
     async def _admit(self) -> Unit | None:
         """The next unit with the room that it gets, unless it has to wait or has failed."""
         unit = self._waiting[0]
-        if self._arriving >= WINDOW:
+        if self._arriving >= WINDOW or (self._releases and self._active >= _MOST_CLAIMED):
+            return None
+        if (error := self._outcomes.hopeless) and self._releases and not self._is_in_place(unit):
+            await self._refuse(self._waiting.popleft(), error)
             return None
         if not self._limit or self._is_in_place(unit):
             return self._waiting.popleft()
         wanted = min(unit.peak, self._limit)
         while self._room_for(unit) < wanted and self._releases and self._failed:
             failed, why = self._failed.pop(next(iter(self._failed)))
-            await drop(self._job, failed, why)
+            if not await self._job.disk(is_claimed, self._job, failed):
+                await drop(self._job, self._removable(failed), why)
             self._taken.pop(failed.id, None)
         if self._room_for(unit) < wanted and self._active:
             return None
@@ -134,20 +157,45 @@ class UnitQueue:
         for later in reversed(self._waiting) if self._releases else ():
             if self._room_for(unit) >= wanted:
                 break
-            if self._taken.pop(later.id, 0):
-                await self._delivery.put_off(later)
+            if self._taken.pop(later.id, 0) and self._has_come_for_use(later):
+                await self._delivery.put_off(self._removable(later))
         if (room := min(wanted, self._room_for(unit))) < unit.least:
             needs = f"needs at least {size_text(unit.least)}, and {size_text(max(0, room))} is left"
-            await refuse(self._job, unit, Failure(unit.id, Cause.NO_ROOM, f"{unit.id} {needs}"))
-            self._changed.set()
+            await self._refuse(unit, RunError(Cause.NO_ROOM, f"{unit.id} {needs}"))
             return None
         self._taken[unit.id] = max(room, self._taken.get(unit.id, 0))
         return replace(unit, peak=room)
 
+    def _has_come_for_use(self, unit: Unit) -> bool:
+        """Anything else was on disk before, and is no longer counted once it is in the way."""
+        is_ours = not self._job.folder.record.removable.isdisjoint(unit.ids)
+        return is_ours and not is_claimed(self._job, unit)
+
+    async def _refuse(self, unit: Unit, error: RunError) -> None:
+        await refuse(self._job, unit, Failure(unit.id, error.cause, str(error)))
+        self._changed.set()
+
     def _room_for(self, unit: Unit) -> int:
         return self._limit - sum(self._taken.values()) + self._taken.get(unit.id, 0)
 
-    async def _work(self, unit: Unit) -> None:
+    async def _work(self, unit: Unit, was_in_place: bool) -> None:
+        async with claimed(self._job, unit) if self._releases else nullcontext():
+            # Another process may have used it meanwhile.
+            is_gone = not self._is_in_place(unit)
+            if is_gone and self._releases and self._is_used(unit):
+                self._arriving -= len(unit.runs)
+                await self._release(unit)
+                self._taken.pop(unit.id, None)
+                self._delivery.announce(unit)
+            elif is_gone and was_in_place:
+                self._arriving -= len(unit.runs)
+                self._waiting.appendleft(unit)  # it has no room yet
+            else:
+                await self._bring_and_use(unit)
+        self._active -= 1
+        self._changed.set()
+
+    async def _bring_and_use(self, unit: Unit) -> None:
         job = self._job
         again = await self._bring(unit)
         self._arriving -= len(unit.runs)
@@ -160,8 +208,6 @@ class UnitQueue:
             self._failed[unit.id] = unit, failure
             if self._step and failure not in job.result.failed:
                 await job.fail([failure], overrule=True)
-        self._active -= 1
-        self._changed.set()
 
     async def _bring(self, unit: Unit) -> Unit | None:
         """Gives the unit back if it is to try again, with more room or with other files."""
@@ -186,15 +232,16 @@ class UnitQueue:
         job, step = self._job, self._step
         if step is None:
             return None
-        # Another process with the same step may share the folder.
-        async with job.holding([job.folder.lock(f"use/{unit.id}")], self._users, unit.id):
-            await job.disk(job.folder.catch_up)
+        once = step.key and not self._releases  # also if another process has the same step
+        async with self._users, claimed(job, unit) if once else nullcontext():
             if not self._is_used(unit):
                 await job.disk(job.folder.commit, release.use_entries(unit, ""))
                 try:
                     await step.use(await job.disk(self._delivery.sample, unit))
                 except RunError as error:
+                    self._outcomes.add(error)
                     return Failure(unit.id, error.cause, str(error))
+                self._outcomes.add(None)
                 await job.disk(job.folder.commit, release.use_entries(unit, step.key))
             await self._release(unit)
         return None

@@ -117,14 +117,23 @@ def _rows(result: Result) -> list[list[str | int]]:
     runs = {run.accession: run for run in result.runs}
     delivered = {delivery.id: delivery for delivery in result.delivered}
     failed = {failure.id: failure for failure in result.failed}
+    gone = set(result.released)
     rows = [
-        _row(id, runs.get(id) or Run(accession=id, files=()), delivered.get(id), failed.get(id))
+        _row(
+            id,
+            runs.get(id) or Run(accession=id, files=()),
+            delivered.get(id),
+            failed.get(id),
+            id in gone,
+        )
         for id in sorted({*runs, *delivered, *failed})
     ]
     return sorted(rows, key=lambda row: (row[1] != "failed", row[1] != "flagged"))
 
 
-def _row(id: str, run: Run, delivery: Delivery | None, failure: Failure | None) -> list[str | int]:
+def _row(
+    id: str, run: Run, delivery: Delivery | None, failure: Failure | None, is_released: bool
+) -> list[str | int]:
     """The cells in the order that report.js expects."""
     files = delivery.files if delivery else run.files
     size = sum(file.size for file in files)
@@ -133,7 +142,7 @@ def _row(id: str, run: Run, delivery: Delivery | None, failure: Failure | None) 
         state, detail = "failed", redact(failure.detail)
     elif delivery:
         state = "flagged" if delivery.flags else "delivered"
-        detail = "; ".join((delivery.check, *delivery.flags))
+        detail = "; ".join((delivery.check, *delivery.flags, *["released after use"] * is_released))
     else:
         state, detail = "waiting", ""
     unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)

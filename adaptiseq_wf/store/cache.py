@@ -26,7 +26,7 @@ from adaptiseq_wf.system.drafts import replacing, sweep
 FORMAT = 1
 LinkKind = Literal["hardlink", "symlink", "copy"]
 FILES, NOTES, CONVERSIONS, PARTS, CHANGED = "files", "notes", "conversions", "parts", "changed"
-UNKNOWN_PLACE = ""
+_UNKNOWN_PLACE = ""
 T = TypeVar("T")
 
 
@@ -38,7 +38,7 @@ class CacheEntry(msgspec.Struct, frozen=True, rename={"file_stat": "stamp"}):
     used: float = 0
     links: tuple[str, ...] = ()  # symbolic links to it, from the cache's root or absolute
     # Where it was linked or copied to. An earlier release kept no such list, or dropped it.
-    places: tuple[str, ...] = (UNKNOWN_PLACE,)
+    places: tuple[str, ...] = (_UNKNOWN_PLACE,)
 
 
 class Cache:
@@ -119,7 +119,7 @@ class Cache:
         earlier = self.entry(key)  # links to a file that was evicted lead to this one now
         links, places = (earlier.links, earlier.places) if earlier else ((), ())
         entry = CacheEntry(name, md5, checks, stat_of(path.stat()), 0, links, places)
-        return self._save(key, entry)
+        return self.save(key, entry)
 
     def check(self, key: str, *, thorough: bool = False) -> CacheEntry | None:
         """The entry, if its file is sound. A changed file is taken out of the cache."""
@@ -174,7 +174,7 @@ class Cache:
             elif kind == "copy" or not _hard_link(source, draft, insist=kind == "hardlink"):
                 disk.copy(source, draft)
         # Our own hard link has moved the ctime; any other difference must stay visible.
-        self._save(
+        self.save(
             key,
             replace(entry, file_stat=replace(entry.file_stat, changed=source.stat().st_ctime_ns)),
         )
@@ -192,7 +192,7 @@ class Cache:
             with suppress(OSError, StorageError), cache.lock(source.name).held():  # read-only
                 if entry := cache.entry(source.name):
                     relative = not link.readlink().is_absolute()
-                    cache._save(source.name, cache._with_link(entry, place, relative))
+                    cache.save(source.name, cache._with_link(entry, place, relative))
 
     def place(self, source: Path, target: Path, kind: LinkKind | None, *, relative: bool) -> bool:
         """Check the cache's file `source`, link it at `target` and register the link.
@@ -211,7 +211,7 @@ class Cache:
             self.link(key, entry, target, kind, relative=relative)
             return True
 
-    def _save(self, key: str, entry: CacheEntry) -> CacheEntry:
+    def save(self, key: str, entry: CacheEntry) -> CacheEntry:
         entry = replace(entry, used=time.time())
         path = self.entry_path(key)
         disk.make_folder(path.parent)

@@ -182,13 +182,18 @@ class OutputDirReader:
             if self.layout == "workflow":
                 is_there = all(self.is_linked(file.name) for file in one.files)
             elif one.parts:
-                parts = [found.get(id) or Delivery(id, (), "") for id in one.parts]
+                parts = [found.get(id) or self._released(id) for id in one.parts]
                 is_there = self.is_whole(one) and keys.merge_key(one.id, parts) == line.output_key
             else:
                 is_there = self.is_whole(one) and (has_reads(one) or one.id not in found)
             if is_there:
                 found[one.id] = one
         return found
+
+    def _released(self, id: str) -> Delivery:
+        """A merge outlives its released parts."""
+        line = self.done(id)
+        return line.outcome if line and line.released else Delivery(id, (), "")
 
     def is_ours(self, name: str) -> bool:
         """Whether the table or report `name` is there, and as we wrote it."""

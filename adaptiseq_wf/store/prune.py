@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.results import CacheInfo, Pruned
@@ -19,7 +20,6 @@ from adaptiseq_wf.store.cache import (
     FORMAT,
     NOTES,
     PARTS,
-    UNKNOWN_PLACE,
     Cache,
 )
 from adaptiseq_wf.store.disk import occupied
@@ -107,21 +107,21 @@ def cache_prune(
     )
 
 
-def remove_unused(cache: Cache, key: str, *, is_private: bool) -> None:
-    """Remove a file that a project has released, unless another has a link to it or a copy."""
-    with suppress(FileNotFoundError):
-        item, entry = _entry(cache, cache.path(key)), cache.entry(key)
-        places = entry.places if entry else ()
-        if (is_private or UNKNOWN_PLACE not in places) and not any(map(_may_exist, places)):
-            _remove(cache, item, linked=False)
+def let_go(cache: Cache, key: str, folder: Path, *, is_private: bool) -> None:
+    """Note that `folder` has released a file, and remove it unless another project has had it.
 
-
-def _may_exist(place: str) -> bool:
-    try:
-        os.lstat(place)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    A link or copy that is no longer in its place may have been moved with its project.
+    """
+    if not cache.has(key):
+        return
+    with cache.lock(key).held(), suppress(FileNotFoundError):
+        entry = cache.entry(key)
+        others = tuple(p for p in (entry.places if entry else ()) if Path(p).parent != folder)
+        if (is_private or not others) and not _entry(cache, cache.path(key)).linked:
+            cache.path(key).unlink()
+            cache.entry_path(key).unlink(missing_ok=True)
+        elif entry:
+            cache.save(key, replace(entry, places=others))
 
 
 def _open(root: Path) -> tuple[Cache, Marker]:

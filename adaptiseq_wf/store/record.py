@@ -79,6 +79,7 @@ class Waiting(_Entry, frozen=True):
     size: int = 0
     # For `status`: each file's name and key, and its .part if that is in a cache.
     files: tuple[tuple[str, str, str], ...] = ()
+    removable: bool = False  # it comes only to be used, so it may have to make room again
 
 
 class Forgotten(_Entry, frozen=True):
@@ -190,7 +191,10 @@ class Record:
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
         live = len(self.files) + len(self.made) + len(self.written) + len(self.states)
-        if self._lines > 2 * (live + len(self.arrived) + len(self.used)) + 1000:
+        if (
+            self._lines
+            > 2 * (live + len(self.arrived) + len(self.used) + len(self.removable)) + 1000
+        ):
             self.rewrite(lock_dir)
 
     def rewrite(self, lock_dir: LockDir) -> None:
@@ -207,6 +211,8 @@ class Record:
                 yield Made(output_key, delivery)
         for lines in self.former.values():
             yield from (line for line in lines.values() if line.outcome.files[0].name in self.files)
+        yield from (line for id, line in self.released.items() if self.states.get(id) != line)
+        yield from (Waiting(id, removable=True) for id in self.removable)
         yield from self.states.values()
         yield from self.switched.values()
         yield from (Forgotten(id, given_up=True) for id in self.given_up)
@@ -222,6 +228,8 @@ class Record:
         self.states: dict[str, State] = {}
         self.arrived: dict[str, Arrived] = {}
         self.switched: dict[str, Switched] = {}
+        self.released: dict[str, Done] = {}  # the last such line, whatever has followed
+        self.removable: set[str] = set()
         self.used: dict[str, str] = {}
         self.given_up: set[str] = set()
         self.former: dict[str, dict[str, Done]] = {}  # a run's earlier lines, by output key
@@ -255,8 +263,12 @@ class Record:
             self.past.append(earlier)
         if isinstance(earlier, Done) and earlier.outcome.files and not earlier.outcome.parts:
             self.former.setdefault(id, {})[earlier.output_key] = earlier
+        if isinstance(entry, Waiting) and entry.removable:
+            self.removable.add(id)
+        elif isinstance(entry, Waiting | Forgotten) or (isinstance(entry, Done) and entry.released):
+            self.removable.discard(id)
         if isinstance(entry, Forgotten):
-            for known in (self.arrived, self.former, self.switched, self.used):
+            for known in (self.arrived, self.former, self.switched, self.used, self.released):
                 known.pop(id, None)
             if entry.given_up:
                 self.given_up.add(id)
@@ -265,4 +277,6 @@ class Record:
             self.former.get(id, {}).pop(entry.output_key, None)
             if entry.outcome.flags:
                 entry = replace(entry, outcome=decoded(entry.outcome))
+            if entry.released:
+                self.released[id] = entry
         self.states[id] = entry

@@ -5,7 +5,7 @@ import functools
 import resource
 import sys
 import threading
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any, TypeVar
@@ -84,7 +84,7 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(work)
 
 
-def iterate_aside(items: AsyncGenerator[T, None]) -> Iterator[T]:
+def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     """The same for a generator. Its loop has a thread, so its tasks go on meanwhile."""
     loop = asyncio.new_event_loop()
 

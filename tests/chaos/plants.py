@@ -65,7 +65,7 @@ PLANTS = {
         ("over the limit",),
     ),
     "cache-file-taken": Plant(
-        "store/prune.py", "not any(map(_may_exist, places))", "True", "releases", ("lost",)
+        "store/prune.py", "(is_private or not others)", "True", "releases", ("lost",)
     ),
     "merge-leftover": Plant(
         "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)

@@ -50,7 +50,7 @@ class ReleaseTrial(CommandTrial):
         self.samples = {}
         for run in self.runs:
             self.samples.setdefault(self._id(run), []).append(run)
-        copies = 1 + self.merged + (self.link == "copy")
+        copies = 1 + self.merged + (self.link in ("copy", "symlink"))
         self.limit = chance.randint(300_000, 400_000) * copies
         self.story = [f"merged {self.merged}; link {self.link}; limit {self.limit}"]
 

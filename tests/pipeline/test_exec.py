@@ -13,6 +13,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf import Cause, DiskFullError, InputError, Sample
+from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.pipeline import status
 from adaptiseq_wf.pipeline.user_command import filled_in
 from adaptiseq_wf.store.disk import occupied
@@ -204,7 +205,7 @@ def test_a_conversion_stops_before_it_passes_the_limit(fetch, archive, needs, st
     run = archive.add_run("SRR0000001", "paired", 4 * SIZE, ena="absent")
     limit = 3 * run.sra.size + 100_000
     [failure] = fetch(run, gzip=None, fastq=True, exec=step, max_disk=f"{limit}B").failed
-    assert failure.detail.startswith("over the limit on disk: its conversion takes more")
+    assert failure.detail.startswith("over the limit on disk: its FASTQ takes more")
     assert reads_in(out) == []
 
 
@@ -239,11 +240,81 @@ def test_a_release_takes_no_other_format_and_no_changed_file(fetch, runs, tmp_pa
     assert any("has been changed, so it is not deleted" in notice for notice in result.notices)
 
 
-def test_a_command_that_would_get_no_file_is_not_started(fetch, archive, out, arrived):
-    run = archive.add_run("SRR0000001", "single", SIZE)
-    [failure] = fetch(run, gzip=None, exec="cat {r1} {r2}", max_disk="1MB").failed
-    assert failure.message == "not started, as it has no {r1} or {r2}; its reads are {single}"
-    assert arrived(run)
+@pytest.mark.parametrize(
+    ("command", "lacking"), [("cat {r1} {r2}", "{single}, for"), ("cat {single}", "{r1} and {r2}")]
+)
+def test_a_command_that_would_miss_a_run_is_not_started(
+    fetch, archive, runs, tmp_path, arrived, command, lacking
+):
+    single = archive.add_run("SRR0000009", "single", SIZE)
+    (tmp_path / "s.csv").write_text("sample,accession\nmixed,SRR0000001\nmixed,SRR0000009\n")
+    [failure] = fetch(samples=tmp_path / "s.csv", gzip=None, exec=command, max_disk="1MB").failed
+    assert failure.message.startswith(f"not started: this sample needs {lacking}")
+    assert arrived(runs[0], single)
+
+
+def test_a_failed_command_costs_no_reads_that_the_folder_had(fetch, runs, arrived, step):
+    fetch(*runs[:4])
+    result = fetch(*runs, exec=f"[ {{id}} = SRR0000006 ] && {step}", max_disk="300kB")
+    assert (len(result.failed), step.calls()) == (5, each(runs[5:]))
+    assert arrived(*runs[:4])
+
+
+def test_merging_reads_that_the_folder_had_downloads_none_again(fetch, archive, runs, step, out):
+    fetch(*runs)
+    archive.sent.clear()
+    assert fetch(*runs, merge="ex", exec=step, max_disk="500kB").ok
+    assert (len(step.calls()), reads_in(out)) == (len(runs), [])
+    assert not any(archive.sent[file.name] for run in runs for file in run.files)
+
+
+def test_nothing_more_is_downloaded_for_a_mistyped_command(fetch, archive, runs):
+    result = fetch(*runs, exec="no-such-program {r1}", max_disk="300kB")
+    assert ["no-such-program" in failure.message for failure in result.failed] == [True] * 6
+    assert sum(bool(archive.sent[run.files[0].name]) for run in runs) == 3
+
+
+def test_another_request_in_between_does_not_undo_the_releases(fetch, archive, runs, step, logs):
+    fetch(*runs, exec=step, max_disk="500kB")
+    released = logs()
+    step.calls()
+    with pytest.raises(DiskFullError):
+        fetch(*runs, max_disk="500kB")
+    assert not fetch(*runs, exec="true", max_disk="50kB").delivered
+    archive.sent.clear()
+    assert fetch(*runs, exec=step, max_disk="500kB").ok
+    assert (step.calls(), logs(), archive.sent.total()) == ([], released, 0)
+
+
+def test_a_moved_file_or_project_keeps_its_reads(fetch, runs, tmp_path, arrived):
+    shared = {"cache": tmp_path / "cache", "link": "symlink"}
+    fetch(runs[0], output=tmp_path / "other", **shared)
+    (tmp_path / "other").rename(tmp_path / "renamed")
+    assert fetch(*runs, exec=f"mv {{files}} {tmp_path}", max_disk="1MB", **shared).ok
+    assert arrived(*runs, folder=tmp_path)
+    assert arrived(runs[0], folder=tmp_path / "renamed")
+
+
+def test_a_merge_outlives_the_release_of_its_runs(fetch, runs, step, logs):
+    fetch(runs[0], merge="ex")
+    fetch(runs[0], exec=step, max_disk="500kB")
+    assert logs()[0][runs[0].experiment].endswith("merged from SRR0000001")
+
+
+def test_a_renamed_sample_leaves_nothing_behind(fetch, runs, step, tmp_path, out, logs):
+    sheet = tmp_path / "s.csv"
+    for name, command in (("old", "false"), ("new", step)):
+        sheet.write_text(f"sample,accession\n{name},SRR0000001\n")
+        fetch(samples=sheet, merge="name", exec=command, max_disk="500kB")
+    assert (reads_in(out), logs()[1]) == ([], {})
+
+
+def test_two_commands_can_share_a_folder(get, command, runs, tmp_path, logs):
+    words = ("--max-disk", "500kB", "--exec")
+    both = [get.start(*runs, *words, f"cat {{files}} > {{id}}.{name}") for name in "ab"]
+    assert [command.finish(process).returncode for process in both] == [0, 0]
+    found = [hashlib.md5(path.read_bytes()).hexdigest() for path in sorted(tmp_path.glob("SRR*"))]
+    assert (found, logs()[1]) == ([digest(run) for run in runs for _ in "ab"], {})
 
 
 def test_the_commands_output_and_variables_are_the_users(get, runs):
@@ -257,16 +328,22 @@ def test_the_commands_output_and_variables_are_the_users(get, runs):
 def test_any_path_stays_one_word_however_the_command_quotes_it(tmp_path):
     chance = random.Random(15)
     forms = ["{r1}", '"{r1}"', "'{r1}'", '"$(printf %s {r1})"', '"$(printf %s "{r1}")"']
+    asides = ["# don't {r1}\n", ": <<'END'\nit's\nEND\n", ": $# '#' <<<x;"]
     lines, expected = [], []
     for _ in range(200):
         path = "/" + "".join(chance.choices("a '\"$`\\;(){}*!#&é", k=8)) + "{id}"
         sample = Sample(id="s", r1=(Path(path),), r2=(), single=(), files=(), runs=())
-        before = chance.choice(["", ": \\' ;", ': "it\'s";', ": '\"\\';", "(: ${id} {x});"])
+        before = chance.choice(
+            ["", ": \\' ;", ': "it\'s";', ": '\"\\';", "(: ${id} {x});", *asides]
+        )
         lines.append(filled_in(f"{before} printf '<%s>\\n' {chance.choice(forms)} {{r2}}", sample))
         expected.append(f"<{path}>")
     done = subprocess.run(["bash", "-c", "\n".join(lines)], capture_output=True, cwd=tmp_path)
     assert (done.stdout.decode().splitlines(), done.stderr) == (expected, b"")
     assert filled_in("awk '{print $1}' ${id} {id}", sample) == "awk '{print $1}' ${id} s"
+    assert filled_in("python <<E\nopen('{id}')\nE", sample) == "python <<E\nopen('s')\nE"
+    with pytest.raises(RunError, match="a here-document cannot quote"):
+        filled_in("cat <<E\n{r1}\nE", sample)
 
 
 def samples(archive, out, runs, **options):
@@ -300,6 +377,15 @@ def test_a_named_task_goes_on_with_the_sample_that_it_left(archive, out, runs):
     assert all(map(os.path.exists, sample.files))
     rest = [one.id for one in samples(archive, out, runs, task="counts")]
     assert sorted(first + rest) == [run.accession for run in runs]
+
+
+def test_a_loop_that_was_left_open_is_named_and_not_waited_for(archive, out, runs):
+    peeking = samples(archive, out, runs)
+    next(peeking)
+    with pytest.raises(InputError, match="an earlier loop in this program is still at SRR"):
+        list(samples(archive, out, runs))
+    peeking.close()
+    assert len(list(samples(archive, out, runs))) == len(runs)
 
 
 def test_a_loop_that_lacks_a_run_says_so_after_the_others(archive, out, runs):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
+KEYS = {"ACCESS_KEY_ID": "made-up", "SECRET_ACCESS_KEY": "made-up-too"}
 
 
 @pytest.fixture
@@ -30,10 +31,11 @@ def s3(needs, tmp_path, until):
             *("-master.heartbeatInterval=50ms", "-s3.localSocket=s3", "-filer.localSocket=filer"),
         ],
         cwd=tmp_path / "s3",
+        env=os.environ | {f"AWS_{name}": value for name, value in KEYS.items()},
         stderr=subprocess.DEVNULL,
     )
     remote = {"TYPE": "s3", "PROVIDER": "SeaweedFS", "ENDPOINT": f"http://127.0.0.1:{ports[0]}"}
-    variables = {f"RCLONE_CONFIG_S3_{name}": value for name, value in remote.items()}
+    variables = {f"RCLONE_CONFIG_S3_{name}": value for name, value in (remote | KEYS).items()}
     variables["RCLONE_CONFIG"] = os.devnull
 
     def answers():

@@ -1,0 +1,70 @@
+"""What the user does with each sample's reads: the command of --exec, or the body of a loop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from adaptiseq_wf.model.errors import Cause, InputError, RunError
+from adaptiseq_wf.model.results import Sample
+from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.units import Unit
+
+_TRIES = 3  # of a step that cannot start, before no more is downloaded for it
+_claimed: set[tuple[Path, str]] = set()  # by this process
+
+
+class CannotStart(RunError):
+    """A failure that is the step's own, whatever the sample."""
+
+
+class Step(Struct, frozen=True):
+    use: Callable[[Sample], Awaitable[None]]  # it raises RunError if it fails
+    key: str  # names the work, so that a rerun skips what it has finished; "" for no skipping
+    at_once: int = 1
+
+
+class Outcomes:
+    """Tells a mistyped command from one that fails on some samples."""
+
+    def __init__(self) -> None:
+        self._errors: list[RunError | None] = []
+
+    def add(self, error: RunError | None) -> None:
+        self._errors.append(error)
+
+    @property
+    def hopeless(self) -> RunError | None:
+        errors = self._errors
+        if len(errors) < _TRIES or not all(isinstance(one, CannotStart) for one in errors):
+            return None
+        return RunError(Cause.COMMAND, f"not fetched, as the command cannot start: {errors[0]}")
+
+
+@asynccontextmanager
+async def claimed(job: Job, unit: Unit) -> AsyncIterator[None]:
+    """Keep other steps in this folder from the unit, since they may release its reads."""
+    claim = (job.folder.real_root, unit.id)
+    if claim in _claimed:  # a loop that was left open would never let go
+        raise InputError(
+            f"an earlier loop in this program is still at {unit.id} in {job.root}; "
+            "finish or close() it first"
+        )
+    _claimed.add(claim)
+    try:
+        async with job.holding([job.folder.lock(f"use/{unit.id}")], asyncio.Semaphore(), unit.id):
+            await job.disk(job.folder.catch_up)
+            yield
+    finally:
+        _claimed.discard(claim)
+
+
+def is_claimed(job: Job, unit: Unit) -> bool:
+    """Whether another process is at work on it. Blocks."""
+    lock = job.folder.lock(f"use/{unit.id}")
+    try:
+        return not lock.take()
+    finally:
+        lock.release()
