@@ -131,12 +131,14 @@ def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
     def state(id: str) -> str:
         return _state(delivered.get(id), failed.get(id))
 
+    def row(id: str) -> list[str | int]:
+        run = runs.get(id) or Run(accession=id, files=())
+        return _row(id, run, delivered.get(id), failed.get(id), id in gone)
+
+    gone = set(result.released)
     ids = sorted({*runs, *delivered, *failed})
     ids.sort(key=lambda id: {"failed": 0, "flagged": 1}.get(state(id), 2))
-    return Counter(map(state, ids)), (
-        _row(id, runs.get(id) or Run(accession=id, files=()), delivered.get(id), failed.get(id))
-        for id in ids
-    )
+    return Counter(map(state, ids)), map(row, ids)
 
 
 def _state(delivery: Delivery | None, failure: Failure | None) -> str:
@@ -145,12 +147,15 @@ def _state(delivery: Delivery | None, failure: Failure | None) -> str:
     return "flagged" if delivery.flags else "delivered"
 
 
-def _row(id: str, run: Run, delivery: Delivery | None, failure: Failure | None) -> list[str | int]:
+def _row(
+    id: str, run: Run, delivery: Delivery | None, failure: Failure | None, is_released: bool
+) -> list[str | int]:
     """The cells in the order that report.js expects."""
     files = delivery.files if delivery else run.files
     size = sum(file.size for file in files)
     parts = delivery.parts if delivery else ()
-    detail = "; ".join((delivery.check, *delivery.flags)) if delivery else ""
+    released = ["released after use"] * is_released
+    detail = "; ".join((delivery.check, *delivery.flags, *released)) if delivery else ""
     unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)
     return [
         id,
