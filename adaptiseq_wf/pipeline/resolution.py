@@ -107,7 +107,7 @@ def read_resolution(path: Path, files: Mapping[str, VerifiedFile] = {}) -> Resol
         with path.open("rb") as stream:
             for line in stream:
                 if 0 < len(frame) <= len(items) and line.startswith(b"{"):
-                    kind = Run if len(frame) % 2 else Row
+                    kind: Any = Run if len(frame) % 2 else Row
                     item = msgspec.json.decode(line.rstrip(b",\n"), type=kind)
                     items[len(frame) - 1].append(compact(item))
                 else:
