@@ -39,7 +39,7 @@ process COUNT {
 
     script:
     """
-    time count.py -k ${params.k} ${reads}
+    time count.py -k ${params.k} ${env('MODE')} ${reads}
     """
 }
 '''
@@ -144,6 +144,7 @@ def wanted(plan):
 @pytest.fixture
 def pipeline(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("NCBI_API_KEY", "made-up")  # which allows more look-ups a second
+    monkeypatch.setenv("MODE", "slow")
     (tmp_path / "a b").mkdir()
     return Pipeline(archive, tmp_path / "a b")
 
@@ -179,6 +180,7 @@ CHANGES = {
     "filter": lambda p: p.edit("main.nf", "SRR0000009", A),
     "parameter": lambda p: p.params.update(k="4"),
     "unnamed parameter": lambda p: p.params.update(mode="fast"),
+    "variable": lambda p: os.environ.update(MODE="fast"),
     "reference": lambda p: p.edit("genome.fa", "A", "T"),
     "older reference": lambda p: os.utime(p.folder / "genome.fa", (1, 1)),
     "no -resume": lambda p: setattr(p, "session", "two"),

@@ -29,6 +29,7 @@ _NOT_HASHED = re.compile(
 )
 _EMPTY = re.compile(r"(?:\bwith(?:Name|Label)\s*:[^{\n]*|\bprocess\s*)\{\s*\}")
 _ALWAYS_READS = re.compile(r"""\bcache\s*=?\s*(?:false|['"]deep['"])|\.(?:split|count)Fastq\b""")
+_VARIABLE = re.compile(r"""\b(?:get)?env\(\s*['"](\w+)['"]\s*\)""")
 _ACCESSION = r"[A-Z][A-Z-]+\d+"
 _ACCESSIONS = re.compile(rf"""['"]{_ACCESSION}(?:['"]?[\s,]+['"]?{_ACCESSION})*['"],?""")
 
@@ -86,6 +87,7 @@ def fingerprint(pipeline: Pipeline) -> Fingerprint:
         return keys.digest(
             _without_accessions(f"{text} {values}", pipeline.accessions),
             [contents for path, contents in files.items() if path.name in text],
+            [os.environ.get(variable) for variable in _VARIABLE.findall(text)],
             pipeline.run_name if _ALWAYS_READS.search(text) else "",
             [pipeline.session, pipeline.runtime, library] if name == REST else [],
         )

@@ -120,8 +120,8 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
             if isinstance(states.get(run.accession), Waiting | None)
         ]
         why = f"max_disk is taken up by {first_few(kept)}, which never reached the release step"
+        why = why if kept else "the task that was to download it failed"
         await job.fail([Failure(id, Cause.NOT_DOWNLOADED, why) for id in left])
-        job.emit(Notice(why))
         return await job.finish(), Table()
 
 

@@ -93,7 +93,6 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
 
     ch_last_ticks = channel.interval('200ms') { tick -> state.reported ? channel.STOP : tick }
     ch_last = afterReleases(after(metadata, fail_log), ch_last_ticks, state)
-    ch_last.subscribe { _log -> state.reported = true }
     ch_flags = ch_last.map { _log -> (state.stand_ins ? ['--stand-ins'] : []) + (state.stopped ? ['--stopped'] : []) }
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
     ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_flags, feed.resolve('verdict.txt').toString())
@@ -171,17 +170,17 @@ def delivered(ch_items, kind) {
     return ch_items.filter { item -> item[kind] }.map { item -> [item.meta, item[kind]] }
 }
 
-// After Nextflow's own messages, where the eye is.
+// After Nextflow's own messages, where the eye is. On a terminal, only a warning comes after those.
 def sayLast(feed, state) {
     def run = workflow
     run.onComplete {
         def verdict = feed.resolve('verdict.txt')
         def stand_ins = (state.stand_ins ?: []).collect { path -> file(path, glob: false) }
         if (verdict.exists()) {
-            log.info("\nadaptiseq-wf:\n${verdict.text}")
+            log.warn("adaptiseq-wf could not do all that was asked.\n${verdict.text}")
         }
         else if (stand_ins.any { one -> run.errorReport?.contains(one.name) }) {
-            log.info('\nadaptiseq-wf: the task that failed needs reads that were released. Run again with -resume, which fetches them.')
+            log.warn('The task that failed needs reads that were released. Run again with -resume, which fetches them.')
         }
         // A program that copies the folder would fill their holes.
         stand_ins.each { one -> one.delete() }

@@ -5,7 +5,8 @@
 def deliveries(ch_plan, ch_tables, ch_ticks, feed, state) {
     def idle = [:]
     def turns = [admitted: 0, reached: 0, running: false]
-    return ch_plan.mix(ch_tables, ch_ticks.map { _tick -> [:] })
+    // There is no plan if a config has our own errors ignored too.
+    return ch_plan.ifEmpty([batches: [], held: [:]]).mix(ch_tables, ch_ticks.map { _tick -> [:] })
         .flatMap { event ->
             if (event.batches != null) {
                 turns.putAll(units: event.units ?: [], held: [:] + event.held, limit: event.limit)
@@ -55,12 +56,12 @@ def admit(turns, table, feed) {
 // reads are gone, and whether a task was given a stand-in.
 def afterReleases(ch_value, ch_ticks, state) {
     def idle = [:]
-    def value = [].asSynchronized()
-    ch_value.subscribe { arrived -> value << arrived }
-    return ch_ticks
-        .filter { _tick -> value && (!state.releases || idleFor(idle, false) > (state.stand_ins ? 2 : 0.3)) }
-        .map { _tick -> value.first() }
-        .first()
+    ch_value.toList().subscribe { values -> state.last = values }
+    return ch_ticks.flatMap { _tick ->
+        def due = !state.reported && state.last != null && (!state.releases || idleFor(idle, false) > (state.stand_ins ? 2 : 0.3))
+        state.reported = state.reported || due
+        due ? state.last : []
+    }
 }
 
 // Seconds. No channel says that a sample was filtered out or that its error was ignored, so this is
