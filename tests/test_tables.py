@@ -20,7 +20,7 @@ def test_titles_stay_text_and_come_back(delimiter, tmp_path):
     assert list(frame.n) == [1] * len(titles)
     assert [title for title in frame.title if title.startswith(tuple('=+-@"'))] == ["-80"]
     (tmp_path / "t").write_text(text, encoding="utf-8")
-    assert [row["title"] for row in read_table(tmp_path / "t", ["run"]).rows] == titles
+    assert [row["title"] for row in read_table(tmp_path / "t", ["run"])] == titles
 
 
 def test_a_row_is_one_line_that_splits_on_tabs():

@@ -39,19 +39,19 @@ class RunCollector:
     def add(self, findings: Findings) -> Answer:
         """The runs that can start now."""
         self._problems |= findings.problems
-        for link in findings.links:
-            name = link.offer.record.run
+        for match in findings.matches:
+            name = match.offer.record.run
             if name not in self._runs or name in self._unfit:
-                self._take(link.offer)
-            self._link(name, link.asked, link.geo_sample)
-        names = {link.offer.record.run for link in findings.links}
+                self._take(match.offer)
+            self._link(name, match.asked, match.geo_sample)
+        names = {match.offer.record.run for match in findings.matches}
         if unchecked := set(findings.unchecked):  # their runs come again, with the flag
             self._unchecked |= unchecked
             names.update(name for name, run in self._runs.items() if unchecked & set(run.asked))
         unchecked.update(
-            link.asked
-            for link in findings.links
-            if Flag.READS_UNCHECKED in self._runs[link.offer.record.run].flags
+            match.asked
+            for match in findings.matches
+            if Flag.READS_UNCHECKED in self._runs[match.offer.record.run].flags
         )
         answer = Answer(
             attachments=findings.attachments,

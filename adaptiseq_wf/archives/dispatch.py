@@ -86,14 +86,14 @@ def _start(
 
         def early(findings: Findings) -> None:  # downloads need not wait for NCBI
             nonlocal sent
-            sent = len(findings.links)
+            sent = len(findings.matches)
             arrive((0, findings))
 
         if kind is Kind.BIOPROJECT:
             findings = await parents.find_projects(chunk, early)
         else:
             findings = await runs.find(kind, chunk, early)
-        del findings.links[:sent]
+        del findings.matches[:sent]
         return findings
 
     def for_insdc() -> Iterator[Question]:

@@ -38,12 +38,12 @@ class Geo:
             del samples[name], findings.problems[name]
         if findings.problems:
             findings.failed_samples[series] = sorted(findings.problems)
-        if arrays and findings.links:
+        if arrays and findings.matches:
             names = ", ".join(arrays)
             self._listener(
                 Notice(f"{series} has no reads for samples that were not sequenced: {names}.")
             )
-        if not findings.links:
+        if not findings.matches:
             causes = {problem.cause for problem in findings.problems.values()}
             if UNANSWERED & causes:
                 problem = RunError(Cause.LOOKUP, "none of its samples could be followed to a run")
@@ -96,9 +96,9 @@ class Geo:
             accessions = sorted(one for one in samples_of if kind_of(one) is kind)
             for chunk in chunks(accessions, chunk_size(kind)):
                 runs = await self._insdc.find(kind, chunk)
-                for link in runs.links:
-                    for name in samples_of[link.asked]:
-                        findings.links.append(RunMatch(series or name, link.offer, name))
+                for match in runs.matches:
+                    for name in samples_of[match.asked]:
+                        findings.matches.append(RunMatch(series or name, match.offer, name))
                 for one in runs.unchecked:
                     findings.unchecked += [series] if series else samples_of[one]
                 for one, problem in runs.problems.items():

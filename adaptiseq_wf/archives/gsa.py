@@ -44,7 +44,7 @@ class Gsa:
             asking, pending = pending, []
             for accession in asking:
                 findings = await self._find(accession, last)
-                if findings.links or findings.problems:
+                if findings.matches or findings.problems:
                     yield findings
                 else:
                     pending.append(accession)
@@ -65,10 +65,10 @@ class Gsa:
                 findings.attachments[f"{name}.metadata.xlsx"], dataset.export = dataset.export, b""
         for _, record in sorted(self._runs_of[accession].items()):
             dataset = self._datasets[record.about["submission"]]
-            findings.links.append(RunMatch(accession, await dataset.offer(record)))
+            findings.matches.append(RunMatch(accession, await dataset.offer(record)))
             if dataset.unchecked and accession != record.run:
                 findings.unchecked = [accession]
-        if last and not findings.links and not findings.problems:
+        if last and not findings.matches and not findings.problems:
             findings.problems[accession] = RunError(
                 Cause.NOT_FOUND,
                 "GSA lists no open run for it; it may be mistyped, unreleased or in GSA-Human. "

@@ -50,7 +50,7 @@ class Insdc:
         """`early` is handed the runs that need not wait for NCBI's list of newer ones."""
         findings = await self._find(kind, accessions)
         if early:
-            early(Findings(list(findings.links)))
+            early(Findings(list(findings.matches)))
         findings.absorb(await self._find_newer(kind, findings))
         return findings
 
@@ -83,7 +83,7 @@ class Insdc:
         offers = await self._offers(ena_runs, by_run(at_ncbi), unheard)
         # Where NCBI's list of runs is compared, ENA's count is not missed.
         uncounted = sorted(one for one in ena.uncounted if not self._is_compared(one))
-        return Findings(_links(ena.found | at_ncbi, offers), problems, unchecked=uncounted)
+        return Findings(_matches(ena.found | at_ncbi, offers), problems, unchecked=uncounted)
 
     def _is_compared(self, accession: str) -> bool:
         return (
@@ -94,7 +94,7 @@ class Insdc:
 
     async def _find_newer(self, kind: Kind, found: Findings) -> Findings:
         """The runs that have not reached ENA yet, of accessions that it lists."""
-        known = {(link.asked, link.offer.record.run) for link in found.links}
+        known = {(match.asked, match.offer.record.run) for match in found.matches}
         asking = sorted({asked for asked, _ in known if self._is_compared(asked)})
         if kind is Kind.RUN or not asking:
             return Findings()
@@ -127,7 +127,7 @@ class Insdc:
             about = at_ncbi[run].about
             at_ncbi[run] = replace(record, about={c: record.about[c] or about[c] for c in about})
         offers = await self._offers(at_ena, at_ncbi, unheard)
-        return Findings(_links(new, offers), unchecked=unchecked)
+        return Findings(_matches(new, offers), unchecked=unchecked)
 
     async def _look_again(self, at_ncbi: list[str], absent: int) -> dict[str, RunRecord]:
         if not self._may_ask_ncbi:
@@ -196,5 +196,5 @@ class Insdc:
         )
 
 
-def _links(found: dict[str, list[RunRecord]], offers: dict[str, Offer]) -> list[RunMatch]:
+def _matches(found: dict[str, list[RunRecord]], offers: dict[str, Offer]) -> list[RunMatch]:
     return [RunMatch(asked, offers[one.run]) for asked, records in found.items() for one in records]

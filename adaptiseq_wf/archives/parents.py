@@ -45,7 +45,7 @@ class Parents:
     ) -> Findings:
         """Those without runs of their own may be umbrellas."""
         findings = await self._insdc.find(Kind.BIOPROJECT, projects, early)
-        if not (empty := sorted(set(projects) - {link.asked for link in findings.links})):
+        if not (empty := sorted(set(projects) - {match.asked for match in findings.matches})):
             return findings
         below = await children(empty, self._ena, self._eutils, self._settings)
         for project in empty:
@@ -55,11 +55,11 @@ class Parents:
                 found.absorb(await self.find_projects(chunk, above={project, *above}))
             # Projects of assemblies, say, have no runs.
             found.problems = {n: e for n, e in found.problems.items() if e.cause in UNANSWERED}
-            if with_runs := {link.asked for link in found.links}:
+            if with_runs := {match.asked for match in found.matches}:
                 for name in found.problems.keys() - with_runs:
                     found.unchecked.append(name)
                     del found.problems[name]
-            if found.links or found.problems:
+            if found.matches or found.problems:
                 found.unchecked += [project] if below.failure else []
                 del findings.problems[project]
                 findings.absorb(_as_those_of(project, found))
@@ -73,7 +73,7 @@ class Parents:
 
 def _as_those_of(parent: str, found: Findings) -> Findings:
     """The parent has its members' runs, and fails if any of them does."""
-    findings = Findings([RunMatch(parent, link.offer) for link in found.links])
+    findings = Findings([RunMatch(parent, match.offer) for match in found.matches])
     findings.unchecked = [parent] if found.unchecked else []
     if problems := found.problems:
         worst = min(problems, key=lambda name: (problems[name].cause not in UNANSWERED, name))

@@ -53,14 +53,14 @@ class RunMatch(Struct, frozen=True):
 class Findings(Struct):
     """What became of some accessions. One that is only partly answered is in both."""
 
-    links: list[RunMatch] = []
+    matches: list[RunMatch] = []
     problems: dict[str, RunError] = {}
     attachments: dict[str, bytes] = {}
     failed_samples: dict[str, list[str]] = {}  # by GEO series: those among the problems
     unchecked: list[str] = []  # may have more runs, but the archive that knows did not answer
 
     def absorb(self, other: "Findings") -> None:
-        self.links += other.links
+        self.matches += other.matches
         self.problems |= other.problems
         self.unchecked += other.unchecked
 

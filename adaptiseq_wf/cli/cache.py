@@ -10,7 +10,7 @@ from adaptiseq_wf.cli.streams import aligned, answer, answer_json
 from adaptiseq_wf.model.amounts import BYTES, SECONDS, amount
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.units import counted, size_text
+from adaptiseq_wf.report.quantities import counted, size_text
 
 
 def _amount(text: str | None, units: dict[str, int], option: str, examples: str) -> int | None:

@@ -14,7 +14,7 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.findings import runs_and_groups
-from adaptiseq_wf.report.units import counted, size_text
+from adaptiseq_wf.report.quantities import counted, size_text
 
 
 @click.command(

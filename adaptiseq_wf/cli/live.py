@@ -14,7 +14,7 @@ from adaptiseq_wf.cli.streams import inert
 from adaptiseq_wf.cli.tally import Tally
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.results import FileProgress
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 
 _MOST_FILES, _MOST_FAILURES = 8, 3
 _BAR_WIDTH = 26

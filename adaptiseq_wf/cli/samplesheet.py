@@ -16,8 +16,8 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.pipeline.resolution import stored_resolution
 from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, plan_sheet, write_samplesheet
+from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.report.samplesheet import PIPELINES
-from adaptiseq_wf.report.units import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 

@@ -16,7 +16,7 @@ from adaptiseq_wf.model.settings import ARCHIVES, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.selection import kept_local
 from adaptiseq_wf.report.overview import Overview, overview
-from adaptiseq_wf.report.units import counted, size_text
+from adaptiseq_wf.report.quantities import counted, size_text
 
 _NARROWEST, _GAP = 12, 2
 

@@ -17,7 +17,7 @@ from adaptiseq_wf.report.findings import (
     headline,
     next_step,
 )
-from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
+from adaptiseq_wf.report.quantities import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
 _ORIGINS = {"cut": "cut from whole files", "cache": "from the cache", "present": "already in place"}

@@ -4,7 +4,7 @@ from collections import deque
 
 from adaptiseq_wf.model.events import Event, Planned, Resolving
 from adaptiseq_wf.model.results import Delivery, Failure, Traffic
-from adaptiseq_wf.report.units import counted, duration_text, rate_text, size_text
+from adaptiseq_wf.report.quantities import counted, duration_text, rate_text, size_text
 
 _RATE_WINDOW = 10  # seconds
 

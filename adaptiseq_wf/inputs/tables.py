@@ -11,8 +11,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from msgspec import Struct
-
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered
 from adaptiseq_wf.inputs.files import opened, read_stream, require_text, too_large
 from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, read_workbook
@@ -24,19 +22,13 @@ MAX_LINE = 1_000_000  # characters
 DELIMITERS = "\t,;|"
 NO_VALUE = ("", "na", "n/a", "n_a", "nan", "none", "null", "-")  # how people leave a cell empty
 HEADER_WITHIN = 50  # rows; titles and notes may stand above a header
+_PIECE = 1 << 16  # characters
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 # A spreadsheet would run such a cell, and pandas would take its quote for the start of a field.
 # A leading apostrophe keeps it text. Cells that look guarded already get one more, to round-trip.
-_PIECE = 1 << 16  # characters
-_ACTIVE = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
-
-
-class Table(Struct, frozen=True):
-    columns: tuple[str, ...]
-    rows: list[dict[str, str]]
-    lines: list[int]  # where each row starts
+_NEEDS_GUARD = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
 
 
 def table_pieces(
@@ -60,17 +52,13 @@ def table_pieces(
     yield text.getvalue().encode()
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+def read_table(path: Path, required: Sequence[str] = ()) -> list[dict[str, str]]:
     """Read a table of ours, also after a spreadsheet has saved it.
 
     The header is the first row that has the `required` columns. Names come in lower case.
     """
-    with open_table(path, required) as (header, rows):
-        table = Table(tuple(header), [], [])
-        for line, row in rows:
-            table.rows.append(row)
-            table.lines.append(line)
-    return table
+    with open_table(path, required) as (_, rows):
+        return [row for _, row in rows]
 
 
 @contextmanager
@@ -192,8 +180,8 @@ def column_name(cell: str) -> str:
 
 def _guarded(value: object) -> str:
     cell = "" if value is None else one_line(str(value))
-    return f"'{cell}" if _ACTIVE.match(cell) else cell
+    return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _ACTIVE.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell

@@ -31,7 +31,7 @@ def resolution_beside(runs: Sequence[Run], folder: Path | None) -> Resolution:
         return Resolution(runs=list(runs))
     resolution = stored_resolution(OutputDirReader(folder))
     try:
-        rows = resolution.metadata or read_table(folder / METADATA, ("run", *_GROUP_COLUMNS)).rows
+        rows = resolution.metadata or read_table(folder / METADATA, ("run", *_GROUP_COLUMNS))
     except InputError:  # a hand-made manifest has none, or the user's own
         rows = []
     return replace(resolution, runs=list(runs), metadata=rows)

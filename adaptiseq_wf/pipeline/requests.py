@@ -37,7 +37,7 @@ from adaptiseq_wf.pipeline.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.units import refusal, units
 from adaptiseq_wf.pipeline.user_command import exec_step
 from adaptiseq_wf.pipeline.user_step import Step
-from adaptiseq_wf.report.units import counted
+from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader

@@ -241,7 +241,7 @@ def _from_version_1(reader: OutputDirReader) -> Resolution:
         found = Resolution(
             failures=[failure for failure in failures if failure.cause in UNRESOLVED],
             runs=read_manifest(reader.root / MANIFEST) if reader.is_ours(MANIFEST) else [],
-            metadata=read_table(reader.root / METADATA).rows if reader.is_ours(METADATA) else [],
+            metadata=read_table(reader.root / METADATA) if reader.is_ours(METADATA) else [],
             resolve_keys={
                 id: d.resolve_key for id in reader.record.states if (d := reader.done(id))
             },

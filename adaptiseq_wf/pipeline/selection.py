@@ -23,7 +23,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolution import Excluded, Resolution, Row, with_runs, without
 from adaptiseq_wf.pipeline.samplesheets import CELLRANGER
-from adaptiseq_wf.report.units import counted
+from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _GROUPS = (NAME_COLUMN, "experiment", "sample", "secondary_sample", "study", "secondary_study")

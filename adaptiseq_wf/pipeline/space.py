@@ -12,7 +12,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.run_plan import RunPlan
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader

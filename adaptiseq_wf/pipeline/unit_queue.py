@@ -20,7 +20,7 @@ from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop, refuse
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.pipeline.user_step import Outcomes, Step, claimed, is_claimed
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
 USABLE = 0.95  # of the free space, as the tables and logs grow too

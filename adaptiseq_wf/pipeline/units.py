@@ -17,7 +17,7 @@ from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolution import Resolution
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 

@@ -9,7 +9,7 @@ from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.report.units import counted
+from adaptiseq_wf.report.quantities import counted
 
 _LOOK_UP_AGAIN = "Look it up anew: repeat fetch or resolve, or in Snakemake set resolve_again."
 # What holds for every case; `next_step` adds what holds for some.

@@ -17,7 +17,7 @@ from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.report.findings import by_cause, by_flag, failure_line, headline, next_step
 from adaptiseq_wf.report.overview import attributes_of, differing
 from adaptiseq_wf.report.plots import plots
-from adaptiseq_wf.report.units import counted, duration_text, size_text
+from adaptiseq_wf.report.quantities import counted, duration_text, size_text
 from adaptiseq_wf.version import VERSION
 
 # Compiled on import, which fetch does while it waits for the network.
@@ -31,7 +31,7 @@ _MOST_LISTED = 200  # under one heading; the table has every run
 _MOST_ATTRIBUTES = 8
 
 Cells = dict[str, str]
-Finding = tuple[str, str, list[str]]  # a heading, advice, and the lines beneath
+Details = tuple[str, str, list[str]]  # a heading, advice, and the lines beneath
 
 
 def report_pieces(
@@ -94,7 +94,7 @@ def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:
     ]
 
 
-def _failures(result: Result) -> list[Finding]:
+def _failures(result: Result) -> list[Details]:
     return [
         (
             f"{cause} ({len(failures):,})",
@@ -105,7 +105,7 @@ def _failures(result: Result) -> list[Finding]:
     ]
 
 
-def _flags(result: Result) -> list[Finding]:
+def _flags(result: Result) -> list[Details]:
     flags = list(by_flag(result).items())[:_MOST_LISTED]
     findings = [(f"{flag} ({len(ids):,})", "", _listed(ids)) for flag, ids in flags]
     if result.notices:

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from adaptiseq_wf.model.results import HostLoad, Traffic
+from adaptiseq_wf.report.quantities import duration_text, size_text
 from adaptiseq_wf.report.timeline import join, rates
-from adaptiseq_wf.report.units import duration_text, size_text
 
 
 def steady(seconds, rate, level, refusals=0):

@@ -17,7 +17,7 @@ from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir

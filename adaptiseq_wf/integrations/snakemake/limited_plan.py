@@ -31,7 +31,7 @@ from adaptiseq_wf.pipeline.release import held
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import refusal
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
