@@ -3,7 +3,7 @@
 import asyncio
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 
@@ -27,6 +27,7 @@ from adaptiseq_wf.system.threads import pause
 # Runs under way for each archive. The rest wait as data, not as tasks, and one archive's
 # long list does not keep another's host idle.
 WINDOW = 500
+_LOT = 5000  # runs planned at once. One of which nothing is on disk then waits without its plan.
 
 
 class RunQueue:
@@ -73,17 +74,19 @@ class RunQueue:
         # Before the plans, or what another job writes in between would count twice.
         if not self._workers.total():
             await job.disk(lambda: self._space.measure())
-        plans = await self._plan(runs)
-        await job.disk(self._space.add, plans, converting=self._converting)
+        planned: list[RunPlan | Run] = []
+        for start in range(0, len(runs), _LOT):
+            plans = await self._plan(runs[start : start + _LOT])
+            await job.disk(self._space.add, plans, converting=self._converting)
+            planned += (p.run if p == plan_from_scratch(p.run) else p for p in plans)
         job.emit(self._space.planned)
         if self._online:
             self._space.check()
         for warning in self._space.warnings():
             job.emit(Notice(warning))
-        for plan in self._unfinished(plans):
-            source = plan.run.source
-            work = plan.run if plan == plan_from_scratch(plan.run) else plan  # which is smaller
-            rank = 0 if job.in_turn else -plan.run.size
+        for work in filter(self._is_unfinished, planned):
+            run = work if isinstance(work, Run) else work.run
+            source, rank = run.source, 0 if job.in_turn else -run.size
             heapq.heappush(self._queues[source], (rank, next(self._order), work))
             if self._workers[source] < WINDOW:
                 self._workers[source] += 1
@@ -106,7 +109,7 @@ class RunQueue:
                 await self._log(plan.run, error)
 
         async with together() as tasks:
-            for plan in self._unfinished(await self._plan(runs)):
+            for plan in filter(self._is_unfinished, await self._plan(runs)):
                 tasks.create_task(deliver(plan))
         return deferred
 
@@ -121,15 +124,14 @@ class RunQueue:
             await job.fail(refused, overrule=True)
         return plans
 
-    def _unfinished(self, plans: list[RunPlan]) -> Iterator[RunPlan]:
-        """Announce the runs that are in place, and give the others."""
-        for plan in plans:
-            if plan.delivery and not (
-                self._online and Flag.QUALITIES_UNCHECKED in plan.delivery.flags
-            ):
-                self._job.emit(plan.delivery)
-            else:
-                yield plan
+    def _is_unfinished(self, plan: RunPlan | Run) -> bool:
+        """Announces a run that is in place."""
+        if isinstance(plan, Run) or not plan.delivery:
+            return True
+        if self._online and Flag.QUALITIES_UNCHECKED in plan.delivery.flags:
+            return True
+        self._job.emit(plan.delivery)
+        return False
 
     def _enter(self, runs: Sequence[Run]) -> tuple[list[RunPlan], list[Failure]]:
         """Plan the runs, and in one change withdraw the old lines of those with work to do."""

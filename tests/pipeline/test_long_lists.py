@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
-from adaptiseq_wf.pipeline import attributes, requests
+from adaptiseq_wf.pipeline import attributes, requests, run_queue
 from adaptiseq_wf.pipeline.resolution import (
     Excluded,
     Resolution,
@@ -72,6 +72,7 @@ def test_a_folder_is_read_again_only_after_another_process_wrote_it(out):
 def test_a_list_that_goes_in_lots_arrives_whole(archive, fetch, arrived, out, logs, monkeypatch):
     monkeypatch.setattr(requests, "_EARLY", 0)
     monkeypatch.setattr(attributes, "_LOT", 2)
+    monkeypatch.setattr(run_queue, "_LOT", 2)
     monkeypatch.setattr(record, "_LOT", 2)
     monkeypatch.setenv("NCBI_API_KEY", "made-up")
     runs = [archive.add_run(f"SRR000000{n}", "single", 300, attributes={"age": n}) for n in "123"]
