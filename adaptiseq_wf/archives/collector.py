@@ -8,6 +8,7 @@ from adaptiseq_wf.archives.renaming import is_settled, settle
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.flags import Flag, layout_flag
+from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
@@ -151,6 +152,6 @@ class RunCollector:
             "accession": ";".join(run.asked),
             "geo_samples": ";".join(run.geo_samples),
             "remarks": f"{problem.cause}: {problem}" if problem else "; ".join(run.flags),
-            "bytes": str(run.size or ""),
+            "bytes": interned(str(run.size or "")),
         }
         return row

@@ -1,7 +1,6 @@
 """The columns of metadata.tsv, whichever archive answered."""
 
 from collections.abc import Mapping
-from sys import intern
 
 from msgspec import Struct
 
@@ -49,6 +48,4 @@ class Attributes(Struct):
 
 def description(cells: Mapping[str, str]) -> dict[str, str]:
     """A row with every column."""
-    row = compact_row({column: cells.get(column, "").strip() for column in METADATA_COLUMNS})
-    row["run"] = intern(row["run"])  # the request and the folder's record name it too
-    return row
+    return compact_row({column: cells.get(column, "").strip() for column in METADATA_COLUMNS})

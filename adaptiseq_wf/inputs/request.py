@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from sys import intern
 
 from msgspec.structs import replace
 
@@ -30,7 +29,7 @@ def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path(
         parts.append(sheet.request)
         samples = tuple(_named(sample, sheet.path) for sample in sheet.samples)
     return Request(
-        tuple(dict.fromkeys(intern(one) for part in parts for one in part.accessions)),
+        tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),
         tuple(path for part in parts for path in part.lists),
         samples,

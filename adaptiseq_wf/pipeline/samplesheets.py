@@ -15,12 +15,14 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import short_id
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.report.read_files import LazyReads
 from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
 
 SAMPLESHEET, CELLRANGER = "samplesheet.csv", "cellranger"
 _STATE = "samplesheet.json"
+_LONG_SHEET = 10_000  # runs, beyond which memory counts for more than time
 
 
 class _Written(Struct):
@@ -60,17 +62,18 @@ def plan_sheet(
     folder: Path,
 ) -> SheetPlan:
     """For what was delivered to `folder` or, if `deliveries` is None, for what is expected."""
-    found = all_reads(runs, deliveries)
+    find = LazyReads if len(runs) > _LONG_SHEET else all_reads
+    found = find(runs, deliveries)
     if parts := _parts_of_samples(runs, found, target, resolution):
         runs = [run for run in runs if run.accession not in parts]
-        found = all_reads(runs, deliveries)  # a merge group may have held one of them
+        found = find(runs, deliveries)  # a merge group may have held one of them
     sheet = Sheet(found, folder, target, resolution.samples)
     absent = sheet.left_out(runs)
     return SheetPlan(sheet, len(runs) - len(absent), parts, absent)
 
 
 def _parts_of_samples(
-    runs: Sequence[Run], found: list[ReadFiles], target: str | None, resolution: Resolution
+    runs: Sequence[Run], found: Iterable[ReadFiles], target: str | None, resolution: Resolution
 ) -> dict[str, str]:
     """The runs that get no row because their sample lacks another, each with the reason.
 

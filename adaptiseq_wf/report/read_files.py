@@ -1,6 +1,6 @@
 """Which FASTQ files a run or a merge group has, and which of them go together."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +12,6 @@ from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import is_local, local_deliveries
 
 _ALIGNMENT_INDEXES = (".bai", ".crai", ".csi", ".pbi")
-_NONE: list[str] = []  # shared by the many runs that have no such files
 
 
 class ReadFiles(Struct, frozen=True, gc=False):
@@ -36,28 +35,41 @@ class ReadFiles(Struct, frozen=True, gc=False):
 
 def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
     """Each run's reads once: in the largest merge group that holds them, or else by themselves."""
-    waiting = {run.accession: run for run in runs}
-    found, local = [], local_deliveries(runs)
-    groups = [delivery for delivery in (deliveries or {}).values() if delivery.parts]
-    for group in sorted(groups, key=lambda group: (-len(group.parts), group.id)):
-        if all(part in waiting for part in group.parts):
-            parts = tuple(waiting.pop(part) for part in group.parts)
-            names = {run.name for run in parts}
-            sample = (len(names) == 1 and names.pop()) or group.id
-            found.append(_reads(group.id, sample, parts, group.files, group.flags))
-    for id, run in waiting.items():
-        sample = run.label
-        if id in local:
-            if all(Path(file.name).exists() for file in run.files):
-                found.append(_reads(id, sample, (run,), local[id].files, ()))
-        elif deliveries is None:
+    return list(LazyReads(runs, deliveries))
+
+
+class LazyReads:
+    """What `all_reads` gives, worked out anew at each pass, so that it takes no memory."""
+
+    def __init__(self, runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> None:
+        self._deliveries, self._local = deliveries, local_deliveries(runs)
+        waiting = {run.accession: run for run in runs}
+        found: list[ReadFiles | Run] = []
+        groups = [delivery for delivery in (deliveries or {}).values() if delivery.parts]
+        for group in sorted(groups, key=lambda group: (-len(group.parts), group.id)):
+            if all(part in waiting for part in group.parts):
+                parts = tuple(waiting.pop(part) for part in group.parts)
+                names = {run.name for run in parts}
+                sample = (len(names) == 1 and names.pop()) or group.id
+                found.append(_reads(group.id, sample, parts, group.files, group.flags))
+        found += waiting.values()
+        found.sort(key=lambda one: one.accession if isinstance(one, Run) else one.id)
+        found.sort(key=lambda one: one.label if isinstance(one, Run) else one.sample)
+        self._found = found
+
+    def __iter__(self) -> Iterator[ReadFiles]:
+        return filter(None, (self._of(one) if isinstance(one, Run) else one for one in self._found))
+
+    def _of(self, run: Run) -> ReadFiles | None:
+        id, sample = run.accession, run.label
+        if id in self._local:
+            is_there = all(Path(file.name).exists() for file in run.files)
+            return _reads(id, sample, (run,), self._local[id].files, ()) if is_there else None
+        if self._deliveries is None:
             flags = run.flags + (Flag.FIRST_READS,) * bool(run.first_reads)
-            found.append(_reads(id, sample, (run,), expected_files(run), flags))
-        elif id in deliveries:
-            found.append(_reads(id, sample, (run,), deliveries[id].files, deliveries[id].flags))
-    found.sort(key=lambda reads: reads.id)
-    found.sort(key=lambda reads: reads.sample)
-    return found
+            return _reads(id, sample, (run,), expected_files(run), flags)
+        delivery = self._deliveries.get(id)
+        return _reads(id, sample, (run,), delivery.files, delivery.flags) if delivery else None
 
 
 def expected_files(run: Run) -> Sequence[File]:
@@ -94,7 +106,5 @@ def _reads(
     index = [n for n in roles if roles[n] == "index" and not n.lower().endswith(_ALIGNMENT_INDEXES)]
     sizes = {file.name: file.size for file in files if file.name in placed}
     known = sizes and all(sizes.values())
-    lone_bytes = sum(sizes[name] for name in unpaired)
-    share = (lone_bytes and lone_bytes / sum(sizes.values())) if known else None
-    unpaired, further, index = unpaired or _NONE, further or _NONE, index or _NONE
+    share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
     return ReadFiles(id, sample, runs, lanes, unpaired, further, index, share, flags)

@@ -31,7 +31,7 @@ _NEVER_REPLACED = (
 class Sheet(Struct, frozen=True):
     """The reads that may get a row, for the files in `folder`."""
 
-    reads: list[ReadFiles]
+    reads: Iterable[ReadFiles]  # which is gone through several times
     folder: Path
     pipeline: str | None = None
     samples: Sequence[NamedSample] = ()
@@ -70,10 +70,10 @@ class Sheet(Struct, frozen=True):
     def _rows_and_obstacles(self) -> tuple[Iterable[Row], dict[str, str]]:
         folder = self.folder.absolute()
         empty = {one.id: "no FASTQ files" for one in self.reads if not (one.lanes or one.further)}
-        usable = [reads for reads in self.reads if reads.id not in empty]
+        usable = (reads for reads in self.reads if reads.id not in empty)
         if not self.pipeline:
             return (row for reads in usable for row in _rows(reads, folder)), empty
-        rows, reasons = rows_for(self.pipeline, usable, folder)
+        rows, reasons = rows_for(self.pipeline, list(usable), folder)
         return rows, empty | reasons
 
 

@@ -70,6 +70,7 @@ def return_large_blocks() -> None:
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_M_MMAP_THRESHOLD, 3 * BLOCK // 2)  # our buffers stay in the heaps
             mallopt(_M_TRIM_THRESHOLD, 8 * BLOCK)
+            mallopt(_M_ARENA_MAX, 1)
 
 
 def pause(seconds: float = 0) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
-from adaptiseq_wf.pipeline import attributes, requests, run_queue
+from adaptiseq_wf.pipeline import attributes, requests, run_queue, samplesheets
 from adaptiseq_wf.pipeline.resolution import (
     Excluded,
     Resolution,
@@ -73,10 +73,11 @@ def test_a_list_that_goes_in_lots_arrives_whole(archive, fetch, arrived, out, lo
     monkeypatch.setattr(requests, "_EARLY", 0)
     monkeypatch.setattr(attributes, "_LOT", 2)
     monkeypatch.setattr(run_queue, "_LOT", 2)
+    monkeypatch.setattr(samplesheets, "_LONG_SHEET", 2)
     monkeypatch.setattr(record, "_LOT", 2)
     monkeypatch.setenv("NCBI_API_KEY", "made-up")
     runs = [archive.add_run(f"SRR000000{n}", "single", 300, attributes={"age": n}) for n in "123"]
     assert [row["age"] for row in fetch(*runs).metadata] == ["1", "2", "3"]
     assert arrived(*runs)
-    assert len(logs()[0]) == 3
+    assert len(logs()[0]) == (out / "samplesheet.csv").read_text().count(".fastq.gz") == 3
     assert "<button>age</button>" in (out / "report.html").read_text()
