@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.settings import MB, Settings
@@ -153,12 +153,17 @@ class Downloader:
         attempts = Attempts(
             file, self._routes, settings.retry_wait, self._listener, time.monotonic()
         )
-        if not settings.cache:  # in a cache, every partial file is ours
-            for notice in await in_thread(lambda: _keep_foreign(part), self._threads.disk):
-                self._listener(notice)
+        loop = asyncio.get_running_loop()
+
+        def keep_foreign() -> None:
+            # In a cache, every partial file is ours.
+            for path in () if settings.cache else foreign_files(part):
+                text = f"{path} may be another program's; it is kept as {move_aside(path).name}"
+                loop.call_soon_threadsafe(self._listener, Notice(text))
+
         while True:
             partial = await IncomingFile.open(
-                part, file, self._threads, hashed=not settings.skip_md5
+                part, file, self._threads, not settings.skip_md5, keep_foreign
             )
             partials.push_async_callback(partial.close)
             transfer = Transfer(
@@ -217,14 +222,6 @@ async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[
         await _end(serving)
         await partial.discard()
         raise
-
-
-def _keep_foreign(part: Path) -> list[Notice]:
-    with writing(part):
-        return [
-            Notice(f"{path} may be another program's; it is kept as {move_aside(path).name}")
-            for path in foreign_files(part)
-        ]
 
 
 async def _as_bad_copy(check: Awaitable[None]) -> None:

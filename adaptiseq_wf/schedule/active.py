@@ -19,6 +19,8 @@ class ActiveRequests:
         self._busy: dict[ConnectionStats, RangeRequest] = {}
         self._silences: Counter[Download] = Counter()
         self._latencies: deque[float] = deque(maxlen=15)
+        self._latency = 0.0
+        self._reconnects = False  # whether each request needs a new connection
         self._waste = WasteBudget()
         self._fresh = 0  # bytes since the last tick
         self._pausing = self.paused = 0.0  # seconds between requests: since, and in, the last tick
@@ -43,6 +45,7 @@ class ActiveRequests:
         fresh = self._fresh + sum(self._sample(*busy, now) for busy in self._busy.items())
         self._fresh, self.paused, self._pausing = 0, self._pausing, 0
         backlog = max((request.segment.backlog() for request in self._busy.values()), default=0)
+        self._reconnects = any(download.reconnects for download in self.connections)
         self._waste.tick(seconds, fresh, remaining, backlog)
         return fresh
 
@@ -58,12 +61,11 @@ class ActiveRequests:
         return [stats.rate for stats in self._busy if stats.flowed_for >= least]
 
     def latency(self) -> float:
-        return _median(self._latencies)
+        return self._latency
 
     def ramp(self) -> float:
         """Seconds until a new connection is at its speed."""
-        reconnects = any(download.reconnects for download in self.connections)
-        return self.latency() * (1.5 if reconnects else RAMP_TRIPS)
+        return self._latency * (1.5 if self._reconnects else RAMP_TRIPS)
 
     def end_all_of(self, download: Download) -> list[RangeRequest]:
         del self._silences[download]
@@ -152,6 +154,7 @@ class ActiveRequests:
         answered = request.segment.answered
         if answered is not None and not request.sampled:
             self._latencies.append((answered - request.began) / request.trips)
+            self._latency = _median(self._latencies)
         self._pausing += request.wait(now)
         return stats.sample(request, now)
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import time
+from bisect import insort
 from collections.abc import Callable
 
 from adaptiseq_wf.model.events import Listener, Notice
@@ -220,9 +221,8 @@ class HostPool:
             if not self._breaker.cap(now + LONG_PAUSE):
                 self._listener(Notice(f"{refusal}; waiting before it is asked again"))
             self._hang_up(stats)
-        elif segment.left or request.ending:
-            stats.forget()
-            self._idle.insert(0, stats)  # warm ones go first
         else:
-            self._idle.append(stats)
+            if segment.left or request.ending:
+                stats.forget()
+            insort(self._idle, stats, key=lambda idle: idle.rate)  # the fastest is used first
         self._wake()

@@ -33,7 +33,6 @@ class Slot:
     rank: int  # the lowest goes first
     admitted: asyncio.Future[None] = field(init=False)
     download: Download | None = None
-    in_flight: bool = False  # one of the `-j`; not while the copy is being checked
 
 
 class Pool:
@@ -56,6 +55,7 @@ class Pool:
         self._queued_bytes: Counter[Host] = Counter()
         self._arrivals = itertools.count()
         self._slots: list[Slot] = []
+        self._in_flight: set[Slot] = set()  # the `-j`; not those whose copy is being checked
         self._starting: set[Slot] = set()  # admitted, and about to need a connection
         self._finished = 0
         self._opened = self._ticked = self._reported = time.monotonic()
@@ -74,7 +74,7 @@ class Pool:
 
     async def serve(self, slot: Slot, download: Download) -> None:
         """Give `download` connections until it has all its bytes or has failed."""
-        if not slot.in_flight:  # a further round
+        if slot not in self._in_flight:  # a further round
             self._leave(slot)
             await self._queue(slot)
         slot.download = download
@@ -85,7 +85,7 @@ class Pool:
         finally:
             for pool in list(self._hosts.values()):
                 await pool.stop(download)
-            slot.in_flight = False
+            self._in_flight.discard(slot)
             self._wake()
 
     def forget_turn(self, run: str) -> None:
@@ -134,6 +134,7 @@ class Pool:
 
     def _leave(self, slot: Slot) -> None:
         self._starting.discard(slot)
+        self._in_flight.discard(slot)
         if slot in self._slots:
             self._slots.remove(slot)
         self._wake()
@@ -161,7 +162,7 @@ class Pool:
     def _jobs_by_host(self) -> dict[Host, list[Download]]:
         jobs: dict[Host, list[Download]] = {host: [] for host in self._hosts}
         for slot in self._slots:
-            if slot.download and slot.in_flight:
+            if slot.download and slot in self._in_flight:
                 jobs.setdefault(slot.download.host, []).append(slot.download)
         return jobs
 
@@ -211,18 +212,19 @@ class Pool:
         held = pool.connections
         usual = self._settings.max_segments or USUAL_SEGMENTS
         spare = 0 if self._can_admit(pool.host) else pool.room(now) - len(self._starting)
-        wanting = self._wanting(pool, jobs, now)
-        for download in wanting:
-            share = min(usual, download.size // (self._settings.segment_size * MB))
+        segment = self._settings.segment_size * MB
+        for download in jobs:
+            working = held.get(download, 0)
+            below_share = not working or working < min(usual, download.size // segment)
             # A file that is refused again and again must not stand in the others' way.
-            if held[download] < max(1, share) and download.refusals < 2:
+            if below_share and download.refusals < 2 and download.unclaimed(now):
                 pool.start(download, now, spare=min(spare // 2, usual))
                 return True
         if pool.room(now) <= sum(slot.host == pool.host for slot in self._starting):
             return False
         if self._admit(pool.host):
             return True
-        if not wanting:
+        if not (wanting := self._wanting(pool, jobs, now)):
             return self._take_over(pool, now)
         neediest = min(
             wanting, key=lambda j: (j.refusals, held[j] >= usual, -j.remaining / (held[j] + 1))
@@ -234,7 +236,7 @@ class Pool:
         if not (queue := self._queues[host]):
             return False
         most = usual = self._settings.files_at_once
-        in_flight = sum(slot.in_flight for slot in self._slots)
+        in_flight = len(self._in_flight)
         # Files that are too small to share would leave the host's other connections idle.
         may_add = not self._settings.jobs and host.control == "adaptive" and in_flight >= usual
         if may_add and self._hosts[host].ranges_in(queue[0][2].size) == 1:
@@ -248,7 +250,7 @@ class Pool:
             self._queued_bytes[host] -= slot.size
             if not slot.admitted.cancelled():
                 slot.admitted.set_result(None)
-                slot.in_flight = True
+                self._in_flight.add(slot)
                 self._slots.append(slot)
                 self._starting.add(slot)
                 return True

@@ -49,8 +49,16 @@ class IncomingFile:
         self._follow_front()
 
     @classmethod
-    async def open(cls, path: Path, file: File, threads: Threads, hashed: bool) -> Self:
-        opening = asyncio.get_running_loop().run_in_executor(threads.disk, PartFile, path, file)
+    async def open(
+        cls, path: Path, file: File, threads: Threads, hashed: bool, first: Callable[[], object]
+    ) -> Self:
+        """`first` blocks, and is done on the same trip to a thread."""
+
+        def open_part() -> PartFile:
+            first()
+            return PartFile(path, file)
+
+        opening = asyncio.get_running_loop().run_in_executor(threads.disk, open_part)
         try:
             with writing(path):
                 return cls(await asyncio.shield(opening), threads, hashed)

@@ -85,6 +85,8 @@ def foreign_files(part: Path) -> list[Path]:
     Browsers and other downloaders use the same names. Ours is empty until it has a record.
     """
     meta, program_dir = record_path(part), program_dir_of(part)
+    if not any(map(os.path.lexists, (part, meta, program_dir))):
+        return []
     record = read_record(meta)
     ours: dict[Path, Callable[[], object]] = {
         part: lambda: _is_empty(part) or _describes(record or read_record(claim_path(part)), part),

@@ -212,9 +212,9 @@ class PartFile:
 
     def _create(self) -> int:
         while True:
-            self.path.unlink(missing_ok=True)
             with suppress(FileExistsError):
                 return os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
+            self.path.unlink(missing_ok=True)
 
     def _tidy(self) -> None:
         if not self.path.exists():
