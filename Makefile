@@ -33,6 +33,7 @@ chaos: .venv/.has-tools
 
 bench: .venv/.has-tools
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.cost
 	$(BIN)/python -m bench.workflow
 	$(BIN)/python -m bench.early
 	$(BIN)/python -m bench.convert

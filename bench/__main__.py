@@ -4,10 +4,9 @@ import argparse
 import shlex
 import shutil
 
-from bench.race import race
+from bench.race import OURS, race
 from bench.scenarios import SCENARIOS
 
-OURS = "adaptiseq-wf -i list.txt -g -Q -o out"
 ARIA2 = (
     "aria2c --quiet --no-conf --file-allocation=none --max-tries=20 --retry-wait=1 "
     "--ca-certificate={ca} -i urls.txt -d out"
@@ -31,6 +30,7 @@ def main() -> None:
         help=f"one of {list(CLIENTS)}, or a command that reads list.txt and fills out/; repeatable",
     )
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each client")
+    parser.add_argument("--repeat", type=int, default=1, help="show the median of so many runs")
     args = parser.parse_args()
     if unknown := set(args.scenarios) - set(SCENARIOS):
         parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
@@ -41,14 +41,20 @@ def main() -> None:
             del commands[name]
     if shutil.which("adaptiseq") and not args.client:
         print("adaptiSeq is left out: its options cannot point it at a local archive.")
-    print("| Scenario | Client | Seconds | Share of limit | Waste | Refusals | CPU s/GB |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| Scenario | Client | Seconds | Share of limit | Our goal | Waste | Refusals | CPU s/GB |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     for scenario in args.scenarios or SCENARIOS:
         for name, command in commands.items():
-            timing = race(SCENARIOS[scenario], command, args.timeout)
+            case = SCENARIOS[scenario]
+            timings = [race(case, command, args.timeout) for _ in range(args.repeat)]
+            timing = sorted(timings, key=lambda one: one.of_limit)[(args.repeat - 1) // 2]
+            missed = ", missed" * (round(timing.of_limit, 2) < case.goal)
+            goal = f"{case.goal:.2f}{missed}" if name == "ours" else ""
             print(
-                f"| {scenario}: {SCENARIOS[scenario].about} | {name} | {timing.seconds:.1f} "
-                f"| {timing.of_limit:.2f} | {timing.waste:.1%} | {timing.refusals} "
+                f"| {scenario}: {case.about} | {name} | {timing.seconds:.1f} "
+                f"| {timing.of_limit:.2f} | {goal} | {timing.waste:.1%} | {timing.refusals} "
                 f"| {timing.cpu_per_gb:.1f} |",
                 flush=True,
             )

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -12,14 +13,18 @@ from pathlib import Path
 from adaptiseq_wf.testing import Archive
 from bench.scenarios import Scenario
 
+OURS = "adaptiseq-wf -i list.txt -g -Q -o out"
+
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    delivered: bool
     of_limit: float  # 0 unless every file is right
     waste: float
     refusals: int
     cpu_per_gb: float
+    megabytes: float  # of memory at the peak, and never less than this process had at the start
 
 
 def race(scenario: Scenario, command: list[str], timeout: float) -> Timing:
@@ -35,10 +40,10 @@ def race(scenario: Scenario, command: list[str], timeout: float) -> Timing:
             "".join(f"{file.url}\n checksum=md5={file.md5}\n" for file in files.values())
         )
         words = [word.replace("{ca}", str(archive.ca_file)) for word in command]
+        environ = os.environ | archive.environ | {"no_proxy": "127.0.0.1"}
+        environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         began = time.monotonic()
-        child = subprocess.Popen(
-            words, cwd=folder, env=os.environ | archive.environ | {"no_proxy": "127.0.0.1"}
-        )
+        child = subprocess.Popen(words, cwd=folder, env=environ)
         timers = [threading.Timer(timeout, child.kill)] + [
             threading.Timer(second, setattr, (archive, "link", link))
             for second, link in scenario.changes
@@ -54,10 +59,12 @@ def race(scenario: Scenario, command: list[str], timeout: float) -> Timing:
         right = all(_md5(folder / "out" / file.name) == file.md5 for file in files.values())
         return Timing(
             seconds,
+            right,
             scenario.limit(size) / seconds if right else 0,
             max(0, archive.sent.total() / size - 1),
             archive.refusals,
             (usage.ru_utime + usage.ru_stime) / size * 1e9,
+            usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
         )
 
 
