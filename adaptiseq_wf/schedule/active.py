@@ -146,9 +146,9 @@ class ActiveRequests:
         """The bytes that are lost if `request` ends after `keep` more."""
         if request.download.reconnects:
             return 0  # FTP sends past the end of any range, and ascp keeps what it has
-        backlog = self._waste.backlog if keep else request.segment.backlog()
-        # The host's buffer fills as ours does.
-        return min(request.segment.left - keep, stats.rate * self.latency() + 2 * backlog)
+        segment = request.segment
+        drained = not keep and not segment.backlog()
+        return self._waste.cost(segment.left - keep, stats.rate * self._latency, drained)
 
     def _sample(self, stats: ConnectionStats, request: RangeRequest, now: float) -> int:
         answered = request.segment.answered

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.schedule.probe import Controller, Probe, Reading
 
 BIN = 0.25  # seconds to a sample; the scatter of the samples tells the noise
@@ -10,7 +12,8 @@ FEWEST_BINS, ALARM_BINS, RETREAT_BINS, OVERLOAD_BINS = 4, 6, 3, 2
 PRECISE = 0.04  # a standard error this small ends a measurement
 CLEAR = 3.5  # standard errors between two rates that make one clearly the faster
 OVERLOADED = 3  # connections that are this many times slower than at first need no closer look
-
+GUST = 1.0  # seconds for which the rate may stray to one side, so that samples agree by chance
+COLLAPSE = 0.3  # a rate that varies more than this has changed, and is not just noisy
 MOST_PAUSED = 0.25  # of the time; longer pauses come of small files or a slow host, and so count
 
 
@@ -28,8 +31,8 @@ class Governor:
         self.probe: Probe = next(controller)
         self.level = self.probe.level
         self._steady_for = 0.0  # seconds since the level changed
-        self.exploring = self.probe.phase == "explore"  # and not just trying a neighbouring level
         self._previous = 0  # the level before this one
+        self._gusts = 0.0  # how much the rate has lately varied at a steady level
         self._settling: list[Bin] = []
         self._bins: list[Bin] = []
         self._measured = self._seconds = self._bytes = self._connection_seconds = self._paused = 0.0
@@ -83,11 +86,18 @@ class Governor:
         self._seconds = self._bytes = self._connection_seconds = self._paused = 0
         if not reading:
             return None
+        if self.probe.phase == "hold" and (gusts := _scatter(self._bins)) < COLLAPSE:
+            self._gusts = gusts
+        reading = replace(reading, gusts=self._gusts)
         self._settling, self._bins, self._measured = [], [], 0
         if not reading.rate:
             return None  # an outage says nothing about the level
         self._begin(self._controller.send(reading), time_left)
         return reading
+
+    @property
+    def may_fall(self) -> bool:
+        return self.probe.phase == "explore" and self.probe.may_fall
 
     def repays(self, time_left: float) -> bool:
         """Whether enough work is left to gain by a measurement."""
@@ -100,7 +110,6 @@ class Governor:
 
     def _begin(self, probe: Probe, time_left: float) -> None:
         self.probe = probe
-        self.exploring = probe.phase == "explore" and (self.exploring or not probe.rival)
         level = probe.level if self.repays(time_left) or probe.best is None else probe.best
         if level != self.level:
             self._previous, self.level, self._steady_for = self.level, level, 0
@@ -112,42 +121,56 @@ class Governor:
         """
         if len(self._settling) < (RETREAT_BINS if self.probe.rival else OVERLOAD_BINS):
             return None
-        recent, rival = _summary(self._settling[-RETREAT_BINS:]), self.probe.rival
+        recent, rival = self._summary(self._settling[-RETREAT_BINS:]), self.probe.rival
         if not rival:
-            return recent if recent.alone * recent.level > OVERLOADED * recent.rate else None
+            return recent if _overloaded(recent) else None
         rising = rival.level <= self._previous < self.level
-        fallen = rising and recent.rate < rival.rate * (1 - 2 * PRECISE)
+        falling_back = rival.level < self.level < self._previous
+        fallen = (rising or falling_back) and recent.rate < rival.rate * (1 - 2 * PRECISE)
         full = recent.rate > self.probe.full * (1 - 2 * PRECISE) > 0 and recent.noise <= PRECISE
         return recent if (fallen or full) and _clear(recent, rival) else None
 
     def _conclude(self) -> Reading | None:
         probe = self.probe
         if self._measured >= probe.seconds:
-            return _summary(self._bins)
+            return self._summary(self._bins)
         if probe.phase == "hold":
             if len(self._bins) < ALARM_BINS:
                 return None
-            recent = _summary(self._bins[-ALARM_BINS:])
+            recent = self._summary(self._bins[-ALARM_BINS:])
             return recent if recent.rate * (1 + CLEAR * recent.noise) < probe.alarm else None
         if len(self._bins) < FEWEST_BINS:
             return None
-        reading = _summary(self._bins)
+        reading = self._summary(self._bins)
         if reading.noise <= PRECISE or not (rival := probe.rival):
-            return reading if reading.noise <= PRECISE else None
+            return reading if reading.noise <= PRECISE or _overloaded(reading) else None
         # More connections for no gain: the loss need not be clear, if the full rate is missed.
         in_vain = probe.full and reading.level > rival.level and reading.rate < rival.rate
         missed = in_vain and _clear(reading, Reading(probe.level, probe.full))
         return reading if missed or _clear(reading, rival) else None
 
+    def _summary(self, bins: list[Bin]) -> Reading:
+        count = len(bins)
+        rate, connections, arrived, alone = (
+            sum(values) / count for values in zip(*bins, strict=True)
+        )
+        noise = max(
+            _scatter(bins) / math.sqrt(count), self._gusts / math.sqrt(max(1, count * BIN / GUST))
+        )
+        return Reading(round(connections), rate, noise, arrived, alone=alone)
+
+
+def _scatter(bins: list[Bin]) -> float:
+    """The standard deviation of their rates, as a share of the mean."""
+    rate = sum(one.rate for one in bins) / len(bins)
+    variance = sum((one.rate - rate) ** 2 for one in bins) / max(1, len(bins) - 1)
+    return math.sqrt(variance) / rate if rate else 0
+
+
+def _overloaded(reading: Reading) -> bool:
+    return reading.alone * reading.level > OVERLOADED * reading.rate
+
 
 def _clear(one: Reading, other: Reading) -> bool:
     error = math.hypot(one.noise * one.rate, other.noise * other.rate)
     return abs(one.rate - other.rate) > CLEAR * error
-
-
-def _summary(bins: list[Bin]) -> Reading:
-    count = len(bins)
-    rate, connections, arrived, alone = (sum(values) / count for values in zip(*bins, strict=True))
-    scatter = sum((one.rate - rate) ** 2 for one in bins) / max(1, count - 1)
-    noise = math.sqrt(scatter / count) / rate if rate else 0
-    return Reading(round(connections), rate, noise, arrived, alone)

@@ -19,7 +19,8 @@ from adaptiseq_wf.schedule.active import ActiveRequests
 from adaptiseq_wf.schedule.connection_stats import RATE_MEMORY, ConnectionStats, RangeRequest
 from adaptiseq_wf.schedule.controllers import controller_for, explores_from_the_cap
 from adaptiseq_wf.schedule.governor import Governor
-from adaptiseq_wf.schedule.opening import AHEAD, Opening
+from adaptiseq_wf.schedule.opening import AHEAD, LEAST_FLOW, Opening
+from adaptiseq_wf.schedule.topdown import UNCROWDED
 from adaptiseq_wf.schedule.work import Closable, Download
 
 COLD_TRIPS = 3  # TCP, TLS and the request
@@ -36,6 +37,7 @@ class HostPool:
         connect: Callable[[], Closable],
         listener: Listener,
         wake: Callable[[], None],
+        in_turn: bool = False,
     ) -> None:
         self.host = host
         self._busy = ActiveRequests()
@@ -43,7 +45,7 @@ class HostPool:
         self._grant = Grant(0)  # in transfers; nothing until the pool has asked
         self._step = settings.axel_connections if host.control == "fixed" else 1
         self._connect, self._listener, self._wake = connect, listener, wake
-        self._meter = meter
+        self._meter, self._in_turn = meter, in_turn
         # What a connection has asked for arrives at the link's speed, whatever -s says. So under
         # a cap, connections are added only while the cap is not reached.
         adaptive = meter.rate and host.control == "adaptive"
@@ -53,7 +55,7 @@ class HostPool:
         self._governor = Governor(controller_for(host, settings), settings.topdown_settle)
         self._opens = explores_from_the_cap(host, settings) and not meter.rate
         self._opening: Opening | None = None
-        self._has_started = False
+        self._started: float | None = None
         self._idle: list[ConnectionStats] = []
         self._hang_ups: set[asyncio.Task[None]] = set()
         self._rate = 0.0
@@ -62,7 +64,7 @@ class HostPool:
     def expect(self, queued: int) -> None:
         """Two connections go ahead only of work that is long enough to be explored."""
         repays = self._governor.repays(queued / sizing.FIRST_RATE / self.host.cap)
-        if repays and self._opens and not self._has_started:
+        if repays and self._opens and self._started is None:
             self._opening = Opening()
 
     def room(self, now: float) -> int:
@@ -101,16 +103,17 @@ class HostPool:
         `spare` connections have nothing else to do, and could help with this file.
         """
         stats = self._idle.pop() if self._idle else ConnectionStats(self._connect())
-        if not self._has_started and (self._grant.others or not self._grant.governs):
+        if self._started is None and (self._grant.others or not self._grant.governs):
             self._opening = None  # the first two would not be alone
-        self._has_started = True
+        self._started = now if self._started is None else self._started
         seconds = self._range_seconds(download.reconnects)
         if seconds < self._time_left / 2:
             seconds *= random.uniform(0.75, 1.25)  # or all ranges would end in step
         rate = max(stats.rate, self._busy.typical_rate())
         assumed = min(sizing.FIRST_RATE, self._meter.rate or math.inf)
-        if self._opening and not self._busy.settled_rates():
-            rate = 0  # still in slow start
+        if self._opening and len(self._busy.settled_rates()) <= AHEAD:
+            rate = stats.rate  # that of the first two says nothing of how all will fare
+            seconds = min(seconds, max(self._busy.ramp(), LEAST_FLOW)) if rate else seconds
         if self._grant.governs and (probe := self._governor.probe).level == self._governor.level:
             # Rates from a crowded level would make ranges too short for a lower one.
             rate = max(rate, probe.full / probe.level)
@@ -157,10 +160,10 @@ class HostPool:
             return  # rates now tell nothing of the host
         if len(busy) >= self._paced and now - self._paced_since > max(busy.ramp(), 1):
             self._paced, self._paced_since = min(2 * self._paced, self.host.cap), now
-        if self._opening and self._has_started:
-            self._opening.tick(seconds, bool(fresh), busy.settled_rates(), busy.ramp())
         if self._grant.governs and not self._holds_back():
             self._govern(seconds, fresh)
+        if self._opening and self._started is not None:
+            self._opening.tick(seconds, bool(fresh), busy.settled_rates(), busy.ramp())
         busy.end_overdue(now, self._level())
         busy.replace_slow()
 
@@ -201,8 +204,14 @@ class HostPool:
         governor, ramp = self._governor, self._busy.ramp()
         if self._grant.governs and governor.may_retreat(ramp) and not reconnects:
             return max(ramp, sizing.SHORTEST) / 2  # so that a try that fails is soon undone
-        exploring = governor.exploring and self._grant.governs
-        return sizing.range_seconds(self._busy.latency(), exploring, self._time_left, reconnects)
+        exploring = governor.may_fall and self._grant.governs
+        if exploring and self._opening and self._opening.alone:
+            exploring = self._busy.typical_rate() < UNCROWDED * self._opening.alone
+        seconds = sizing.range_seconds(self._busy.latency(), exploring, self._time_left, reconnects)
+        if self._in_turn and not reconnects and self._started is not None:
+            # A file ends a range later than it could, which must be little beside the wait so far.
+            return min(seconds, max(sizing.SHORTEST, (time.monotonic() - self._started) / 4))
+        return seconds
 
     def _hang_up(self, stats: ConnectionStats) -> None:
         """A host that counts connections would count an idle one too."""

@@ -142,7 +142,13 @@ class Pool:
     def _pool_of(self, host: Host) -> HostPool:
         if host not in self._hosts:
             self._hosts[host] = HostPool(
-                host, self._settings, self._meter, self._connect, self._listener, self._wake
+                host,
+                self._settings,
+                self._meter,
+                self._connect,
+                self._listener,
+                self._wake,
+                self._in_turn,
             )
             self._queues[host] = []
             if self.ask_for_grants:

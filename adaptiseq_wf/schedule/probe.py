@@ -11,6 +11,7 @@ class Reading(Struct, frozen=True):
     rate: float  # with the pauses between requests left out
     noise: float = 0.0  # the standard error, as a share of the rate
     arrived: float = 0.0  # the rate with those pauses
+    gusts: float = 0.0  # how far, as a share, a short look at this host is apt to be off
     alone: float = 0.0  # the rate of one connection with no others in its way, if that was seen
 
 
@@ -23,6 +24,7 @@ class Probe(Struct, frozen=True):
     rival: Reading | None = None  # exploring ends as soon as it is clear which of the two is faster
     alarm: float = 0.0  # holding ends as soon as the rate is clearly below this
     best: int | None = None  # the level to keep if too little work is left to repay this probe
+    may_fall: bool = True  # whether far fewer connections may be next, so that ranges must be short
     full: float = 0.0  # the rate if no connection is in another's way; there is no more to wait for
 
 

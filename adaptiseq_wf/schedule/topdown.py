@@ -1,12 +1,14 @@
 """The default controller: start at the cap, and step down while that is no slower.
 
 Explore by halving; hold the best level until the rate drops; when the work no longer fills the
-level, take a new baseline. With `further`, it also steps down through a tie, looks between the
-halvings for the knee, and tries the neighbouring levels while it holds.
+level, take a new baseline. With `further`, it also steps down through a tie, looks for the knee,
+and tries the neighbouring levels while it holds. Once it knows the rate of a connection that has
+no others in its way, it leaves out the levels that could not win.
 """
 
 import math
 from collections.abc import Generator
+from statistics import fmean
 from typing import TypeVar
 
 from adaptiseq_wf.model.settings import Settings
@@ -20,7 +22,10 @@ TIE = 0.03  # rates this close are equal, and the lower level is then the polite
 FLAT = (-0.33, 0.10)
 BASELINE_WEIGHT = 0.8
 UNCROWDED = 0.88  # of the best rate a connection: below this, connections get in each other's way
+FREE = 0.94  # the same, where the aim is the knee itself and not just a sound level
 SHY = 1 / 3  # of the way up from a good level, since too many cost more than too few
+STEEPEST = 3  # past the knee, the rate seldom falls faster than this power of the level
+SURPASSED = 1.33  # the first two connections were slow ones, if others are this much faster
 SAME_LEVEL = 0.15
 RESTLESS_TURNS = 8
 FALLEN = 1.5  # a host that has been this much faster may be so again
@@ -50,18 +55,27 @@ class TopDown:
 
     def _explore(self, first: Reading) -> Steps[None]:
         """Choose a level, given a reading of the present one."""
-        start, tried = self.level, [first]
+        start = self.level
         if not self._further:
-            yield from self._halve(tried)
+            yield from self._halve([first])
             self.baseline = None
             return
-        # If all are far faster than the first two, those were not yet at their speed.
-        alone = first.alone if 1.5 * first.alone * first.level > first.rate else 0
+        alone = first.alone if first.rate < SURPASSED * first.alone * first.level else 0
+        if _uncrowded(first, alone / 2) and not _uncrowded(first, alone):
+            # Noise alone could do that much, and a longer look shows how noisy the host is.
+            first = yield Probe(start, self._window / 2, "hold")
+            alone *= 1 - 1.5 * first.gusts
         self._each = alone or self._each
-        best = first
+        best, tried = first, [first]
         if not _uncrowded(first, self._each):
+            if alone:
+                yield from self._find_knee(tried, alone)
+                tried.sort(key=lambda reading: -reading.level)
+                if tried[-1].rate > SURPASSED * alone * tried[-1].level:
+                    alone = self._each = 0
+            if not alone:
+                yield from self._halve(tried)
             # `alone` was a short look, so in the end only the readings count.
-            yield from self._find_knee(tried, alone) if alone else self._halve(tried)
             best = yield from self._find_knee(tried)
         # If only the work or the breaker held the wire below `start`, it may rise again.
         self.level = start if best is first else best.level
@@ -70,12 +84,12 @@ class TopDown:
 
     def _halve(self, tried: list[Reading]) -> Steps[None]:
         """Step down while that gains, and by more than half where the host is known to be slow."""
-        best, each = tried[0], self._each
+        best, each = max(tried, key=lambda reading: reading.rate), self._each
         while (last := tried[-1]).level > 1:
             level = last.level // 2
             if each:
                 level = min(level, _between(last.rate / each, last.level))
-            lower = yield self._against(best, level, each)
+            lower = yield self._against(best, level, each, may_fall=True)
             tried.append(lower)
             if lower.rate > best.rate:
                 best, self.level = lower, lower.level
@@ -93,7 +107,11 @@ class TopDown:
             restless = self._further and self.level < self._cap and turn <= RESTLESS_TURNS
             period = self._settings.exploit_reprobe_s / self._haste(restless)
             alarm = self.baseline.rate * (1 - self._settings.exploit_redo) if self.baseline else 0
-            reading = yield Probe(self.level, period, "hold", alarm=alarm)
+            # A level just past the knee can pass a short look, and need not wait out a period.
+            doubt = FREE * self._each * self.level if restless and turn == 1 else 0
+            reading = yield Probe(self.level, period, "hold", alarm=max(alarm, doubt))
+            if self._each:
+                self._each = max(self._each, reading.rate / reading.level)
             if reading.level > 1.5 * explored:
                 return reading  # more work or a lifted ceiling has opened untried levels
             if not self.baseline or abs(reading.level / self.baseline.level - 1) > SAME_LEVEL:
@@ -116,7 +134,7 @@ class TopDown:
     def _try_around(self, held: Reading, turn: int) -> Steps[Reading]:
         """Try more after each reading. Try fewer now and then, and first if there is crowding."""
         up = [+1] * (held.level == self.level)
-        least = UNCROWDED if self.level == self._cap else 1 - 2 * TIE
+        least = UNCROWDED if self.level == self._cap else FREE
         if turn <= RESTLESS_TURNS and held.rate < least * self._each * held.level:
             directions = [-1] * (turn % 2) + up
         else:
@@ -148,39 +166,64 @@ class TopDown:
         while (level := min(max(1, best.level + direction * step), self._cap)) != best.level:
             reading = yield self._against(best, level, max(self._each, best.rate / best.level))
             tried.append(reading)
-            if reading.level != level or reading.rate < best.rate * (1 + direction * TIE):
+            # Too few cost their full share, so a step down gets no benefit of the doubt.
+            least = 1 + TIE if direction > 0 else 1 - TIE + max(0, reading.noise - TIE)
+            if reading.level != level or reading.rate < least * best.rate:
+                if direction < 0:  # so nothing was in the way
+                    self._each = min(self._each, _full_rate(tried))
                 break
-            best, step = reading, 3 * step
+            best, step = (
+                reading,
+                (3 if direction > 0 else 2) * step if reading.noise <= 2 * TIE else step,
+            )
             if direction > 0 and self._peak.rate > FALLEN * held.rate:
                 step = max(step, self._peak.level - level)
-            if direction < 0 and self._each > best.rate / level:  # no fewer than could keep up
-                step = min(step, level - math.ceil(best.rate / self._each))
+            if direction < 0 and self._each > FREE * best.rate / level:
+                step = min(step, max(0, level - math.ceil(best.rate / self._each)))  # could keep up
         return held if best is held else (yield from self._find_knee(tried))
 
     def _find_knee(self, tried: list[Reading], alone: float = 0) -> Steps[Reading]:
         """Bisect for the level where a connection stops adding its full rate."""
         asked, rises = set(), 0
         while True:
-            each = self._each = max(alone, *(r.rate / r.level for r in tried))
-            best = _politest(tried)
-            free = max((r.level for r in tried if _uncrowded(r, each)), default=0)
-            high = min((r.level for r in tried if r.level > free), default=free)
+            each = self._each = _full_rate([*tried, *[Reading(1, alone)] * bool(alone)])
+            free = max((r.level for r in tried if _uncrowded(r, each, FREE)), default=0)
+            best = _politest([r for r in tried if r.level >= free])
+            crowded = [r for r in tried if r.level > free]
+            high: float = min((r.level for r in crowded), default=free)
             low = max(free, best.rate * (1 + TIE) / each)  # fewer could not win at the full rate
-            level = _between(low, high, SHY if free and rises < 2 else 0.5)
-            if free:
-                level = max(level, math.floor(low) + 1)
-            if not low < level < high or high - low <= low / 8 or level in asked:
+            level = _between(low, high)
+            if free and crowded:
+                highest = min(_highest_knee(r, each) for r in crowded)
+                one_more = free + (free * self._settings.topdown_threshold < 1)  # may gain that
+                high = min(high, 0.5 + max(highest, one_more))
+                level = max(_between(low, high, SHY if rises < 2 else 0.5), math.floor(low) + 1)
+            if not low < level < high or high - low <= low / 32 or level in asked:
                 return best
             asked.add(level)
-            tried.append((yield self._against(best, level, each)))
-            rises += bool(free) and _uncrowded(tried[-1], each)
+            tried.append((yield self._against(best, level, each, may_fall=not free)))
+            rises += bool(free) and _uncrowded(tried[-1], each, FREE)
 
-    def _against(self, best: Reading, level: int, each: float) -> Probe:
-        return Probe(level, self._window, rival=best, best=best.level, full=level * each)
+    def _against(self, best: Reading, level: int, each: float, may_fall: bool = False) -> Probe:
+        return Probe(
+            level, self._window, rival=best, best=best.level, may_fall=may_fall, full=level * each
+        )
 
 
-def _uncrowded(reading: Reading, each: float) -> bool:
-    return 0 < UNCROWDED * each * reading.level <= reading.rate
+def _full_rate(readings: list[Reading]) -> float:
+    """Of one connection. Below the level where it was highest, only noise made it less."""
+    top = max(readings, key=lambda reading: reading.rate / reading.level)
+    return fmean(r.rate / r.level for r in readings if r.level <= top.level)
+
+
+def _highest_knee(crowded: Reading, each: float) -> float:
+    """A steeper host is first held too low, and the tries for more then find its knee."""
+    return crowded.level * math.pow(crowded.rate / crowded.level / each, 1 / (1 + STEEPEST))
+
+
+def _uncrowded(reading: Reading, each: float, least: float = UNCROWDED) -> bool:
+    least = max(UNCROWDED, least - 2 * reading.noise)
+    return 0 < least * each * reading.level <= reading.rate
 
 
 def _between(low: float, high: float, share: float = 0.5) -> int:

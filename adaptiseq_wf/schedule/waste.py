@@ -8,6 +8,7 @@ import math
 
 SHARE = 0.015  # of all bytes, which may be lost in this way
 TRIFLE = 16_000  # bytes; a connection that has all but stopped can always be ended
+BEHIND = 512 * 1024  # more bytes than one turn of the event loop reads from a connection
 MEMORY = 5.0  # seconds in which a backlog is forgotten
 
 
@@ -15,12 +16,18 @@ class WasteBudget:
     def __init__(self) -> None:
         self._received = self._remaining = 0
         self._spent = 0.0
-        self.backlog = 0.0  # the most that has lately waited unread on one connection
+        self._backlog = 0.0  # the most that has lately waited unread on one connection
 
     def tick(self, seconds: float, received: int, remaining: int, backlog: int) -> None:
         self._received += received
         self._remaining = remaining
-        self.backlog = max(backlog, self.backlog * math.exp(-seconds / MEMORY))
+        self._backlog = max(backlog, self._backlog * math.exp(-seconds / MEMORY))
+
+    def cost(self, dropped: int, in_flight: float, drained: bool) -> float:
+        """Of giving up a reply's last `dropped` bytes. It is `drained` if nothing waits unread."""
+        if drained or self._backlog < BEHIND:
+            return min(dropped, in_flight + (0 if drained else 2 * self._backlog))
+        return dropped  # nobody knows how much the host's buffer holds
 
     def affords(self, cost: float) -> bool:
         return cost <= TRIFLE or self._spent + cost <= SHARE * (self._received + self._remaining)

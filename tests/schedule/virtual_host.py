@@ -40,6 +40,7 @@ class Model:
     cut_share: float = 0
     slow_share: float = 0
     noise: float = 0  # each second, all rates move by up to this share
+    backlog: int = 0  # bytes that wait unread on a sound connection, as when the client is slow
 
     def rate(self, connections):
         if connections > self.knee:
@@ -60,6 +61,7 @@ class Outcome:
     wire: list = field(default_factory=list)  # (time, requests under way)
     connections: int = 0
     refusals: int = 0
+    dropped: int = 0  # bytes that were asked for and not read
     most_files: int = 0
     share: float = 0
 
@@ -138,9 +140,10 @@ class Connection:
                 self.stop = int(self.left * host.rng.uniform(0.1, 0.9))
             host.sending += 1
             try:
-                yield Reply(self.read, start, host.sizes[number])
+                yield Reply(self.read, start, host.sizes[number], backlog=lambda: model.backlog)
             finally:
                 host.sending -= 1
+                outcome.dropped += self.left
         finally:
             host.asked.remove(number)
             outcome.wire.append((time.monotonic(), len(host.asked)))

@@ -20,6 +20,8 @@ from adaptiseq_wf.model.results import Measured, Traffic
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.downloader import Downloader
 from adaptiseq_wf.testing import Archive, Link
+from adaptiseq_wf.transfer.connection import Connection
+from adaptiseq_wf.transfer.http import HttpSource
 from adaptiseq_wf.transfer.part_meta import held_bytes
 
 MB = 1_000_000
@@ -83,15 +85,31 @@ def engine(archive, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "peak"),
+    ("settings", "allowed"),
     [({}, range(9, 33)), ({"max_segments": 3}, [3]), ({"max_conns_per_host": 2}, [2])],
 )
-def test_a_large_file_uses_the_connections_that_it_may(engine, archive, settings, peak):
+def test_a_large_file_uses_the_connections_that_it_may(
+    engine, archive, monkeypatch, settings, allowed
+):
+    # Counted on our side, since the host counts a connection that we have left until it notices.
+    under_way, counts, request = set(), [], HttpSource.open
+
+    @contextlib.asynccontextmanager
+    async def counted(source, *span):
+        under_way.add(source)
+        counts.append(len(under_way))
+        try:
+            async with request(source, *span) as reply:
+                yield reply
+        finally:
+            under_way.remove(source)
+
+    monkeypatch.setattr(HttpSource, "open", counted)
     archive.link = Link(connection_rate=8 * MB, round_trip=0.01)
     file = engine.add(16 * MB)
     assert engine.deliver(file, **settings)[0].md5 == file.md5
-    # The host counts a connection that we have just left until it notices.
-    assert archive.peak in peak or archive.peak - 1 in peak
+    assert max(counts) in allowed
+    assert archive.peak >= min(allowed)
     assert archive.sent[file.name] < 1.05 * file.size
 
 
@@ -102,10 +120,12 @@ def test_jobs_bounds_files_which_go_largest_first_on_reused_connections(engine, 
     assert archive.connections == 1
 
 
-def test_a_stalled_range_is_taken_over_long_before_the_stall_limit(engine, archive):
+def test_a_stalled_range_is_taken_over_from_the_byte_that_it_reached(engine, archive):
+    """How soon is tested on a virtual clock, as for slow and silent connections."""
     file = engine.add(3 * MB)
     archive.plan(file.name, "stall")
     engine.deliver(file, stall_timeout=1e6)
+    assert archive.sent[file.name] == pytest.approx(file.size, rel=0.03)
 
 
 def test_a_silent_request_ends_at_the_stall_limit(engine, archive):
@@ -115,10 +135,26 @@ def test_a_silent_request_ends_at_the_stall_limit(engine, archive):
     assert engine.requests(file) == 2
 
 
-def test_slow_connections_do_not_set_the_finishing_time(engine, archive):
-    # Left alone, any one of the slow ranges would outlast the test's time limit.
-    archive.link = Link(connection_rate=4 * MB, slow_share=0.5, slow_factor=0.0005, seed=2)
-    engine.deliver(engine.add(12 * MB), max_conns_per_host=10)
+@pytest.mark.parametrize("protocol", ["ena_files_url", "ena_ftp_url"])
+def test_a_reply_tells_how_much_of_it_waits_unread(monkeypatch, protocol):
+    async def backlogs(url):
+        source = Connection(Settings()).source(url)
+        async with source.open(url, 0, file.size) as reply:
+            while not (waiting := reply.backlog()):
+                await asyncio.sleep(0.01)
+            left = file.size
+            while left:
+                left -= len(await reply.read(MB))
+            drained = reply.backlog()
+        await source.close()
+        return waiting, drained
+
+    with Archive(tls=True, ftp=True) as archive:
+        monkeypatch.setenv("SSL_CERT_FILE", str(archive.ca_file))
+        file = archive.add_run("SRR0000001", "single", 8 * MB).files[0]
+        waiting, drained = asyncio.run(backlogs(archive.settings[protocol] + file.path))
+    assert 0 < waiting < file.size
+    assert drained < 100  # the end of a TLS stream at most
 
 
 @pytest.mark.parametrize("refusal", [503, 429, 403, "drop"])
@@ -150,6 +186,7 @@ def test_one_refused_file_does_not_hold_up_the_others(engine, archive):
     error, *arrivals = engine.outcomes(refused, *others, max_conns_per_host=1, outage_timeout=0.5)
     assert error.cause is Cause.TRANSFER
     assert [arrival.md5 for arrival in arrivals] == [file.md5 for file in others]
+    assert archive.requests[-1].name == refused.name  # the others did not wait for it to fail
 
 
 def test_breaks_that_add_bytes_are_free(engine, archive):
@@ -288,10 +325,12 @@ def test_the_controller_steps_down_on_an_overloaded_host_and_says_so(engine, arc
     assert traffic[-1].finished == sum(map(len, engine.data.values()))
 
 
-def test_a_silent_request_is_replaced_early_where_others_are_answered(engine, archive):
+def test_a_silent_request_is_asked_again_once_where_others_are_answered(engine, archive):
     file = engine.add(6 * MB)
     archive.plan(file.name, "ok", "hang")
     engine.deliver(file, stall_timeout=1e6)
+    starts = [request.headers["Range"].partition("-")[0] for request in archive.requests]
+    assert len(starts) - len(set(starts)) == 1
 
 
 def test_a_corrupt_copy_is_fetched_again_from_its_mirror(engine, archive):

@@ -65,6 +65,7 @@ def test_files_leave_a_crowded_ftp_server_together(archive, command):
     # One by one, their refusals would add up to a backoff of many minutes.
     done = command("-i", runs[0].study, "-g", *SEGMENTS, "--outage-timeout", 3600)
     assert done.returncode == 0, done.stderr
+    assert 0 < sum(request.host == "ftp" for request in archive.requests) < 2 * len(runs)
 
 
 @pytest.mark.parametrize("fault", [404, 500])
