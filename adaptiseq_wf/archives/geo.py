@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from adaptiseq_wf.archives.ena_portal import chunk_size
-from adaptiseq_wf.archives.geo_family import Sample
+from adaptiseq_wf.archives.geo_family import GeoSample
 from adaptiseq_wf.archives.geo_links import GeoLinks
 from adaptiseq_wf.archives.insdc import Insdc
-from adaptiseq_wf.archives.records import Findings, RunMatch, chunks
+from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.records import Findings, RunMatch
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.text import first_few
 
-FEW = 20  # more samples than this are unanswered for an outage, and not for their links
+MOST_RELINKED = 20  # when more samples go unanswered, an outage is the cause, not stale links
 
 
 class Geo:
@@ -22,7 +23,7 @@ class Geo:
         self._links, self._insdc, self._listener = links, insdc, listener
 
     async def find_samples(self, accessions: Sequence[str]) -> Findings:
-        return await self._follow({one: Sample() for one in accessions}, series="")
+        return await self._follow({one: GeoSample() for one in accessions}, series="")
 
     async def find_series(self, series: str) -> Findings:
         try:
@@ -37,12 +38,12 @@ class Geo:
             del samples[name], findings.problems[name]
         if findings.problems:
             findings.failed_samples[series] = sorted(findings.problems)
-        if arrays and findings.links:
+        if arrays and findings.matches:
             names = ", ".join(arrays)
             self._listener(
                 Notice(f"{series} has no reads for samples that were not sequenced: {names}.")
             )
-        if not findings.links:
+        if not findings.matches:
             causes = {problem.cause for problem in findings.problems.values()}
             if UNANSWERED & causes:
                 problem = RunError(Cause.LOOKUP, "none of its samples could be followed to a run")
@@ -54,11 +55,11 @@ class Geo:
             findings.problems[series] = problem
         return findings
 
-    async def _follow(self, samples: dict[str, Sample], series: str) -> Findings:
+    async def _follow(self, samples: dict[str, GeoSample], series: str) -> Findings:
         findings = Findings(problems=await self._links.link(samples, known=bool(series)))
         failed = await self._add_runs(samples, series, findings)
         # A link can name an experiment that has since been replaced.
-        causes = {Cause.NOT_FOUND, *(UNANSWERED if len(failed) <= FEW else ())}
+        causes = {Cause.NOT_FOUND, *(UNANSWERED if len(failed) <= MOST_RELINKED else ())}
         stale = {
             name: gone
             for name, errors in failed.items()
@@ -83,7 +84,7 @@ class Geo:
         return findings
 
     async def _add_runs(
-        self, samples: dict[str, Sample], series: str, findings: Findings
+        self, samples: dict[str, GeoSample], series: str, findings: Findings
     ) -> dict[str, dict[str, RunError]]:
         """Returns what went wrong, by sample and by its experiment or run."""
         samples_of = defaultdict(list)
@@ -95,9 +96,9 @@ class Geo:
             accessions = sorted(one for one in samples_of if kind_of(one) is kind)
             for chunk in chunks(accessions, chunk_size(kind)):
                 runs = await self._insdc.find(kind, chunk)
-                for link in runs.links:
-                    for name in samples_of[link.asked]:
-                        findings.links.append(RunMatch(series or name, link.offer, name))
+                for match in runs.matches:
+                    for name in samples_of[match.asked]:
+                        findings.matches.append(RunMatch(series or name, match.offer, name))
                 for one in runs.unchecked:
                     findings.unchecked += [series] if series else samples_of[one]
                 for one, problem in runs.problems.items():
@@ -106,7 +107,7 @@ class Geo:
         return failed
 
 
-def _arrays(samples: dict[str, Sample]) -> list[str]:
+def _arrays(samples: dict[str, GeoSample]) -> list[str]:
     return sorted(
         name
         for name, sample in samples.items()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from adaptiseq_wf.archives.gsa_dataset import Dataset
 from adaptiseq_wf.archives.gsa_report import Hits
 from adaptiseq_wf.archives.gsa_site import MOST_ROWS, GsaSite
-from adaptiseq_wf.archives.records import Findings, RunMatch, RunRecord, matches
+from adaptiseq_wf.archives.records import Findings, RunMatch, RunRecord, by_accession
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
@@ -44,7 +44,7 @@ class Gsa:
             asking, pending = pending, []
             for accession in asking:
                 findings = await self._find(accession, last)
-                if findings.links or findings.problems:
+                if findings.matches or findings.problems:
                     yield findings
                 else:
                     pending.append(accession)
@@ -65,10 +65,10 @@ class Gsa:
                 findings.attachments[f"{name}.metadata.xlsx"], dataset.export = dataset.export, b""
         for _, record in sorted(self._runs_of[accession].items()):
             dataset = self._datasets[record.about["submission"]]
-            findings.links.append(RunMatch(accession, await dataset.offer(record)))
+            findings.matches.append(RunMatch(accession, await dataset.offer(record)))
             if dataset.unchecked and accession != record.run:
                 findings.unchecked = [accession]
-        if last and not findings.links and not findings.problems:
+        if last and not findings.matches and not findings.problems:
             findings.problems[accession] = RunError(
                 Cause.NOT_FOUND,
                 "GSA lists no open run for it; it may be mistyped, unreleased or in GSA-Human. "
@@ -151,7 +151,9 @@ class Gsa:
                         return Hits(datasets, sure=True)
             for table in (self._site.selection_table, self._site.search_table):
                 with suppress(RunError):
-                    self._learn(matches([accession], await table(accession)).get(accession, ()))
+                    self._learn(
+                        by_accession([accession], await table(accession)).get(accession, ())
+                    )
                 if self._runs_of[accession]:
                     return Hits(self._datasets_of(accession))
             raise RunError(error.cause, f"{error}; its CRA or PRJCA needs no search") from None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from adaptiseq_wf.archives.attribute_names import columns
 from adaptiseq_wf.archives.ena_samples import EnaSamples, Pairs
 from adaptiseq_wf.archives.eutils import Eutils
+from adaptiseq_wf.archives.formats import may_ask_ncbi
 from adaptiseq_wf.archives.geo_family import FamilyFiles
 from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.metadata import Attributes
@@ -48,7 +49,7 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
     runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    if settings.database == "sra" or not settings.no_sra_fallback:
+    if may_ask_ncbi(settings):
         experiments = {run: rows[run].get("experiment", "") for run in runs}
         records, problems = await Ncbi(lookup, Eutils(lookup)).packages(experiments)
         found = {run: record.attributes for run, (record,) in records.items()}
@@ -72,14 +73,10 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
 
 async def _geo(rows: Rows, lookup: Lookup) -> Heard:
     """Only for series that were asked for: a lone sample is not worth its family file."""
-    runs_of = defaultdict(list)
-    for run, row in rows.items():
-        for series in _listed(row, "accession", Kind.GEO_SERIES):
-            runs_of[series].append(run)
     files = FamilyFiles(lookup)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    for series, runs in sorted(runs_of.items()):
+    for series, runs in _runs_by(rows, "accession", Kind.GEO_SERIES):
         try:
             samples = await files.samples_of(series) or {}
         except RunError as error:
@@ -93,14 +90,10 @@ async def _geo(rows: Rows, lookup: Lookup) -> Heard:
 
 
 async def _gsa(rows: Rows, lookup: Lookup) -> Heard:
-    runs_of = defaultdict(list)
-    for run, row in rows.items():
-        for dataset in _listed(row, "submission", Kind.GSA_DATASET):
-            runs_of[dataset].append(run)
     site = GsaSite(lookup)
     found: dict[str, Pairs] = {}
     problems: dict[str, RunError] = {}
-    for dataset, runs in sorted(runs_of.items()):
+    for dataset, runs in _runs_by(rows, "submission", Kind.GSA_DATASET):
         failure = RunError(Cause.LOOKUP, f"the workbook of {dataset} leaves it out")
         try:
             records = (await site.workbook(dataset, TRIES))[1]
@@ -109,6 +102,15 @@ async def _gsa(rows: Rows, lookup: Lookup) -> Heard:
             failure = error
         problems |= {run: failure for run in runs if run not in found}
     return found, problems
+
+
+def _runs_by(rows: Rows, column: str, kind: Kind) -> list[tuple[str, list[str]]]:
+    """Each accession of this kind in `column`, with its runs."""
+    runs_of = defaultdict(list)
+    for run, row in rows.items():
+        for accession in _listed(row, column, kind):
+            runs_of[accession].append(run)
+    return sorted(runs_of.items())
 
 
 def _listed(row: Mapping[str, str], column: str, kind: Kind) -> list[str]:

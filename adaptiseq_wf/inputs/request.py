@@ -4,11 +4,12 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from sys import intern
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.inputs.sample_sheet import Sample, Source, read_samples
+from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_samples
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.inputs.where import parse_where
 from adaptiseq_wf.model.accessions import Request
@@ -29,7 +30,7 @@ def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path(
         parts.append(sheet.request)
         samples = tuple(_named(sample, sheet.path) for sample in sheet.samples)
     return Request(
-        tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
+        tuple(dict.fromkeys(intern(one) for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),
         tuple(path for part in parts for path in part.lists),
         samples,
@@ -37,7 +38,7 @@ def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path(
     )
 
 
-def _named(sample: Sample, sheet: Path) -> NamedSample:
+def _named(sample: SheetSample, sheet: Path) -> NamedSample:
     return NamedSample(
         name=sample.name,
         sheet=os.path.realpath(sheet),
@@ -55,7 +56,7 @@ def _named(sample: Sample, sheet: Path) -> NamedSample:
     )
 
 
-def _local_run(sample: Sample, number: int, source: Source) -> Run:
+def _local_run(sample: SheetSample, number: int, source: SheetRow) -> Run:
     roles = ("R1", "R2") if len(source.files) == 2 else ("single",)
     own = {column_name(title): value for title, value in sample.attributes.items()}
     run = Run(

@@ -3,18 +3,16 @@
 import csv
 import io
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO, TextIO
-
-from msgspec import Struct
+from typing import TextIO
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered
+from adaptiseq_wf.inputs.files import opened, read_stream, require_text, too_large
 from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, read_workbook
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import one_line
@@ -22,26 +20,22 @@ from adaptiseq_wf.model.text import one_line
 MAX_TABLE_BYTES = 500_000_000
 MAX_LINE = 1_000_000  # characters
 DELIMITERS = "\t,;|"
+NO_VALUE = ("", "na", "n/a", "n_a", "nan", "none", "null", "-")  # how people leave a cell empty
 HEADER_WITHIN = 50  # rows; titles and notes may stand above a header
+_PIECE = 1 << 16  # characters
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 # A spreadsheet would run such a cell, and pandas would take its quote for the start of a field.
 # A leading apostrophe keeps it text. Cells that look guarded already get one more, to round-trip.
-_ACTIVE = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
+_NEEDS_GUARD = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
 
 
-class Table(Struct, frozen=True):
-    columns: tuple[str, ...]
-    rows: list[dict[str, str]]
-    lines: list[int]  # where each row starts
-
-
-def table_text(
+def table_pieces(
     columns: Sequence[str],
     rows: Iterable[Mapping[str, object] | Sequence[object]],
     delimiter: str = "\t",
-) -> str:
+) -> Iterator[bytes]:
     """A header and one line a row. A row is a mapping by column, or its cells in order."""
     text = io.StringIO()
     # TSV is never quoted: Nextflow's splitCsv, cut and awk would show the quotes.
@@ -51,20 +45,20 @@ def table_text(
     for row in rows:
         cells = [row.get(column) for column in columns] if isinstance(row, Mapping) else row
         writer.writerow(map(_guarded, cells))
-    return text.getvalue()
+        if text.tell() > _PIECE:
+            yield text.getvalue().encode()
+            text.seek(0)
+            text.truncate()
+    yield text.getvalue().encode()
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Table:
+def read_table(path: Path, required: Sequence[str] = ()) -> list[dict[str, str]]:
     """Read a table of ours, also after a spreadsheet has saved it.
 
     The header is the first row that has the `required` columns. Names come in lower case.
     """
-    with open_table(path, required) as (header, rows):
-        table = Table(tuple(header), [], [])
-        for line, row in rows:
-            table.rows.append(row)
-            table.lines.append(line)
-    return table
+    with open_table(path, required) as (_, rows):
+        return [row for _, row in rows]
 
 
 @contextmanager
@@ -77,7 +71,7 @@ def open_table(
     A table that is wrong near its top can thus be refused without the rest in memory.
     """
     choices = [(one,) if isinstance(one, str) else one for one in required]
-    with _opened(path, MAX_TABLE_BYTES) as stream:
+    with opened(path, MAX_TABLE_BYTES) as stream:
         missing = [names[0] for names in choices]
         for top, rows in _readings(stream, str(path)):
             for line, cells in _first_rows(top):
@@ -124,11 +118,11 @@ def _readings(
 def _lines(text: TextIO, name: str) -> Iterator[str]:
     size = 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-        _require_text(line, name)
+        require_text(line, name)
         if len(line) > MAX_LINE:
             raise InputError(f"{name}, line {number}: past the limit of {MAX_LINE:,} characters")
         if (size := size + len(line)) > MAX_TABLE_BYTES:  # a pipe has no size to ask for
-            raise _too_large(name, MAX_TABLE_BYTES)
+            raise too_large(name, MAX_TABLE_BYTES)
         yield line
 
 
@@ -184,53 +178,10 @@ def column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
-    with _opened(path, limit) as stream:
-        return read_stream(stream, str(path), limit)
-
-
-@contextmanager
-def _opened(path: Path, limit: int) -> Iterator[io.BufferedReader]:
-    try:
-        with path.open("rb") as stream:
-            if os.fstat(stream.fileno()).st_size > limit:
-                raise _too_large(str(path), limit)
-            yield stream
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: no such file") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-
-
-def read_stream(stream: BinaryIO, name: str, limit: int) -> bytes:
-    data = io.BytesIO()
-    while chunk := stream.read(1 << 20):
-        data.write(chunk)
-        if data.tell() > limit:
-            raise _too_large(name, limit)
-    return data.getvalue()
-
-
-def decode(data: bytes, name: str) -> str:
-    """Text with \\n line ends. Bytes that are not Unicode become U+FFFD."""
-    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
-    _require_text(text, name)
-    return text
-
-
-def _require_text(text: str, name: str) -> None:
-    if "\0" in text:
-        raise InputError(f"{name} is not text; unpack it, or save it as .txt, .csv or .xlsx")
-
-
-def _too_large(name: str, limit: int) -> InputError:
-    return InputError(f"{name} is larger than the limit of {limit // 10**6} MB")
-
-
 def _guarded(value: object) -> str:
     cell = "" if value is None else one_line(str(value))
-    return f"'{cell}" if _ACTIVE.match(cell) else cell
+    return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
 
 
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _ACTIVE.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell

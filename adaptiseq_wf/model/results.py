@@ -31,14 +31,14 @@ class Failure(Struct, frozen=True):
         return f"{self.cause}: {self.message}"
 
 
-class DeliveredFile(Struct, frozen=True):
+class DeliveredFile(Struct, frozen=True, gc=False):
     name: str
     role: str
     size: int
     md5: str = ""
 
 
-class Delivery(Struct, frozen=True):
+class Delivery(Struct, frozen=True, gc=False):
     """A line of success.log: a run, or a merge group, whose files are all in place."""
 
     id: str
@@ -56,6 +56,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     r1: tuple[Path, ...]  # a file for each run or lane; `r2` has their mates in the same order
     r2: tuple[Path, ...]
     single: tuple[Path, ...]  # reads with no mate
+    unpaired: tuple[Path, ...] = ()  # those among them that lie beside the mates of their run
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
 

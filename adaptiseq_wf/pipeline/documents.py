@@ -19,12 +19,12 @@ from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA, Resolution, sto
 from adaptiseq_wf.pipeline.samplesheets import (
     CELLRANGER,
     SAMPLESHEET,
-    parts_of_samples,
+    plan_sheet,
     target_of,
     write_samplesheet,
 )
 from adaptiseq_wf.report import timeline
-from adaptiseq_wf.report.samplesheet import GONE, left_out
+from adaptiseq_wf.report.samplesheet import GONE
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -38,34 +38,36 @@ def write_documents(
     resolution: Resolution,
 ) -> None:
     """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
-    from adaptiseq_wf.report.page import report_html
+    from adaptiseq_wf.report.page import report_pieces
 
+    _write_sheet(folder, runs, resolution)
+    if result:
+        folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+
+
+def _write_sheet(folder: OutputDir, runs: Sequence[Run], resolution: Resolution) -> None:
     samples = resolution.samples
-    page = report_html(result, samples) if result else None
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
         delivered, target = folder.deliveries(), target_of(folder)
-        parts = parts_of_samples(runs, delivered, target, resolution)
-        for reason in list(dict.fromkeys(parts.values()))[:6]:
+        plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
+        sheet, absent = plan.sheet, plan.absent
+        for reason in list(dict.fromkeys(plan.parts.values()))[:6]:
             folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
-        runs = [run for run in runs if run.accession not in parts]
-        absent = left_out(runs, delivered, target, folder.reads)
-        if target and len(absent) == len(runs):  # the pipeline would reject an empty sheet
+        if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
             )
-            target = None
-        if len(absent) < len(runs) or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
-            write_samplesheet(folder, runs, delivered, target, samples)
+            sheet, target = replace(sheet, pipeline=None), None
+        if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
+            write_samplesheet(folder, sheet)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; for FASTQ, add -g")
         if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
             folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
-        if page:
-            folder.write(REPORT, page)
 
 
 def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
@@ -81,11 +83,12 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     result = Result(
         output=state.output,
         runs=runs,
-        metadata=KnownAttributes(folder).added_to(resolution.metadata),
+        metadata=resolution.metadata,
         delivered=[
             replace(one, origin=origins.get(one.id, "present"))
             for one in state.done + state.released
         ],
+        released=[one.id for one in state.released],
         failed=state.failed + unfinished,
         notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
         measured=[step for job, _ in work for step in job.measured],

@@ -17,7 +17,7 @@ from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolution import Resolution
-from adaptiseq_wf.report.units import size_text
+from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -51,7 +51,7 @@ class Allowance:
         self._room, self._left = unit.peak, unit.peak - unit.certain
         self._copies = _copies(settings)
         # A conversion may use all that is left, so nothing can be lent beside one.
-        self._lends = not any(run.convert or not run.size for run in unit.fetched)
+        self._lends = unit.least == unit.certain and all(run.size for run in unit.fetched)
         self._spare = self._left / max(1, sum(run.size for run in unit.fetched))  # for each byte
 
     def fits_copy(self, run: Run, sra: int, *, beside: bool) -> bool:

@@ -5,8 +5,9 @@ other processes catch up by reading only what is new. Writers hold the folder's 
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from sys import intern
 from typing import TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.flags import from_codes, is_partial, to_codes
+from adaptiseq_wf.model.interning import interned, with_interned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import disk
@@ -79,6 +81,7 @@ class Waiting(_Entry, frozen=True):
     size: int = 0
     # For `status`: each file's name and key, and its .part if that is in a cache.
     files: tuple[tuple[str, str, str], ...] = ()
+    removable: bool = False  # it comes only to be used, so it may have to make room again
 
 
 class Forgotten(_Entry, frozen=True):
@@ -124,6 +127,7 @@ Entry = (
 State = Done | Failed | Waiting
 T = TypeVar("T", bound=Struct)
 Flagged = TypeVar("Flagged", Delivery, Run)
+_LOT = 5000  # lines in memory at once
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
 
@@ -148,6 +152,20 @@ def decoded(value: Flagged) -> Flagged:
     return replace(value, flags=from_codes(value.flags)) if value.flags else value
 
 
+def _interned(entry: Entry) -> Entry:
+    """The entries that a folder has for each of its runs."""
+    match entry:
+        case VerifiedFile():
+            return with_interned(replace(entry, owner=intern(entry.owner)), "name", "md5", "checks")
+        case Done(outcome=one):
+            files = tuple(with_interned(file, "name", "role", "md5") for file in one.files)
+            one = replace(one, id=intern(one.id), files=files, check=interned(one.check))
+            return replace(entry, time=interned(entry.time), outcome=one)
+        case Waiting():
+            return replace(entry, id=intern(entry.id))
+    return entry
+
+
 def id_of(entry: State | Forgotten) -> str:
     return entry.outcome.id if isinstance(entry, Done | Failed) else entry.id
 
@@ -157,7 +175,8 @@ class Record:
         self.path = path
         self._start(b"")
 
-    def catch_up(self) -> None:
+    def catch_up(self, own: Mapping[bytes, Entry] = {}) -> None:
+        """`own` are the entries of lines that we have written, and need no second copy."""
         try:
             stream = self.path.open("rb")
         except (FileNotFoundError, NotADirectoryError):
@@ -172,16 +191,21 @@ class Record:
                     break
                 self._offset += len(line)
                 try:
-                    self._apply(_DECODER.decode(line))
+                    self._apply(own.get(line) or _interned(_DECODER.decode(line)))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # torn by a crash; what it said is found out again
 
     def add(self, entries: Sequence[Entry]) -> None:
-        data = _ENCODER.encode_lines(map(coded, entries))
+        for start in range(0, len(entries), _LOT):
+            self._add(entries[start : start + _LOT])
+
+    def _add(self, entries: Sequence[Entry]) -> None:
+        lines = [_ENCODER.encode(coded(entry)) + b"\n" for entry in entries]
+        data = b"".join(lines)
         torn = self.path.stat().st_size > self._offset
         disk.append(self.path, b"\n" + data if torn else data)
         # Read back, not applied directly: if the lock failed, others' lines lie between.
-        self.catch_up()
+        self.catch_up(dict(zip(lines, entries, strict=True)))
 
     def begin(self, lock_dir: LockDir) -> None:
         if not self._heading.endswith(b"\n"):  # absent, or emptied by a power cut
@@ -190,7 +214,10 @@ class Record:
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
         live = len(self.files) + len(self.made) + len(self.written) + len(self.states)
-        if self._lines > 2 * (live + len(self.arrived) + len(self.used)) + 1000:
+        if (
+            self._lines
+            > 2 * (live + len(self.arrived) + len(self.used) + len(self.removable)) + 1000
+        ):
             self.rewrite(lock_dir)
 
     def rewrite(self, lock_dir: LockDir) -> None:
@@ -207,6 +234,8 @@ class Record:
                 yield Made(output_key, delivery)
         for lines in self.former.values():
             yield from (line for line in lines.values() if line.outcome.files[0].name in self.files)
+        yield from (line for id, line in self.released.items() if self.states.get(id) != line)
+        yield from (Waiting(id, removable=True) for id in self.removable)
         yield from self.states.values()
         yield from self.switched.values()
         yield from (Forgotten(id, given_up=True) for id in self.given_up)
@@ -222,6 +251,8 @@ class Record:
         self.states: dict[str, State] = {}
         self.arrived: dict[str, Arrived] = {}
         self.switched: dict[str, Switched] = {}
+        self.released: dict[str, Done] = {}  # the last such line, whatever has followed
+        self.removable: set[str] = set()
         self.used: dict[str, str] = {}
         self.given_up: set[str] = set()
         self.former: dict[str, dict[str, Done]] = {}  # a run's earlier lines, by output key
@@ -255,8 +286,12 @@ class Record:
             self.past.append(earlier)
         if isinstance(earlier, Done) and earlier.outcome.files and not earlier.outcome.parts:
             self.former.setdefault(id, {})[earlier.output_key] = earlier
+        if isinstance(entry, Waiting) and entry.removable:
+            self.removable.add(id)
+        elif isinstance(entry, Waiting | Forgotten) or (isinstance(entry, Done) and entry.released):
+            self.removable.discard(id)
         if isinstance(entry, Forgotten):
-            for known in (self.arrived, self.former, self.switched, self.used):
+            for known in (self.arrived, self.former, self.switched, self.used, self.released):
                 known.pop(id, None)
             if entry.given_up:
                 self.given_up.add(id)
@@ -265,4 +300,6 @@ class Record:
             self.former.get(id, {}).pop(entry.output_key, None)
             if entry.outcome.flags:
                 entry = replace(entry, outcome=decoded(entry.outcome))
+            if entry.released:
+                self.released[id] = entry
         self.states[id] = entry

@@ -11,9 +11,10 @@ import socket
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from adaptiseq_wf.model.errors import writing
 
@@ -59,10 +60,10 @@ def replacing(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Write `path` so that a reader, or a crash, sees the old content or the new."""
     with writing(path), replacing(path) as draft, draft.open("xb") as stream:
-        stream.write(data)
+        stream.writelines([data] if isinstance(data, bytes) else data)
         stream.flush()
         os.fsync(stream.fileno())
 
@@ -125,11 +126,15 @@ def _is_in_use(folder: Path, writer: str) -> bool:
     touched = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
     if may_be_writing(writer, touched) and time.time() - touched < SILENT_WRITER:
         return True
+    return probe_flock(folder) == "held"
+
+
+def probe_flock(folder: Path) -> Literal["free", "held", "unsupported"]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
-        return isinstance(error, BlockingIOError)
+        return "held" if isinstance(error, BlockingIOError) else "unsupported"
     finally:
         os.close(descriptor)
-    return False
+    return "free"

@@ -5,7 +5,7 @@ import functools
 import resource
 import sys
 import threading
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any, TypeVar
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 BLOCK = 1 << 20
 _STACK = 2 << 20
-_M_ARENA_MAX = -8  # of glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc's malloc.h
 
 
 class _Cancelled(Exception):
@@ -61,6 +61,17 @@ def _fit_address_space() -> None:
         threading.stack_size(_STACK)
 
 
+def return_large_blocks() -> None:
+    """Make glibc give freed tables back. Left alone, each thread's heap keeps its largest ones."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_MMAP_THRESHOLD, 3 * BLOCK // 2)  # our buffers stay in the heaps
+            mallopt(_M_TRIM_THRESHOLD, 8 * BLOCK)
+
+
 def pause(seconds: float = 0) -> None:
     """Wait, and give up the work of this thread if its caller was cancelled."""
     if _current.cancelled.wait(seconds):
@@ -84,7 +95,7 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(work)
 
 
-def iterate_aside(items: AsyncGenerator[T, None]) -> Iterator[T]:
+def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     """The same for a generator. Its loop has a thread, so its tasks go on meanwhile."""
     loop = asyncio.new_event_loop()
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.report.samplesheet import PIPELINES, left_out, samplesheet_text
+from adaptiseq_wf.report.samplesheet import PIPELINES, Sheet, all_reads
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
@@ -30,6 +31,16 @@ def delivered(*runs, parts=()):
         )
         for run in runs
     }
+
+
+def samplesheet_text(runs, deliveries, folder, pipeline):
+    return b"".join(
+        table_pieces(*Sheet(all_reads(runs, deliveries), folder, pipeline).table(), ",")
+    ).decode()
+
+
+def left_out(runs, deliveries, pipeline=None, folder=Path("/")):
+    return Sheet(all_reads(runs, deliveries), folder, pipeline).left_out(runs)
 
 
 def sheet(runs, deliveries=None, pipeline=None):

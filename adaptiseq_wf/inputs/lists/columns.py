@@ -24,7 +24,7 @@ from adaptiseq_wf.inputs.lists.entries import (
     shown,
     words,
 )
-from adaptiseq_wf.inputs.lists.links import unlinked
+from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import HEADER_WITHIN, Row
 
 _REMARKS = re.compile(r"alias|name|title|note|comment|descr|remark|file|path|url|ftp", re.I)
@@ -49,7 +49,7 @@ def find_header(rows: Sequence[Row]) -> int | None:
     """The index of the row that names the columns, if there are several and they have one."""
     known = plain = None
     for index, (_, cells) in enumerate(rows[:HEADER_WITHIN]):
-        levels = {level_of(word) for cell in unlinked(cells) for word in leading(cell)}
+        levels = {level_of(word) for cell in without_links(cells) for word in leading(cell)}
         if levels - {Level.PROJECT} or any(is_lookalike(c) and not leading(c) for c in cells):
             break
         if levels or len(cells) < 2:
@@ -68,7 +68,7 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
     body = [row for row in rows[header_index + 1 :] if row[1] != header]
     # A run table's links lead to the runs that it names.
     at = next((index for index, title in enumerate(header) if is_run_header(title)), len(header))
-    body = [(n, c if any(map(leading, c[at : at + 1])) else unlinked(c)) for n, c in body]
+    body = [(n, c if any(map(leading, c[at : at + 1])) else without_links(c)) for n, c in body]
     columns = _columns(header, body)
     if not columns:
         for line, cells in body:
@@ -125,7 +125,7 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
     fullest = max(len(column.cells) for column in columns)
     # A few accessions among the remarks do not make that the column of accessions.
     columns = [c for c in columns if 2 * len(c.cells) > fullest or not _REMARKS.search(c.title)]
-    # Nor do names that only start like one, such as SRP54_ko or SRR1_1.fastq, beside sure ones.
+    # Beside a column of real accessions, drop those of look-alikes such as SRP54_ko.
     sure = [c for c in columns if is_run_header(c.title) or any(map(is_accession, c.entries))]
     if any(column.level is not Level.PROJECT for column in sure):
         columns = sure
@@ -164,9 +164,9 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
 
 
 def check_titles(rows: Sequence[Row], reading: Entries) -> None:
-    """Stop where the rows above a list may as well be a list of projects.
+    """Stop if the rows above a list could be projects to fetch, and not its title.
 
-    A title says where the list is from, perhaps under several names: as a study and as a series.
+    A title may name one project in two ways, as in "Study SRP1" above "Series GSE1".
     """
     seen: dict[int | None, str] = {}
     named = 0
