@@ -2,12 +2,19 @@
 
 import re
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
+from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.model.text import one_line
+from adaptiseq_wf.store.record import Done, Entry, Failed, Record
 
 SUCCESS, FAIL = "success.log", "fail.log"
+Log = type[Done | Failed]  # the entries that it shows
+NAMES: dict[Log, str] = {Done: SUCCESS, Failed: FAIL}
+_INHERITED = "logged by iSeq or adaptiSeq"
 
 # iSeq and adaptiSeq write a time, in the form of `date` or in ISO's, and an accession.
 _TWO_COLUMNS = re.compile(r"([^\t]*\d:\d\d[^\t]*)\t\s*([A-Z]{3,}\d+\S*)\s*")
@@ -24,6 +31,32 @@ def line(when: str, outcome: Delivery | Failure, released: bool = False) -> str:
         parts = [f"merged from {', '.join(outcome.parts)}"] if outcome.parts else []
         detail = "; ".join([outcome.check, *parts, *outcome.flags, *["released"] * released])
     return f"{_cell(when)}\t{_cell(outcome.id)}\t{_cell(detail)}\n"
+
+
+def line_of(entry: Entry | None) -> str:
+    if not isinstance(entry, Done | Failed):
+        return ""
+    return line(entry.time, entry.outcome, isinstance(entry, Done) and entry.released)
+
+
+def contents(record: Record, log: Log) -> bytes:
+    return "".join([line_of(s) for s in record.states.values() if isinstance(s, log)]).encode()
+
+
+def foreign_lines(record: Record, found: bytes) -> list[str]:
+    ours = set(map(line_of, [*record.states.values(), *record.past]))
+    lines = found.decode("utf-8-sig", "replace").splitlines()
+    return [one for one in lines if one.strip() and f"{one}\n" not in ours]
+
+
+def inherited(log: Log, times: Mapping[str, str], folder: Path) -> list[Entry]:
+    """Entries for the IDs that iSeq or adaptiSeq logged. A success needs a file in `folder`."""
+    if log is Failed:
+        return [Failed(when, Failure(id, Cause.OTHER, _INHERITED)) for id, when in times.items()]
+    names = [entry.name for entry in folder.iterdir()] if times else []
+    there = {re.split(r"[._]", name)[0] for name in names}.union(names)
+    check = f"not checked: {_INHERITED}"
+    return [Done(when, Delivery(id, (), check)) for id, when in times.items() if id in there]
 
 
 def _cell(text: str) -> str:

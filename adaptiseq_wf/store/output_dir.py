@@ -6,7 +6,6 @@ touched and added after they are in place, so a kill at any moment leaves no fal
 
 import hashlib
 import os
-import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,8 +14,7 @@ from tempfile import SpooledTemporaryFile
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.model.errors import Cause, writing
-from adaptiseq_wf.model.results import Delivery, Failure
+from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.store import disk, keys, logs
 from adaptiseq_wf.store.cache import Cache
@@ -36,9 +34,6 @@ from adaptiseq_wf.store.record import (
 )
 from adaptiseq_wf.system.drafts import replace_file, sweep
 from adaptiseq_wf.system.threads import BLOCK, blocks
-
-_LOGS: dict[type[Done | Failed], str] = {Done: logs.SUCCESS, Failed: logs.FAIL}
-_INHERITED = "logged by iSeq or adaptiSeq"
 
 
 class OutputDir(OutputDirReader):
@@ -94,7 +89,7 @@ class OutputDir(OutputDirReader):
         if log.stat().st_mtime_ns <= self.record.path.stat().st_mtime_ns:
             return []
         words = set(log.read_text(errors="replace").split())
-        return [one.outcome.id for one in failed if _line(one).split()[1] not in words]
+        return [one.outcome.id for one in failed if logs.line_of(one).split()[1] not in words]
 
     def give_up(self, ids: Sequence[str]) -> None:
         """Forget failures. A run that is here in another format stays a run of its group."""
@@ -131,7 +126,7 @@ class OutputDir(OutputDirReader):
         if not entries:
             return
         with self.locked():
-            added = dict.fromkeys(_LOGS.values(), "")
+            added = dict.fromkeys(logs.NAMES.values(), "")
             lost = False
             changes = {
                 id_of(entry): entry
@@ -139,10 +134,10 @@ class OutputDir(OutputDirReader):
                 if isinstance(entry, Done | Failed | Waiting | Forgotten)
             }
             for id, entry in changes.items():
-                old, new = _line(self.record.states.get(id)), _line(entry)
+                old, new = logs.line_of(self.record.states.get(id)), logs.line_of(entry)
                 lost |= bool(old) and old != new
                 if isinstance(entry, Done | Failed) and not old:
-                    added[_LOGS[type(entry)]] += new
+                    added[logs.NAMES[type(entry)]] += new
             self.record.add(entries)
             if lost:
                 self.write_logs()
@@ -293,40 +288,26 @@ class OutputDir(OutputDirReader):
     def write_logs(self) -> None:
         """Make both logs say what the record says."""
         with self.locked():
-            for kind, name in _LOGS.items():
+            for kind, name in logs.NAMES.items():
                 path = self.root / name
                 found = path.read_bytes() if path.is_file() else None
-                if found == self._log(kind):
+                if found == logs.contents(self.record, kind):
                     continue
                 if os.path.lexists(path):
                     self._take_over(kind, path, found)
-                if text := self._log(kind):
+                if text := logs.contents(self.record, kind):
                     replace_file(path, text)
                 else:
                     self._lock_dir.write(path, b"")  # nothing to lose, so nothing to sync
 
-    def _log(self, kind: type[Done | Failed]) -> bytes:
-        states = self.record.states.values()
-        return "".join([_line(state) for state in states if isinstance(state, kind)]).encode()
-
-    def _take_over(self, kind: type[Done | Failed], path: Path, found: bytes | None) -> None:
+    def _take_over(self, kind: logs.Log, path: Path, found: bytes | None) -> None:
         """Keep a log that holds lines which are not ours, and carry over iSeq's."""
-        ours = set(map(_line, [*self.record.states.values(), *self.record.past]))
-        lines = (found or b"").decode("utf-8-sig", "replace").splitlines()
-        foreign = [text for text in lines if text.strip() and f"{text}\n" not in ours]
+        foreign = logs.foreign_lines(self.record, found or b"")
         if found is not None and not foreign:
             return
         logged = {pair[1]: pair[0] for pair in map(logs.two_columns, foreign) if pair}
         new = {id: time for id, time in logged.items() if id not in self.record.states}
-        if kind is Done:
-            names = [entry.name for entry in self.data.iterdir()] if new else []
-            there = {re.split(r"[._]", name)[0] for name in names}.union(names)
-            check = f"not checked: {_INHERITED}"
-            self.record.add([Done(t, Delivery(i, (), check)) for i, t in new.items() if i in there])
-        else:
-            self.record.add(
-                [Failed(t, Failure(i, Cause.OTHER, _INHERITED)) for i, t in new.items()]
-            )
+        self.record.add(logs.inherited(kind, new, self.data))
         why = "is iSeq's or adaptiSeq's, and was read" if logged else "holds someone else's lines"
         self._move_aside(path, why)
 
@@ -342,9 +323,3 @@ class OutputDir(OutputDirReader):
 
     def _move_aside(self, path: Path, why: str) -> None:
         self.notify(f"{path} {why}; it is kept as {disk.move_aside(path).name}")
-
-
-def _line(entry: Entry | None) -> str:
-    if not isinstance(entry, Done | Failed):
-        return ""
-    return logs.line(entry.time, entry.outcome, isinstance(entry, Done) and entry.released)
