@@ -4,7 +4,7 @@ import re
 import shlex
 from functools import partial
 
-from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.errors import Cause, InputError, RunError
 from adaptiseq_wf.model.results import Sample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.user_step import CannotStart, Step
@@ -22,6 +22,9 @@ _CLOSING = {"'": "'", '"': '"', "`": "`", "(": ")", "$(": ")"}
 def exec_step(settings: Settings) -> Step | None:
     if not settings.exec:
         return None
+    for typed in re.findall(r"(?i)(?<!\$)\{(?:id|r1|r2|single|files)\}", settings.exec):
+        if not typed.islower():
+            raise InputError(f"--exec has {typed}, which is not filled in; write {typed.lower()}")
     return Step(partial(_run, settings.exec, settings.json), settings.exec, settings.exec_jobs)
 
 

@@ -151,6 +151,11 @@ def test_with_no_way_to_release_a_request_fits_or_is_refused(fetch, archive, run
     assert arrived(*runs)
 
 
+def test_a_place_in_capitals_is_refused_before_any_download(fetch):
+    with pytest.raises(InputError, match=r"has \{R1\}, which is not filled in; write \{r1\}"):
+        fetch("SRR0000001", exec="zcat {R1} | wc -l")
+
+
 @pytest.mark.parametrize("size", ["200", "0GB", "-1GB", "lots", "1,5GB"])
 def test_a_size_needs_a_number_and_a_unit(fetch, size):
     with pytest.raises(InputError, match="a number and a unit, as in 200GB"):
