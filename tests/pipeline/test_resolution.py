@@ -12,8 +12,8 @@ from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.resolving import look_up
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Failed
 

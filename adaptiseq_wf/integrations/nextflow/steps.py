@@ -22,8 +22,8 @@ from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
+from adaptiseq_wf.pipeline.resolving import look_up
 from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.sync_outdir import replace_request
 from adaptiseq_wf.pipeline.unit_queue import UnitQueue

@@ -25,8 +25,9 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import summarise
-from adaptiseq_wf.pipeline.requests import add_descriptions, look_up
+from adaptiseq_wf.pipeline.requests import add_descriptions
 from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
+from adaptiseq_wf.pipeline.resolving import look_up
 from adaptiseq_wf.pipeline.steps import run_steps
 from adaptiseq_wf.pipeline.sync_outdir import replace_request
 from adaptiseq_wf.store import logs

@@ -16,7 +16,6 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.ask_archives import resolution_of
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.better_copy import full_copies
-from adaptiseq_wf.pipeline.requests import look_up
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
@@ -24,6 +23,7 @@ from adaptiseq_wf.pipeline.resolution import (
     read_resolution,
     stored_resolution,
 )
+from adaptiseq_wf.pipeline.resolving import look_up
 from adaptiseq_wf.pipeline.selection import undecided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
