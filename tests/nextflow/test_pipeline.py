@@ -74,6 +74,15 @@ def test_bad_input_is_named(nextflow, archive, arguments, message):
     assert not archive.requests
 
 
+def test_a_preview_ends_with_the_default_parser(nextflow, archive):
+    outcome = nextflow(
+        "run", PIPELINE, "--input", "SRR0000001", "-preview", env={"NXF_SYNTAX_PARSER": "v1"}
+    )
+
+    assert outcome.status == 0
+    assert not archive.requests
+
+
 def test_the_strict_syntax_holds(nextflow):
     outcome = nextflow("lint", PIPELINE)
 

@@ -22,6 +22,10 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     folder = stageable(absolute(outdir))
     def feed = workflow.workDir.resolve("tmp/adaptiseq-${UUID.randomUUID()}")
     def state = new java.util.concurrent.ConcurrentHashMap()
+    // In a preview nothing would stop a timer, and Nextflow would never exit.
+    def ticksUntil = { flag, every ->
+        workflow.preview ? channel.empty() : channel.interval(every) { tick -> state[flag] ? channel.STOP : tick }
+    }
     ch_config = channel.of(configText(settings)).collectFile(name: 'settings.yaml').first()
 
     ch_given = ch_accessions.branch { given ->
@@ -52,7 +56,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
         .map { batch -> batch + [converts: settings.database == 'any'] }
     ADAPTISEQ_DOWNLOAD(ch_batches.combine(manifest), folder, ch_config, feed.toString())
 
-    ch_feed_ticks = channel.interval('200ms') { tick -> state.fetched ? channel.STOP : tick }
+    ch_feed_ticks = ticksUntil.call('fetched', '200ms')
     ch_fed = fedTables(feed, ch_feed_ticks)
 
     // Topics are the one way back upstream.
@@ -61,7 +65,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
         .filter { from, _table -> from == folder }
         .map { _from, table -> readTable(table) }
         .mix(ch_fed)
-    ch_room_ticks = channel.interval('1s') { tick -> state.admitted ? channel.STOP : tick }
+    ch_room_ticks = ticksUntil.call('admitted', '1s')
     ch_deliveries = deliveries(ch_plan, ch_held, ch_room_ticks, feed, state)
         .mix(ch_plan.flatMap { plan -> plan.batches.findAll { batch -> !batch.batches } })
     ADAPTISEQ_DELIVER(ch_deliveries.combine(ADAPTISEQ_RESOLVE.out.plan), folder, ch_config, feed.toString())
@@ -92,7 +96,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     success_log = lasting(ADAPTISEQ_SAMPLESHEET.out.success_log)
     fail_log = lasting(ADAPTISEQ_SAMPLESHEET.out.fail_log)
 
-    ch_last_ticks = channel.interval('200ms') { tick -> state.reported ? channel.STOP : tick }
+    ch_last_ticks = ticksUntil.call('reported', '200ms')
     ch_last = afterReleases(after(metadata, fail_log), ch_last_ticks, state)
     ch_flags = ch_last.map { _log -> (state.stand_ins ? ['--stand-ins'] : []) + (state.stopped ? ['--stopped'] : []) }
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
