@@ -39,6 +39,7 @@ class Converter:
         sra: VerifiedFile,
         approve: Approve | None = None,
         allowance: Allowance | None = None,
+        threads: int = 0,
     ) -> tuple[Delivery, str]:
         job, cache = self._job, self._job.cache
         output_key = keys.conversion_key(run)
@@ -48,7 +49,7 @@ class Converter:
             if found := await self._reuse(run, approve):
                 return found
             with draft_folder(cache.root / PARTS if cache else job.folder.state) as folder:
-                made = await self.convert_into(run, sra, folder, allowance)
+                made = await self.convert_into(run, sra, folder, allowance, threads)
                 if approve:
                     await approve(made)
                 if not await job.disk(derived_files.publish, job, output_key, made, folder, cache):
@@ -56,12 +57,18 @@ class Converter:
         return replace(made, origin="converted"), output_key
 
     async def convert_into(
-        self, run: Run, sra: VerifiedFile, folder: Path, allowance: Allowance | None = None
+        self,
+        run: Run,
+        sra: VerifiedFile,
+        folder: Path,
+        allowance: Allowance | None = None,
+        threads: int = 0,
     ) -> Delivery:
         from adaptiseq_wf.fastq.convert import convert
 
         job = self._job
         settings = keys.settings_for(run, job.settings)
+        settings = replace(settings, threads=threads or settings.threads)
         allowance = allowance or job.allowances.get(run.accession)
         source = job.folder.data / sra.name
         room = allowance.for_fastq if allowance else None

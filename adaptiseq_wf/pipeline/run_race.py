@@ -164,7 +164,8 @@ class RunRace:
                 self.contest.fetched_at = time.monotonic()
                 if self._part and self.contest.lacks_room:
                     await self._make_room(self._part)
-                found = await converter.convert(copy, sra, approve, self._part)
+                threads = self._choice.cpus_to_convert
+                found = await converter.convert(copy, sra, approve, self._part, threads)
             flags = dict.fromkeys((*as_of_now(found[0].flags, copy.flags), Flag.NCBI_FOR_SPEED))
             delivery = replace(found[0], flags=tuple(flags))
             await job.disk(job.log_delivery, delivery, found[1])

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from adaptiseq_wf.schedule.archive_rates import Conversions, Downloads
+from adaptiseq_wf.schedule.archive_rates import CORE_RATE, Conversions, Downloads
 
 AHEAD = 2.0  # seconds of work that each archive is to have in hand
 SILENT = 2.0  # seconds without a first byte, after which an archive counts as slow
@@ -37,6 +37,7 @@ class Contest:
 class ArchiveChoice:
     def __init__(self, cpus: int, now: float) -> None:
         self.contests: dict[Contest, None] = {}  # in the order in which ENA works on them
+        self._cpus = cpus
         self._taken: list[Contest] = []
         self._downloads, self._conversions = Downloads(), Conversions(cpus)
         self._ticked = self._began = self._converter_free = now
@@ -44,6 +45,11 @@ class ArchiveChoice:
         self._ena_has_flowed = False
         # Bytes a second that each would give alone, and that the other's traffic costs it.
         self._ena = self._ncbi = self._ena_loss = self._ncbi_loss = 0.0
+
+    @property
+    def cpus_to_convert(self) -> int:
+        """An ENA that outruns conversion has more use for a core."""
+        return max(1, self._cpus - (self._ena > self._cpus * CORE_RATE))
 
     def report(self, one: Contest, ena_left: int, sra_left: int) -> None:
         self._from_ena += max(0, one.ena_left - ena_left)

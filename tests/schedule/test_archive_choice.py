@@ -169,3 +169,13 @@ def test_runs_without_an_equal_copy_stay_with_ena():
     alone = [one for one in world.winners if not one.sra_size]
     assert seconds < 1.1 * len(alone) * 20 / 5
     assert {world.winners[one] for one in alone} == {"ena"}
+
+
+@pytest.mark.parametrize(("cpus", "rate", "converting"), [(2, 1, 2), (2, 100, 1), (1, 100, 1)])
+def test_conversion_leaves_a_core_to_a_fast_download(cpus, rate, converting):
+    choice, one = ArchiveChoice(cpus, 0), Contest(10**10)
+    choice.contests[one] = None
+    for tick in range(1, 20):
+        choice.report(one, one.ena_left - int(rate * MB * TICK), 0)
+        choice.tick(tick * TICK)
+    assert choice.cpus_to_convert == converting
