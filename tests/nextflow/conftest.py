@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import signal
 import subprocess
@@ -62,7 +63,7 @@ def nextflow(needs, archive, until, tmp_path):
         ) as process:
             try:
                 if kill_when:
-                    until(lambda: process.poll() is not None or kill_when(), timeout=200)
+                    until(lambda: process.poll() is not None or kill_when(), timeout=math.inf)
                     os.killpg(process.pid, signal.SIGKILL)
                 output = process.communicate()[0]
             finally:

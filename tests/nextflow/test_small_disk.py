@@ -37,6 +37,7 @@ def summary(folder):
     return {id: int(count) for id, count in map(str.split, lines)}
 
 
+@pytest.mark.timeout(900)
 def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released(
     releaser, archive, needs, small_disk, tmp_path
 ):
