@@ -64,7 +64,8 @@ class HostPool:
     def expect(self, queued: int) -> None:
         """Two connections go ahead only of work that is long enough to be explored."""
         repays = self._governor.repays(queued / sizing.FIRST_RATE / self.host.cap)
-        if repays and self._opens and self._started is None:
+        alone = self._grant.governs and not self._grant.others
+        if repays and alone and self._opens and self._started is None:
             self._opening = Opening()
 
     def room(self, now: float) -> int:
@@ -85,6 +86,8 @@ class HostPool:
         grant = Grant(limit, grant.others // self._step, grant.governs)
         while self._idle and len(self._busy) + len(self._idle) > grant.limit:
             self._hang_up(self._idle.pop(0))
+        if grant.others or not grant.governs:
+            self._opening = None  # the first two connections would not be alone
         changed, self._grant = grant != self._grant, grant
         return changed
 
@@ -103,8 +106,6 @@ class HostPool:
         `spare` connections have nothing else to do, and could help with this file.
         """
         stats = self._idle.pop() if self._idle else ConnectionStats(self._connect())
-        if self._started is None and (self._grant.others or not self._grant.governs):
-            self._opening = None  # the first two would not be alone
         self._started = now if self._started is None else self._started
         seconds = self._range_seconds(download.reconnects)
         if seconds < self._time_left / 2:
