@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 
+REPORT_MODULES = ("jinja2", "adaptiseq_wf.report.page")
 _TIMELINE = 600  # readings kept, however long the run
 _LONG_WAIT = 10  # seconds
 

@@ -14,7 +14,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.attributes import KnownAttributes, wait_briefly
 from adaptiseq_wf.pipeline.documents import spare_lists, withdraw_outdated_rows, write_documents
 from adaptiseq_wf.pipeline.given_up import forget_failed_samples
-from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
 from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
 from adaptiseq_wf.pipeline.release import is_used
 from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
@@ -79,7 +79,7 @@ async def fetch(
                     queue.forget_admitted()
                 rows = job.result.metadata if described and is_new else []
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
-                tasks.create_task(job.preload("jinja2", "adaptiseq_wf.report.page"))
+                tasks.create_task(job.preload(*REPORT_MODULES))
                 if in_turn:
                     turns = UnitQueue(job, resolution, step, partial(look_up_again, job))
                     await turns.run({sample.name for sample in request.samples})

@@ -15,7 +15,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
-from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.selection import is_selective, require_names, selected
@@ -74,7 +74,7 @@ async def resolve_into_folder(
         require_names(settings, request.samples or earlier.samples)
         asking = set(request.accessions) - known
         if take and asking:
-            tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader"))
+            tasks.create_task(job.preload("adaptiseq_wf.pipeline.downloader", *REPORT_MODULES))
         # Tests and names are checked against all the runs before any is fetched.
         is_checked = is_selective(request, settings) or request.samples
         early = _after(opening, take) if take and not is_checked else None

@@ -144,11 +144,11 @@ class ActiveRequests:
 
     def _cost(self, stats: ConnectionStats, request: RangeRequest, keep: int) -> float:
         """The bytes that are lost if `request` ends after `keep` more."""
-        if request.download.reconnects:
-            return 0  # FTP sends past the end of any range, and ascp keeps what it has
         segment = request.segment
         drained = not keep and not segment.backlog()
-        return self._waste.cost(segment.left - keep, stats.rate * self._latency, drained)
+        # FTP loses this much at the end of any range, and ascp nothing.
+        in_flight = 0 if request.download.reconnects else stats.rate * self._latency
+        return self._waste.cost(segment.left - keep, in_flight, drained)
 
     def _sample(self, stats: ConnectionStats, request: RangeRequest, now: float) -> int:
         answered = request.segment.answered

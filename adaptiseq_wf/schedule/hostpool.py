@@ -114,7 +114,8 @@ class HostPool:
         assumed = min(sizing.FIRST_RATE, self._meter.rate or math.inf)
         if self._opening and len(self._busy.settled_rates()) <= AHEAD:
             rate = stats.rate  # that of the first two says nothing of how all will fare
-            seconds = min(seconds, max(self._busy.ramp(), LEAST_FLOW)) if rate else seconds
+            if rate and not download.reconnects:
+                seconds = min(seconds, max(self._busy.ramp(), LEAST_FLOW))
         if self._grant.governs and (probe := self._governor.probe).level == self._governor.level:
             # Rates from a crowded level would make ranges too short for a lower one.
             rate = max(rate, probe.full / probe.level)

@@ -45,6 +45,7 @@ class IncomingFile:
         self._save_timer: asyncio.TimerHandle | None = None
         self._error: BaseException | None = None
         self._closing = self._published = False
+        self._first_bytes = b""  # as they arrived, which spares `start` a trip to a thread
         self.begun = asyncio.Event()  # the first EARLY_BYTES are there
         self._follow_front()
 
@@ -73,6 +74,8 @@ class IncomingFile:
         except OSError:
             with writing(self.file.path):
                 raise
+        if offset == len(self._first_bytes) < EARLY_BYTES:
+            self._first_bytes += data[: EARLY_BYTES - offset]
         self._save_soon()
         self._follow_front()
 
@@ -88,6 +91,8 @@ class IncomingFile:
     async def start(self) -> bytes:
         """The first bytes. Not read by name: if a lock fails, that may be another writer's file."""
         length = min(self.file.held.front, EARLY_BYTES)
+        if len(self._first_bytes) == length:
+            return self._first_bytes
         return await self._loop.run_in_executor(
             self._threads.disk, os.pread, self.file.descriptor, length, 0
         )
