@@ -85,7 +85,8 @@ class SettingsCommand(click.Command):
         if isinstance(root, click.Group) and argument in root.list_commands(ctx):
             return "A command comes before its options."
         if "input" in ctx.params:
-            return "Each accession or list needs its own -i, and the folder needs -o."
+            folder = ", and the folder needs -o" * ("output" in ctx.params)
+            return f"Each accession or list needs its own -i{folder}."
         return f"As in: {ctx.find_root().info_name} {self.examples[0][0]}"
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.cli.streams import aligned, answer, say
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.settings import Settings
@@ -20,7 +21,12 @@ from adaptiseq_wf.report.findings import (
 from adaptiseq_wf.report.quantities import counted, duration_text, rate_text, size_text
 
 _MOST_LINES = 8
-_ORIGINS = {"cut": "cut from whole files", "cache": "from the cache", "present": "already in place"}
+_ORIGINS = {
+    "used": "done earlier",
+    "cut": "cut from whole files",
+    "cache": "from the cache",
+    "present": "already in place",
+}
 
 
 def _resolved(result: Result) -> str:
@@ -64,11 +70,10 @@ def show_result(result: Result, resolving: bool = False) -> None:
 
 
 def _origins(result: Result) -> str:
-    gone, counts = set(result.released), Counter[tuple[str, str]]()
-    for one in result.delivered:
-        is_used = one.origin == "present" and one.id in gone
-        how = "done earlier" if is_used else _ORIGINS.get(one.origin, one.origin)
-        counts["group" if one.parts else "run", how] += 1
+    counts = Counter(
+        ("group" if one.parts else "run", _ORIGINS.get(one.origin, one.origin))
+        for one in result.delivered
+    )
     return ", ".join(f"{counted(number, kind)} {how}" for (kind, how), number in counts.items())
 
 
@@ -103,7 +108,7 @@ def show_estimate(estimate: Estimate, settings: Settings) -> None:
         ("Size at the archives", size_text(estimate.size)),
         ("Already in place", size_text(estimate.present)),
         ("In the cache", size_text(estimate.cached)),
-        ("In partial files", size_text(estimate.partial)),
+        ("In unfinished downloads", size_text(estimate.partial)),
         ("To download", size_text(estimate.needed)),
     ]
     if estimate.converted:
@@ -120,7 +125,10 @@ def show_estimate(estimate: Estimate, settings: Settings) -> None:
 
 
 def _show_flags(result: Result) -> None:
-    groups = list(by_flag(result).items())
+    flagged = by_flag(result)
+    if quicker := flagged.pop(Flag.NCBI_FOR_SPEED, None):  # as asked, so no warning
+        say(f"{counted(len(quicker), 'run')} {Flag.NCBI_FOR_SPEED}")
+    groups = list(flagged.items())
     for flag, ids in groups[:_MOST_LINES]:
         say(f"Flagged ({len(ids):,}): {flag}", colour="yellow")
         say(f"  {first_few(ids, 6)}")

@@ -230,7 +230,8 @@ def _tidy(setting: Setting, value: Any) -> Any:
     if setting.type is bool:
         return _TRUTH.get(text.lower(), text)
     if setting.type is not str:
-        return float(text)
+        is_grouped = setting.type is int and re.fullmatch(r"\d{1,3}(,\d{3})+", text)
+        return float(text.replace(",", "") if is_grouped else text)
     if setting.choices:
         return text.lower()
     if setting.metavar == "SIZE" and not amount(text, BYTES):
@@ -279,7 +280,11 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
     if value("first_reads") and value("format") == "sra":
         raise refuse("first_reads", "format", "an .sra file cannot be cut; ask for FASTQ")
     if value("database") in ("sra", "any") and value("no_sra_fallback"):
-        raise refuse("database", "no_sra_fallback", "one asks for NCBI and the other forbids it")
+        raise refuse(
+            "database",
+            "no_sra_fallback",
+            f"{value('database')} asks for NCBI, which the other forbids",
+        )
     if value("database") == "sra" and value("format") == "submitted":
         raise refuse("database", "format", "submitted files come from ENA and GSA, not NCBI")
 

@@ -45,7 +45,9 @@ class Delivery(Struct, frozen=True, gc=False):
     files: tuple[DeliveredFile, ...]
     check: str
     flags: tuple[str, ...] = ()
-    origin: Literal["downloaded", "converted", "merged", "cut", "cache", "present"] = "downloaded"
+    origin: Literal["downloaded", "converted", "merged", "cut", "cache", "present", "used"] = (
+        "downloaded"
+    )
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
 
 

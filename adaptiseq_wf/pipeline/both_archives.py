@@ -40,7 +40,7 @@ class BothArchives:
         # What lies under one of its names may be the user's, and has to be looked at first.
         is_new = not any(one.taken and not one.known for one in plan.files)
         is_new |= run.accession in self._job.folder.record.switched
-        if is_new and race.contest.ena_left and may_be_equal(run):
+        if is_new and race.assignment.ena_left and may_be_equal(run):
             self._unasked[race] = 0
         self._helpers = self._helpers or [self._start(self._tick()), self._start(self._look_up())]
         self._callers.add(caller := asyncio.current_task())  # type: ignore[arg-type]
@@ -48,7 +48,7 @@ class BothArchives:
         try:
             if race in self._unasked and run.accession in self._converted:
                 await asked.wait()
-            choice.contests[race.contest] = None
+            choice.assignments[race.assignment] = None
             delivery = await race.deliver()
             race.report()
             converted = delivery.origin == "converted"
@@ -59,8 +59,8 @@ class BothArchives:
             raise
         finally:
             self._callers.discard(caller)
-            choice.leave_ncbi(race.contest, time.monotonic(), converted=converted)
-            choice.contests.pop(race.contest, None)
+            choice.leave_ncbi(race.assignment, time.monotonic(), converted=converted)
+            choice.assignments.pop(race.assignment, None)
             self._unasked.pop(race, None)
             del self._races[race]
 
@@ -96,7 +96,7 @@ class BothArchives:
             at_ena = [race for race in self._races if race.has_place_at_ena]
             self._choice.tick(time.monotonic(), ena_is_kept_out=is_full and not at_ena)
             if is_full and at_ena and any(race.lacks_place_at_ncbi for race in self._races):
-                max(at_ena, key=lambda race: race.contest.ena_left).give_up_place()
+                max(at_ena, key=lambda race: race.assignment.ena_left).give_up_place()
             for race in self._races:
                 race.obey()
 
@@ -123,8 +123,8 @@ class BothArchives:
                     del self._unasked[race]
                 if plan := plans.get(id):
                     race.offer(plan)
-                    if race.contest.sra_size and (plan.made or plan.delivery):
-                        self._choice.give_to_ncbi(race.contest, time.monotonic())
+                    if race.assignment.sra_size and (plan.made or plan.delivery):
+                        self._choice.give_to_ncbi(race.assignment, time.monotonic())
                 self._races[race].set()
             await asyncio.sleep(WINDOW)  # each look-up has rate limits of its own
 

@@ -76,6 +76,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
     origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
     state, resolution = status(folder.root), stored_resolution(folder)
+    gone = {one.id for one in state.released}
     unfinished = [
         Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
         for run in state.partial + state.waiting
@@ -85,10 +86,10 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         runs=runs,
         metadata=resolution.metadata,
         delivered=[
-            replace(one, origin=origins.get(one.id, "present"))
+            replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
             for one in state.done + state.released
         ],
-        released=[one.id for one in state.released],
+        released=sorted(gone),
         failed=state.failed + unfinished,
         notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
         measured=[step for job, _ in work for step in job.measured],

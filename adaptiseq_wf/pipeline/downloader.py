@@ -125,6 +125,7 @@ class Downloader:
         host = routes.first_host(file, time.monotonic())
         async with self._pool.slot(host, run.wanted_of(file), run.accession) as slot:
             attempts = Attempts(file, routes, settings.retry_wait, self._listener, time.monotonic())
+            reasons: set[str] = set()
             while True:
                 reader, wrong_md5 = await in_thread(new_reader, self._threads.disk), ""
                 transfer = PrefixTransfer(file, reader, attempts, self._meter, threads)
@@ -134,6 +135,9 @@ class Downloader:
                         wrong_md5 = transfer.md5
                         raise BadCopy(f"its md5 is {wrong_md5}, not {expected}")
                 except BadCopy as reason:
+                    if not wrong_md5 and str(reason) in reasons:  # so the host's copy is at fault
+                        raise RunError(Cause.STALE, f"{file.name}, twice: {reason}") from reason
+                    reasons.add(str(reason))
                     attempts.bad_copy(str(reason), wrong_md5, time.monotonic())
                 else:
                     self._pool.count_finished(slot)

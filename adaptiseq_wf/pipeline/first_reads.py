@@ -19,7 +19,7 @@ from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.conversion import Converter, flags_of
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.partial_files import beside_whole
+from adaptiseq_wf.pipeline.trial_files import beside_whole
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.record import VerifiedFile
 from adaptiseq_wf.system.drafts import draft_folder

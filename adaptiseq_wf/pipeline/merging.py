@@ -17,9 +17,9 @@ from adaptiseq_wf.pipeline import derived_files
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
-from adaptiseq_wf.pipeline.partial_files import beside_whole, remove_partial_merges
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.space import require_room
+from adaptiseq_wf.pipeline.trial_files import beside_whole, remove_trial_merges
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import has_reads
@@ -99,7 +99,7 @@ def withdraw_outdated_merges(folder: OutputDir, runs: Iterable[Run]) -> None:
                     else f"the runs of {group.id} have changed, so its merged files have left "
                     "success.log and the samplesheet; -e merges them again"
                 )
-        remove_partial_merges(folder)
+        remove_trial_merges(folder)
 
 
 def merge_key_of(group: merge.Merge, delivered: Mapping[str, Delivery]) -> str:

@@ -16,10 +16,10 @@ from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
 from adaptiseq_wf.pipeline.both_archives import BothArchives
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
-from adaptiseq_wf.pipeline.partial_files import remove_outdated
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_from_scratch, plan_run
 from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.trial_files import remove_outdated
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.record import Done, Entry, Failed, Waiting
 from adaptiseq_wf.system.threads import pause

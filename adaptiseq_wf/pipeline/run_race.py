@@ -1,4 +1,4 @@
-"""One run under -d any: ENA's FASTQ and NCBI's copy, started and stopped as its Contest says.
+"""One run under -d any: ENA's FASTQ and NCBI's copy, started and stopped as its Assignment says.
 
 Only one of them publishes. NCBI's copy first stops ENA's download and takes its locks.
 """
@@ -22,7 +22,7 @@ from adaptiseq_wf.pipeline.release import remove_partials
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
 from adaptiseq_wf.pipeline.units import Allowance
-from adaptiseq_wf.schedule.archive_choice import ArchiveChoice, Contest
+from adaptiseq_wf.schedule.archive_choice import ArchiveChoice, Assignment
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.locks import release_all, take_all
 from adaptiseq_wf.store.record import Switched
@@ -41,7 +41,7 @@ class RunRace:
         self._job, self._delivery, self._choice = job, delivery, choice
         self.run, self._first_plan = plan.run, [plan]
         self._left = {one.file.name: _left(one) for one in plan.files}
-        self.contest = Contest(sum(self._left.values()))
+        self.assignment = Assignment(sum(self._left.values()))
         self._copy: Run | None = None
         self._allowance = job.allowances.get(plan.run.accession)
         self._part: Allowance | None = None  # of that, for NCBI's copy
@@ -52,13 +52,15 @@ class RunRace:
 
     def offer(self, plan: RunPlan) -> None:
         """Let NCBI's copy take part, if the limit on disk leaves room for it."""
-        copy, contest = plan.run, self.contest
+        copy, assignment = plan.run, self.assignment
         if self._allowance:
             if not self._allowance.fits_copy(self.run, copy.size, beside=False):
                 return
-            contest.lacks_room = not self._allowance.fits_copy(self.run, copy.size, beside=True)
-        self._copy, contest.sra_size = copy, copy.size
-        contest.sra_left = self._left[copy.files[0].name] = 0 if plan.made else _left(plan.files[0])
+            assignment.lacks_room = not self._allowance.fits_copy(self.run, copy.size, beside=True)
+        self._copy, assignment.sra_size = copy, copy.size
+        assignment.sra_left = self._left[copy.files[0].name] = (
+            0 if plan.made else _left(plan.files[0])
+        )
 
     def report(self) -> None:
         job, left = self._job, self._left
@@ -70,10 +72,10 @@ class RunRace:
                 elif known and keys.plain(known.key) == keys.file_key(run, file):
                     left[file.name] = 0
         ena_left = sum(left[file.name] for file in self.run.files)
-        self._choice.report(self.contest, ena_left, sum(left.values()) - ena_left)
+        self._choice.report(self.assignment, ena_left, sum(left.values()) - ena_left)
 
     def obey(self) -> None:
-        if (self.contest.at_ena, self.contest.at_ncbi) != (bool(self._ena), bool(self._ncbi)):
+        if (self.assignment.at_ena, self.assignment.at_ncbi) != (bool(self._ena), bool(self._ncbi)):
             self._changed.set()
 
     @property
@@ -82,7 +84,7 @@ class RunRace:
 
     @property
     def lacks_place_at_ncbi(self) -> bool:
-        if not (self._copy and self._ncbi and self.contest.sra_left):
+        if not (self._copy and self._ncbi and self.assignment.sra_left):
             return False
         return self._copy.files[0].name not in self._job.downloader.transfers
 
@@ -104,10 +106,12 @@ class RunRace:
         return delivery
 
     async def _follow(self) -> Delivery | None:
-        """Do as the contest says. A failure at ENA is raised, to be dealt with as ever."""
+        """Do as the assignment says. A failure at ENA is raised, to be dealt with as ever."""
         self._changed.clear()
-        contest = self.contest
-        await _stop(None if contest.at_ena else self._ena, None if contest.at_ncbi else self._ncbi)
+        assignment = self.assignment
+        await _stop(
+            None if assignment.at_ena else self._ena, None if assignment.at_ncbi else self._ncbi
+        )
         if (side := self._ena) and side.done():
             self._ena = None
             if not side.cancelled():
@@ -119,9 +123,9 @@ class RunRace:
                     return side.result()
             except (RunError, _Needless) as error:
                 self._withdraw(error)
-        if contest.at_ncbi and self._copy and not self._ncbi:
+        if assignment.at_ncbi and self._copy and not self._ncbi:
             self._ncbi = self._start(self._from_ncbi(self._copy))
-        if contest.at_ena and self._ena_may_start and not self._ena:
+        if assignment.at_ena and self._ena_may_start and not self._ena:
             self._ena = self._start(self._from_ena())
         return None
 
@@ -134,8 +138,8 @@ class RunRace:
     def _withdraw(self, why: Exception) -> None:
         if isinstance(why, RunError):
             self._job.emit(Notice(f"{self.run.accession} is left to ENA; at NCBI: {why}"))
-        self._choice.leave_ncbi(self.contest, time.monotonic())
-        self.contest.sra_size = 0
+        self._choice.leave_ncbi(self.assignment, time.monotonic())
+        self.assignment.sra_size = 0
 
     async def _from_ena(self) -> Delivery:
         plan = self._first_plan.pop() if self._first_plan else await self._plan(self.run)
@@ -161,8 +165,8 @@ class RunRace:
             if not found:
                 fetcher = FileFetcher(job, copy.accession, plan.files[0], passing=True, source=True)
                 sra, _ = await fetcher.fetch(online=True)
-                self.contest.fetched_at = time.monotonic()
-                if self._part and self.contest.lacks_room:
+                self.assignment.fetched_at = time.monotonic()
+                if self._part and self.assignment.lacks_room:
                     await self._make_room(self._part)
                 threads = self._choice.cpus_to_convert
                 found = await converter.convert(copy, sra, approve, self._part, threads)

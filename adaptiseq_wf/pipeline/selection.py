@@ -54,8 +54,8 @@ async def selected(
         found = with_runs(found, found.runs, earlier, reader.record.files, settings)
     if settings.first_reads:
         local = "; your local reads stay whole" * bool(found.local)
-        spots = counted(settings.first_reads, "spot")
-        listener(Notice(f"--first-reads keeps {spots} of each run, so sizes are guesses{local}"))
+        reads = counted(settings.first_reads, "read")
+        listener(Notice(f"--first-reads keeps {reads} or pairs of each run{local}"))
     _check_names(found, merging=settings.merge == "name")
     _spare_local_reads(found, reader, settings.merge)
     return found

@@ -14,7 +14,6 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.further_request import added
 from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
-from adaptiseq_wf.pipeline.partial_files import remove_outdated, remove_partial_merges
 from adaptiseq_wf.pipeline.resolution import (
     MANIFEST,
     METADATA,
@@ -22,6 +21,7 @@ from adaptiseq_wf.pipeline.resolution import (
     store_resolution,
     stored_resolution,
 )
+from adaptiseq_wf.pipeline.trial_files import remove_outdated, remove_trial_merges
 from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Done, Dropped, Entry, Failed, Forgotten
@@ -92,7 +92,7 @@ def replace_request(folder: OutputDir, resolution: Resolution, settings: Setting
         folder.commit(entries)
         for file in files:
             (folder.data / file.name).unlink()
-        remove_partial_merges(folder)
+        remove_trial_merges(folder)
 
 
 def _store(folder: OutputDir, earlier: Resolution, resolution: Resolution) -> None:

@@ -107,7 +107,7 @@ class UnitDelivery:
     def announce(self, unit: Unit) -> None:
         """Of a unit that was used earlier, and needs nothing."""
         for line in filter(None, map(self._job.folder.done, unit.ids)):
-            self._job.emit(line.outcome)
+            self._job.emit(replace(line.outcome, origin="used"))
 
     async def put_off(self, unit: Unit) -> None:
         """Remove what a unit has on disk while it waits, as an earlier one needs the room."""

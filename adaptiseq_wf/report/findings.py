@@ -37,7 +37,8 @@ NEXT_STEP = {
     Cause.MERGE: "Fetch any runs that the group lacks, or use its runs' own files. To go without a "
     "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
-    Cause.CHANGED: "Run the command that fetched it again. The changed file is moved aside.",
+    Cause.CHANGED: "To have the reads back, run the command that fetched them again. "
+    "A changed file is then moved aside.",
     Cause.NO_ROOM: "Raise --max-disk (max_disk), and run the same command again.",
     Cause.INCOMPLETE: "See why the run that it lacks failed, or take that run off your sheet.",
     Cause.COMMAND: "Correct --exec if need be, and start again; finished samples are skipped.",

@@ -19,7 +19,7 @@ LARGE = 1 / 4  # of ENA's time: a run that NCBI takes so long over is a risk, an
 
 
 @dataclass(eq=False)
-class Contest:
+class Assignment:
     """One run. The caller reports the bytes that are left, and obeys `at_ena` and `at_ncbi`."""
 
     ena_left: int
@@ -36,9 +36,9 @@ class Contest:
 
 class ArchiveChoice:
     def __init__(self, cpus: int, now: float) -> None:
-        self.contests: dict[Contest, None] = {}  # in the order in which ENA works on them
+        self.assignments: dict[Assignment, None] = {}  # in the order in which ENA works on them
         self._cpus = cpus
-        self._taken: list[Contest] = []
+        self._taken: list[Assignment] = []
         self._downloads, self._conversions = Downloads(), Conversions(cpus)
         self._ticked = self._began = self._converter_free = now
         self._from_ena = self._from_ncbi = 0
@@ -51,14 +51,14 @@ class ArchiveChoice:
         """An ENA that outruns conversion has more use for a core."""
         return max(1, self._cpus - (self._ena > self._cpus * CORE_RATE))
 
-    def report(self, one: Contest, ena_left: int, sra_left: int) -> None:
+    def report(self, one: Assignment, ena_left: int, sra_left: int) -> None:
         self._from_ena += max(0, one.ena_left - ena_left)
         if one.at_ncbi and sra_left < one.sra_left:
             self._from_ncbi += (one.sra_left - sra_left) * self._is_timed(one)
             one.flows_since = min(one.flows_since, self._ticked)
         one.ena_left, one.sra_left = ena_left, sra_left
 
-    def leave_ncbi(self, one: Contest, now: float, *, converted: bool = False) -> None:
+    def leave_ncbi(self, one: Assignment, now: float, *, converted: bool = False) -> None:
         """NCBI has finished the run, or failed, or is no longer needed."""
         if one.at_ncbi and one is self._converting():
             seconds = now - max(one.fetched_at or 0, self._converter_free)
@@ -69,12 +69,12 @@ class ArchiveChoice:
             self._taken.remove(one)
         one.at_ncbi, one.at_ena, one.fetched_at = False, True, None
 
-    def give_to_ncbi(self, one: Contest, now: float) -> None:
+    def give_to_ncbi(self, one: Assignment, now: float) -> None:
         """For a run whose copy from NCBI is at hand."""
         self._take(one, now)
         one.at_ena = False
 
-    def _take(self, one: Contest, now: float) -> None:
+    def _take(self, one: Assignment, now: float) -> None:
         one.at_ncbi, one.taken_at, one.flows_since = True, now, math.inf
         self._taken.append(one)
 
@@ -94,7 +94,9 @@ class ArchiveChoice:
 
     def _measure(self, now: float, ena_is_kept_out: bool) -> None:
         """An answer's delay is no part of a rate, or small files would make a host look slow."""
-        at_ena = not ena_is_kept_out and any(one.at_ena and one.ena_left for one in self.contests)
+        at_ena = not ena_is_kept_out and any(
+            one.at_ena and one.ena_left for one in self.assignments
+        )
         self._began = self._began if at_ena else now
         at_ena &= self._ena_has_flowed or now - self._began > SILENT
         fetching = [one for one in self._taken if one.sra_left]
@@ -107,14 +109,14 @@ class ArchiveChoice:
         self._ena_has_flowed |= bool(self._from_ena)
         self._ticked, self._from_ena, self._from_ncbi = now, 0, 0
 
-    def _is_timed(self, one: Contest) -> bool:
+    def _is_timed(self, one: Assignment) -> bool:
         return min(one.flows_since, one.taken_at + SILENT) < self._ticked
 
-    def _converting(self) -> Contest | None:
+    def _converting(self) -> Assignment | None:
         ready = [one for one in self._taken if one.fetched_at is not None]
         return min(ready, key=lambda one: one.fetched_at or 0, default=None)
 
-    def _ncbi_ends(self, now: float) -> Iterator[tuple[Contest, float, float]]:
+    def _ncbi_ends(self, now: float) -> Iterator[tuple[Assignment, float, float]]:
         """In how many seconds each taken run will have been downloaded, and converted."""
         downloaded = converted = 0.0
         converting = self._converting()
@@ -127,23 +129,23 @@ class ArchiveChoice:
             converted = max(converted, downloaded) + seconds
             yield one, downloaded, converted
 
-    def _ena_seconds(self, one: Contest) -> float:
+    def _ena_seconds(self, one: Assignment) -> float:
         return one.ena_left / self._ena
 
-    def _ncbi_seconds(self, one: Contest) -> float:
+    def _ncbi_seconds(self, one: Assignment) -> float:
         """The time that a run adds, as one is downloaded while another is converted."""
         return max(one.sra_left / self._ncbi, self._conversions.seconds(one.sra_size))
 
     def _ena_backlog(self) -> float:
-        return sum(one.ena_left for one in self.contests if not one.at_ncbi) / self._ena
+        return sum(one.ena_left for one in self.assignments if not one.at_ncbi) / self._ena
 
-    def _hinders_ena(self, one: Contest) -> bool:
+    def _hinders_ena(self, one: Assignment) -> bool:
         return one.lacks_room or (one.sra_left > 0 and self._ena_loss > NOTICEABLE * self._ena)
 
     def _ena_should_rest(self) -> bool:
         """Where our own link is the limit, the smaller files are the quicker way."""
         fetching = [one for one in self._taken if one.sra_left]
-        offered = [one for one in self.contests if one.sra_size]
+        offered = [one for one in self.assignments if one.sra_size]
         if not fetching or self._ena_backlog() < AHEAD:
             return False
         sra, fastq = sum(c.sra_left for c in offered), sum(c.ena_left for c in offered)
@@ -159,43 +161,45 @@ class ArchiveChoice:
             if one.sra_left and end > reached * (1 if self._hinders_ena(one) else SURE):
                 self.leave_ncbi(one, now)
 
-    def _hopeless(self) -> list[Contest]:
+    def _hopeless(self) -> list[Assignment]:
         """Runs that would keep ENA for longer than both together need for everything."""
-        offered = [one for one in self.contests if one.sra_size]
+        offered = [one for one in self.assignments if one.sra_size]
         if not (offered and self._conversions.is_measured):
             return []
         by_ncbi = sum(one.ena_left for one in offered) / sum(map(self._ncbi_seconds, offered))
-        whole = sum(one.ena_left for one in self.contests) / (self._ena + by_ncbi)
+        whole = sum(one.ena_left for one in self.assignments) / (self._ena + by_ncbi)
         return [
             one
             for one in offered
             if not one.at_ncbi and self._ena_seconds(one) > SURE * max(whole, self._alone(one))
         ]
 
-    def _alone(self, one: Contest) -> float:
+    def _alone(self, one: Assignment) -> float:
         return one.sra_left / self._ncbi + self._conversions.seconds(one.sra_size)
 
-    def _next_for_ncbi(self, now: float, hopeless: list[Contest]) -> Contest | None:
+    def _next_for_ncbi(self, now: float, hopeless: list[Assignment]) -> Assignment | None:
         *_, (_, downloaded, converted) = (None, 0.0, 0.0), *self._ncbi_ends(now)
         waiting = len(self._taken) > (self._converting() is not None)
         if downloaded > AHEAD or (self._taken and not self._conversions.is_measured and waiting):
             return None
         backlog, ena = self._ena_backlog(), self._ena
 
-        def arrival(one: Contest) -> float:
+        def arrival(one: Assignment) -> float:
             return downloaded + one.sra_left / self._ncbi
 
-        def pays(one: Contest) -> bool:
+        def pays(one: Assignment) -> bool:
             end = max(converted, arrival(one)) + self._conversions.seconds(one.sra_size)
             if self._ena_loss * one.sra_left > self._downloads.ncbi.beside.value * one.ena_left > 0:
                 return False  # it would take more of ENA's share of the link than it saves
             is_sooner = end * (SURE if self._hinders_ena(one) else 1) < backlog
             return is_sooner and gain(one) > WORTHWHILE * ena
 
-        def gain(one: Contest) -> float:
+        def gain(one: Assignment) -> float:
             return one.ena_left / self._conversions.seconds(one.sra_size)
 
-        offered = [one for one in self.contests if one.sra_size and not one.at_ncbi and pays(one)]
+        offered = [
+            one for one in self.assignments if one.sra_size and not one.at_ncbi and pays(one)
+        ]
         modest = [one for one in offered if self._alone(one) < LARGE * backlog]
         if urgent := [one for one in offered if one in hopeless]:
             best = urgent[0]
@@ -207,14 +211,14 @@ class ArchiveChoice:
             return None
         return None if waiting and converted > arrival(best) + AHEAD else best
 
-    def _keep_ena_busy(self, now: float, hopeless: list[Contest]) -> None:
+    def _keep_ena_busy(self, now: float, hopeless: list[Assignment]) -> None:
         last_at_ncbi = [one for one, _, _ in self._ncbi_ends(now)][::-1]
         spared = dict.fromkeys([*reversed(hopeless), *last_at_ncbi])
         in_hand, rests = 0.0, self._ena_should_rest()
         hinders_ncbi = self._ncbi_loss > NOTICEABLE * self._ncbi and any(
             one.sra_left for one in self._taken
         )
-        for one in self.contests:
+        for one in self.assignments:
             if one not in spared:
                 _turn(one, not (rests and one.sra_size), now)
                 in_hand += self._ena_seconds(one)
@@ -226,7 +230,7 @@ class ArchiveChoice:
             in_hand += self._ena_seconds(one) * one.at_ena
 
 
-def _turn(one: Contest, at_ena: bool, now: float) -> None:
+def _turn(one: Assignment, at_ena: bool, now: float) -> None:
     """Each change costs connections, so a run that ENA has just taken up is not left at once."""
     if at_ena and not one.at_ena:
         one.at_ena, one.turned_at = True, now

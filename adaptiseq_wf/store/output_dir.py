@@ -208,7 +208,9 @@ class OutputDir(OutputDirReader):
         with self.locked():
             known = self.record.files.get(name)
             is_spare = (
-                known and (known.temporary or known.copied) and self.unchanged(name, [known.key])
+                known
+                and (known.temporary or known.copied or self._is_substitute(known))
+                and self.unchanged(name, [known.key])
             )
             self.unlink_reads([name])
             if known:
@@ -219,6 +221,12 @@ class OutputDir(OutputDirReader):
                 path.unlink()
             elif os.path.lexists(path):
                 self._move_aside(path, "is not the file that was asked for")
+
+    def _is_substitute(self, known: VerifiedFile) -> bool:
+        """Whether we converted it from NCBI's copy, although ENA's file was asked for."""
+        switch = self.record.switched.get(known.owner)
+        made = keys.derived_file_key(keys.conversion_key(switch.run), known.name) if switch else ""
+        return known.key == made and not self.done(known.owner)
 
     def rename(self, name: str, new_name: str, key: str) -> None:
         """Give a data file another name, unless it has been touched."""

@@ -51,7 +51,7 @@ def test_a_failed_project_is_not_taken_for_one_run(said):
 
 
 def test_released_runs_are_not_said_to_be_in_place(said):
-    used = Delivery("SRR0000001", PAIR, "md5", origin="present")
+    used = Delivery("SRR0000001", PAIR, "md5", origin="used")
     failed = [Failure("liver", Cause.NO_ROOM, "liver needs at least 1.0 GB")]
     lines = said(delivered=[used], released=[used.id], failed=failed)
     assert lines[1] == "  liver needs at least 1.0 GB"

@@ -58,6 +58,15 @@ def test_ncbi_takes_over_from_a_slow_ena_for_good(archive, fetch, out, logs, has
     assert archive.requests == archive.lookups
 
 
+def test_a_deleted_mate_comes_back_and_leaves_no_copy_of_the_other(archive, fetch, out, has_reads):
+    run = archive.add_run("SRR0000001", size=100_000)
+    archive.set_link("ena-files", CRAWL)
+    fetch(run, database="any")
+    archive.set_link("ena-files", None)
+    (out / run.files[1].name).unlink()
+    assert fetch(run).ok and has_reads(run)
+
+
 def test_a_mate_that_has_come_from_ena_is_replaced(archive, fetch, has_reads):
     run = archive.add_run("SRR0000001", size=20_000)
     archive.plan(run.files[1].name, "hang", always=True)

@@ -228,6 +228,14 @@ def test_ncbis_copy_stands_in_for_a_trial_but_not_for_the_whole(archive, fetch, 
     assert held(out) == whole(run)
 
 
+def test_ncbis_copy_stands_in_for_a_start_that_is_damaged_at_ena(archive, fetch, needs):
+    needs("fastq-dump")
+    run = archive.add_run("SRR0000001")
+    run.files[1].change(gzip.compress(b"@one\nACGT\n+\nFFFF\nno read\n" * 9))
+    [delivery] = fetch(run, first_reads="1,000").delivered
+    assert Flag.NCBI_FOR_UNAVAILABLE in delivery.flags
+
+
 def test_only_the_first_reads_count_against_the_disk(archive, fetch, out):
     run = archive.add_run("SRR0000001", size=9000)
     for file in run.files:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from adaptiseq_wf.schedule.archive_choice import ArchiveChoice, Contest
+from adaptiseq_wf.schedule.archive_choice import ArchiveChoice, Assignment
 
 MB = 1e6
 TICK = 0.1
@@ -46,15 +46,15 @@ class World:
         sizes = {}
         for size in sorted(map(int, self.sizes), reverse=True):
             sra = int(size * self.packing) * (rng.random() < self.copies)
-            sizes[Contest(size, sra, sra, self.tight)] = size
-        choice.contests = dict.fromkeys(sizes)
+            sizes[Assignment(size, sra, sra, self.tight)] = size
+        choice.assignments = dict.fromkeys(sizes)
         at_ena, at_ncbi, work = [], [], {}
-        while choice.contests:
+        while choice.assignments:
             assert now < 1e4
-            assert all(one.at_ena or one.sra_size for one in choice.contests)
-            assert any(one.at_ena or one.at_ncbi for one in choice.contests)
-            at_ena = in_line(at_ena, [one for one in choice.contests if one.at_ena])
-            at_ncbi = in_line(at_ncbi, [one for one in choice.contests if one.at_ncbi])
+            assert all(one.at_ena or one.sra_size for one in choice.assignments)
+            assert any(one.at_ena or one.at_ncbi for one in choice.assignments)
+            at_ena = in_line(at_ena, [one for one in choice.assignments if one.at_ena])
+            at_ncbi = in_line(at_ncbi, [one for one in choice.assignments if one.at_ncbi])
             for one in at_ncbi:
                 if self.tight and not one.sra_left:
                     one.ena_left = sizes[one]
@@ -80,7 +80,7 @@ class World:
                 lost = from_ncbi if winner == "ena" else from_ena
                 self.wasted += lost / sum(self.sizes)
                 choice.leave_ncbi(one, now, converted=winner == "ncbi")
-                del choice.contests[one]
+                del choice.assignments[one]
             choice.tick(now)
         return now
 
@@ -173,8 +173,8 @@ def test_runs_without_an_equal_copy_stay_with_ena():
 
 @pytest.mark.parametrize(("cpus", "rate", "converting"), [(2, 1, 2), (2, 100, 1), (1, 100, 1)])
 def test_conversion_leaves_a_core_to_a_fast_download(cpus, rate, converting):
-    choice, one = ArchiveChoice(cpus, 0), Contest(10**10)
-    choice.contests[one] = None
+    choice, one = ArchiveChoice(cpus, 0), Assignment(10**10)
+    choice.assignments[one] = None
     for tick in range(1, 20):
         choice.report(one, one.ena_left - int(rate * MB * TICK), 0)
         choice.tick(tick * TICK)

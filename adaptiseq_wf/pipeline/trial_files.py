@@ -52,10 +52,10 @@ def remove_outdated(folder: OutputDir, runs: Iterable[Run], *, others: bool = Fa
                 gone.add(made.id)
                 _remove(folder, key, made)
         if gone:
-            remove_partial_merges(folder, gone)
+            remove_trial_merges(folder, gone)
 
 
-def remove_partial_merges(folder: OutputDir, gone: Set[str] = frozenset()) -> None:
+def remove_trial_merges(folder: OutputDir, gone: Set[str] = frozenset()) -> None:
     """Remove those that have lost their line, or of which a part is `gone`."""
     with folder.locked():
         for key, made in _held(folder, folder.record.partial):
