@@ -61,6 +61,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     unpaired: tuple[Path, ...] = ()  # those among them that lie beside the mates of their run
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
+    flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
 
 
 class FileProgress(Struct, frozen=True):

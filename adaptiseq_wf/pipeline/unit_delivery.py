@@ -102,6 +102,7 @@ class UnitDelivery:
             unpaired=paths(unpaired),
             files=paths(files),
             runs=tuple(unit.fetched),
+            flags=tuple(dict.fromkeys(flag for part in parts for flag in part.flags)),
         )
 
     def announce(self, unit: Unit) -> None:

@@ -14,6 +14,7 @@ import pytest
 import adaptiseq_wf
 from adaptiseq_wf import Cause, DiskFullError, InputError, Sample
 from adaptiseq_wf.model.errors import RunError
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.pipeline import status
 from adaptiseq_wf.pipeline.user_command import filled_in
 from adaptiseq_wf.store.disk import occupied
@@ -366,6 +367,11 @@ def test_taking_the_next_sample_releases_the_last(archive, out, runs):
             assert [path.read_bytes() for path in (*sample.r1, *sample.r2)] == data
             seen[sample.id] = sample.files
         assert (len(seen), reads_in(out)) == (len(runs), [])
+
+
+def test_a_sample_says_that_it_holds_only_the_first_reads(archive, out, runs):
+    [sample] = samples(archive, out, runs[:1], first_reads=5)
+    assert sample.flags == (Flag.FIRST_READS,)
 
 
 def test_downloads_go_on_while_the_caller_works(archive, out, runs, until):
