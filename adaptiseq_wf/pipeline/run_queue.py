@@ -150,6 +150,9 @@ class RunQueue:
                     if run.source == "ena":
                         self._delivery.remove_unused_copy(run)
                     done = folder.done(run.accession)
+                    is_kept = self._online and not job.releases
+                    if done and is_kept and run.accession in folder.record.removable:
+                        entries += [Waiting(run.accession), done]  # now the folder's own
                     if not done or done.output_key != plan.output_key or done.released:
                         entries.append(Done(logs.now(), plan.delivery, plan.output_key))
                 elif (

@@ -93,6 +93,7 @@ async def deliver_units(
 ) -> Result:
     """Download, convert and merge units that have room. What a failed one left is removed."""
     async with Job(settings, listener) as job:
+        job.releases = True
         await job.open()
         job.result.runs = [run for unit in units for run in unit.fetched]
         size = sum(run.download_size for run in job.result.runs)

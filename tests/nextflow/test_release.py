@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.results import Result
@@ -108,6 +109,12 @@ class Pipeline:
     def deliver(self, plan, start, end):
         work = delivery.deliver(plan, start, end, self.settings, ignore, self.folder / "feed")
         return asyncio.run(work)[1]
+
+    def keep(self):
+        """A run without max_disk."""
+        settings = replace(self.settings, max_disk=None)
+        runs = Tables(settings).resolution.runs
+        return asyncio.run(steps.download(runs, settings, ignore, self.folder / "feed"))[1]
 
     def release(self, unit, *results):
         (self.folder / "results.txt").write_text("".join(f"{one}\n" for one in results))
@@ -274,6 +281,45 @@ def test_a_task_takes_what_is_admitted_meanwhile_and_its_retry_skips_what_is_gon
 
     assert [item.meta["run"] for item in retried.ready] == [B]
     assert not archive.sent
+
+
+def on_disk(pipeline):
+    files = (path for path in pipeline.folder.rglob("*.gz") if not path.is_symlink())
+    return sorted(path.name for path in files)
+
+
+@pytest.mark.parametrize(
+    ("first", "runs", "then", "left"),
+    [
+        ({}, [B], {}, [B]),
+        ({"cache": "cache"}, [C], {}, []),
+        ({}, [A, B], {"first_reads": "5"}, []),
+        ({"merge": "st"}, [A, B], {"merge": "ex"}, [A, B]),
+        ({"merge": "st"}, [B], {}, [B]),
+    ],
+)
+def test_unreleased_reads_go_when_the_request_has_no_use_for_them(
+    pipeline, monkeypatch, first, runs, then, left
+):
+    monkeypatch.chdir(pipeline.folder)
+    pipeline.given |= first
+    plan = pipeline.plan()
+    assert pipeline.deliver(plan, 0, len(plan.units)).ready
+    pipeline.runs, pipeline.given = runs, pipeline.given | then
+
+    pipeline.plan()
+
+    assert on_disk(pipeline) == [f"{run}.fastq.gz" for run in left]
+
+
+def test_reads_that_a_run_without_a_limit_asked_for_stay(pipeline):
+    pipeline.deliver(pipeline.plan(), 0, 1)
+    pipeline.keep()
+    pipeline.runs = [C]
+
+    pipeline.plan()
+
+    assert on_disk(pipeline) == [f"{A}.fastq.gz", f"{B}.fastq.gz"]
 
 
 def test_without_a_release_step_a_request_must_fit(pipeline, archive, tmp_path):

@@ -32,6 +32,7 @@ async def deliver(
     tables, table = Tables(settings), Table(reached=start)
     units = {unit.id: unit for unit in units_of(tables, settings)}
     async with Job(settings, listener) as job:
+        job.releases = True
         await job.open()
         delivery, stand_ins = UnitDelivery(job, tables.resolution), StandIns(job.folder, tables)
 

@@ -54,6 +54,7 @@ async def resolve(settings: Settings, listener: Listener, *, resume: bool, start
         request, earlier, folder, settings, listener, attributes, again=not resume
     )
     attributes.save()
+    releases.clear_leftovers(folder, _cache(settings, folder), found, settings)
     replace_request(folder, found, settings)
 
 
