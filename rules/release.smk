@@ -38,6 +38,8 @@ rule release:
 
 
 checkpoint need_reads:
+    input:
+        plan.need_input,
     output:
         touch(plan.job_file("need_reads", "ended")),
     priority: 2

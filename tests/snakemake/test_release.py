@@ -8,6 +8,11 @@ import signal
 import pytest
 
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.release import release
+from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.units import units
+from adaptiseq_wf.store.output_dir import OutputDir
 
 MB = 10**6
 PIPELINE = """
@@ -121,6 +126,24 @@ def test_each_change_costs_only_what_it_must(project, archive, small_disk, each_
     assert disk.peak < 4.2 * MB
     assert not held(project)
     assert project.run().did_nothing
+
+
+def test_results_of_earlier_reads_are_made_again(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", "single", MB) for n in (1, 2)]
+    pipeline(project, complete=False)
+    project.run(accessions=[run.accession for run in runs], max_disk="1GB", first_reads=10)
+    del project.config["first_reads"]
+    project.run("--until", "reads_fetch")
+    assert len(held(project)) >= 2
+    assert not project.fastqs
+    # One stays on disk and one goes, though no rule has seen either.
+    folder = OutputDir(project.path(""), print, "workflow")
+    unit = units(stored_resolution(folder), folder, Settings(), "run")[0]
+    release(folder, None, unit)
+
+    project.run()
+    assert counts(project) == md5s(*runs)
+    assert not held(project)
 
 
 def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):

@@ -12,7 +12,7 @@ from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 
 # What other jobs wait for. It is empty, as Snakemake starts the jobs with the largest inputs first,
 # and its work grows with the pipeline's own jobs that are kept waiting.
@@ -105,6 +105,11 @@ class Arrivals:
         if not (parts and all(parts)) or id in index.incomplete:
             return ()
         return (keys.merge_key(id, filter(None, parts)),)
+
+
+def timestamp_of(reader: OutputDirReader, id: str) -> Path:
+    """An empty file, dated when the reads of `id` last changed. It outlives them."""
+    return reader.root / WORK / "timestamps" / id
 
 
 def link_target(reader: OutputDirReader, name: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target, timestamp_of
 from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -35,7 +35,7 @@ from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK
 from adaptiseq_wf.store.record import Arrived
-from adaptiseq_wf.system.drafts import replace_file
+from adaptiseq_wf.system.drafts import replace_file, write_dated
 
 
 async def resolve(
@@ -121,6 +121,9 @@ def conclude(
     _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
     with folder.locked():
         keys = {one.id: done.output_key for one in delivered if (done := folder.done(one.id))}
+        for id, key in keys.items():
+            if not (before := folder.record.arrived.get(id)) or before.output_key != key:
+                write_dated(timestamp_of(folder, id), b"")
         place = os.path.relpath(log.with_name(ENDED), folder.root)
         folder.commit([Arrived(id, key, place) for id, key in keys.items() if known.get(id) != key])
     brief = replace(result, runs=[], metadata=[])

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from adaptiseq_wf.integrations.snakemake import jobs
+from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, share_of_one_job
@@ -74,12 +75,14 @@ def release_finished(settings: WorkflowSettings) -> None:
 
 
 def _is_finished(reader: OutputDirReader, use: Use) -> bool:
-    """Results that are all older than the reads are still to be made again."""
+    """Reads that came back are still needed until one result is newer; changed ones, until all."""
     if not (all(map(reader.done, use.unit.ids)) and all(map(os.path.exists, use.results))):
         return False
     arrivals = filter(None, map(reader.record.arrived.get, use.unit.ids))
     markers = [path for one in arrivals if (path := reader.root / one.marker).is_file()]
-    return _newest(map(Path, use.results)) >= _newest(markers)
+    changes = filter(Path.exists, (timestamp_of(reader, id) for id in use.unit.ids))
+    made = [Path(path).lstat().st_mtime_ns for path in use.results]
+    return max(made) >= _newest(markers) and min(made) >= _newest(changes)
 
 
 def _newest(paths: Iterable[Path]) -> int:

@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, cache_of, release_finished
@@ -213,6 +213,11 @@ class LimitedPlan(Plan):
             return super().job_file(rule, name)
         place = self._place if self.engine.is_main else r"\w+/\d+"
         return self.work(f"{{place,{place}}}", rule, "{id,[^/]+}", name)
+
+    def need_input(self, wildcards: Any) -> list[str]:
+        """By this, Snakemake sees that results are older than reads which have no link."""
+        path = timestamp_of(self.reader, wildcards.id)
+        return [self.engine.local(str(path))] if path.exists() else []
 
     def fetch_input(self, wildcards: Any) -> list[str]:
         if not self.engine.is_main:

@@ -10,9 +10,11 @@
 
 import os
 import shlex
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ import msgspec
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
@@ -167,6 +169,8 @@ class Plan:
         path = self.path(marker)
         if not os.path.exists(path):  # noqa: PTH110
             write_dated(Path(path), b"", old=True)
+            with suppress(FileNotFoundError):  # its job may have been stopped at the last moment
+                shutil.copystat(timestamp_of(self.reader, id), path)
         return [path]
 
     def _download_marker(self, id: str) -> list[str]:
