@@ -18,7 +18,7 @@ from adaptiseq_wf.transfer.partfile import PartFile
 T = TypeVar("T")
 
 SAVE_EVERY = 2.0
-HASH_AFTER = 4 << 20  # bytes that make a trip to a thread worth while
+HASH_AFTER = 16 << 20  # bytes that make a trip to a thread worth while
 HASH_STEP = 64 << 20
 HASH_READ = 1 << 20
 EARLY_BYTES = 256_000
