@@ -45,7 +45,9 @@ class Delivery(Struct, frozen=True, gc=False):
     files: tuple[DeliveredFile, ...]
     check: str
     flags: tuple[str, ...] = ()
-    origin: Literal["downloaded", "converted", "merged", "cut", "cache", "present"] = "downloaded"
+    origin: Literal["downloaded", "converted", "merged", "cut", "cache", "present", "used"] = (
+        "downloaded"
+    )
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
 
 
@@ -59,6 +61,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     unpaired: tuple[Path, ...] = ()  # those among them that lie beside the mates of their run
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
+    flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
 
 
 class FileProgress(Struct, frozen=True):
