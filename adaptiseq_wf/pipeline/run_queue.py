@@ -16,10 +16,10 @@ from adaptiseq_wf.pipeline.better_copy import UNAVAILABLE
 from adaptiseq_wf.pipeline.both_archives import BothArchives
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.name_claims import NameClaims
-from adaptiseq_wf.pipeline.partial_files import remove_outdated
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_from_scratch, plan_run
 from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.trial_files import remove_outdated
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.record import Done, Entry, Failed, Waiting
 from adaptiseq_wf.system.threads import pause
@@ -150,6 +150,9 @@ class RunQueue:
                     if run.source == "ena":
                         self._delivery.remove_unused_copy(run)
                     done = folder.done(run.accession)
+                    is_kept = self._online and not job.releases
+                    if done and is_kept and run.accession in folder.record.removable:
+                        entries += [Waiting(run.accession), done]  # now the folder's own
                     if not done or done.output_key != plan.output_key or done.released:
                         entries.append(Done(logs.now(), plan.delivery, plan.output_key))
                 elif (

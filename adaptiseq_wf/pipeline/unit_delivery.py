@@ -102,12 +102,13 @@ class UnitDelivery:
             unpaired=paths(unpaired),
             files=paths(files),
             runs=tuple(unit.fetched),
+            flags=tuple(dict.fromkeys(flag for part in parts for flag in part.flags)),
         )
 
     def announce(self, unit: Unit) -> None:
         """Of a unit that was used earlier, and needs nothing."""
         for line in filter(None, map(self._job.folder.done, unit.ids)):
-            self._job.emit(line.outcome)
+            self._job.emit(replace(line.outcome, origin="used"))
 
     async def put_off(self, unit: Unit) -> None:
         """Remove what a unit has on disk while it waits, as an earlier one needs the room."""
