@@ -1,6 +1,6 @@
 """The steps that work on the runs of a manifest: download, convert and merge."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import InputError
@@ -18,7 +18,7 @@ from adaptiseq_wf.pipeline.run_queue import RunQueue
 from adaptiseq_wf.pipeline.selection import require_names
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery
-from adaptiseq_wf.pipeline.units import Unit
+from adaptiseq_wf.pipeline.units import Allowance, Unit
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
 from adaptiseq_wf.store.lock_dir import read_marker
@@ -60,9 +60,11 @@ async def run_steps(
     resolved_in: Path | None = None,
     group: str = "",
     in_turn: bool = False,
+    allowances: Mapping[str, Allowance] = {},
 ) -> Result:
     async with Job(settings, listener) as job:
         job.in_turn |= in_turn
+        job.allowances |= allowances
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
         if settings.dry_run:
             job.result.estimate = await job.disk(estimate, job, converting=converting)

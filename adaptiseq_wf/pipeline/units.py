@@ -49,7 +49,7 @@ class Allowance:
 
     def __init__(self, unit: Unit, settings: Settings) -> None:
         self._room, self._left = unit.peak, unit.peak - unit.certain
-        self._copies = _copies(settings)
+        self._copies = copies_on_disk(settings)
         # A conversion may use all that is left, so nothing can be lent beside one.
         self._lends = unit.least == unit.certain and all(run.size for run in unit.fetched)
         self._spare = self._left / max(1, sum(run.size for run in unit.fetched))  # for each byte
@@ -111,7 +111,7 @@ def units(
         members[id or run.accession].append(run)
     counts = ((row["run"], row.get("base_count", "")) for row in resolution.metadata)
     bases = {id: int(count) for id, count in counts if count.isdecimal()}
-    copies = _copies(settings)
+    copies = copies_on_disk(settings)
     return [_unit(id, runs, bases, copies, reader, settings) for id, runs in members.items()]
 
 
@@ -187,7 +187,7 @@ def _was_raced(reader: OutputDirReader, run: Run) -> bool:
     return switch is not None and Flag.NCBI_FOR_SPEED in switch.run.flags
 
 
-def _copies(settings: Settings) -> int:
+def copies_on_disk(settings: Settings) -> int:
     """How often a run's reads lie on disk: as they came, as a copy from the cache, and merged."""
     copied = settings.link == "copy"
     if settings.cache and settings.link is None:

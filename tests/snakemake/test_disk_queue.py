@@ -6,15 +6,17 @@ import pytest
 from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.snakemake.disk_queue import DiskQueue
-from adaptiseq_wf.integrations.snakemake.release_after import Use, require_room_for_all, uses
+from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import batches_at_once, read_config
+from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
 from adaptiseq_wf.model.errors import Cause, DiskFullError, InputError
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.resolution import Resolution, store_resolution
 from adaptiseq_wf.pipeline.units import Unit
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 MB = 10**6
@@ -121,6 +123,20 @@ def test_each_key_alone(tmp_path):
     require_room_for_all(*given, Settings(max_disk="5.5MB"))
     with pytest.raises(DiskFullError, match=r"at least 5\.. MB.*release_after"):
         require_room_for_all(*given, Settings(max_disk="4MB"))
+
+
+def test_runs_share_what_is_left_of_the_limit(tmp_path):
+    runs = [replace(run, convert="fastq") for run in RUNS[:2]] + RUNS[2:]
+    folder = OutputDir(tmp_path, print, "workflow")
+    store_resolution(folder, Resolution(runs=runs))
+
+    def shares(limit):
+        found = allowances(folder, Settings(max_disk=limit), [run.accession for run in runs])
+        return [round(one.for_fastq / MB) for one in found.values()]
+
+    assert shares("13MB") == [4, 4, 0, 0, 0]
+    assert shares("67MB") == [16, 16, 10, 10, 10]
+    assert shares(None) == []
 
 
 def test_downloads_overlap_unless_the_user_caps_them():

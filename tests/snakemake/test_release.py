@@ -171,6 +171,44 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
     assert runs[0].files[0].name not in project.fetched
 
 
+@pytest.mark.parametrize("each_snakemake", ["oldest"], indirect=True)
+def test_samples_that_fail_can_be_dropped(project, archive, each_snakemake):
+    runs = [archive.add_run(f"SRR000000{n}", "single", MB) for n in (1, 2, 3, 4)]
+    pipeline(project, complete=False)
+    for run in runs[:3]:
+        (project.folder / f"fail-{run.biosample}").touch()
+    targets, ids = [f"counts/{run.biosample}" for run in runs], [run.accession for run in runs]
+    project.run(*targets[:3], "--keep-going", accessions=ids, max_disk="3.5MB", status=1)
+    assert len(project.fastqs) == 3
+
+    # The first leaves the config and the second the targets. The third is mended.
+    (project.folder / f"fail-{runs[2].biosample}").unlink()
+    project.run(targets[3], targets[2], accessions=ids[1:], max_disk="1.5MB")
+    assert counts(project) == md5s(*runs[2:])
+    assert project.fetched == {runs[3].files[0].name}
+    assert not held(project)
+
+
+def test_without_release_after_conversions_keep_the_limit_together(project, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    made = {"ena": "no-fastq", "flat_qualities": True}  # which grow the most
+    runs = [archive.add_run(f"SRR000000{n}", "single", 400_000, **made) for n in (1, 2)]
+    limit = 4 * sum(run.sra.size for run in runs)
+    accessions = [run.accession for run in runs]
+    project.run(accessions=accessions, format="fastq", max_disk=f"{limit}B", status=1)
+
+    files = (path for path in project.path(".cache").rglob("*") if path.is_file())
+    assert sum(path.stat().st_size for path in files) <= limit
+    assert {line.split(":")[0] for line in project.log("fail.log").values()} == {Cause.NO_ROOM}
+    project.run(max_disk=f"{2 * limit}B")
+    assert len(project.fastqs) == 2
+
+    # What they came to is known now, and a rule may bring deleted reads back.
+    for link in project.path("fastq").iterdir():
+        link.resolve().unlink()
+    assert "these reads need at least" in project.run(max_disk=f"{limit}B", status=1).text
+
+
 @pytest.mark.parametrize("each_snakemake", ["oldest"], indirect=True)  # its checkpoints differ
 def test_with_allow_failures_the_rest_is_processed(project, archive, each_snakemake):
     runs = [
@@ -203,4 +241,6 @@ def test_a_wrong_pattern_is_refused_before_any_download(project, archive):
     assert "For the names of a sheet write {name}" in project.run(**config).text
     ran = project.run(**config, release_after="count/{name}")
     assert "count/liver, which no rule makes" in ran.text
+    ran = project.run(**config, release_after="results/joined/{name}")
+    assert "results/joined/liver, which is temp()" in ran.text
     assert not project.fetched

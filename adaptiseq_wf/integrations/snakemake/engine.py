@@ -104,6 +104,13 @@ class Engine:
     def has_rule_for(self, path: str) -> bool:
         return any(rule.is_producer(path) for rule in self.pipeline_rules().values())
 
+    def is_temporary(self, path: str) -> bool:
+        outputs = (one for rule in self.pipeline_rules().values() for one in rule.output)
+        return any(one.flags.get("temp") and one.match(path) for one in outputs)
+
+    def has_own_checkpoints(self) -> bool:
+        return any(rule.is_checkpoint for rule in self.pipeline_rules().values())
+
     def end_of_our_rules(self) -> None:
         self._our_rules = self._rules().keys() - self._rules_before
 

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target, timestamp_of
-from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
+    cache_of,
     request_of,
     share_of_one_job,
 )
+from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, made_names
@@ -25,6 +26,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import summarise
+from adaptiseq_wf.pipeline.release import clear_leftovers
 from adaptiseq_wf.pipeline.requests import add_descriptions
 from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.resolving import look_up
@@ -51,6 +53,8 @@ async def resolve(
         if not settings.release_after:
             require_room_for_all(found, folder, settings)
         replace_file(Path(saved), found.encoded())
+    if settings.release_after:
+        clear_leftovers(folder, cache_of(settings), found, settings)
     replace_request(folder, found, settings)
     work = folder.root / WORK
     for old in (*work.glob("manifests/*.tsv"), *work.glob("requests/*.json")):
@@ -96,6 +100,7 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
         merging=rule == "merge",
         resolved_in=folder.root if rule == "merge" else None,
         group=log.parent.name,
+        allowances=allowances(folder, settings, {run.accession for run in runs}),
     )
     conclude(folder, result, log, ours, back)
     return result

@@ -11,7 +11,11 @@ from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, share_of_one_job
+from adaptiseq_wf.integrations.snakemake.settings import (
+    WorkflowSettings,
+    cache_of,
+    share_of_one_job,
+)
 from adaptiseq_wf.model.errors import AdaptiseqError, Cause
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Failure, Result
@@ -20,16 +24,11 @@ from adaptiseq_wf.pipeline import release as releasing
 from adaptiseq_wf.pipeline.resolution import stored_resolution
 from adaptiseq_wf.pipeline.steps import deliver_units
 from adaptiseq_wf.store import logs
-from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.record import Failed
 
 UNITS = "units.json"  # of a job's batch, beside its outputs
-
-
-def cache_of(settings: WorkflowSettings) -> Cache:
-    return Cache(Path(settings.cache or "").resolve())
 
 
 async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:

@@ -21,10 +21,10 @@ from msgspec.structs import replace
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
-from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, cache_of, release_finished
+from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.release import held
@@ -36,6 +36,7 @@ from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
 _BATCHES = "batches-"  # opens the stage of waiting for several
+_NO_READS = "(none)"
 
 
 class LimitedPlan(Plan):
@@ -48,6 +49,8 @@ class LimitedPlan(Plan):
             self._place = f"restores/{max(earlier, default=0) + 1}"
         self._batch_of: dict[str, Batch] = {}  # by unit
         self._linked = set(filter(self.known.is_linked, self.known.names))
+        self._asked: set[str] = set()  # the runs and merge groups that this start's targets need
+        self._may_ask_all = False
         self._is_checked = not engine.is_main
         if engine.is_main:
             self._known_uses = uses(self.known.index, self.reader, settings, settings.release_after)
@@ -68,6 +71,11 @@ class LimitedPlan(Plan):
             for path in (path for use in self._known_uses for path in use.results):
                 if not self.engine.has_rule_for(path):
                     raise InputError(f"release_after names {path}, which no rule makes")
+                if self.engine.is_temporary(path):
+                    raise InputError(
+                        f"release_after names {path}, which is temp(), so nothing would show that "
+                        "it was made. Name a later result that stays"
+                    )
             self._is_checked = True
 
     # The queue
@@ -133,6 +141,7 @@ class LimitedPlan(Plan):
 
     def _join(self, id: str) -> Batch:
         queue, use = self._queue, self._uses[id]
+        self._asked.add(id)
         if use.unit.id not in self._batch_of:
             self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
         return self._batch_of[use.unit.id]
@@ -159,6 +168,7 @@ class LimitedPlan(Plan):
         return [self._file("fetch", self._queue.batches[number]) for number in sorted(batches)]
 
     def last_markers(self) -> list[str]:
+        self._may_ask_all = True
         self.markers_of(self.whole.pending)
         return [self._file("release", batch) for batch in self._queue.batches]
 
@@ -166,11 +176,16 @@ class LimitedPlan(Plan):
         raise InputError("under release_after, downloads go on only as the results are made")
 
     def marker_of_arrived(self, id: str) -> list[str]:
+        self._asked.add(id)
         if id not in self._linked:
             self.engine.wait_for("need_reads", place=self._place, id=id)
             if self._join(id).is_fetched:
                 return self.marker_of(id)
         return super().marker_of_arrived(id)
+
+    def wait_for(self, stage: str, assumption: str) -> bool:
+        self._may_ask_all = True
+        return super().wait_for(stage, assumption)
 
     def wait_for_all(self, ids: Collection[str], assumption: str) -> bool:
         """For no later batch than theirs, as that may be waiting for their results."""
@@ -185,6 +200,7 @@ class LimitedPlan(Plan):
         if self.engine.is_dry_run:
             self.engine.say(assumption)
             return False
+        self._may_ask_all = True
         self._wait_for_fetch(self._join(run.accession))
         return True
 
@@ -240,11 +256,20 @@ class LimitedPlan(Plan):
         fetch = [self._file("fetch", batch)] if batch.is_fetched else [self.manifest]
         arrived = (
             use
-            for use in batch.uses
+            for use in self._wanted(batch)
             if not use.lacking
             and (self.engine.is_dry_run or all(map(self.reader.done, use.unit.ids)))
         )
         return [*fetch, *(path for use in arrived for path in use.results)]
+
+    def _wanted(self, batch: Batch) -> list[Use]:
+        """Reads that an earlier start left, and no target needs now, go without their results."""
+        if self._may_ask_all or self.engine.has_own_checkpoints():
+            return batch.uses
+        asked = [u for u in batch.uses if not (u.results and self._asked.isdisjoint(u.unit.ids))]
+        if len(asked) < len(batch.uses):  # which is sure only once all targets have been followed
+            self.engine.wait_for("need_reads", place=self._place, id=_NO_READS)
+        return asked
 
     def batch_command(self, step: str) -> Any:
         """Snakemake asks again just before the job. From then on, no unit may join its batch."""

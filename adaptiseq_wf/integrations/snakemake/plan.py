@@ -27,9 +27,9 @@ from adaptiseq_wf.integrations.snakemake import PACKAGE
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
-from adaptiseq_wf.integrations.snakemake.release_after import require_room_for_all
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
+from adaptiseq_wf.integrations.snakemake.whole_request import require_room_for_all
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
@@ -63,12 +63,7 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
-        if (
-            engine.is_main
-            and engine.builds_dag
-            and self.known.pending
-            and not settings.release_after
-        ):
+        if engine.is_main and engine.builds_dag and not settings.release_after:
             require_room_for_all(self.lookups.known, self.reader, settings)
 
     def check_use(self, id: str | None = None) -> None:

@@ -9,13 +9,11 @@ from msgspec import Struct
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.model.errors import DiskFullError, InputError
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.units import Unit, units
-from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 WILDCARDS = ("run", "experiment", "sample", "name")
@@ -40,22 +38,6 @@ def check_pattern(pattern: str) -> None:
             f'{{experiment}}, {{sample}} or {{name}} and no other, as in "counts/{{run}}.tsv", '
             f"not {pattern!r}"
         )
-
-
-def require_room_for_all(
-    resolution: Resolution, reader: OutputDirReader, settings: Settings
-) -> None:
-    """Without release_after, no single job sees that the whole is over the limit."""
-    if limit := settings.disk_limit:
-        total = sum(
-            one.least for one in units(resolution, reader, settings, settings.merge or "run")
-        )
-        if total > limit:
-            raise DiskFullError(
-                f"these reads need at least {size_text(total)}, and max_disk is "
-                f"{size_text(limit)}. Raise it, or let reads go once your results exist, "
-                'as with release_after: "counts/{run}.tsv"'
-            )
 
 
 def uses(

@@ -17,6 +17,7 @@ from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.settings import Settings, about
 from adaptiseq_wf.pipeline.selection import require_names
+from adaptiseq_wf.store.cache import Cache
 
 WORKFLOW = "Workflow"
 
@@ -104,6 +105,10 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
         cache=given.cache or f"{outdir}/.cache",
         link=link_kind(given.cache),
     )
+
+
+def cache_of(settings: WorkflowSettings) -> Cache:
+    return Cache(Path(settings.cache or "").resolve())
 
 
 def link_kind(shared_cache: str | None) -> Literal["symlink", "copy"]:
