@@ -143,7 +143,7 @@ def reads(settings: Settings, accessions: Sequence[str]) -> None:
     takes=("output",),
     examples=[("nextflow release -o results --unit SRR7706354 --results list.txt", "After use")],
 )
-@click.option("--unit", "units", multiple=True, help="A run or group; repeatable.")
+@click.option("--unit", "units", multiple=True, help="A sample, run or group; repeatable.")
 @click.option("--results", type=_FILE, required=True, help="What was made of it, one a line.")
 def release(settings: Settings, units: Sequence[str], results: Path) -> None:
     """Delete reads that have been used, and print as JSON that they take no room."""

@@ -118,7 +118,7 @@ class Pipeline:
 
     def release(self, unit, *results):
         (self.folder / "results.txt").write_text("".join(f"{one}\n" for one in results))
-        steps.release([unit], self.folder / "results.txt", self.settings, ignore)
+        return steps.release([unit], self.folder / "results.txt", self.settings, ignore).held
 
     def run(self):
         """Gives what Nextflow would hash of each sample's reads."""
@@ -177,7 +177,7 @@ def test_changes_that_no_reading_task_sees_need_no_reads(pipeline):
     assert {item.meta["id"]: hashed(item) for item in plan.ready} == seen
     for path in plan.stand_ins:
         assert (os.stat(path).st_blocks, os.stat(path).st_mode & 0o777) == (0, 0)  # noqa: PTH116
-    assert plan.unit_of == {C: C}
+    assert plan.unit_of == {A: "", B: "", C: C}
 
 
 CHANGES = {
@@ -320,6 +320,73 @@ def test_reads_that_a_run_without_a_limit_asked_for_stay(pipeline):
     pipeline.plan()
 
     assert on_disk(pipeline) == [f"{A}.fastq.gz", f"{B}.fastq.gz"]
+
+
+def test_reads_that_are_on_disk_are_not_said_to_be_fetched_again(pipeline):
+    pipeline.run()
+    pipeline.age()
+    for item in pipeline.keep().ready:
+        pipeline.task("TALLY", *item.reads)
+    (pipeline.folder / f"out/{B}.fastq.gz").unlink()
+
+    assert pipeline.plan().warnings == [
+        f"Fetching the released reads of {B} again: TALLY has run again since their release"
+    ]
+
+
+@pytest.fixture
+def named(pipeline):
+    sheet = pipeline.folder / "sheet.csv"
+    sheet.write_text(f"sample,accession\na,{A}\nb,{B}\na,{C}\n")
+    pipeline.runs, pipeline.given["samples"] = [], str(sheet)
+    return pipeline
+
+
+def grouped(p, one, two):
+    return [("a", p.task("JOIN", p.task("TALLY", one), p.task("TALLY", two)))]
+
+
+def grouped_with_no_result(p, one, two):
+    p.task("TALLY", one, two)
+    return [("a",)]
+
+
+def each_after_a_step_for_both(p, one, two):
+    both = p.task("JOIN", one, two)
+    return [("a", p.task("TALLY", reads, both)) for reads in (one, two)]
+
+
+SENT = {
+    "grouped": grouped,
+    "grouped, with no result": grouped_with_no_result,
+    "grouped and filtered out": lambda p, one, two: [("a", one, two)],
+    "each by its run": lambda p, one, two: [(A,), (A,), (C,)],
+    "each by the name": each_after_a_step_for_both,
+    "each by the name, with no result": lambda p, one, two: [("a",), ("a",)],
+}
+
+
+@pytest.mark.parametrize("how", SENT)
+def test_a_named_sample_goes_when_the_last_of_its_runs_has_been_used(named, how):
+    plan = named.plan()
+    assert (wanted(plan), plan.unit_of[C], plan.unit_of["a"]) == (["a", "b"], "a", "a")
+    items = named.deliver(plan, 0, 2).ready
+    *early, last = SENT[how](named, *(one.reads[0] for one in items if one.meta["id"] == "a"))
+
+    assert not any(named.release(*sent) for sent in early)
+    assert len(on_disk(named)) == 3
+    assert named.release(*last) == {"a": 0}
+    assert on_disk(named) == [f"{B}.fastq.gz"]
+    plan = named.plan()
+    assert (wanted(plan), plan.unit_of["a"], len(plan.ready)) == (["b"], "", 2)
+
+
+def test_a_named_sample_whose_runs_do_not_fit_together_fails_at_once(named):
+    named.given["max_disk"] = "50kB"
+    plan = named.plan()
+
+    assert [item.meta["id"] for item in named.deliver(plan, 0, 2).ready] == ["b"]
+    assert "a needs at least" in (named.folder / "out/fail.log").read_text()
 
 
 def test_without_a_release_step_a_request_must_fit(pipeline, archive, tmp_path):

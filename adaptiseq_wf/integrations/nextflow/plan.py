@@ -1,6 +1,6 @@
 """The download tasks of a pipeline's run and, where reads are released, the room for each."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -38,13 +38,16 @@ class Plan(Struct, kw_only=True):
     limited: bool = True  # by max_disk
     limit: int = 0  # 0 unless reads are released
     stand_ins: list[str] = []
-    unit_of: dict[str, str] = {}  # by each `meta.id` or run that can stand for one
+    unit_of: dict[str, str] = {}  # by each `meta.id` and run; "" if there is nothing to release
     warnings: list[str] = []
 
 
 def units_of(tables: Tables, settings: Settings) -> list[Unit]:
-    """Those that take room. The user's own reads do only if they are merged."""
-    found = units(tables.resolution, tables.reader, settings, settings.merge or "run")
+    """Those that take room. The user's own reads do only if they are merged.
+
+    A named sample is one unit, as a pipeline may wait for all its runs.
+    """
+    found = units(tables.resolution, tables.reader, settings, "name")
     return [unit for unit in found if unit.ids]
 
 
@@ -86,7 +89,9 @@ def releasing(
         needed = dict.fromkeys((unit.id for unit in used), why)
     else:
         needed = stand_ins.place(used)
-    plan.warnings += _refetches(needed)
+    plan.warnings += _refetches(
+        {u.id: needed[u.id] for u in used if u.id in needed and not release.is_in_place(folder, u)}
+    )
     done = {unit.id for unit in used} - needed.keys()
     left = [unit for unit in ours if unit.id not in done]
     was_used = {id for id, key in folder.record.used.items() if key}
@@ -117,7 +122,7 @@ def releasing(
         )
     settings = replace(settings, max_disk=f"{plan.limit}B")
     plan.units = [(u.id, room) for u, room in _in_turn(left, plan, folder, cache, settings)]
-    plan.unit_of = _names(left, ours)
+    plan.unit_of = _names(left, plan.ready)
     return plan
 
 
@@ -153,8 +158,6 @@ def turn(run: Run) -> tuple[int, str, str]:
     return len(run.batch), run.batch, run.name or run.sample
 
 
-def _names(left: list[Unit], ours: list[Unit]) -> dict[str, str]:
-    """A sample's name stands for a unit only if it has no other, which may still be in use."""
-    counts = Counter(name for unit in ours for name in {run.name for run in unit.runs})
-    names = {r.name: unit.id for unit in left for r in unit.runs if r.name and counts[r.name] == 1}
+def _names(left: list[Unit], ready: list[Item]) -> dict[str, str]:
+    names = {name: "" for item in ready for name in (item.meta["id"], *item.meta["run"].split(";"))}
     return names | {id: unit.id for unit in left for id in (unit.id, *unit.ids)}

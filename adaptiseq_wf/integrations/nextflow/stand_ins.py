@@ -10,7 +10,7 @@ root can, and its result is never used again.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +19,12 @@ import msgspec
 from msgspec import Struct
 
 from adaptiseq_wf.integrations.nextflow.fingerprint import REST, Fingerprint, Pipeline
+from adaptiseq_wf.integrations.nextflow.finished import Arrival, is_finished, result_paths
 from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
 from adaptiseq_wf.integrations.nextflow.work_dir import Task, WorkDir
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.units import Unit
 from adaptiseq_wf.store import keys
@@ -90,22 +92,37 @@ class StandIns:
                 draft.symlink_to(os.path.relpath(path, self.links))
         return self.items(unit)
 
-    def release(self, unit: Unit, cache: Cache | None, results: Sequence[str]) -> None:
-        """`results` are the values that the user's last process gave, paths among them."""
+    def release(self, unit: Unit, cache: Cache | None, arrival: Arrival) -> bool:
+        """Whether its reads are gone, which they are once all its items have arrived."""
         links = {file: self.links / file.name for file in self._files(unit)}
-        if not (links and all(link.is_symlink() and link.exists() for link in links.values())):
-            return  # released already
+        with self._folder.locked():
+            if not (links and all(link.is_symlink() and link.exists() for link in links.values())):
+                return True  # released already
+            arrivals = [*self.arrivals(unit), arrival]
+            own = () if unit.id in unit.groups else unit.runs  # or they are in the merge
+            local = self._tables.items(own, local_deliveries(own))
+            if not is_finished(self.items(unit), local, arrivals, self._work):
+                replace_file(self._arrivals_path(unit), msgspec.json.encode(arrivals))
+                return False
+        results = [value for one in arrivals for value in one.results]
         files = [Released(f, str(p.resolve()), p.stat().st_mtime_ns) for f, p in links.items()]
         paths = {one.real_path for one in files}
-        made = (Path(one).parent.resolve() / Path(one).name for one in results if one[:1] == "/")
+        made = result_paths(results)
         readers = [str(t.folder) for t in self._work.upstream(made) if paths & {*t.inputs}]
         has_results = bool({*results} - {*map(str, links.values())})
         key = keys.digest(self._run.fingerprint)
         use = Use(key, self.items(unit), files, has_results, readers)
         replace_file(self._use_path(unit), msgspec.json.encode(use))
         release.release(self._folder, cache, unit, USED_BY)
-        for link in links.values():
-            link.unlink(missing_ok=True)
+        for path in (*links.values(), self._arrivals_path(unit)):
+            path.unlink(missing_ok=True)
+        return True
+
+    def arrivals(self, unit: Unit) -> list[Arrival]:
+        """What the release step has had of a unit that is still in use."""
+        with suppress(FileNotFoundError):
+            return msgspec.json.decode(self._arrivals_path(unit).read_bytes(), type=list[Arrival])
+        return []
 
     def place(self, units: Iterable[Unit]) -> dict[str, str]:
         """Put stand-ins for the units that need no reads. Gives the others, each with why not."""
@@ -152,6 +169,8 @@ class StandIns:
             return "their tasks have left the work folder"
         since = self._released_at(unit)
         for task in self._work.upstream(task.folder for task in readers):
+            if task.started > since:
+                return f"{task.process} has run again since their release"
             if task.folder.stat().st_mtime_ns > since:
                 return f"results of {task.process} have left the work folder"
             for path in set(task.inputs) - released:
@@ -204,6 +223,9 @@ class StandIns:
 
     def _use_path(self, unit: Unit) -> Path:
         return self.state / "uses" / f"{keys.digest(unit.id)}.json"
+
+    def _arrivals_path(self, unit: Unit) -> Path:
+        return self.links / f".{keys.digest(unit.id)}.json"  # so it goes when the next run begins
 
     def _use(self, unit: Unit) -> Use | None:
         with suppress(FileNotFoundError, msgspec.MsgspecError):

@@ -9,6 +9,7 @@ import msgspec
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.fingerprint import Pipeline, fingerprint
+from adaptiseq_wf.integrations.nextflow.finished import Arrival
 from adaptiseq_wf.integrations.nextflow.stand_ins import LINKS, StandIns
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.errors import Cause, InputError
@@ -113,14 +114,21 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
     async with Job(settings, listener) as job:
         await job.open()
         folder, units = job.folder, plans.units_of(tables, settings)
-        kept = [unit.id for unit in units if releases.is_in_place(folder, unit)]
+        kept = [unit for unit in units if releases.is_in_place(folder, unit)]
+        partly = [unit.id for unit in kept if StandIns(folder, tables).arrivals(unit)]
         states = folder.record.states
         left = [
             run.accession
             for run in tables.resolution.runs
             if isinstance(states.get(run.accession), Waiting | None)
         ]
-        why = f"max_disk is taken up by {first_few(kept)}, which never reached the release step"
+        never = [unit.id for unit in kept if unit.id not in partly]
+        causes = {
+            "which never reached the release step": never,
+            "of which not every run is known to have reached the release step": partly,
+        }
+        holders = (f"{first_few(ids)}, {cause}" for cause, ids in causes.items() if ids)
+        why = f"max_disk is taken up by {', and by '.join(holders)}"
         why = why if kept else "the task that was to download it failed"
         await job.fail([Failure(id, Cause.NOT_DOWNLOADED, why) for id in left])
         return await job.finish(), Table()
@@ -129,11 +137,13 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
 def release(ids: Collection[str], results: Path, settings: Settings, listener: Listener) -> Table:
     tables = Tables(settings)
     folder = OutputDir(tables.reader.root, lambda text: listener(Notice(text)), tidy=False)
-    stand_ins, values = StandIns(folder, tables), results.read_text().splitlines()
+    arrival = Arrival(list(ids), results.read_text().splitlines())
+    stand_ins, table = StandIns(folder, tables), Table()
     for unit in plans.units_of(tables, settings):
-        if unit.id in ids:
-            stand_ins.release(unit, _cache(settings, folder), values)
-    return Table(held=dict.fromkeys(ids, 0))
+        is_named = not {unit.id, *unit.ids}.isdisjoint(ids)
+        if is_named and stand_ins.release(unit, _cache(settings, folder), arrival):
+            table.held[unit.id] = 0
+    return table
 
 
 def verdict(
@@ -156,7 +166,8 @@ def verdict(
             *lines,
             "Stopped early, as reads that never reached the release step fill max_disk. Mend the "
             "process that failed on them or, if you filter samples out or collect them, send "
-            "each to the release step first; or raise max_disk. Then run again with -resume.",
+            "each to the release step first, with its meta.id or meta.run; or raise max_disk. "
+            "Then run again with -resume.",
         ]
     if not failed:
         return True, []

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -48,13 +48,18 @@ class WorkDir:
             self._tasks[folder] = _read(folder)
         return self._tasks[folder]
 
-    def upstream(self, paths: Iterable[str | Path]) -> Iterator[Task]:
-        """The tasks that made these files, those that made their inputs, and so on."""
+    def upstream(
+        self, paths: Iterable[str | Path], until: Set[str] = frozenset()
+    ) -> Iterator[Task]:
+        """The tasks that made these files, those that made their inputs, and so on.
+
+        The way back ends at a task that was given one of `until`.
+        """
         waiting, seen = list(paths), set()
         while waiting:
             if (task := self.task_of(waiting.pop())) and task.folder not in seen:
                 seen.add(task.folder)
-                waiting += task.inputs
+                waiting += task.inputs if until.isdisjoint(task.inputs) else ()
                 yield task
 
 

@@ -23,22 +23,34 @@ workflow FASTQ_RELEASE_ADAPTISEQ {
 
     ch_plans = channel.topic('adaptiseq_plans')
         .map { outdir, plan, config -> [outdir: outdir, unit_of: readJson(plan).unit_of ?: [:], config: config] }
-    ch_used = ch_results
-        .map { item -> [[values: [item].flatten()]] }
+    ch_items = ch_results.map { item -> [[values: [item].flatten()]] }
+    ch_used = ch_items
         .combine(ch_plans)
-        .map { item, plan -> [unitsOf(item.values.head(), plan), lines(item.values.tail()), plan.outdir, plan.config] }
-        .filter { units, _results, _outdir, _config -> units }
+        .map { item, plan ->
+            def names = knownNames(item.values.head(), plan).findAll { name -> plan.unit_of[name] }
+            [names, lines(item.values.tail()), plan.outdir, plan.config]
+        }
+        .filter { names, _results, _outdir, _config -> names }
+    // A download without max_disk names nothing, and any item may be one of its.
+    ch_items
+        .combine(ch_plans.toList().map { plans -> [[all: plans]] })
+        .filter { item, plans -> plans.all.every { plan -> plan.unit_of && !knownNames(item.values.head(), plan) } }
+        .subscribe { item, _plans ->
+            log.warn("The release step deletes nothing for ${item.values.head()}, which names no sample or run. Keep `id` or `run` in meta as it was emitted")
+        }
     ADAPTISEQ_RELEASE(ch_used)
     released = ADAPTISEQ_RELEASE.out.released.flatMap { _outdir, table -> readJson(table).held.keySet() }
 
     emit:
-    released // channel: val(id) of each run or merge group whose reads were deleted
+    released // channel: val(id) of each named sample, run or merge group whose reads were deleted
 }
 
-// Local reads, and those that an earlier run released, are in no plan.
-def unitsOf(meta, plan) {
-    def names = meta instanceof Map ? "${meta.run}".tokenize(';') + "${meta.id}" : [meta]
-    return names.findResults { name -> plan.unit_of[name.toString()] }.unique()
+// The runs that `meta` names, or else its sample.
+def knownNames(key, plan) {
+    def meta = key instanceof nextflow.extension.GroupKey ? key.getGroupTarget() : key
+    def runs = meta instanceof Map ? [meta.run].flatten().collectMany { run -> "${run}".tokenize(';') } : []
+    def sample = ["${meta instanceof Map ? meta.id : meta}".toString()]
+    return runs.findAll { run -> plan.unit_of.containsKey(run) } ?: sample.findAll { id -> plan.unit_of.containsKey(id) }
 }
 
 def lines(values) {

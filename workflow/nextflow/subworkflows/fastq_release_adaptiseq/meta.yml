@@ -14,6 +14,6 @@ input:
 output:
   - released:
       type: string
-      description: The ID of each run or merge group whose reads were deleted
+      description: The ID of each named sample, run or merge group whose reads were deleted
 authors:
   - The adaptiseq-wf developers

@@ -14,7 +14,7 @@ tools:
 input:
   - - units:
         type: list
-        description: The runs or merge groups to release
+        description: The runs that have been used, or else their sample or merge group
     - results:
         type: list
         description: What was made from them, with files by their paths
@@ -32,7 +32,7 @@ output:
           description: Absolute path of the output folder, which all nodes share
       - reads.json:
           type: file
-          description: The runs or groups that now take no room
+          description: The samples, runs or groups that now take no room
           pattern: reads.json
 authors:
   - The adaptiseq-wf developers
