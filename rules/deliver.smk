@@ -13,6 +13,7 @@ for shape in sorted(deliver.shapes):
             plan.work("logs", "deliver", "{stem}.log"),
         wildcard_constraints:
             stem=deliver.constraint(shape),
+        priority: needs.deliver_priority(plan, shape)
         localrule: True
         conda:
             lambda wildcards: None
@@ -38,6 +39,7 @@ for shape in sorted(deliver.restored):
             plan.work("logs", "deliver", "{stem}.log"),
         wildcard_constraints:
             stem=deliver.constraint(shape),
+        priority: needs.deliver_priority(plan, shape)
         localrule: settings.download_locally
         conda:
             lambda wildcards, shape=shape: (

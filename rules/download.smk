@@ -8,7 +8,7 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
             **plan.job_outputs("download"),
         log:
             plan.job_file("download", "job.log"),
-        priority: needs.InOrder(plan)
+        priority: needs.download_priority(plan)
         localrule: settings.download_locally
         threads: needs.download_threads(plan)
         resources:
@@ -27,7 +27,7 @@ else:
             **plan.job_outputs("download"),
         log:
             plan.job_file("download", "job.log"),
-        priority: needs.InOrder(plan)
+        priority: needs.download_priority(plan)
         localrule: settings.download_locally
         conda:
             WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT

@@ -1,7 +1,7 @@
 """What the plan asks of a running Snakemake.
 
-Checkpoints are public. The rest only reads how Snakemake was started, or turns on keep-going, sets
-the budget's total and lets temporary files go; if a release broke one, no result would be wrong.
+Checkpoints are public. The rest only reads how Snakemake was started, or turns on keep-going and
+sets the budget's total; if a release broke one of those, no result would be wrong.
 """
 
 import shlex
@@ -90,16 +90,6 @@ class Engine:
         # Once jobs run, Snakemake 8 takes a checkpoint that is new to it for one that has run.
         if not Path(job.output[0]).exists():
             raise IncompleteCheckpointException(job.rule, checkpoint_target(job.output[0]))
-
-    def delete_temporary_files_despite(self, checkpoint: str) -> None:
-        """Snakemake deletes no temp() file while a checkpoint is to come, which fills a disk."""
-        rule = getattr(self._checkpoints, checkpoint).rule
-
-        class Checkpoints(set[Any]):
-            def __bool__(self) -> bool:
-                return any(job.rule.name != rule.name for job in self)
-
-        self._workflow.dag._checkpoint_jobs = Checkpoints(self._workflow.dag.checkpoint_jobs)
 
     def has_rule_for(self, path: str) -> bool:
         return any(rule.is_producer(path) for rule in self.pipeline_rules().values())

@@ -112,7 +112,6 @@ class LimitedPlan(Plan):
         failing = (u for u in every if not (self._room_for(u) or pending.isdisjoint(u.unit.ids)))
         for use in {use.unit.id: use for use in (*failing, *begun)}.values():
             self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
-        self.engine.delete_temporary_files_despite("fetch")
         return queue
 
     def _limit(self, on_disk: int) -> int:
@@ -136,6 +135,10 @@ class LimitedPlan(Plan):
         if use.unit.id not in self._batch_of:
             self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
         return self._batch_of[use.unit.id]
+
+    def turn_of(self, id: str) -> int:
+        batch = self._batch_of.get(self._uses[id].unit.id) if id in self._uses else None
+        return batch.number if batch else 0
 
     def _batch(self, wildcards: Any) -> Batch:
         return self._queue.batches[int(wildcards.id)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
@@ -48,19 +48,40 @@ def download_threads(plan: Plan) -> int:
     return 0 if is_here and plan.engine.is_main else 1
 
 
-class InOrder(int):
-    """The priority of downloads: earlier batches first. To Snakemake 8, it is only a number."""
+class _Priority(int):
+    """One for each job. To Snakemake 8, it is only the number."""
 
-    _plan: Plan
+    _of_job: Callable[[Any], int]
 
-    def __new__(cls, plan: Plan) -> Self:
-        priority = super().__new__(cls, 2)
-        priority._plan = plan
+    def __new__(cls, number: int, of_job: Callable[[Any], int]) -> Self:
+        priority = super().__new__(cls, number)
+        priority._of_job = of_job
         return priority
 
     def __call__(self, wildcards: Any) -> int:
-        batches = self._plan.jobs["download"] if self._plan.engine.is_main else {}
-        return self + sum(batch > wildcards.id for batch in batches)
+        return self._of_job(wildcards)
+
+
+def download_priority(plan: Plan) -> int:
+    """Earlier batches first."""
+
+    def of_job(wildcards: Any) -> int:
+        batches = plan.jobs["download"] if plan.engine.is_main else {}
+        return 2 + sum(batch > wildcards.id for batch in batches)
+
+    return _Priority(2, of_job)
+
+
+def deliver_priority(plan: Plan, shape: Shape) -> int:
+    """Downloads wait for the oldest batch, so the pipeline gets it first, and finishes it first."""
+    if not (plan.settings.release_after and plan.engine.is_main):
+        return 0
+    limited = cast("LimitedPlan", plan)
+
+    def of_job(wildcards: Any) -> int:
+        return -1 - limited.turn_of(plan.known.owner(wildcards.stem + shape.endings[0]) or "")
+
+    return _Priority(-1, of_job)
 
 
 def converts(plan: Plan) -> bool:
