@@ -159,7 +159,7 @@ def release(settings: Settings, units: Sequence[str], results: Path) -> None:
 @click.option(
     "--download", "downloads", type=_FILE, multiple=True, help="A task's result.json; repeatable."
 )
-@click.option("--stand-ins", is_flag=True, help="Fail if a task was given released reads.")
+@click.option("--placeholders", is_flag=True, help="Fail if a task was given released reads.")
 @click.option("--stopped", is_flag=True, help="Fail, since there was no room for some reads.")
 @click.option("--verdict", type=click.Path(path_type=Path), help="Write the last lines here too.")
 def report(

@@ -1,4 +1,4 @@
-"""Which released reads get a stand-in, and which are fetched again. These need no Nextflow."""
+"""Which released reads get a placeholder, and which are fetched again. These need no Nextflow."""
 
 import asyncio
 import json
@@ -175,7 +175,7 @@ def test_changes_that_no_reading_task_sees_need_no_reads(pipeline):
 
     assert (wanted(plan), plan.warnings) == ([C], [])
     assert {item.meta["id"]: hashed(item) for item in plan.ready} == seen
-    for path in plan.stand_ins:
+    for path in plan.placeholders:
         assert (os.stat(path).st_blocks, os.stat(path).st_mode & 0o777) == (0, 0)  # noqa: PTH116
     assert plan.unit_of == {A: "", B: "", C: C}
 
@@ -204,7 +204,7 @@ def test_reads_come_again_as_they_were_if_a_task_may_need_them(pipeline, change)
 
     plan = pipeline.plan()
 
-    assert (wanted(plan), plan.ready, plan.stand_ins) == ([A, B], [], [])
+    assert (wanted(plan), plan.ready, plan.placeholders) == ([A, B], [], [])
     assert f"{A}, {B} again" in plan.warnings[0]
     assert "released" not in (pipeline.folder / "out/success.log").read_text()
     assert pipeline.run() == seen
@@ -218,13 +218,13 @@ def test_a_process_that_is_never_cached_always_gets_reads(pipeline):
     assert wanted(pipeline.plan()) == [A, B]
 
 
-def test_a_task_that_was_given_a_stand_in_fails_the_run_and_is_not_cached(pipeline):
+def test_a_task_that_was_given_a_placeholder_fails_the_run_and_is_not_cached(pipeline):
     seen, folder = pipeline.run(), open_folder(pipeline.folder / "out", ignore)
     pipeline.age()
 
     def verdict():
         settings = replace(pipeline.settings, allow_failures=True)
-        return steps.verdict(Result(output=""), folder, settings, stand_ins=True, stopped=False)
+        return steps.verdict(Result(output=""), folder, settings, placeholders=True, stopped=False)
 
     first = pipeline.plan().ready[0]
     assert verdict() == (True, [])

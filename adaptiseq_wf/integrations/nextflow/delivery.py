@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.integrations.nextflow.placeholders import Placeholders
 from adaptiseq_wf.integrations.nextflow.plan import Plan, units_of
-from adaptiseq_wf.integrations.nextflow.stand_ins import StandIns
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.results import Result
@@ -34,12 +34,15 @@ async def deliver(
     async with Job(settings, listener) as job:
         job.releases = True
         await job.open()
-        delivery, stand_ins = UnitDelivery(job, tables.resolution), StandIns(job.folder, tables)
+        delivery, placeholders = (
+            UnitDelivery(job, tables.resolution),
+            Placeholders(job.folder, tables),
+        )
 
         async def work(unit: Unit) -> None:
             news = Table(held={unit.id: 0})
-            if not _is_over(job, stand_ins, unit, plan) and await delivery.deliver(unit):
-                news.ready = await job.disk(stand_ins.hand_over, unit)
+            if not _is_over(job, placeholders, unit, plan) and await delivery.deliver(unit):
+                news.ready = await job.disk(placeholders.hand_over, unit)
                 news.held = await job.disk(release.held, job.folder, job.cache, [unit])
             await job.disk(feed_table, feed, news)
             table.ready += news.ready
@@ -70,8 +73,8 @@ def _can_take_more(job: Job) -> bool:
     return len(runs) < settings.batch_runs and size < settings.batch_gb * 1000 * MB
 
 
-def _is_over(job: Job, stand_ins: StandIns, unit: Unit, plan: Plan) -> bool:
+def _is_over(job: Job, placeholders: Placeholders, unit: Unit, plan: Plan) -> bool:
     """Whether an earlier attempt of this task has dealt with it, so that its room is another's."""
     states = map(job.folder.record.states.get, unit.ids)
     has_failed = any(isinstance(state, Failed) and state.time > plan.began for state in states)
-    return has_failed or stand_ins.is_used(unit)
+    return has_failed or placeholders.is_used(unit)

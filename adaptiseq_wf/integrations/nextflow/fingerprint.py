@@ -1,6 +1,6 @@
 """What Nextflow may hash of a pipeline, in parts: one for each process, and one for the rest.
 
-It errs towards a change, which costs a download. See `stand_ins` for a change that it misses.
+It errs towards a change, which costs a download. See `placeholders` for a change that it misses.
 """
 
 import json

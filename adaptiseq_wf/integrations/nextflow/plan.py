@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.nextflow.fingerprint import Fingerprint, Pipeline
-from adaptiseq_wf.integrations.nextflow.stand_ins import StandIns
+from adaptiseq_wf.integrations.nextflow.placeholders import Placeholders
 from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
@@ -37,7 +37,7 @@ class Plan(Struct, kw_only=True):
     began: str = ""
     limited: bool = True  # by max_disk
     limit: int = 0  # 0 unless reads are released
-    stand_ins: list[str] = []
+    placeholders: list[str] = []
     unit_of: dict[str, str] = {}  # by each `meta.id` and run; "" if there is nothing to release
     warnings: list[str] = []
 
@@ -76,19 +76,19 @@ def keeping(settings: Settings) -> Plan:
 def releasing(
     folder: OutputDir, cache: Cache | None, settings: Settings, pipeline: Pipeline, now: Fingerprint
 ) -> Plan:
-    """Stand-ins for the units that are done with, and a turn for each of the others."""
+    """Placeholders for the units that are done with, and a turn for each of the others."""
     tables = Tables(settings)
-    stand_ins, ours = StandIns(folder, tables), units_of(tables, settings)
-    stand_ins.begin(pipeline, now)
+    placeholders, ours = Placeholders(folder, tables), units_of(tables, settings)
+    placeholders.begin(pipeline, now)
     plan, held = Plan(ready=tables.local(), began=logs.now()), release.held(folder, cache, ours)
     if pipeline.settings.get("samplesheet_for"):
         raise InputError("samplesheet_for would list reads that the release step deletes")
-    used = [unit for unit in ours if stand_ins.is_used(unit)]
-    if misled := stand_ins.misled(ours):
+    used = [unit for unit in ours if placeholders.is_used(unit)]
+    if misled := placeholders.misled(ours):
         why = f"{min(misled.values())} needed released reads in the last run"
         needed = dict.fromkeys((unit.id for unit in used), why)
     else:
-        needed = stand_ins.place(used)
+        needed = placeholders.place(used)
     plan.warnings += _refetches(
         {u.id: needed[u.id] for u in used if u.id in needed and not release.is_in_place(folder, u)}
     )
@@ -107,12 +107,12 @@ def releasing(
     )
     for unit in ours:
         if unit.id in misled:
-            stand_ins.forget(unit)
+            placeholders.forget(unit)
         elif unit.id in done:
-            plan.ready += stand_ins.items(unit)
+            plan.ready += placeholders.items(unit)
             if held[unit.id]:  # a kill came in the middle of its release
                 release.release(folder, cache, unit)
-    plan.stand_ins = [str(path) for path in stand_ins.links.iterdir()]
+    plan.placeholders = [str(path) for path in placeholders.links.iterdir()]
     plan.held = {unit.id: held[unit.id] for unit in left if held[unit.id]}
     free = Space(settings, folder, cache).least_free
     plan.limit = min(settings.disk_limit or 0, int(USABLE * free) + sum(plan.held.values()) or 1)

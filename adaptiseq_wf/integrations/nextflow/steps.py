@@ -10,7 +10,7 @@ from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.fingerprint import Pipeline, fingerprint
 from adaptiseq_wf.integrations.nextflow.finished import Arrival
-from adaptiseq_wf.integrations.nextflow.stand_ins import LINKS, StandIns
+from adaptiseq_wf.integrations.nextflow.placeholders import LINKS, Placeholders
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Event, Listener, Notice
@@ -115,7 +115,7 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
         await job.open()
         folder, units = job.folder, plans.units_of(tables, settings)
         kept = [unit for unit in units if releases.is_in_place(folder, unit)]
-        partly = [unit.id for unit in kept if StandIns(folder, tables).arrivals(unit)]
+        partly = [unit.id for unit in kept if Placeholders(folder, tables).arrivals(unit)]
         states = folder.record.states
         left = [
             run.accession
@@ -138,23 +138,23 @@ def release(ids: Collection[str], results: Path, settings: Settings, listener: L
     tables = Tables(settings)
     folder = OutputDir(tables.reader.root, lambda text: listener(Notice(text)), tidy=False)
     arrival = Arrival(list(ids), results.read_text().splitlines())
-    stand_ins, table = StandIns(folder, tables), Table()
+    placeholders, table = Placeholders(folder, tables), Table()
     for unit in plans.units_of(tables, settings):
         is_named = not {unit.id, *unit.ids}.isdisjoint(ids)
-        if is_named and stand_ins.release(unit, _cache(settings, folder), arrival):
+        if is_named and placeholders.release(unit, _cache(settings, folder), arrival):
             table.held[unit.id] = 0
     return table
 
 
 def verdict(
-    result: Result, folder: OutputDir, settings: Settings, *, stand_ins: bool, stopped: bool
+    result: Result, folder: OutputDir, settings: Settings, *, placeholders: bool, stopped: bool
 ) -> tuple[bool, list[str]]:
     """Whether the run has succeeded, and its last lines: what failed, and then what to do."""
     failed, log = result.failed, folder.root / logs.FAIL
     lines = [f"  {one_line(f'{one.id}: {one.detail}')}" for one in failed[:_MOST_LINES]]
     ids = one_line(first_few([failure.id for failure in failed]))
-    tables = Tables(settings) if stand_ins else None
-    if tables and (misled := StandIns(folder, tables).misled(plans.units_of(tables, settings))):
+    tables = Tables(settings) if placeholders else None
+    if tables and (misled := Placeholders(folder, tables).misled(plans.units_of(tables, settings))):
         return False, [
             *lines,
             f"{min(misled.values())} ran again on {first_few(list(misled))}, whose reads had been "

@@ -98,12 +98,12 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
 
     ch_last_ticks = ticksUntil.call('reported', '200ms')
     ch_last = afterReleases(after(metadata, fail_log), ch_last_ticks, state)
-    ch_flags = ch_last.map { _log -> (state.stand_ins ? ['--stand-ins'] : []) + (state.stopped ? ['--stopped'] : []) }
+    ch_flags = ch_last.map { _log -> (state.placeholders ? ['--placeholders'] : []) + (state.stopped ? ['--stopped'] : []) }
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
     ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_flags, feed.resolve('verdict.txt').toString())
 
     ch_plan.subscribe { plan ->
-        state.putAll(releases: plan.limit as boolean, stand_ins: plan.stand_ins ?: [])
+        state.putAll(releases: plan.limit as boolean, placeholders: plan.placeholders ?: [])
         plan.warnings.each { warning -> log.warn(warning) }
     }
     sayLast(feed, state)
@@ -180,15 +180,15 @@ def sayLast(feed, state) {
     def run = workflow
     run.onComplete {
         def verdict = feed.resolve('verdict.txt')
-        def stand_ins = (state.stand_ins ?: []).collect { path -> file(path, glob: false) }
+        def placeholders = (state.placeholders ?: []).collect { path -> file(path, glob: false) }
         if (verdict.exists()) {
             log.warn("adaptiseq-wf could not do all that was asked.\n${verdict.text}")
         }
-        else if (stand_ins.any { one -> run.errorReport?.contains(one.name) }) {
+        else if (placeholders.any { one -> run.errorReport?.contains(one.name) }) {
             log.warn('The task that failed needs reads that were released. Run again with -resume, which fetches them.')
         }
         // A program that copies the folder would fill their holes.
-        stand_ins.each { one -> one.delete() }
+        placeholders.each { one -> one.delete() }
         feed.deleteDir()
     }
 }

@@ -53,12 +53,12 @@ def admit(turns, table, feed) {
 }
 
 // ch_value; but where reads are released, only when all tasks have ended. Then it is known which
-// reads are gone, and whether a task was given a stand-in.
+// reads are gone, and whether a task was given a placeholder.
 def afterReleases(ch_value, ch_ticks, state) {
     def idle = [:]
     ch_value.toList().subscribe { values -> state.last = values }
     return ch_ticks.flatMap { _tick ->
-        def due = !state.reported && state.last != null && (!state.releases || idleFor(idle, false) > (state.stand_ins ? 2 : 0.3))
+        def due = !state.reported && state.last != null && (!state.releases || idleFor(idle, false) > (state.placeholders ? 2 : 0.3))
         state.reported = state.reported || due
         due ? state.last : []
     }

@@ -29,7 +29,7 @@ input:
       pattern: '*.{json,yaml}'
   - flags:
       type: list
-      description: --stand-ins if released reads were emitted, and --stopped if room ran out
+      description: --placeholders if released reads were emitted, and --stopped if room ran out
   - verdict:
       type: string
       description: The path that gets the last lines of a run that had failures

@@ -1,10 +1,10 @@
 """How -resume finds the tasks of released reads in its cache. Every call blocks.
 
 Nextflow hashes an input's path, size and time. So reads that will be released are emitted through
-links, and in a later run a link gives way to a stand-in: a file of the same size and time that
+links, and in a later run a link gives way to a placeholder: a file of the same size and time that
 takes no room and that nobody may read. Every channel is then as full as in the first run.
 
-A stand-in is used only if nothing suggests that a task would read it; otherwise the reads are
+A placeholder is used only if nothing suggests that a task would read it; otherwise the reads are
 fetched again. A task that was given one all the same fails the run, even if it could read it, as
 root can, and its result is never used again.
 """
@@ -62,7 +62,7 @@ class Use(Struct, frozen=True):
     readers: list[str]  # the folders of tasks that read them and led to the results
 
 
-class StandIns:
+class Placeholders:
     def __init__(self, folder: OutputDir, tables: Tables) -> None:
         self._folder, self._tables = folder, tables
         self.state, self.links = (folder.root / LINKS).parent, folder.root / LINKS
@@ -125,7 +125,7 @@ class StandIns:
         return []
 
     def place(self, units: Iterable[Unit]) -> dict[str, str]:
-        """Put stand-ins for the units that need no reads. Gives the others, each with why not."""
+        """Put placeholders for the units that need no reads. Gives the others, and why not."""
         uses = {unit.id: (unit, use) for unit in units if (use := self._use(unit))}
         released = {one.real_path for _, use in uses.values() for one in use.files}
         needed = {}
@@ -135,7 +135,7 @@ class StandIns:
         return needed
 
     def misled(self, units: Iterable[Unit]) -> dict[str, str]:
-        """The units whose stand-in was given to a task, each with the process."""
+        """The units whose placeholder was given to a task, each with the process."""
         found = {}
         for unit in units:
             use = self._use(unit)
