@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
@@ -57,6 +56,7 @@ class Job:
         self._started = time.monotonic()
         self._threads = ThreadPoolExecutor(settings.cpus + 6)
         self._exits = AsyncExitStack()
+        self._downloader: Downloader | None = None
         self._noticed: set[str] = set()
         self._readings, self._stride = 0, 1
 
@@ -80,14 +80,17 @@ class Job:
         layout = self.settings.layout
         return OutputDir(self.root, self.notify, layout, tidy=layout == "flat")
 
-    @cached_property
+    @property
     def downloader(self) -> "Downloader":
         """Made when the first file needs it, since it imports aiohttp."""
-        from adaptiseq_wf.pipeline.downloader import Downloader
+        if self._downloader is None:
+            from adaptiseq_wf.pipeline.downloader import Downloader
 
-        downloader = Downloader(self.settings, self.emit, self._shared, in_turn=self.in_turn)
-        self._exits.push_async_exit(downloader)
-        return downloader
+            self._downloader = Downloader(
+                self.settings, self.emit, self._shared, in_turn=self.in_turn
+            )
+            self._exits.push_async_exit(self._downloader)
+        return self._downloader
 
     def at_exit(self, close: Callable[[], Awaitable[None]]) -> None:
         self._exits.push_async_callback(close)
@@ -119,7 +122,8 @@ class Job:
             result.measured.append(event)
         elif isinstance(event, Traffic):
             self._keep(event)
-            if self.slow_ena.is_lasting(event, is_held_back=self.downloader.is_held_back):
+            is_held_back = self._downloader is not None and self._downloader.is_held_back
+            if self.slow_ena.is_lasting(event, is_held_back=is_held_back):
                 self.emit(Notice(ADVICE))
         elif isinstance(event, Notice):
             if event.text in self._noticed:
