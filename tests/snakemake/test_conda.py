@@ -38,6 +38,7 @@ def test_from_a_clone_and_through_module(projects, archive, needs, tmp_path, fil
         shutil.copytree(ROOT / folder, clone / folder)
     mark(clone / "adaptiseq_wf", "clone")
     project = projects("from a clone")
+    project.launchers = {}  # which have imported the checkout's package
     project.snakefile = clone / "workflow/Snakefile"
     check(project, "clone")
 
