@@ -91,7 +91,7 @@ class ActiveRequests:
                 keep *= keep >= sizing.SMALLEST_RANGE / 4
                 if saved > max(most, setup):
                     cost = self._cost(stats, request, keep)
-                    if self._waste.affords(cost):
+                    if self._waste.affords(cost, gain=saved * stats.rate):
                         most, found = saved, (request, keep, cost)
         if not found:
             return None

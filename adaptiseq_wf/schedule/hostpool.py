@@ -187,6 +187,8 @@ class HostPool:
     def _govern(self, seconds: float, fresh: int) -> None:
         """The controller sees the whole host: other calls' connections count as ours do."""
         busy, phase = len(self._busy), self._governor.probe.phase
+        if busy <= AHEAD and self._grant.others > 4 * busy:
+            return  # too few to speak for the rest, as when we wait for an earlier job to end
         wire = busy and busy + self._grant.others
         received = fresh * wire // busy if busy else fresh
         reading = self._governor.tick(

@@ -8,6 +8,7 @@ import math
 
 SHARE = 0.015  # of all bytes, which may be lost in this way
 TRIFLE = 16_000  # bytes; a connection that has all but stopped can always be ended
+REPAID = 0.05  # of the bytes that the time saved is worth; such a cut needs no budget
 BEHIND = 512 * 1024  # more bytes than one turn of the event loop reads from a connection
 MEMORY = 5.0  # seconds in which a backlog is forgotten
 
@@ -29,8 +30,10 @@ class WasteBudget:
             return min(dropped, in_flight + (0 if drained else 2 * self._backlog))
         return dropped  # nobody knows how much the host's buffer holds
 
-    def affords(self, cost: float) -> bool:
-        return cost <= TRIFLE or self._spent + cost <= SHARE * (self._received + self._remaining)
+    def affords(self, cost: float, gain: float = 0) -> bool:
+        """`gain` is what one connection would bring in the time that the cut saves."""
+        is_cheap = cost <= max(TRIFLE, REPAID * gain)
+        return is_cheap or self._spent + cost <= SHARE * (self._received + self._remaining)
 
     def spend(self, cost: float) -> None:
         self._spent += cost
