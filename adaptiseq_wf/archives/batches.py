@@ -14,6 +14,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
 
 _WORTH_A_JOB = 500 * MB  # on a fast link, less arrives in the time that a job takes to start
+_GROWTH = 3  # each change of job costs the link a moment, so there are few
 _LEAST_BATCHES = 4  # no download overlaps the work on the last, so it must be a small part
 
 
@@ -36,7 +37,7 @@ def assign_batches(
 
 def batch_bytes(before: int, total: int, settings: Settings) -> int:
     """The most for a batch of several runs, when `before` bytes of `total` are in earlier ones."""
-    grown = max(_WORTH_A_JOB, min(before, total // _LEAST_BATCHES))
+    grown = max(_WORTH_A_JOB, min(_GROWTH * before, total // _LEAST_BATCHES))
     return min(grown, int(settings.batch_gb * 1000 * MB))
 
 
