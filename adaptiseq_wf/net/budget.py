@@ -16,6 +16,7 @@ class Claim(Struct, frozen=True):
     wanted: int  # the cap, if it has more work than connections
     held: int
     step: Annotated[int, Meta(ge=1)] = 1  # connections that one transfer takes: axel's
+    alone: float = 0  # the rate of a connection with no others in its way, if that is known
 
 
 class Call(Struct, frozen=True):
@@ -30,6 +31,7 @@ class Grant(Struct, frozen=True):
     limit: int
     others: int = 0  # connections of other calls, which count towards the level
     governs: bool = True  # no other call's controller sets the level
+    alone: float = 0  # as another call has measured it, which spares this one the same try
 
 
 def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
@@ -48,7 +50,10 @@ def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
     limit = max(0, min(share, cap - sum(claim.held for claim in others)))
     working = sum(min(claim.held, claim.wanted) for claim in others)
     return Grant(
-        limit - limit % own.step, max(0, working - max(0, total - level)), governor in (None, id)
+        limit - limit % own.step,
+        max(0, working - max(0, total - level)),
+        governor in (None, id),
+        max(claim.alone for claim in others),
     )
 
 

@@ -55,6 +55,8 @@ class HostPool:
         self._governor = Governor(controller_for(host, settings), settings.topdown_settle)
         self._opens = explores_from_the_cap(host, settings) and not meter.rate
         self._opening: Opening | None = None
+        self._alone = 0.0  # for the calls that follow, and from those before
+        self._has_read = False
         self._started: float | None = None
         self._idle: list[ConnectionStats] = []
         self._hang_ups: set[asyncio.Task[None]] = set()
@@ -78,11 +80,14 @@ class HostPool:
         wanted = min(self.host.cap, self._paced if has_more else working + bool(working))
         held = max(self._grant.limit, len(self._busy))
         level = self._governor.level
-        return Claim(self.host.cap * step, level * step, wanted * step, held * step, step)
+        return Claim(
+            self.host.cap * step, level * step, wanted * step, held * step, step, self._alone
+        )
 
     def allow(self, grant: Grant) -> bool:
         """Keep to `grant` from now on, and return whether that changes anything."""
         limit = min(grant.limit // self._step, self.host.cap)
+        self._alone = self._alone or grant.alone
         grant = Grant(limit, grant.others // self._step, grant.governs)
         while self._idle and len(self._busy) + len(self._idle) > grant.limit:
             self._hang_up(self._idle.pop(0))
@@ -198,10 +203,14 @@ class HostPool:
             ramp=self._busy.ramp(),
             time_left=self._time_left,
             paused=self._busy.paused * wire / (busy or 1),
-            alone=self._opening.alone if self._opening else 0,
+            alone=self._opening.alone if self._opening else self._alone * (not self._has_read),
         )
         if reading:
-            self._opening = None
+            if self._opening:
+                self._alone = self._opening.alone
+            elif 2 * reading.level <= self.host.cap and phase == "explore":
+                self._alone = max(self._alone, reading.rate / reading.level)
+            self._opening, self._has_read = None, True
             self._listener(Measured(self.host.name, reading.level, reading.arrived, phase))
 
     def _range_seconds(self, reconnects: bool) -> float:

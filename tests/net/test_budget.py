@@ -77,3 +77,9 @@ def test_calls_that_come_and_go_never_pass_the_cap_and_leave_nothing_idle(seed):
 def test_speed_is_shared_only_within_a_folder():
     calls = [call(1, held=24), call(2, held=8), call(3, held=8, folder="b")]
     assert [speed_share(calls, one.id) for one in calls] == [0.75, 0.25, 1]
+
+
+def test_a_later_call_learns_the_rate_of_a_connection_from_an_earlier_one():
+    first = call(1)
+    first = replace(first, hosts={"ena": replace(first.hosts["ena"], alone=3e6)})
+    assert grant([first, call(2)], "2", "ena").alone == 3e6
