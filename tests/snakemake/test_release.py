@@ -87,13 +87,14 @@ def test_a_project_ten_times_the_disk_is_killed_and_finishes(
     assert process.poll() is None, process.stdout.read()
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
-    done = counted(project)[:-1]  # Snakemake may not have seen the last one end
+    done = counted(project)
     project.run("--rerun-incomplete", "--nolock", status=1)
 
     found = counts(project)
     assert len(found.pop(converted.biosample)) == 32
     assert found == md5s(*runs)
-    assert not set(done) & set(counted(project))
+    # Snakemake may not have seen the last job on each of its two cores end.
+    assert len(set(done) & set(counted(project))) <= 2 < len(done)
     assert project.log("fail.log").keys() == {bad.accession}
     assert project.log("fail.log")[bad.accession].startswith(Cause.DAMAGED)
     lines = project.log("success.log")
