@@ -66,7 +66,7 @@ def use_entries(unit: Unit, used_by: str) -> list[Entry]:
 
 def _use_key(unit: Unit, used_by: str) -> str:
     contents = sorted(keys.output_keys(run)[-1] for run in unit.fetched)
-    local = sorted(run.accession for run in unit.runs if run not in unit.fetched)
+    local = sorted(run.accession for run in unit.runs if is_local(run.accession))
     return keys.digest(used_by, unit.id, unit.groups, contents, local)
 
 

@@ -22,7 +22,7 @@ _CLOSING = {"'": "'", '"': '"', "`": "`", "(": ")", "$(": ")"}
 def exec_step(settings: Settings) -> Step | None:
     if not settings.exec:
         return None
-    for typed in re.findall(r"(?i)(?<!\$)\{(?:id|r1|r2|single|files)\}", settings.exec):
+    for typed in (place[0] for place in re.finditer(_PLACE, settings.exec, re.IGNORECASE)):
         if not typed.islower():
             raise InputError(f"--exec has {typed}, which is not filled in; write {typed.lower()}")
     return Step(partial(_run, settings.exec, settings.json), settings.exec, settings.exec_jobs)
