@@ -19,6 +19,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 
 # FASTQ as a multiple of its .sra, by rule of thumb. An aligned run also needs its text twice.
 _GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
+_USABLE = 0.95  # of the free space, as the tables and logs grow too
 _CONVERSION_TIGHT = (
     "conversion may need more space than is free: the FASTQ is larger than the .sra, and an "
     "aligned run takes 14 times its .sra while it is converted (--scratch moves that)"
@@ -117,9 +118,10 @@ class Space:
             free=self._free[self._store] or 0,
         )
 
-    @property
-    def least_free(self) -> int:
-        return min(sys.maxsize if free is None else free for free in self._free.values())
+    def usable_limit(self, held: int) -> int:
+        """--max-disk, or less if the disk has no more room beside the bytes that are `held`."""
+        free = min(sys.maxsize if free is None else free for free in self._free.values())
+        return min(self._settings.disk_limit or 0, max(1, int(_USABLE * free) + held))
 
     def check(self) -> None:
         """Refuse what is certain not to fit."""

@@ -23,7 +23,6 @@ from adaptiseq_wf.pipeline.user_step import Outcomes, Step, claimed, is_claimed
 from adaptiseq_wf.report.quantities import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
-USABLE = 0.95  # of the free space, as the tables and logs grow too
 _MOST_CLAIMED = 200  # units, each of which keeps a file open
 
 
@@ -119,11 +118,11 @@ class UnitQueue:
             space.check()
             for warning in space.warnings():
                 job.emit(Notice(warning))
-        if (usable := int(USABLE * space.least_free) + sum(self._taken.values())) < self._limit:
+        if (usable := space.usable_limit(sum(self._taken.values()))) < self._limit:
             job.emit(
                 Notice(f"the disk has room for only {size_text(usable)}, so that is the limit")
             )
-            self._limit = max(1, usable)
+            self._limit = usable
         # What an earlier start left comes first, since using it makes room.
         order = {u.id: (not self._is_in_place(u), u.id not in self._taken) for u in left}
         self._waiting.extend(sorted(left, key=lambda unit: order[unit.id]))

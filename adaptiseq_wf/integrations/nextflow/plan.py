@@ -15,7 +15,6 @@ from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
@@ -114,8 +113,7 @@ def releasing(
                 release.release(folder, cache, unit)
     plan.placeholders = [str(path) for path in placeholders.links.iterdir()]
     plan.held = {unit.id: held[unit.id] for unit in left if held[unit.id]}
-    free = Space(settings, folder, cache).least_free
-    plan.limit = min(settings.disk_limit or 0, int(USABLE * free) + sum(plan.held.values()) or 1)
+    plan.limit = Space(settings, folder, cache).usable_limit(sum(plan.held.values()))
     if plan.limit != settings.disk_limit:
         plan.warnings.append(
             f"The disk has room for only {size_text(plan.limit)}, so that is the limit"

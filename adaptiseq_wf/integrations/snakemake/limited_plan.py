@@ -29,7 +29,6 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.release import held
 from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.unit_queue import USABLE
 from adaptiseq_wf.pipeline.units import refusal
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
@@ -123,13 +122,11 @@ class LimitedPlan(Plan):
         return queue
 
     def _limit(self, on_disk: int) -> int:
-        limit, free = (
-            self.settings.disk_limit or 0,
-            Space(self.settings, self.reader, cache_of(self.settings)).least_free,
-        )
-        if (usable := int(USABLE * free) + on_disk) < limit:
+        settings = self.settings
+        usable = Space(settings, self.reader, cache_of(settings)).usable_limit(on_disk)
+        if usable != settings.disk_limit:
             self.engine.say(f"the disk has room for only {size_text(usable)}, so that is the limit")
-        return max(1, min(limit, usable))
+        return usable
 
     def _room_for(self, use: Use) -> int:
         """A unit that is sure to fail takes none."""
