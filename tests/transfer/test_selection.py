@@ -152,7 +152,8 @@ class TestAnAilingHost:
         assert len(hosts(archive, file)) > 8
 
     def test_refusals_are_a_ceiling(self, archive, command, file, arrived, protocol):
-        archive.link = Link(connection_rate=3e6, refuse_above=2)
+        # Slow enough that a third connection is well worth trying, also where it costs a login.
+        archive.link = Link(connection_rate=1e6, refuse_above=2)
         arrived(command(*FETCH, *SEGMENTS, "-r", protocol))
         assert archive.peak == 2
         assert 0 < archive.refusals < 30
