@@ -1,5 +1,6 @@
 """The sum of what a request needs, held against the free space before anything is fetched."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.run_plan import RunPlan
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.cache import Cache
-from adaptiseq_wf.store.disk import nearest
+from adaptiseq_wf.store.disk import has_reflinks, nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 # FASTQ as a multiple of its .sra, by rule of thumb. An aligned run also needs its text twice.
@@ -33,9 +34,7 @@ class Space:
         self._output = nearest(reader.data)
         self._store = nearest(cache.root) if cache else self._output
         self._apart = self._output.stat().st_dev != self._store.stat().st_dev
-        self._copies = bool(cache) and (
-            settings.link == "copy" or (settings.link is None and self._apart)
-        )
+        self._copies = bool(cache) and copies_from_cache(settings)
         self._runs: set[str] = set()
         # Runs can share a file, which a cache knows by its key and a folder by its name.
         self._fetched: set[str] = set()
@@ -127,13 +126,12 @@ class Space:
         """Refuse what is certain not to fit."""
         self.check_limit()
         needed = self._absent - self._partial - self._written - self._guessed
-        wanted = (
-            [(self._store, needed), (self._output, self._copied)]
-            if self._apart
-            else [(self._store, needed + self._copied)]
-        )
-        for place, size in wanted:
-            _require(place, size, self._free[place])
+        if self._apart:
+            _require(self._store, needed, self._free[self._store])
+            _require(self._output, self._copied, self._free[self._output])
+        else:
+            copied = self._copied if self._copied and not has_reflinks(self._output) else 0
+            _require(self._store, needed + copied, self._free[self._store])
 
     def check_limit(self) -> None:
         """Refuse a request that is to be held whole, but is larger than --max-disk."""
@@ -154,6 +152,14 @@ class Space:
         first = 0 if self._apart else estimate.needed - self._written + self._converted
         if self._merged and output is not None and first + self._copied + self._merged > output:
             yield _MERGE_TIGHT
+
+
+def copies_from_cache(settings: Settings) -> bool:
+    """Whether outputs are copies of the cache's files, not links to them."""
+    if not settings.cache or settings.link:
+        return bool(settings.cache) and settings.link == "copy"
+    folders = (nearest(Path(one).absolute()) for one in (settings.cache, settings.output))
+    return os.geteuid() == 0 or len({folder.stat().st_dev for folder in folders}) > 1
 
 
 def _is_new(name: str, counted: set[str]) -> bool:

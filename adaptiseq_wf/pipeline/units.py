@@ -1,10 +1,7 @@
 """Units: the runs that are used and released together, and the room that each takes on disk."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable
 from copy import copy
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -17,8 +14,8 @@ from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.space import copies_from_cache
 from adaptiseq_wf.report.quantities import size_text
-from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 SLACK = 12_288  # for each file: the rest of its last block, its resume record and its link
@@ -189,12 +186,4 @@ def _was_raced(reader: OutputDirReader, run: Run) -> bool:
 
 def copies_on_disk(settings: Settings) -> int:
     """How often a run's reads lie on disk: as they came, as a copy from the cache, and merged."""
-    copied = settings.link == "copy"
-    if settings.cache and settings.link is None:
-        devices = _devices((settings.cache, settings.output))
-        copied = os.geteuid() == 0 or len(devices) > 1
-    return 1 + (copied and bool(settings.cache)) + bool(settings.merge)
-
-
-def _devices(folders: Iterable[str]) -> set[int]:
-    return {nearest(Path(folder).absolute()).stat().st_dev for folder in folders}
+    return 1 + copies_from_cache(settings) + bool(settings.merge)

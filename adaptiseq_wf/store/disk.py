@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import stat
+import tempfile
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -70,6 +71,17 @@ def copy(source: Path, target: Path) -> None:
         except OSError:
             stream.writelines(blocks(original))
     sync(target)
+
+
+def has_reflinks(folder: Path) -> bool:
+    with (
+        suppress(OSError),
+        tempfile.TemporaryFile(dir=folder) as original,
+        tempfile.TemporaryFile(dir=folder) as clone,
+    ):
+        fcntl.ioctl(clone, _FICLONE, original.fileno())
+        return True
+    return False
 
 
 def sync(path: Path) -> None:

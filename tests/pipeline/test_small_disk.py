@@ -70,6 +70,21 @@ def test_space_is_estimated_before_anything_is_fetched(archive, disk):
     assert not archive.sent
 
 
+@pytest.mark.parametrize(
+    ("size", "limit", "said"),
+    [
+        (1_200_000, "", "needs at least 2.4 MB"),
+        (600_000, "--max-disk 1MB", "needs at least 1.2 MB"),
+    ],
+)
+def test_the_copies_that_root_gets_from_a_cache_are_counted(archive, disk, size, limit, said):
+    archive.add_run("SRR0000001", "single", size)
+    process = disk(f"adaptiseq-wf -i SRR0000001 -g --cache small/cache -o small/out {limit}")
+    assert said in process.communicate()[1]
+    assert process.returncode == 1
+    assert not archive.sent
+
+
 def test_a_cache_on_another_file_system_gives_copies(archive, disk, arrived, out, needs):
     needs("setpriv")
     run = archive.add_run("SRR0000001", size=5_000)
