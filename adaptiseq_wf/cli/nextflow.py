@@ -14,7 +14,7 @@ from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
 from adaptiseq_wf.integrations.nextflow import delivery, steps
-from adaptiseq_wf.integrations.nextflow.plan import Plan
+from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
@@ -100,7 +100,7 @@ def deliver(
     if stop:
         _task(lambda listener: steps.stop(settings, listener), settings)
     elif plan and turns:
-        found = msgspec.json.decode(plan.read_bytes(), type=Plan)
+        found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
         _task(lambda listener: delivery.deliver(found, *turns, settings, listener, feed), settings)
     else:
         _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)

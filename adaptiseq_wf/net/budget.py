@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 EQUAL_AFTER = 300.0  # seconds in which a later project's guarantee grows to an equal share
 
 
-class Claim(Struct, frozen=True):
+class Demand(Struct, frozen=True):
     """What one call wants of one host, in connections. The call never uses more than it holds."""
 
     cap: int
@@ -24,7 +24,7 @@ class Call(Struct, frozen=True):
     began: float  # ranks the calls, so clocks that differ change only the order
     folder: str
     age: float  # moves on while the call is awake
-    hosts: dict[str, Claim]
+    hosts: dict[str, Demand]
 
 
 class Grant(Struct, frozen=True):
@@ -37,23 +37,23 @@ class Grant(Struct, frozen=True):
 def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
     """What call `id` may use now. More comes only as the others let go of it."""
     calls = sorted((call for call in calls if host in call.hosts), key=lambda c: (c.began, c.id))
-    claims = {call.id: call.hosts[host] for call in calls}
-    own, cap = claims[id], max(claim.cap for claim in claims.values())
-    others = [claim for other, claim in claims.items() if other != id]
+    demands = {call.id: call.hosts[host] for call in calls}
+    own, cap = demands[id], max(demand.cap for demand in demands.values())
+    others = [demand for other, demand in demands.items() if other != id]
     if not others:
         return Grant(own.cap)
     # One controller speaks for the host, or each call would fill what the other's has given up.
-    governor = next((other for other, claim in claims.items() if claim.wanted >= cap), None)
-    level = claims[governor].level if governor else cap
-    total = min(cap, max(level, sum(claim.step for claim in claims.values() if claim.wanted)))
+    governor = next((other for other, demand in demands.items() if demand.wanted >= cap), None)
+    level = demands[governor].level if governor else cap
+    total = min(cap, max(level, sum(demand.step for demand in demands.values() if demand.wanted)))
     share = _shares(calls, host, total)[id]
-    limit = max(0, min(share, cap - sum(claim.held for claim in others)))
-    working = sum(min(claim.held, claim.wanted) for claim in others)
+    limit = max(0, min(share, cap - sum(demand.held for demand in others)))
+    working = sum(min(demand.held, demand.wanted) for demand in others)
     return Grant(
         limit - limit % own.step,
         max(0, working - max(0, total - level)),
         governor in (None, id),
-        max(claim.alone for claim in others),
+        max(demand.alone for demand in others),
     )
 
 
@@ -62,9 +62,9 @@ def _shares(calls: Sequence[Call], host: str, total: int) -> dict[str, int]:
     shares = {call.id: 0 for call in calls}
 
     def raise_to(call: Call, amount: int) -> None:
-        claim = call.hosts[host]
-        amount = min(amount, claim.cap, shares[call.id] + total - sum(shares.values()))
-        shares[call.id] = max(shares[call.id], amount - amount % claim.step)
+        demand = call.hosts[host]
+        amount = min(amount, demand.cap, shares[call.id] + total - sum(shares.values()))
+        shares[call.id] = max(shares[call.id], amount - amount % demand.step)
 
     waiting = [call for call in calls if call.hosts[host].wanted]
     for call in waiting:
@@ -85,7 +85,7 @@ def speed_share(calls: Sequence[Call], id: str) -> float:
     """The part of --speed for call `id`, among those that fill the same folder."""
     folder = next(call.folder for call in calls if call.id == id)
     working = {
-        call.id: sum(min(claim.held, claim.wanted) for claim in call.hosts.values())
+        call.id: sum(min(demand.held, demand.wanted) for demand in call.hosts.values())
         for call in calls
         if call.folder == folder
     }

@@ -38,7 +38,7 @@ Check = Callable[[Path], Awaitable[None]]
 EarlyCheck = Callable[[bytes, int], Awaitable[None]]  # of a file's start, and its size at the host
 
 
-class Arrival(Struct, frozen=True):
+class CheckedCopy(Struct, frozen=True):
     """A checked copy, still under its partial name."""
 
     md5: str  # empty under -k
@@ -48,9 +48,9 @@ class Arrival(Struct, frozen=True):
 class Turn(Struct, frozen=True):
     """A place in the pool."""
 
-    rounds: Callable[[Path, Check, EarlyCheck | None], Awaitable[Arrival]]
+    rounds: Callable[[Path, Check, EarlyCheck | None], Awaitable[CheckedCopy]]
 
-    async def fetch(self, part: Path, check: Check, early: EarlyCheck | None = None) -> Arrival:
+    async def fetch(self, part: Path, check: Check, early: EarlyCheck | None = None) -> CheckedCopy:
         """Resume NAME.part and run the three rounds.
 
         `early` is called once, when the first 256 kB or all of the file is there; with wget, axel
@@ -151,7 +151,7 @@ class Downloader:
         part: Path,
         check: Check,
         early: EarlyCheck | None,
-    ) -> Arrival:
+    ) -> CheckedCopy:
         settings = self._settings
         expected = "" if settings.skip_md5 else file.md5
         attempts = Attempts(
@@ -194,7 +194,7 @@ class Downloader:
                 attempts.bad_copy(str(reason), wrong_md5, time.monotonic())
             else:
                 self._pool.count_finished(slot)
-                return Arrival(md5, partial.publish)
+                return CheckedCopy(md5, partial.publish)
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import StorageError
-from adaptiseq_wf.net.budget import Call, Claim, Grant, grant, speed_share
+from adaptiseq_wf.net.budget import Call, Demand, Grant, grant, speed_share
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.pool import Pool
 from adaptiseq_wf.store.call_list import CallList
@@ -52,14 +52,14 @@ class HostBudget:
         await self._due.wait()
         while True:
             self._due.clear()
-            claims = self._pool.claims()
+            demands = self._pool.demands()
             try:
-                self._keep_to(*await in_thread(partial(self._exchange, claims), self._thread))
+                self._keep_to(*await in_thread(partial(self._exchange, demands), self._thread))
                 failures = 0
             except (OSError, StorageError):
                 failures += 1
                 if failures >= MOST_FAILURES:  # as with a lock, that stops no download
-                    self._keep_to({host: Grant(claim.cap) for host, claim in claims.items()}, 1)
+                    self._keep_to({host: Grant(demand.cap) for host, demand in demands.items()}, 1)
             timer = loop.call_later(POLL, self._due.set)
             await self._due.wait()
             timer.cancel()
@@ -70,9 +70,9 @@ class HostBudget:
         if self._speed:
             self._meter.set_rate(self._speed * share)
 
-    def _exchange(self, claims: dict[str, Claim]) -> Granted:
+    def _exchange(self, demands: dict[str, Demand]) -> Granted:
         calls = self._calls = self._calls or CallList(self._shared())
-        call = Call(calls.id, self._began, self._folder, time.monotonic() - self._started, claims)
+        call = Call(calls.id, self._began, self._folder, time.monotonic() - self._started, demands)
         found = {one.id: one for one in calls.read()}
         stored = found.pop(call.id, None)
         entry, granted = _divide(call, [*found.values()])
@@ -87,8 +87,8 @@ class HostBudget:
 def _divide(call: Call, others: list[Call]) -> tuple[Call, Granted]:
     grants = {host: grant([*others, call], call.id, host) for host in call.hosts}
     holding = {
-        host: replace(claim, held=max(claim.held, grants[host].limit))
-        for host, claim in call.hosts.items()
+        host: replace(demand, held=max(demand.held, grants[host].limit))
+        for host, demand in call.hosts.items()
     }
     entry = replace(call, hosts=holding)
     return entry, (grants, speed_share([*others, entry], call.id))
@@ -98,7 +98,7 @@ def _says_enough(stored: Call, entry: Call, *, alone: bool) -> bool:
     """A call alone writes once for each host, and from then on only reads."""
     if alone:
         return all(
-            host in stored.hosts and stored.hosts[host].held >= claim.held
-            for host, claim in entry.hosts.items()
+            host in stored.hosts and stored.hosts[host].held >= demand.held
+            for host, demand in entry.hosts.items()
         )
     return stored.hosts == entry.hosts and entry.age - stored.age < HEARTBEAT

@@ -224,11 +224,11 @@ def _files(reader: OutputDirReader, unit: Unit, owned: Owned) -> list[VerifiedFi
     files |= {file.name: file for id in unit.groups for file in _merged(unit, owned.get(id, []))}
     # Runs can share a file, which then has only one of them as its owner.
     files |= {f.name: record.files[f.name] for r in runs for f in r.files if f.name in record.files}
-    # Beside partial files, which are all temporary, whole ones of an earlier request may lie.
+    # Beside a trial's files, which are all temporary, whole ones of an earlier request may lie.
     flags = {flag for run in unit.fetched for flag in run.flags}
     is_cut = any(run.first_reads for run in unit.fetched)
-    partial = unit.ids if is_cut else [id for id in unit.groups if lacks_reads(id, flags)]
-    other |= {(f.name, f.file_stat.size) for f in files.values() if f.owner in partial}
+    cut = unit.ids if is_cut else [id for id in unit.groups if lacks_reads(id, flags)]
+    other |= {(f.name, f.file_stat.size) for f in files.values() if f.owner in cut}
     return [f for f in files.values() if f.temporary or (f.name, f.file_stat.size) not in other]
 
 

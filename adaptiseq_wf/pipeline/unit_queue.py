@@ -19,11 +19,11 @@ from adaptiseq_wf.pipeline.run_queue import WINDOW
 from adaptiseq_wf.pipeline.space import Space
 from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery, drop, refuse
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
-from adaptiseq_wf.pipeline.user_step import Outcomes, Step, claimed, is_claimed
+from adaptiseq_wf.pipeline.user_step import Outcomes, Step, is_in_use, locked_for_use
 from adaptiseq_wf.report.quantities import size_text
 
 LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
-_MOST_CLAIMED = 200  # units, each of which keeps a file open
+_MOST_LOCKED = 200  # units, each of which keeps a file open
 
 
 class UnitQueue:
@@ -79,7 +79,7 @@ class UnitQueue:
         left = [Unit(id, (), (id,), 0, 0, 0) for id in renamed]
         left += (u for u in every if u.id not in asked and not record.removable.isdisjoint(u.ids))
         for unit in left:
-            if not is_claimed(job, unit):
+            if not is_in_use(job, unit):
                 release.discard(job.folder, job.cache, self._removable(unit))
 
     def _removable(self, unit: Unit) -> Unit:
@@ -97,7 +97,7 @@ class UnitQueue:
             if self._step and self._step.key and job.folder.record.released:
                 await job.disk(release.restore_lines, job.folder, unit, self._step.key)
             if self._is_used(unit) and (self._releases or not self._is_in_place(unit)):
-                async with claimed(job, unit) if unit.id in self._taken else nullcontext():
+                async with locked_for_use(job, unit) if unit.id in self._taken else nullcontext():
                     await self._release(unit)
                 self._delivery.announce(unit)
             elif (failure := refusal(unit, job.settings)) and self._step:
@@ -137,7 +137,7 @@ class UnitQueue:
     async def _admit(self) -> Unit | None:
         """The next unit with the room that it gets, unless it has to wait or has failed."""
         unit = self._waiting[0]
-        if self._arriving >= WINDOW or (self._releases and self._active >= _MOST_CLAIMED):
+        if self._arriving >= WINDOW or (self._releases and self._active >= _MOST_LOCKED):
             return None
         if (error := self._outcomes.hopeless) and self._releases and not self._is_in_place(unit):
             await self._refuse(self._waiting.popleft(), error)
@@ -147,7 +147,7 @@ class UnitQueue:
         wanted = min(unit.peak, self._limit)
         while self._room_for(unit) < wanted and self._releases and self._failed:
             failed, why = self._failed.pop(next(iter(self._failed)))
-            if not await self._job.disk(is_claimed, self._job, failed):
+            if not await self._job.disk(is_in_use, self._job, failed):
                 await drop(self._job, self._removable(failed), why)
             self._taken.pop(failed.id, None)
         if self._room_for(unit) < wanted and self._active:
@@ -168,7 +168,7 @@ class UnitQueue:
     def _has_come_for_use(self, unit: Unit) -> bool:
         """Anything else was on disk before, and is no longer counted once it is in the way."""
         is_ours = not self._job.folder.record.removable.isdisjoint(unit.ids)
-        return is_ours and not is_claimed(self._job, unit)
+        return is_ours and not is_in_use(self._job, unit)
 
     async def _refuse(self, unit: Unit, error: RunError) -> None:
         await refuse(self._job, unit, Failure(unit.id, error.cause, str(error)))
@@ -178,7 +178,7 @@ class UnitQueue:
         return self._limit - sum(self._taken.values()) + self._taken.get(unit.id, 0)
 
     async def _work(self, unit: Unit, was_in_place: bool) -> None:
-        async with claimed(self._job, unit) if self._releases else nullcontext():
+        async with locked_for_use(self._job, unit) if self._releases else nullcontext():
             # Another process may have used it meanwhile.
             is_gone = not self._is_in_place(unit)
             if is_gone and self._releases and self._is_used(unit):
@@ -232,7 +232,7 @@ class UnitQueue:
         if step is None:
             return None
         once = step.key and not self._releases  # also if another process has the same step
-        async with self._users, claimed(job, unit) if once else nullcontext():
+        async with self._users, locked_for_use(job, unit) if once else nullcontext():
             if not self._is_used(unit):
                 await job.disk(job.folder.commit, release.use_entries(unit, ""))
                 try:

@@ -13,7 +13,7 @@ from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.units import Unit
 
 _TRIES = 3  # of a step that cannot start, before no more is downloaded for it
-_claimed: set[tuple[Path, str]] = set()  # by this process
+_locked: set[tuple[Path, str]] = set()  # by this process
 
 
 class CannotStart(RunError):
@@ -44,24 +44,24 @@ class Outcomes:
 
 
 @asynccontextmanager
-async def claimed(job: Job, unit: Unit) -> AsyncIterator[None]:
+async def locked_for_use(job: Job, unit: Unit) -> AsyncIterator[None]:
     """Keep other steps in this folder from the unit, since they may release its reads."""
-    claim = (job.folder.real_root, unit.id)
-    if claim in _claimed:  # a loop that was left open would never let go
+    key = (job.folder.real_root, unit.id)
+    if key in _locked:  # a loop that was left open would never let go
         raise InputError(
             f"an earlier loop in this program is still at {unit.id} in {job.root}; "
             "finish or close() it first"
         )
-    _claimed.add(claim)
+    _locked.add(key)
     try:
         async with job.holding([job.folder.lock(f"use/{unit.id}")], asyncio.Semaphore(), unit.id):
             await job.disk(job.folder.catch_up)
             yield
     finally:
-        _claimed.discard(claim)
+        _locked.discard(key)
 
 
-def is_claimed(job: Job, unit: Unit) -> bool:
+def is_in_use(job: Job, unit: Unit) -> bool:
     """Whether another process is at work on it. Blocks."""
     lock = job.folder.lock(f"use/{unit.id}")
     try:

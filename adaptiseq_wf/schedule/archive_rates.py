@@ -30,7 +30,7 @@ class Rate:
         return self._seconds >= MEASURED
 
 
-class Archive:
+class ArchiveRate:
     """An archive's rates while the other rests, and beside it. The two may share our own link."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class Archive:
     def is_known(self) -> bool:
         return self.alone.is_known or self.beside.is_known
 
-    def rate(self, other: "Archive") -> float:
+    def rate(self, other: "ArchiveRate") -> float:
         """What it would give alone. Where that is not known the best is assumed, so it is tried."""
         alone, beside = self.alone, self.beside
         if alone.is_known and (not beside.is_known or alone.measured_at > beside.measured_at):
@@ -51,14 +51,14 @@ class Archive:
         most = both if beside.value > LEAST_SHARE * both else beside.value
         return max(1, beside.value, min(most, alone.value if alone.is_known else most))
 
-    def gain_alone(self, other: "Archive") -> float:
+    def gain_alone(self, other: "ArchiveRate") -> float:
         """Bytes a second that the other's traffic costs it."""
         return self.rate(other) - self.beside.value if self.beside.is_known else 0
 
 
 class Downloads:
     def __init__(self) -> None:
-        self.ena, self.ncbi = Archive(), Archive()
+        self.ena, self.ncbi = ArchiveRate(), ArchiveRate()
 
     def add(
         self, now: float, seconds: float, ena: int | None, ncbi: int | None, both: bool
@@ -69,7 +69,7 @@ class Downloads:
                 (archive.beside if both else archive.alone).add(count, seconds, now)
         last = max(self.ncbi.alone.measured_at, self.ncbi.beside.measured_at)
         if now - last > FORGOTTEN:
-            self.ncbi = Archive()
+            self.ncbi = ArchiveRate()
 
 
 class Conversions:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import HostLoad, Measured
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net.budget import Claim, Grant
+from adaptiseq_wf.net.budget import Demand, Grant
 from adaptiseq_wf.net.faults import Refused
 from adaptiseq_wf.net.host import Breaker, Host
 from adaptiseq_wf.net.meter import Meter
@@ -74,13 +74,13 @@ class HostPool:
         most = AHEAD if self._holds_back() else self._paced
         return min(self._level(), self._breaker.cap(now), most) - len(self._busy)
 
-    def claim(self, starting: int, has_more: bool) -> Claim:
+    def demand(self, starting: int, has_more: bool) -> Demand:
         """What to ask of the budget that is shared with other calls."""
         working, step = len(self._busy) + starting, self._step
         wanted = min(self.host.cap, self._paced if has_more else working + bool(working))
         held = max(self._grant.limit, len(self._busy))
         level = self._governor.level
-        return Claim(
+        return Demand(
             self.host.cap * step, level * step, wanted * step, held * step, step, self._alone
         )
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import FileProgress, Traffic
 from adaptiseq_wf.model.settings import MB, Settings
-from adaptiseq_wf.net.budget import Claim, Grant
+from adaptiseq_wf.net.budget import Demand, Grant
 from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.hostpool import HostPool
@@ -102,16 +102,16 @@ class Pool:
         known = len(self._slots) + len(self._queues.get(host, ()))
         return max(1, min(known, self._settings.files_at_once, host.cap))
 
-    def claims(self) -> dict[str, Claim]:
-        now, claims = time.monotonic(), {}
+    def demands(self) -> dict[str, Demand]:
+        now, demands = time.monotonic(), {}
         for host, jobs in self._jobs_by_host().items():
             pool = self._pool_of(host)
             has_more = self._can_admit(host) or bool(self._wanting(pool, jobs, now))
-            claims[host.name] = pool.claim(sum(s.host == host for s in self._starting), has_more)
-        return claims
+            demands[host.name] = pool.demand(sum(s.host == host for s in self._starting), has_more)
+        return demands
 
     def allow(self, grants: dict[str, Grant]) -> None:
-        """Take the answer to `claims`."""
+        """Take the answer to `demands`."""
         for host, pool in self._hosts.items():
             if host.name in grants and pool.allow(grants[host.name]):
                 self._wake()

@@ -12,7 +12,7 @@ import aioftp
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, NotAFile, Refused, Unanswered, Unusable
 from adaptiseq_wf.net.session import CONNECT_TIMEOUT
-from adaptiseq_wf.transfer.source import Reply, unread
+from adaptiseq_wf.transfer.source import FileStream, unread
 
 _CROWDED = re.compile("maximum|too many|limit", re.IGNORECASE)
 
@@ -25,7 +25,7 @@ class FtpSource:
         self._passive: tuple[str, ...] = ("epsv", "pasv")
 
     @asynccontextmanager
-    async def open(self, url: str, start: int, end: int | None) -> AsyncIterator[Reply]:
+    async def open(self, url: str, start: int, end: int | None) -> AsyncIterator[FileStream]:
         address = urlsplit(url)
         host, path = address.hostname or "", unquote(address.path)
         if not path.isprintable():
@@ -49,7 +49,7 @@ class FtpSource:
                         return data
 
                     backlog = partial(unread, writer.transport)
-                    yield Reply(read, position, total, ranged=ranged, backlog=backlog)
+                    yield FileStream(read, position, total, ranged=ranged, backlog=backlog)
             # Servers differ in how they answer an early stop, so only a transfer that reached
             # the end of the file leaves the control connection in a known state.
             if position == total:

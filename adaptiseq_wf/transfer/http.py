@@ -11,7 +11,7 @@ from yarl import URL
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Changed, Fault, Missing, Moved, NotAFile, Refused
 from adaptiseq_wf.net.session import REDIRECTS, Session, retry_after, translated
-from adaptiseq_wf.transfer.source import Reply, unread
+from adaptiseq_wf.transfer.source import FileStream, unread
 
 CONTENT_RANGE = re.compile(r"bytes[ =](\d{1,18})-(\d{1,18})/(\d{1,18}|\*)")
 
@@ -22,7 +22,7 @@ class HttpSource:
         self._settings = settings
 
     @asynccontextmanager
-    async def open(self, url: str, start: int, end: int | None) -> AsyncIterator[Reply]:
+    async def open(self, url: str, start: int, end: int | None) -> AsyncIterator[FileStream]:
         headers = {"Range": f"bytes={start}-{end - 1 if end else ''}"}
         # Quoting a signed address anew would break its signature.
         encoded = url.isascii() and url.isprintable() and " " not in url
@@ -72,7 +72,7 @@ def _well_formed(url: str, reference: str = "") -> str:
     raise Fault(f"{(reference or url)[:200]!r} is not an address")
 
 
-def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> Reply:
+def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> FileStream:
     # Escaped, since a header may hold any byte and the record is JSON.
     validator = ascii(reply.headers.get("ETag") or reply.headers.get("Last-Modified", ""))[1:-1]
 
@@ -85,7 +85,9 @@ def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> Reply:
             raise Fault(f"{reply.url.host} sent an empty reply")
         chunked = "chunked" in reply.headers.get("Transfer-Encoding", "")
         total = reply.content_length or 0
-        return Reply(read, 0, total, validator, ranged=False, marks_end=chunked, backlog=backlog)
+        return FileStream(
+            read, 0, total, validator, ranged=False, marks_end=chunked, backlog=backlog
+        )
     sent = CONTENT_RANGE.fullmatch(reply.headers.get("Content-Range", ""))
     if (
         not sent
@@ -94,4 +96,6 @@ def _body(reply: aiohttp.ClientResponse, start: int, end: int | None) -> Reply:
         or reply.content_length not in (None, int(sent[2]) + 1 - start)
     ):
         raise Fault(f"{reply.url.host} sent another range than the one asked for")
-    return Reply(read, start, 0 if sent[3] == "*" else int(sent[3]), validator, backlog=backlog)
+    return FileStream(
+        read, start, 0 if sent[3] == "*" else int(sent[3]), validator, backlog=backlog
+    )

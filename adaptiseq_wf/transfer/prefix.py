@@ -19,7 +19,7 @@ from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.routes import Route
 from adaptiseq_wf.transfer.segments import REPLACED, UNKNOWN_SIZE, BadCopy
-from adaptiseq_wf.transfer.source import Reply
+from adaptiseq_wf.transfer.source import FileStream
 
 # No md5 can tell whether two replies are of one file, so each repeats the end of the last.
 OVERLAP = 256
@@ -130,7 +130,7 @@ class PrefixTransfer:
         except Exception as error:
             self._end(error)
 
-    def _accept(self, reply: Reply, segment: Segment, route: Route) -> None:
+    def _accept(self, reply: FileStream, segment: Segment, route: Route) -> None:
         if self._total and reply.total not in (0, self._total):
             if self._described.size:
                 raise Changed(f"{route.host.name} has {reply.total} bytes, not {self._total}")
@@ -142,7 +142,7 @@ class PrefixTransfer:
             segment.end = self._total
         segment.answered = time.monotonic()
 
-    async def _receive(self, reply: Reply, segment: Segment, route: Route) -> None:
+    async def _receive(self, reply: FileStream, segment: Segment, route: Route) -> None:
         repeated, seen = segment.start - reply.offset, b""
         while segment.left > 0 and not self._outcome.done():
             most = repeated or min(segment.left, max(self._reader.wanted, OVERLAP))

@@ -16,7 +16,7 @@ from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile
 from adaptiseq_wf.transfer.routes import Route
-from adaptiseq_wf.transfer.source import Reply
+from adaptiseq_wf.transfer.source import FileStream
 
 UNKNOWN_SIZE = 1 << 50
 REPLACED = "the archive replaced it in mid-transfer"
@@ -149,7 +149,7 @@ class Transfer:
         except Exception as error:
             self._fail(error)
 
-    def _accept(self, reply: Reply, segment: Segment, route: Route) -> None:
+    def _accept(self, reply: FileStream, segment: Segment, route: Route) -> None:
         """Check a reply against what is known of the file, before any of it is written."""
         if self._described.size and reply.total not in (0, self.size):
             raise Changed(f"{route.host.name} has {reply.total} bytes, not {self.size}")
@@ -182,7 +182,7 @@ class Transfer:
             raise BadCopy(REPLACED)
         self._file.validator = f"{route.host.name} {validator}"
 
-    async def _receive(self, reply: Reply, segment: Segment, route: Route) -> None:
+    async def _receive(self, reply: FileStream, segment: Segment, route: Route) -> None:
         surplus = segment.start - reply.offset
         while segment.left > 0:
             data = await reply.read(min(surplus or segment.left, self._meter.read_size))

@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec import Struct
 
 
-class Reply(Struct, frozen=True):
+class FileStream(Struct, frozen=True):
     read: Callable[[int], Awaitable[bytes]]  # at most so many bytes; none at the end
     offset: int  # where in the file the bytes begin: where asked, or 0 if the host ignores ranges
     total: int  # the size of the file; 0 if the host does not say
@@ -22,7 +22,9 @@ class Reply(Struct, frozen=True):
 
 
 class Source(Protocol):
-    def open(self, url: str, start: int, end: int | None) -> AbstractAsyncContextManager[Reply]:
+    def open(
+        self, url: str, start: int, end: int | None
+    ) -> AbstractAsyncContextManager[FileStream]:
         """Raises the faults of net.faults, and nothing of the library behind it."""
 
     async def close(self) -> None: ...

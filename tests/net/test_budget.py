@@ -5,12 +5,12 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from adaptiseq_wf.net.budget import EQUAL_AFTER, Call, Claim, grant, speed_share
+from adaptiseq_wf.net.budget import EQUAL_AFTER, Call, Demand, grant, speed_share
 
 
 def call(number, wanted=32, *, cap=32, level=None, held=0, folder="a", age=0, step=1):
-    claim = Claim(cap, level or cap, min(wanted, cap), held, step)
-    return Call(str(number), number, folder, age, {"ena": claim})
+    demand = Demand(cap, level or cap, min(wanted, cap), held, step)
+    return Call(str(number), number, folder, age, {"ena": demand})
 
 
 def holding(one, held):
@@ -65,9 +65,9 @@ def test_calls_that_come_and_go_never_pass_the_cap_and_leave_nothing_idle(seed):
         if rng.random() < 0.05:
             del calls[index]
             continue
-        claim = replace(one.hosts["ena"], wanted=rng.choice([cap, rng.randint(0, cap)]))
-        calls[index] = one = replace(one, age=one.age + 20, hosts={"ena": claim})
-        still_working = rng.randint(0, claim.held)
+        demand = replace(one.hosts["ena"], wanted=rng.choice([cap, rng.randint(0, cap)]))
+        calls[index] = one = replace(one, age=one.age + 20, hosts={"ena": demand})
+        still_working = rng.randint(0, demand.held)
         calls[index] = holding(one, max(still_working, grant(calls, one.id, "ena").limit))
         assert sum(one.hosts["ena"].held for one in calls) <= cap
     wanted = [one.hosts["ena"].wanted for one in calls]

@@ -23,7 +23,7 @@ from adaptiseq_wf.schedule.pool import Pool
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import Transfer
-from adaptiseq_wf.transfer.source import Reply
+from adaptiseq_wf.transfer.source import FileStream
 
 STEP = 0.05  # seconds of data in a read
 FIRST_WINDOW = 14_600
@@ -140,7 +140,9 @@ class Connection:
                 self.stop = int(self.left * host.rng.uniform(0.1, 0.9))
             host.sending += 1
             try:
-                yield Reply(self.read, start, host.sizes[number], backlog=lambda: model.backlog)
+                yield FileStream(
+                    self.read, start, host.sizes[number], backlog=lambda: model.backlog
+                )
             finally:
                 host.sending -= 1
                 outcome.dropped += self.left

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.nextflow.placeholders import Placeholders
-from adaptiseq_wf.integrations.nextflow.plan import Plan, units_of
+from adaptiseq_wf.integrations.nextflow.plan import TaskPlan, units_of
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.results import Result
@@ -26,7 +26,7 @@ _LOOK_EVERY = 0.1  # seconds
 
 
 async def deliver(
-    plan: Plan, start: int, admitted: int, settings: Settings, listener: Listener, feed: Path
+    plan: TaskPlan, start: int, admitted: int, settings: Settings, listener: Listener, feed: Path
 ) -> tuple[Result, Table]:
     settings = replace(settings, max_disk=f"{plan.limit}B")
     tables, table = Tables(settings), Table(reached=start)
@@ -73,7 +73,7 @@ def _can_take_more(job: Job) -> bool:
     return len(runs) < settings.batch_runs and size < settings.batch_gb * 1000 * MB
 
 
-def _is_over(job: Job, placeholders: Placeholders, unit: Unit, plan: Plan) -> bool:
+def _is_over(job: Job, placeholders: Placeholders, unit: Unit, plan: TaskPlan) -> bool:
     """Whether an earlier attempt of this task has dealt with it, so that its room is another's."""
     states = map(job.folder.record.states.get, unit.ids)
     has_failed = any(isinstance(state, Failed) and state.time > plan.began for state in states)

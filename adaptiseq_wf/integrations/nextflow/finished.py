@@ -13,7 +13,7 @@ from adaptiseq_wf.integrations.nextflow.tables import Item
 from adaptiseq_wf.integrations.nextflow.work_dir import WorkDir
 
 
-class Arrival(Struct, frozen=True):
+class ReleaseInput(Struct, frozen=True):
     """What the release step was sent."""
 
     names: list[str]  # of runs, or else of the sample
@@ -21,7 +21,10 @@ class Arrival(Struct, frozen=True):
 
 
 def is_finished(
-    fetched: Sequence[Item], local: Sequence[Item], arrivals: Sequence[Arrival], work: WorkDir
+    fetched: Sequence[Item],
+    local: Sequence[Item],
+    release_inputs: Sequence[ReleaseInput],
+    work: WorkDir,
 ) -> bool:
     items = [*fetched, *local]
     item_of = {os.path.realpath(path): n for n, item in enumerate(items) for path in item.paths}
@@ -35,7 +38,7 @@ def is_finished(
 
     finished: set[int] = set()
     untraced = 0
-    for one in arrivals:
+    for one in release_inputs:
         named = {n for n, item in enumerate(items) if {*item.meta["run"].split(";")} & {*one.names}}
         found = named or sources(result_paths(one.results))
         finished |= found

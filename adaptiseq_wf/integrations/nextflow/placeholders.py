@@ -19,7 +19,7 @@ import msgspec
 from msgspec import Struct
 
 from adaptiseq_wf.integrations.nextflow.fingerprint import REST, Fingerprint, Pipeline
-from adaptiseq_wf.integrations.nextflow.finished import Arrival, is_finished, result_paths
+from adaptiseq_wf.integrations.nextflow.finished import ReleaseInput, is_finished, result_paths
 from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
 from adaptiseq_wf.integrations.nextflow.work_dir import Task, WorkDir
 from adaptiseq_wf.model.errors import writing
@@ -52,7 +52,7 @@ class Released(Struct, frozen=True):
     modified: int
 
 
-class Use(Struct, frozen=True):
+class ReleasedUnit(Struct, frozen=True):
     """What a unit's reads were, and what had been done with them, when they were released."""
 
     fingerprint: str
@@ -92,36 +92,38 @@ class Placeholders:
                 draft.symlink_to(os.path.relpath(path, self.links))
         return self.items(unit)
 
-    def release(self, unit: Unit, cache: Cache | None, arrival: Arrival) -> bool:
+    def release(self, unit: Unit, cache: Cache | None, sent: ReleaseInput) -> bool:
         """Whether its reads are gone, which they are once all its items have arrived."""
         links = {file: self.links / file.name for file in self._files(unit)}
         with self._folder.locked():
             if not (links and all(link.is_symlink() and link.exists() for link in links.values())):
                 return True  # released already
-            arrivals = [*self.arrivals(unit), arrival]
+            release_inputs = [*self.release_inputs(unit), sent]
             own = () if unit.id in unit.groups else unit.runs  # or they are in the merge
             local = self._tables.items(own, local_deliveries(own))
-            if not is_finished(self.items(unit), local, arrivals, self._work):
-                replace_file(self._arrivals_path(unit), msgspec.json.encode(arrivals))
+            if not is_finished(self.items(unit), local, release_inputs, self._work):
+                replace_file(self._inputs_path(unit), msgspec.json.encode(release_inputs))
                 return False
-        results = [value for one in arrivals for value in one.results]
+        results = [value for one in release_inputs for value in one.results]
         files = [Released(f, str(p.resolve()), p.stat().st_mtime_ns) for f, p in links.items()]
         paths = {one.real_path for one in files}
         made = result_paths(results)
         readers = [str(t.folder) for t in self._work.upstream(made) if paths & {*t.inputs}]
         has_results = bool({*results} - {*map(str, links.values())})
         key = keys.digest(self._run.fingerprint)
-        use = Use(key, self.items(unit), files, has_results, readers)
+        use = ReleasedUnit(key, self.items(unit), files, has_results, readers)
         replace_file(self._use_path(unit), msgspec.json.encode(use))
         release.release(self._folder, cache, unit, USED_BY)
-        for path in (*links.values(), self._arrivals_path(unit)):
+        for path in (*links.values(), self._inputs_path(unit)):
             path.unlink(missing_ok=True)
         return True
 
-    def arrivals(self, unit: Unit) -> list[Arrival]:
+    def release_inputs(self, unit: Unit) -> list[ReleaseInput]:
         """What the release step has had of a unit that is still in use."""
         with suppress(FileNotFoundError):
-            return msgspec.json.decode(self._arrivals_path(unit).read_bytes(), type=list[Arrival])
+            return msgspec.json.decode(
+                self._inputs_path(unit).read_bytes(), type=list[ReleaseInput]
+            )
         return []
 
     def place(self, units: Iterable[Unit]) -> dict[str, str]:
@@ -155,7 +157,7 @@ class Placeholders:
     def items(self, unit: Unit) -> list[Item]:
         return self._tables.items(unit.runs, self._deliveries(unit), self.links)
 
-    def _doubt(self, unit: Unit, use: Use, released: set[str]) -> str:
+    def _doubt(self, unit: Unit, use: ReleasedUnit, released: set[str]) -> str:
         """Why a task may read the unit again."""
         if use.items != self.items(unit):
             return "their meta has changed"
@@ -186,13 +188,13 @@ class Placeholders:
         # A file can be replaced by an older one. But publishing a task's file moves its ctime.
         return max(info.st_mtime_ns, 0 if self._work.task_of(path) else info.st_ctime_ns) > since
 
-    def _readers(self, use: Use) -> list[Task]:
+    def _readers(self, use: ReleasedUnit) -> list[Task]:
         """Those that led to the results, and each process's latest task that was given them."""
         given = (task for one in use.files for task in self._given.get(one.real_path, []))
         latest = {task.process: task for task in sorted(given, key=lambda task: task.started)}
         return [*latest.values(), *filter(None, map(self._work.task_of, use.readers))]
 
-    def _place(self, use: Use) -> str:
+    def _place(self, use: ReleasedUnit) -> str:
         for one in use.files:
             path = self.links / one.file.name
             if not self._has_holes:
@@ -224,12 +226,12 @@ class Placeholders:
     def _use_path(self, unit: Unit) -> Path:
         return self.state / "uses" / f"{keys.digest(unit.id)}.json"
 
-    def _arrivals_path(self, unit: Unit) -> Path:
+    def _inputs_path(self, unit: Unit) -> Path:
         return self.links / f".{keys.digest(unit.id)}.json"  # so it goes when the next run begins
 
-    def _use(self, unit: Unit) -> Use | None:
+    def _use(self, unit: Unit) -> ReleasedUnit | None:
         with suppress(FileNotFoundError, msgspec.MsgspecError):
-            return msgspec.json.decode(self._use_path(unit).read_bytes(), type=Use)
+            return msgspec.json.decode(self._use_path(unit).read_bytes(), type=ReleasedUnit)
         return None
 
     def _released_at(self, unit: Unit) -> int:

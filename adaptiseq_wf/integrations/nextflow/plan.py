@@ -23,15 +23,15 @@ from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.record import Waiting
 
 
-class Batch(Struct, frozen=True):
+class DownloadTask(Struct, frozen=True):
     id: str
     batches: list[str] = []  # of the manifest; with none, one task delivers all
 
 
-class Plan(Struct, kw_only=True):
+class TaskPlan(Struct, kw_only=True):
     ready: list[Item]
     held: dict[str, int] = {}  # bytes that units have on disk already
-    batches: list[Batch] = []
+    batches: list[DownloadTask] = []
     units: list[tuple[str, int]] = []  # in turn, each with the room to reserve
     began: str = ""
     limited: bool = True  # by max_disk
@@ -50,12 +50,14 @@ def units_of(tables: Tables, settings: Settings) -> list[Unit]:
     return [unit for unit in found if unit.ids]
 
 
-def keeping(settings: Settings) -> Plan:
+def keeping(settings: Settings) -> TaskPlan:
     """All reads stay. A task hands each run on as it arrives, so it can take several batches."""
     tables = Tables(settings)
     runs = tables.resolution.runs
     if settings.disk_limit:
-        return Plan(ready=tables.local(), batches=[Batch("all")])  # one task keeps the count
+        return TaskPlan(
+            ready=tables.local(), batches=[DownloadTask("all")]
+        )  # one task keeps the count
     batches = defaultdict[str, list[Run]](list)
     for run in sorted(runs, key=turn):
         batches[run.batch].append(run)
@@ -68,18 +70,18 @@ def keeping(settings: Settings) -> Plan:
             tasks.append([])
             count, size = len(members), its_size
         tasks[-1].append(id)
-    named = [Batch("-".join(dict.fromkeys([ids[0], ids[-1]])), ids) for ids in tasks]
-    return Plan(ready=tables.local(), batches=named, limited=False)
+    named = [DownloadTask("-".join(dict.fromkeys([ids[0], ids[-1]])), ids) for ids in tasks]
+    return TaskPlan(ready=tables.local(), batches=named, limited=False)
 
 
 def releasing(
     folder: OutputDir, cache: Cache | None, settings: Settings, pipeline: Pipeline, now: Fingerprint
-) -> Plan:
+) -> TaskPlan:
     """Placeholders for the units that are done with, and a turn for each of the others."""
     tables = Tables(settings)
     placeholders, ours = Placeholders(folder, tables), units_of(tables, settings)
     placeholders.begin(pipeline, now)
-    plan, held = Plan(ready=tables.local(), began=logs.now()), release.held(folder, cache, ours)
+    plan, held = TaskPlan(ready=tables.local(), began=logs.now()), release.held(folder, cache, ours)
     if pipeline.settings.get("samplesheet_for"):
         raise InputError("samplesheet_for would list reads that the release step deletes")
     used = [unit for unit in ours if placeholders.is_used(unit)]
@@ -131,7 +133,7 @@ def _refetches(needed: dict[str, str]) -> Iterator[str]:
 
 
 def _in_turn(
-    left: list[Unit], plan: Plan, folder: OutputDir, cache: Cache | None, settings: Settings
+    left: list[Unit], plan: TaskPlan, folder: OutputDir, cache: Cache | None, settings: Settings
 ) -> Iterator[tuple[Unit, int]]:
     """Each unit with its room. What is on disk comes first, since using it makes room."""
     begun, fresh, reserved = [], [], 0

@@ -9,7 +9,7 @@ import msgspec
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.fingerprint import Pipeline, fingerprint
-from adaptiseq_wf.integrations.nextflow.finished import Arrival
+from adaptiseq_wf.integrations.nextflow.finished import ReleaseInput
 from adaptiseq_wf.integrations.nextflow.placeholders import LINKS, Placeholders
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.errors import Cause, InputError
@@ -59,7 +59,7 @@ async def resolve(settings: Settings, listener: Listener, *, resume: bool, start
     replace_request(folder, found, settings)
 
 
-def plan(settings: Settings, listener: Listener, described: Path | None) -> plans.Plan:
+def plan(settings: Settings, listener: Listener, described: Path | None) -> plans.TaskPlan:
     """A pipeline is `described` if it has a release step."""
     shutil.rmtree(Path(settings.output, LINKS), ignore_errors=True)  # those of a killed run
     if not (described and settings.disk_limit):
@@ -115,7 +115,7 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
         await job.open()
         folder, units = job.folder, plans.units_of(tables, settings)
         kept = [unit for unit in units if releases.is_in_place(folder, unit)]
-        partly = [unit.id for unit in kept if Placeholders(folder, tables).arrivals(unit)]
+        partly = [unit.id for unit in kept if Placeholders(folder, tables).release_inputs(unit)]
         states = folder.record.states
         left = [
             run.accession
@@ -137,11 +137,11 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
 def release(ids: Collection[str], results: Path, settings: Settings, listener: Listener) -> Table:
     tables = Tables(settings)
     folder = OutputDir(tables.reader.root, lambda text: listener(Notice(text)), tidy=False)
-    arrival = Arrival(list(ids), results.read_text().splitlines())
+    sent = ReleaseInput(list(ids), results.read_text().splitlines())
     placeholders, table = Placeholders(folder, tables), Table()
     for unit in plans.units_of(tables, settings):
         is_named = not {unit.id, *unit.ids}.isdisjoint(ids)
-        if is_named and placeholders.release(unit, _cache(settings, folder), arrival):
+        if is_named and placeholders.release(unit, _cache(settings, folder), sent):
             table.held[unit.id] = 0
     return table
 

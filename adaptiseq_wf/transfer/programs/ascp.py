@@ -13,7 +13,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Fault, Missing, Unusable
 from adaptiseq_wf.net.session import Session, translated
 from adaptiseq_wf.system.subprocesses import Finished, variables
-from adaptiseq_wf.transfer.programs.runner import Call, Program, Stalled
+from adaptiseq_wf.transfer.programs.runner import CommandLine, Program, Stalled
 from adaptiseq_wf.transfer.routes import GSA_ASPERA_USER
 
 _ADDRESS = re.compile(r"fasp://(?P<user>\w[\w.-]*)@(?P<host>\w[\w.-]*)/(?P<path>.+)")
@@ -46,7 +46,7 @@ class Ascp(Program):
                 raise
             raise Unusable(f"{error} with nothing received; is UDP port 33001 open?") from error
 
-    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+    async def prepare(self, url: str, home: Path, rate: float | None) -> CommandLine:
         address = _ADDRESS.fullmatch(url)
         if not address:
             raise Fault(f"{url} is not an Aspera address")
@@ -62,7 +62,7 @@ class Ascp(Program):
         source = f"{address['user']}@{address['host']}:{unquote(address['path'])}"
         options = ["-Q", "-T", "-k", "1", "-P", "33001", "-l", limit, "-i", str(key)]
         passphrase = variables("ASPERA_SCP_PASS")
-        return Call([str(self.path), *options, "-d", source, "files"], passphrase)
+        return CommandLine([str(self.path), *options, "-d", source, "files"], passphrase)
 
     def data(self, url: str, home: Path) -> Path:
         # aspera.conf decides under which of the two names the data grows.

@@ -13,7 +13,7 @@ from adaptiseq_wf.net.proxy import Proxies
 from adaptiseq_wf.net.session import CA_FILES
 from adaptiseq_wf.system.subprocesses import Finished
 from adaptiseq_wf.transfer.http import of_status
-from adaptiseq_wf.transfer.programs.runner import Call, Program
+from adaptiseq_wf.transfer.programs.runner import CommandLine, Program
 
 _STATUS = re.compile(r"ERROR (?:response )?(\d{3})\b")
 _SYMPTOMS: dict[type[Fault], str] = {
@@ -59,7 +59,7 @@ class Wget(_Classic):
     name = "wget"
     options: tuple[str, ...] = ("--no-glob", "--progress=dot:giga", "--output-document=data")
 
-    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+    async def prepare(self, url: str, home: Path, rate: float | None) -> CommandLine:
         command = ["wget", "--no-config", "--no-hsts", "--continue", "--tries=1", *self.options]
         command.append(f"--user-agent={self.settings.user_agent}")
         if rate:
@@ -72,7 +72,7 @@ class Wget(_Classic):
         proxies = Proxies()
         if not proxies.for_url(url):
             command.append("--no-proxy")
-        return Call([*command, "--", url], proxies.variables)
+        return CommandLine([*command, "--", url], proxies.variables)
 
     def is_whole(self, url: str, home: Path, size: int) -> bool:
         # An FTP transfer can end early with no error. Over HTTP wget has counted the bytes.
@@ -94,7 +94,7 @@ class Wget2(Wget):
         super().__init__(settings)
         self._before_2 = "Wget2 1." in version
 
-    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+    async def prepare(self, url: str, home: Path, rate: float | None) -> CommandLine:
         if url.startswith("ftp:"):
             raise Unusable("this wget is Wget2, which has no FTP")
         if self._before_2 and Proxies().for_url(url):  # it would speak TLS to the proxy itself
@@ -129,7 +129,7 @@ class Axel(_Classic):
         if settings.protocol != "ftp" and _needs_tunnel(settings.ena_files_url):
             raise InputError(_NO_TUNNEL)
 
-    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+    async def prepare(self, url: str, home: Path, rate: float | None) -> CommandLine:
         with writing(home):
             if not (home / "data.st").exists():
                 (home / "data").unlink(missing_ok=True)  # axel will not start beside it
@@ -152,7 +152,7 @@ class Axel(_Classic):
             command.append("--no-proxy")
             if url.startswith("ftp:") and unquote(url).isprintable():
                 url = unquote(url)  # axel puts the path into its FTP commands as it stands
-        return Call([*command, "--", url], environ)
+        return CommandLine([*command, "--", url], environ)
 
     def is_whole(self, url: str, home: Path, size: int) -> bool:
         return not (home / "data.st").exists()

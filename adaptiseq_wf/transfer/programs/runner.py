@@ -21,8 +21,8 @@ _LOOK_EVERY = 0.2
 _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|body|\?xml)", re.IGNORECASE)
 
 
-class Call(Struct, frozen=True):
-    """A command line, which runs in the program's folder."""
+class CommandLine(Struct, frozen=True):
+    """It runs in the program's folder."""
 
     command: list[str]
     environ: dict[str, str] = {}
@@ -61,7 +61,7 @@ class Program(ABC):
         return finished
 
     @abstractmethod
-    async def prepare(self, url: str, home: Path, rate: float | None) -> Call:
+    async def prepare(self, url: str, home: Path, rate: float | None) -> CommandLine:
         """Put in place what the program needs, and say how to call it."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class Program(ABC):
         return data
 
     async def _watch(
-        self, call: Call, url: str, home: Path, size: int, progress: Callable[[int], None]
+        self, call: CommandLine, url: str, home: Path, size: int, progress: Callable[[int], None]
     ) -> subprocesses.Finished:
         environ = {"LC_ALL": "C", **call.environ}  # failures are told apart by their English
         child = asyncio.ensure_future(subprocesses.run(call.command, cwd=home, environ=environ))
