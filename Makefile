@@ -36,7 +36,6 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench.cost
 	$(BIN)/python -m bench.workflow
 	$(BIN)/python -m bench.early
-	$(BIN)/python -m bench.early_nextflow
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.both_archives
