@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 EQUAL_AFTER = 300.0  # seconds in which a later project's guarantee grows to an equal share
+TOGETHER = 10.0  # seconds within which chance decides which of two jobs is ready first
 
 
 class Demand(Struct, frozen=True):
@@ -25,6 +26,7 @@ class Call(Struct, frozen=True):
     folder: str
     age: float  # moves on while the call is awake
     hosts: dict[str, Demand]
+    batch: str = ""  # the first that it fetches
 
 
 class Grant(Struct, frozen=True):
@@ -36,7 +38,7 @@ class Grant(Struct, frozen=True):
 
 def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
     """What call `id` may use now. More comes only as the others let go of it."""
-    calls = sorted((call for call in calls if host in call.hosts), key=lambda c: (c.began, c.id))
+    calls = _in_order([call for call in calls if host in call.hosts])
     demands = {call.id: call.hosts[host] for call in calls}
     own, cap = demands[id], max(demand.cap for demand in demands.values())
     others = [demand for other, demand in demands.items() if other != id]
@@ -55,6 +57,17 @@ def grant(calls: Sequence[Call], id: str, host: str) -> Grant:
         governor in (None, id),
         max(demand.alone for demand in others),
     )
+
+
+def _in_order(calls: Sequence[Call]) -> list[Call]:
+    """By their start, but a project's jobs that start together go by batch, the small one first."""
+
+    def rank(call: Call) -> tuple[float, str, float, str]:
+        starts = (other.began for other in calls if other.folder == call.folder)
+        first = min(start for start in starts if call.began - start < TOGETHER)
+        return first, call.batch, call.began, call.id
+
+    return sorted(calls, key=rank)
 
 
 def _shares(calls: Sequence[Call], host: str, total: int) -> dict[str, int]:

@@ -67,13 +67,14 @@ class Downloader:
         shared: Callable[[], LockDir] | None = None,
         *,
         in_turn: bool = False,
+        batch: str = "",
     ) -> None:
         """Calls whose `shared` opens the same folder keep to each host's cap together."""
         self._settings, self._listener = settings, listener
         self._meter = Meter(settings.speed and settings.speed * MB)
         self._pool = Pool(settings, self._meter, lambda: Connection(settings), listener, in_turn)
         self._budget = shared and HostBudget(
-            self._pool, self._meter, shared, os.path.realpath(settings.output)
+            self._pool, self._meter, shared, os.path.realpath(settings.output), batch
         )
         self.transfers: dict[str, Transfer] = {}  # by name, of the files that have a place
         self.forget_turn = self._pool.forget_turn

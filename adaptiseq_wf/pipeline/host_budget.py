@@ -26,11 +26,11 @@ Granted = tuple[dict[str, Grant], float]  # by host, and the share of --speed
 
 class HostBudget:
     def __init__(
-        self, pool: Pool, meter: Meter, shared: Callable[[], LockDir], folder: str
+        self, pool: Pool, meter: Meter, shared: Callable[[], LockDir], folder: str, batch: str
     ) -> None:
         """`shared` opens the place that the calls have in common, and `folder` is our output."""
         self._pool, self._meter, self._shared, self._folder = pool, meter, shared, folder
-        self._began, self._started = time.time(), time.monotonic()
+        self._batch, self._began, self._started = batch, time.time(), time.monotonic()
         self._speed = meter.rate
         self.yields = False  # to an earlier call
         self._calls: CallList | None = None
@@ -72,7 +72,8 @@ class HostBudget:
 
     def _exchange(self, demands: dict[str, Demand]) -> Granted:
         calls = self._calls = self._calls or CallList(self._shared())
-        call = Call(calls.id, self._began, self._folder, time.monotonic() - self._started, demands)
+        age = time.monotonic() - self._started
+        call = Call(calls.id, self._began, self._folder, age, demands, self._batch)
         found = {one.id: one for one in calls.read()}
         stored = found.pop(call.id, None)
         entry, granted = _divide(call, [*found.values()])

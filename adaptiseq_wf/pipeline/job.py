@@ -47,6 +47,7 @@ class Job:
         cache = settings.cache
         self.cache = Cache(_folder(cache), self.notify) if cache else None
         self.in_turn = settings.in_turn  # a caller may set it, before the first download
+        self.batch = ""  # the first that this job fetches, if it is one of several
         self.hashing = asyncio.Semaphore(settings.cpus)
         self.releases = False  # whether reads come only to be used
         self.allowances: dict[str, Allowance] = {}  # by run, under --max-disk
@@ -87,7 +88,7 @@ class Job:
             from adaptiseq_wf.pipeline.downloader import Downloader
 
             self._downloader = Downloader(
-                self.settings, self.emit, self._shared, in_turn=self.in_turn
+                self.settings, self.emit, self._shared, in_turn=self.in_turn, batch=self.batch
             )
             self._exits.push_async_exit(self._downloader)
         return self._downloader

@@ -64,6 +64,7 @@ async def run_steps(
 ) -> Result:
     async with Job(settings, listener) as job:
         job.in_turn |= in_turn
+        job.batch = min((run.batch for run in runs), default="")
         job.allowances |= allowances
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
         if settings.dry_run:

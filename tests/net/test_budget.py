@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from adaptiseq_wf.net.budget import EQUAL_AFTER, Call, Demand, grant, speed_share
+from adaptiseq_wf.net.budget import EQUAL_AFTER, TOGETHER, Call, Demand, grant, speed_share
 
 
 def call(number, wanted=32, *, cap=32, level=None, held=0, folder="a", age=0, step=1):
@@ -44,6 +44,16 @@ def settled(*calls):
 )
 def test_the_earlier_call_has_first_claim_and_the_later_is_not_starved(calls, held):
     assert settled(*calls) == held
+
+
+@pytest.mark.parametrize(
+    ("later_by", "folder", "held"),
+    [(0.1, "a", [1, 31]), (TOGETHER, "a", [31, 1]), (0.1, "b", [31, 1])],
+)
+def test_the_first_batch_leads_the_jobs_of_its_project_that_start_with_it(later_by, folder, held):
+    second = replace(call(0, held=32), batch="b0002")
+    first = replace(call(later_by, folder=folder), batch="b0001")
+    assert settled(second, first) == held
 
 
 def test_one_controller_sees_the_whole_host():

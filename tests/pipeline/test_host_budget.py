@@ -4,6 +4,7 @@ import asyncio
 import signal
 
 import pytest
+from msgspec.structs import replace
 
 from adaptiseq_wf import pipeline
 from adaptiseq_wf.integrations.snakemake.settings import WrapperSettings
@@ -46,6 +47,26 @@ def test_calls_with_a_place_in_common_keep_to_the_cap_together(
 
     assert [len(result.delivered) for result in asyncio.run(both())] == [4, 4]
     assert archive.peak == peak
+
+
+def test_the_first_batch_overtakes_a_later_one_that_was_ready_a_moment_sooner(archive, out):
+    runs = [listed(archive.add_run(f"SRR{n:07}", size=20_000)) for n in range(1, 25)]
+    archive.link = Link(connection_rate=80_000)
+    settings = Settings(output=str(out), max_conns_per_host=4, max_segments=1, **archive.settings)
+    ended = []
+
+    async def job(batch, ours):
+        await pipeline.download([replace(run, batch=batch) for run in ours], settings, ignore)
+        ended.append(batch)
+
+    async def both():
+        later = asyncio.create_task(job("b0002", runs[:16]))
+        while not archive.peak:
+            await asyncio.sleep(0.01)
+        await asyncio.gather(later, job("b0001", runs[16:]))
+
+    asyncio.run(both())
+    assert ended == ["b0001", "b0002"]
 
 
 def test_a_killed_calls_connections_come_free(archive, get, fetch, tmp_path, until):
