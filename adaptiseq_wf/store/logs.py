@@ -10,6 +10,7 @@ from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store.record import Done, Entry, Failed, Record
+from adaptiseq_wf.system.drafts import replace_file
 
 SUCCESS, FAIL = "success.log", "fail.log"
 Log = type[Done | Failed]  # the entries that it shows
@@ -41,6 +42,20 @@ def line_of(entry: Entry | None) -> str:
 
 def contents(record: Record, log: Log) -> bytes:
     return "".join([line_of(s) for s in record.states.values() if isinstance(s, log)]).encode()
+
+
+def replace_lines(path: Path, changes: Mapping[str, str]) -> bool:
+    """Drop old lines and add their new ones, unless the log lacks any.
+
+    A long project releases every run, and could not spell out all lines for each.
+    """
+    lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []
+    old = set(map(str.encode, changes))
+    if not old.issubset(lines):
+        return False
+    kept = [one for one in lines if one not in old]
+    replace_file(path, b"".join([*kept, *map(str.encode, changes.values())]))
+    return True
 
 
 def foreign_lines(record: Record, found: bytes) -> list[str]:

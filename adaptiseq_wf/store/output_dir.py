@@ -127,19 +127,23 @@ class OutputDir(OutputDirReader):
             return
         with self.locked():
             added = dict.fromkeys(logs.NAMES.values(), "")
-            lost = False
+            lost, released = False, {}
             changes = {
                 id_of(entry): entry
                 for entry in entries
                 if isinstance(entry, Done | Failed | Waiting | Forgotten)
             }
             for id, entry in changes.items():
-                old, new = logs.line_of(self.record.states.get(id)), logs.line_of(entry)
-                lost |= bool(old) and old != new
+                state = self.record.states.get(id)
+                old, new = logs.line_of(state), logs.line_of(entry)
+                if isinstance(state, Done) and entry == replace(state, released=True):
+                    released[old] = new
+                else:
+                    lost |= bool(old) and old != new
                 if isinstance(entry, Done | Failed) and not old:
                     added[logs.NAMES[type(entry)]] += new
             self.record.add(entries)
-            if lost:
+            if lost or (released and not logs.replace_lines(self.root / logs.SUCCESS, released)):
                 self.write_logs()
                 return
             for name, text in added.items():

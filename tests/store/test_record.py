@@ -4,10 +4,11 @@ import hashlib
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.results import Delivery, Failure
-from adaptiseq_wf.store import disk
+from adaptiseq_wf.store import disk, logs
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.record import Done, Failed, Forgotten, Waiting
@@ -46,6 +47,22 @@ def test_a_success_is_appended_without_rewriting_the_log(tmp_path):
         for n in range(3):
             folder.commit([done(f"SRR{n}")])
         assert len(opened_before.readlines()) == 3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_releases_leave_the_log_as_if_it_were_written_anew(tmp_path, seed):
+    chance, log = random.Random(seed), tmp_path / "success.log"
+    folders = [OutputDir(tmp_path, pytest.fail) for _ in range(2)]
+    ids = [f"SRR{n}" for n in range(30)]
+    folders[0].commit([done(id) for id in ids])
+    chance.shuffle(ids)
+    while ids:
+        if chance.random() < 0.2:
+            log.write_text("")
+        folder, some, ids = chance.choice(folders), ids[:2], ids[2:]
+        folder.commit([replace(done(id), released=True) for id in some])
+        assert log.read_bytes() == logs.contents(folder.record, Done)
+    assert log.read_text().count("md5; released\n") == 30
 
 
 def test_a_kill_between_the_record_and_the_logs_is_mended_quietly(tmp_path):
