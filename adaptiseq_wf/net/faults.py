@@ -1,5 +1,7 @@
 """How one request can fail. Each type has its own consequence, whatever the protocol."""
 
+import os
+
 from adaptiseq_wf.model.errors import AdaptiseqError
 
 
@@ -49,3 +51,10 @@ class Moved(Fault):
     def __init__(self, url: str) -> None:
         super().__init__("too many redirects")
         self.url = url
+
+
+def reason_of(error: Exception) -> str:
+    """Why a connection failed, without the numbers and addresses that asyncio adds."""
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno)
+    return getattr(error, "strerror", None) or str(error) or "timed out"

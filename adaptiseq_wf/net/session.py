@@ -15,7 +15,7 @@ import truststore
 from yarl import URL
 
 from adaptiseq_wf.model.errors import InputError, redact
-from adaptiseq_wf.net.faults import BadCertificate, Fault, Unanswered
+from adaptiseq_wf.net.faults import BadCertificate, Fault, Unanswered, reason_of
 from adaptiseq_wf.net.proxy import Proxies
 
 CA_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -119,7 +119,7 @@ async def _name_silence(
     except aiohttp.ClientProxyConnectionError as error:
         raise Unanswered(f"cannot reach the proxy at {error.host}:{error.port}") from None
     except (aiohttp.ClientConnectionError, TimeoutError) as error:
-        reason = getattr(error, "os_error", None) or error
+        reason = reason_of(getattr(error, "os_error", None) or error)
         raise Unanswered(f"no answer from {host} ({reason})") from error
 
 

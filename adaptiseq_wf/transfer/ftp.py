@@ -10,7 +10,15 @@ from urllib.parse import unquote, urlsplit
 import aioftp
 
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net.faults import Fault, Missing, NotAFile, Refused, Unanswered, Unusable
+from adaptiseq_wf.net.faults import (
+    Fault,
+    Missing,
+    NotAFile,
+    Refused,
+    Unanswered,
+    Unusable,
+    reason_of,
+)
 from adaptiseq_wf.net.session import CONNECT_TIMEOUT
 from adaptiseq_wf.transfer.source import FileStream, unread
 
@@ -77,8 +85,7 @@ class FtpSource:
             await client.connect(host, port)
             await client.login()
         except OSError as error:
-            reason = str(error) or "timed out"
-            raise Unanswered(f"no answer from {host} by FTP ({reason})") from error
+            raise Unanswered(f"no answer from {host} by FTP ({reason_of(error)})") from error
         await client.command("TYPE I", "2xx")  # some servers refuse SIZE in ASCII mode
         return client
 

@@ -7,6 +7,7 @@ import hashlib
 import http.server
 import itertools
 import os
+import socket
 import socketserver
 import threading
 import time
@@ -470,6 +471,14 @@ def test_a_bad_certificate_behind_a_redirect_does_not_lead_to_ftp(tmp_path):
             outcome = engine.outcomes(replace(file, url=url, mirrors=(ftp,)))[0]
         assert outcome.cause is Cause.CERTIFICATE
         engine.deliver(replace(file, url=ftp))
+
+
+@pytest.mark.parametrize("scheme", ["http", "ftp"])
+def test_a_closed_port_is_told_in_plain_words(engine, scheme):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        file = File("x", "other", f"{scheme}://127.0.0.1:{closed.getsockname()[1]}/x", 4)
+        assert "(Connection refused)" in str(engine.outcomes(file, outage_timeout=0.05)[0])
 
 
 def test_a_password_that_http_cannot_carry_costs_one_file(engine):
