@@ -56,7 +56,7 @@ class Download(Protocol):
         """Give back whatever of `segment` did not arrive."""
 
     async def fetch(self, segment: Segment, connection: Any) -> None:
-        """Make one request. Only Refused comes out: the job deals with every other fault."""
+        """Make one request. Only Refused comes out: the download deals with every other fault."""
 
     async def finished(self) -> None:
         """Wait until every byte is there, or raise why that cannot be."""

@@ -3,19 +3,17 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from typing import Protocol
 
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.ranges import Segment
 from adaptiseq_wf.net.faults import Changed, Fault, NoRanges, Refused
-from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
+from adaptiseq_wf.transfer.base_transfer import BaseTransfer
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.routes import Route
 from adaptiseq_wf.transfer.segments import REPLACED, UNKNOWN_SIZE, BadCopy
@@ -37,7 +35,7 @@ class Reader(Protocol):
         """Take the next bytes, or none at the end. It blocks, and may find them DAMAGED."""
 
 
-class PrefixTransfer:
+class PrefixTransfer(BaseTransfer):
     """One request at a time, as the pool bids. It is the pool's Download."""
 
     splittable = False
@@ -45,26 +43,18 @@ class PrefixTransfer:
     def __init__(
         self, file: File, reader: Reader, attempts: Attempts, meter: Meter, threads: Executor
     ) -> None:
-        self.name, self._described, self._total = file.name, file, file.size
-        self._reader, self._attempts, self._meter, self._threads = reader, attempts, meter, threads
+        super().__init__(file.name, attempts)
+        self._described, self._total = file, file.size
+        self._reader, self._meter, self._threads = reader, meter, threads
         self._md5 = hashlib.md5(usedforsecurity=False)
         self._position, self._last = 0, b""
         self._claimed: Route | None = None
         self._feeding: asyncio.Task[None] | None = None
-        self._outcome: asyncio.Future[None] = asyncio.Future()
 
     @property
     def md5(self) -> str:
         """The file's digest, if all of it has come."""
         return self._md5.hexdigest() if self._position == self._total else ""
-
-    @property
-    def host(self) -> Host:
-        return self._attempts.route.host
-
-    @property
-    def refusals(self) -> int:
-        return self._attempts.refusals
 
     @property
     def size(self) -> int:
@@ -74,14 +64,6 @@ class PrefixTransfer:
     def remaining(self) -> int:
         left = (self._total or UNKNOWN_SIZE) - self._position
         return 0 if self._reader.is_done else min(left, self._reader.wanted)
-
-    @property
-    def resumable(self) -> bool:
-        return self._attempts.route.kind != "stream"
-
-    @property
-    def reconnects(self) -> bool:
-        return not self.resumable or self._attempts.route.url.startswith("ftp:")
 
     def tick(self, now: float) -> None:
         with self._failing():
@@ -106,7 +88,7 @@ class PrefixTransfer:
 
     async def finished(self) -> None:
         try:
-            await self._outcome
+            await super().finished()
         finally:
             if self._feeding:  # its thread may be writing
                 await asyncio.wait([self._feeding])
@@ -128,7 +110,7 @@ class PrefixTransfer:
             if isinstance(fault, Refused):
                 raise
         except Exception as error:
-            self._end(error)
+            self._fail(error)
 
     def _accept(self, reply: FileStream, segment: Segment, route: Route) -> None:
         if self._total and reply.total not in (0, self._total):
@@ -181,22 +163,9 @@ class PrefixTransfer:
 
         with self._failing():
             await in_thread(feed, self._threads)
-            if is_last or self._reader.is_done:
-                self._end()
+            if (is_last or self._reader.is_done) and not self._outcome.done():
+                self._outcome.set_result(None)
 
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._end(error)
-
-    def _end(self, error: Exception | None = None) -> None:
-        if self._outcome.done():
-            return
-        if isinstance(error, RunError) and error.cause is Cause.DAMAGED:
-            error = BadCopy(str(error))
-        if error:
-            self._outcome.set_exception(error)
-        else:
-            self._outcome.set_result(None)
+    def _fail(self, error: Exception) -> None:
+        is_damaged = isinstance(error, RunError) and error.cause is Cause.DAMAGED
+        super()._fail(BadCopy(str(error)) if is_damaged else error)

@@ -2,16 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.ranges import RangeSet, Segment
 from adaptiseq_wf.net.faults import Changed, Fault, NoRanges, Refused
-from adaptiseq_wf.net.host import Host
 from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.transfer.attempts import Attempts
+from adaptiseq_wf.transfer.base_transfer import BaseTransfer
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
 from adaptiseq_wf.transfer.incoming import IncomingFile
@@ -31,8 +29,8 @@ class _OtherVersion(Exception):
     """A reply whose bytes may not belong with those that we hold."""
 
 
-class Transfer:
-    """One copy of a file. It is the pool's Job."""
+class Transfer(BaseTransfer):
+    """One copy of a file. It is the pool's Download."""
 
     def __init__(
         self,
@@ -43,23 +41,15 @@ class Transfer:
         external: ExternalDownloader,
         has_md5: bool,
     ) -> None:
-        self.name, self._described = described.name, described
+        super().__init__(described.name, attempts)
+        self._described = described
         self._partial, self._file = partial, partial.file
-        self._attempts, self._meter, self._external = attempts, meter, external
+        self._meter, self._external = meter, external
         self._has_md5 = has_md5
         self._other_versions = 0
         self._claims: dict[Segment, tuple[Route, int]] = {}  # and the generation that it is of
         self._free = RangeSet()
-        self._outcome: asyncio.Future[None] = asyncio.Future()
         self._review()
-
-    @property
-    def host(self) -> Host:
-        return self._attempts.route.host
-
-    @property
-    def refusals(self) -> int:
-        return self._attempts.refusals
 
     @property
     def size(self) -> int:
@@ -75,15 +65,6 @@ class Transfer:
     def splittable(self) -> bool:
         attempts = self._attempts
         return attempts.route.kind == "ranges" and self.size > 0 and not attempts.in_one_reply
-
-    @property
-    def resumable(self) -> bool:
-        return self._attempts.route.kind != "stream"
-
-    @property
-    def reconnects(self) -> bool:
-        route = self._attempts.route
-        return route.kind != "ranges" or route.url.startswith("ftp:")
 
     def tick(self, now: float) -> None:
         with self._failing():
@@ -119,9 +100,6 @@ class Transfer:
     def release(self, segment: Segment) -> None:
         del self._claims[segment]
         self._review()
-
-    async def finished(self) -> None:
-        await self._outcome
 
     async def fetch(self, segment: Segment, connection: Connection) -> None:
         route, generation = self._claims[segment]
@@ -218,17 +196,6 @@ class Transfer:
         if not size or self.size not in (0, size):
             raise BadCopy(f"{route.host.name} sent {size} bytes, not {self.size}")
         await self._partial.adopt(finished)
-
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._fail(error)
-
-    def _fail(self, error: Exception) -> None:
-        if not self._outcome.done():
-            self._outcome.set_exception(error)
 
     def _all_ranged(self) -> bool:
         return all(route.kind == "ranges" for route, _ in self._claims.values())
