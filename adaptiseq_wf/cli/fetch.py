@@ -88,7 +88,7 @@ def resolve(settings: Settings) -> int:
 
 @click.command(
     cls=SettingsCommand,
-    takes=(*ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    takes=(*ON_DISK, "database", SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
     examples=[
         ("download -o reads", "Everything in reads/manifest.tsv"),
         ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of a plan"),
@@ -100,6 +100,8 @@ def resolve(settings: Settings) -> int:
 def download(settings: Settings, **choice: Any) -> int:
     """Download and verify a manifest's files; look nothing up."""
     runs = chosen_runs(Path(settings.output), **choice)
+    if settings.database == "sra" and not settings.quiet and any(r.source == "ena" for r in runs):
+        say("Note: the manifest lists ENA's files. To use NCBI alone, resolve with -d sra first.")
     return run_step(lambda listen: pipeline.download(runs, settings, listen), settings)
 
 

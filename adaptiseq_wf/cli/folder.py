@@ -30,13 +30,14 @@ def status(settings: Settings) -> None:
         return
     runs = [delivery for delivery in state.done if not delivery.parts]
     merged = [delivery for delivery in state.done if delivery.parts]
+    released = [delivery for delivery in state.released if not delivery.parts]
     held, begun = sum(run.held for run in state.partial), sum(run.size for run in state.partial)
     rows = [
         (name, f"{len(group):,}", size if group else "", first_few([run.id for run in group], 2))
         for name, group, size in (
             ("done", runs, _size(runs)),
             ("merged", merged, _size(merged)),
-            ("released", state.released, _size(state.released)),
+            ("released", released, _size(released)),
             ("partial", state.partial, f"{size_text(held)} of {size_text(begun)}"),
             ("waiting", state.waiting, size_text(sum(run.size for run in state.waiting))),
             ("failed", state.failed, ""),
@@ -45,7 +46,10 @@ def status(settings: Settings) -> None:
     ]
     answer(str(Path(state.output).absolute()), *aligned(rows))
     if cut := [one.id for one in state.done if lacks_reads(one.id, one.flags)]:
-        answer(f"Cut by --first-reads or --first-runs: {first_few(cut, 6)}", colour="yellow")
+        answer(
+            f"Done, but cut short by --first-reads or --first-runs: {first_few(cut, 6)}",
+            colour="yellow",
+        )
     summary.show_failures(state.failed, show=answer)
     if state.partial or state.waiting:
         answer("If no job is at work here, run your command again to fetch the rest.")

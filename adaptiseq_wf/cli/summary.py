@@ -127,7 +127,8 @@ def show_estimate(estimate: Estimate, settings: Settings) -> None:
 def _show_flags(result: Result) -> None:
     flagged = by_flag(result)
     if quicker := flagged.pop(Flag.NCBI_FOR_SPEED, None):  # as asked, so no warning
-        say(f"{counted(len(quicker), 'run')} {Flag.NCBI_FOR_SPEED}")
+        runs = set(quicker) - {delivery.id for delivery in result.delivered if delivery.parts}
+        say(f"{counted(len(runs), 'run')} {Flag.NCBI_FOR_SPEED}")
     groups = list(flagged.items())
     for flag, ids in groups[:_MOST_LINES]:
         say(f"Flagged ({len(ids):,}): {flag}", colour="yellow")

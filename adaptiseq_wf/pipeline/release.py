@@ -167,11 +167,16 @@ def _delete(
             path.unlink(missing_ok=True)
         elif os.path.lexists(path):
             folder.notify(f"{path} has been changed, so it is not deleted")
+    remove_cached(folder, cache, cached)
+    folder.commit([Dropped(file.name) for file in files])
+
+
+def remove_cached(folder: OutputDir, cache: Cache | None, cached: Iterable[str]) -> None:
+    """The files of these keys, unless another project has had them."""
     if cache:
         is_private = cache.root.is_relative_to(folder.real_root)
         for key in cached:
             let_go(cache, key, folder.data.resolve(), is_private=is_private)
-    folder.commit([Dropped(file.name) for file in files])
 
 
 def remove_partials(folder: OutputDir, cache: Cache | None, runs: Iterable[Run]) -> None:

@@ -228,7 +228,10 @@ class RunQueue:
 
     async def _replace(self, run: Run, error: RunError) -> RunError | None:
         """Deliver NCBI's copy of a run that ENA failed to serve, or give the error that stands."""
-        if error.cause not in UNAVAILABLE or not self._delivery.better.may_replace(run):
+        is_either = self._job.settings.database == "any" and error.cause is Cause.DAMAGED
+        if not (
+            (is_either or error.cause in UNAVAILABLE) and self._delivery.better.may_replace(run)
+        ):
             return error
         try:
             self._job.emit(await self._delivery.switch(run, Flag.NCBI_FOR_UNAVAILABLE, error))

@@ -18,7 +18,7 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.pipeline.equal_copies import is_equal
 from adaptiseq_wf.pipeline.file_fetcher import FileFetcher
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.pipeline.release import remove_partials
+from adaptiseq_wf.pipeline.release import remove_cached, remove_partials
 from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import FilePlan, RunPlan, plan_run
 from adaptiseq_wf.pipeline.units import Allowance
@@ -48,6 +48,7 @@ class RunRace:
         self._ena: Side | None = None
         self._ncbi: Side | None = None
         self._ena_may_start = True
+        self._downloaded_key = ""  # of the .sra, if it came for this race
         self._changed = asyncio.Event()
 
     def offer(self, plan: RunPlan) -> None:
@@ -103,7 +104,14 @@ class RunRace:
                 self._allowance.take_back(self._part)
             raise
         await _stop(self._ena, self._ncbi)
+        if self._copy and self._downloaded_key:
+            await self._job.disk(self._remove_sra, self._copy)
         return delivery
+
+    def _remove_sra(self, copy: Run) -> None:
+        """Nobody asked for it, and in a cache it would double the run's size."""
+        self._delivery.remove_sources(copy)
+        remove_cached(self._job.folder, self._job.cache, [self._downloaded_key])
 
     async def _follow(self) -> Delivery | None:
         """Do as the assignment says. A failure at ENA is raised, to be dealt with as ever."""
@@ -164,7 +172,9 @@ class RunRace:
             found = await converter.reuse(copy, approve) if plan.made or plan.delivery else None
             if not found:
                 fetcher = FileFetcher(job, copy.accession, plan.files[0], passing=True, source=True)
-                sra, _ = await fetcher.fetch(online=True)
+                sra, origin = await fetcher.fetch(online=True)
+                if origin == "downloaded":
+                    self._downloaded_key = sra.key
                 self.assignment.fetched_at = time.monotonic()
                 if self._part and self.assignment.lacks_room:
                     await self._make_room(self._part)

@@ -16,7 +16,7 @@ class SlowEna:
         self._since = self._received = 0.0
 
     def is_lasting(self, traffic: Traffic, *, is_held_back: bool) -> bool:
-        """Slower than one core converts, for long, and with as long again to go."""
+        """Slower than one core converts, for long, and with about as long again to go."""
         seconds, received = traffic.seconds - self._since, traffic.received - self._received
         if seconds < LONG and self.waiting and not is_held_back:
             return False

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import signal
 import threading
 
@@ -49,6 +50,9 @@ def test_ncbi_takes_over_from_a_slow_ena_for_good(archive, fetch, out, logs, has
     assert fetch(*runs, database="any", cache=cache, jobs=2).ok
 
     assert has_reads(*runs) and not list(cache.glob("parts/*"))
+    assert {path.read_bytes() for path in cache.glob("files/*/*")} == {
+        path.read_bytes() for path in out.glob("SRR*")
+    }
     assert all(Flag.NCBI_FOR_SPEED in line for line in logs()[0].values())
     assert {run.source for run in read_manifest(out / "manifest.tsv")} == {"ncbi"}
     archive.requests.clear()
@@ -56,6 +60,28 @@ def test_ncbi_takes_over_from_a_slow_ena_for_good(archive, fetch, out, logs, has
     assert fetch(*runs, database="any", cache=cache, output=tmp_path / "second").ok
     assert has_reads(*runs, folder=tmp_path / "second")
     assert archive.requests == archive.lookups
+
+
+def test_the_download_step_uses_both_archives(archive, command, has_reads):
+    run = archive.add_run("SRR0000001", size=100_000)
+    archive.set_link("ena-files", CRAWL)
+    assert command("resolve", "-i", run.accession, "-g", "-o", "out").returncode == 0
+    assert command("download", "-d", "any", "-o", "out").returncode == 0
+    assert has_reads(run) and archive.sent[run.sra.name]
+
+
+def test_a_group_is_not_counted_as_a_run(archive, get, command):
+    runs = [archive.add_run(f"SRR000000{n}", size=100_000, sample="SRS0000001") for n in (1, 2)]
+    archive.set_link("ena-files", CRAWL)
+    done = get(*runs, "-d", "any", "-e", "sa", "--max-disk", "50MB", "--exec", "true")
+    assert f"2 runs {Flag.NCBI_FOR_SPEED}" in done.stderr
+    assert re.search(r"released +2 ", command("status", "-o", "out").stdout)
+
+
+def test_damage_from_ena_is_no_failure_while_ncbi_has_the_run(archive, fetch, has_reads):
+    run = archive.add_run("SRR0000001", size=5_000)
+    archive.plan(run.files[1].name, "corrupt", always=True)
+    assert fetch(run, database="any").ok and has_reads(run)
 
 
 def test_a_deleted_mate_comes_back_and_leaves_no_copy_of_the_other(archive, fetch, out, has_reads):

@@ -14,6 +14,7 @@ from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.shapes import FAILURE, ONE_FILE, Shape, usual_shapes
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store import disk
@@ -127,8 +128,9 @@ class DeliverJobs:
                 return Command("exit 1")
             if not (delivery and self._reader.is_whole(delivery)):
                 return plan.command("deliver", *names, in_conda=self.converts(wildcards, shape))
-            if delivery.flags and id in state.pending:
-                plan.engine.say(f"{id} is flagged: {'; '.join(delivery.flags)}")
+            flags = [flag for flag in delivery.flags if flag != Flag.NCBI_FOR_SPEED]  # as asked
+            if flags and id in state.pending:
+                plan.engine.say(f"{id} is flagged: {'; '.join(flags)}")
             links = ([link_target(self._reader, n), plan.path("fastq", n)] for n in names)
             return Command("; ".join(shlex.join(["ln", "-sfn", "--", *one]) for one in links))
 
