@@ -276,7 +276,7 @@ class Pool:
             self._pool_of(host).tick(now, seconds, remaining)
             for download in jobs:
                 download.tick(now)
-        if now - self._reported >= REPORT_EVERY:
+        if now - self._reported >= REPORT_EVERY or not working:
             self._report(now)
         if working:
             self._wake()  # a level, a cap or a pause may have changed with time

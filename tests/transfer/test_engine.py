@@ -473,6 +473,21 @@ def test_a_bad_certificate_behind_a_redirect_does_not_lead_to_ftp(tmp_path):
         engine.deliver(replace(file, url=ftp))
 
 
+def test_an_idle_pool_says_that_nothing_is_downloading(engine):
+    async def last_reading(file):
+        settings = Settings(**engine.archive.settings)
+        async with Downloader(settings, engine.events.append) as downloader:
+            async with downloader.turn(file) as turn:
+                await turn.fetch(engine.folder / "x.part", accept)
+            async with asyncio.timeout(30):
+                while not (readings := [e for e in engine.events if getattr(e, "finished", 0)]):
+                    await asyncio.sleep(0.01)
+            return readings[-1]
+
+    file = engine.add(1000)
+    assert asyncio.run(last_reading(file)).finished == file.size
+
+
 @pytest.mark.parametrize("scheme", ["http", "ftp"])
 def test_a_closed_port_is_told_in_plain_words(engine, scheme):
     with socket.socket() as closed:
