@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+import os
+import subprocess
 
 import pytest
 from manual.pages import RECIPES, Recipe, assert_shown
@@ -245,3 +247,18 @@ def test_free_space(recipe, archive):
 
     assert cached(recipe.folder / "cache") == {file.data for file in kept.files}
     assert holds(recipe.folder / "reads", kept)
+
+    def run(*command):
+        environ = os.environ | recipe.environ
+        done = subprocess.run(command, cwd=recipe.folder, env=environ, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stderr.decode()
+
+    run("adaptiseq-wf", "init", ".")
+    (recipe.folder / "samples.csv").write_text("sample,accession\nliver,SRR0000001\n")
+    run("snakemake", "--cores", "2")
+    assert cached(recipe.folder / "results/reads/.cache")
+    recipe.step()
+    archive.sent.clear()
+    assert "Nothing to be done" in run("snakemake", "--cores", "2")
+    assert not cached(recipe.folder / "results/reads/.cache") and not fetched(archive)
