@@ -91,7 +91,7 @@ def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Me
         shapes.setdefault(shape, []).append(files[id][0].name if is_local(id) else id)
     if len(shapes) > 1:
         kinds = "; ".join(f"{shape}: {first_few(runs)}" for shape, runs in shapes.items())
-        raise _refused(f"single and paired runs, or unlike ones, are never blended ({kinds})")
+        raise _refused(f"runs of different layouts are never blended ({kinds})")
 
     parts = [file for id in ids for file in files[id]]
     # Each can be joined as it is. Local reads are packed like the others, though never with bzip2.

@@ -207,9 +207,7 @@ def _convert(setting: Setting, given: _Given) -> Any:
     if "\ufffd" in str(given.value):
         raise InputError(f"{given.source} is not UTF-8; save the file as UTF-8")
     if setting.metavar == "DIR" and str(given.value).strip() == "-":
-        raise InputError(
-            f"{given.source} must be a folder, and - is none: files cannot go to standard output"
-        )
+        raise InputError(f"{given.source} must be a folder, not standard output (-)")
     try:
         value = msgspec.convert(_tidy(setting, given.value), setting.annotation, strict=False)
         if isinstance(value, float) and not math.isfinite(value):
@@ -283,7 +281,7 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
         raise refuse(
             "database",
             "no_sra_fallback",
-            f"{value('database')} asks for NCBI, which the other forbids",
+            "the first uses NCBI, and the second forbids that",
         )
     if value("database") == "sra" and value("format") == "submitted":
         raise refuse("database", "format", "submitted files come from ENA and GSA, not NCBI")

@@ -169,5 +169,5 @@ def _unknown(condition: Condition, known: Mapping[str, str]) -> InputError:
     column = condition.column
     near = [name for name in known if column in name] + difflib.get_close_matches(column, known, 5)
     names = [known[name] for name in dict.fromkeys(near or sorted(known))]
-    listed = f"{'the nearest are' if near else 'there are'} {first_few(names, 8 if near else 80)}"
+    listed = f"did you mean {first_few(names, 8)}?" if near else f"there are {first_few(names, 80)}"
     return InputError(f"--where {condition.text!r}: there is no column {column}; {listed}")

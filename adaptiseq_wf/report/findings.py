@@ -34,7 +34,7 @@ NEXT_STEP = {
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
     Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
-    Cause.MERGE: "Fetch any runs that the group lacks, or use its runs' own files. To go without a "
+    Cause.MERGE: "Use its runs' own files, or, if a run is missing, fetch it. To go without a "
     "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
     Cause.CHANGED: "To have the reads back, run the command that fetched them again. "

@@ -74,7 +74,7 @@ def test_where_does_not_guess(fetch, archive, series):
 
 
 @pytest.mark.parametrize(
-    ("test", "told"), [("treatmnt=drug", "nearest are treatment"), ("treatment=x", "'none'")]
+    ("test", "told"), [("treatmnt=drug", "did you mean treatment"), ("treatment=x", "'none'")]
 )
 def test_a_test_that_cannot_be_met_fetches_nothing(fetch, archive, series, test, told):
     with pytest.raises(InputError, match=told):

@@ -136,7 +136,7 @@ def lasting(ch_link) {
 // Tasks run in folders of their own, where a relative path would lead somewhere else.
 def absolute(path) {
     if (path.toString() == '-') {
-        error('adaptiseq-wf needs the path of a folder or file, and - is none')
+        error('adaptiseq-wf needs the path of a folder or file, not -')
     }
     def found = file(path.toString(), glob: false)
     if (found.scheme != 'file') {
