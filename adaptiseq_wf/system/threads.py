@@ -100,11 +100,21 @@ def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     """The same for a generator. Its loop has a thread, so its tasks go on meanwhile."""
     loop = asyncio.new_event_loop()
 
+    asking: set[asyncio.Future[T | None]] = set()
+
     async def following() -> T | None:
-        return await anext(items, None)
+        asking.add(task := asyncio.ensure_future(anext(items, None)))
+        task.add_done_callback(asking.discard)
+        return await task
+
+    async def close() -> None:
+        """The runner would close nested generators all at once, each of them twice."""
+        for task in asking:
+            task.cancel()
+        await asyncio.gather(*asking, return_exceptions=True)
+        await items.aclose()
 
     def serve() -> None:
-        # On closing, the runner cancels the tasks and the generator, and waits for them.
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.get_loop().run_forever()
 
@@ -115,7 +125,8 @@ def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
             yield item
     finally:
         if not sys.is_finalizing():  # by then the thread is frozen
-            loop.call_soon_threadsafe(loop.stop)
+            closing = asyncio.run_coroutine_threadsafe(close(), loop)
+            closing.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
             thread.join()
 
 
