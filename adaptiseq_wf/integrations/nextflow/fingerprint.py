@@ -29,6 +29,11 @@ _NOT_HASHED = re.compile(
 )
 _EMPTY = re.compile(r"(?:\bwith(?:Name|Label)\s*:[^{\n]*|\bprocess\s*)\{\s*\}")
 _ALWAYS_READS = re.compile(r"""\bcache\s*=?\s*(?:false|['"]deep['"])|\.(?:split|count)Fastq\b""")
+# In a script, these differ in each run: a folder is hashed with what it holds.
+_NEW_EACH_RUN = re.compile(
+    r"""(?<!\\)\$\{?(?:workflow\.)?(?:launchDir|workDir)\b|\bworkflow\.(?:runName|start)\b"""
+)
+_SCRIPT = re.compile(r"^\s*(?:script|shell)\s*:|\"\"\"|\Z", re.M)
 _VARIABLE = re.compile(r"""\b(?:get)?env\(\s*['"](\w+)['"]\s*\)""")
 _ACCESSION = r"[A-Z][A-Z-]+\d+"
 _ACCESSIONS = re.compile(rf"""['"]{_ACCESSION}(?:['"]?[\s,]+['"]?{_ACCESSION})*['"],?""")
@@ -72,7 +77,8 @@ def fingerprint(pipeline: Pipeline) -> Fingerprint:
         beside += [*path.parent.glob("environment.y*ml")]
         for name, text in _parts(source):
             if text.strip() and not name.startswith("ADAPTISEQ_"):
-                texts[name] += text
+                is_new = name and _NEW_EACH_RUN.search(_SCRIPT.split(text, maxsplit=1)[1])
+                texts[name] += text + (pipeline.run_name if is_new else "")
     files = {path: _contents(path) for path in sorted({*beside}) if path.is_file()}
     library = [_contents(path) for path in sorted(project.glob("lib/**/*")) if path.is_file()]
     params = _without_request(pipeline.params, pipeline)
