@@ -11,14 +11,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.file_names import compression_of
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import is_local
-from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import partial_size
 from adaptiseq_wf.pipeline.units import SLACK, Unit
 from adaptiseq_wf.store import disk, keys
@@ -27,7 +23,7 @@ from adaptiseq_wf.store.locks import release_all, take_all
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.prune import let_go
-from adaptiseq_wf.store.record import Done, Dropped, Entry, Forgotten, Used, VerifiedFile, Waiting
+from adaptiseq_wf.store.record import Done, Dropped, Entry, Used, VerifiedFile, Waiting
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 Owned = dict[str, list[VerifiedFile]]
@@ -76,7 +72,7 @@ def release(folder: OutputDir, cache: Cache | None, unit: Unit, used_by: str = "
         lines = filter(None, map(folder.done, unit.ids))
         entries: list[Entry] = [replace(line, released=True) for line in lines if not line.released]
         folder.commit(entries + (use_entries(unit, used_by) if used_by else []))
-    _remove(folder, cache, unit)
+    remove(folder, cache, unit)
 
 
 def discard(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
@@ -84,52 +80,7 @@ def discard(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
     with folder.locked():
         lines = filter(None, map(folder.done, unit.ids))
         folder.commit([Waiting(line.outcome.id) for line in lines if not line.released])
-    _remove(folder, cache, unit)
-
-
-def clear_leftovers(
-    folder: OutputDir, cache: Cache | None, resolution: Resolution, settings: Settings
-) -> None:
-    """Delete what came only to be used, if `resolution` has no use for it.
-
-    Call it before `replace_request`, which forgets how those reads came.
-    """
-    folder.catch_up()
-    record = folder.record
-    # A kill can come in the middle of a release.
-    owners = filter(None, map(folder.done, _by_owner(folder)))
-    came = record.removable | {line.outcome.id for line in owners if line.released}
-    if not came:
-        return
-    now = {run.accession: keys.output_keys(run) for run in resolution.runs if run.accession in came}
-    earlier = (run for run in stored_resolution(folder).runs if run.accession in came)
-    gone = {r.accession: r for r in earlier if now.get(r.accession) != keys.output_keys(r)}
-    by = settings.merge
-    groups = merge.groups(resolution.runs + resolution.local, by) if by else {}
-    for key, made in list(record.made.items()):
-        parts = tuple(run.accession for run in groups.get(made.id, ()))
-        is_wanted = made.parts == parts and gone.keys().isdisjoint(parts)
-        if not (is_wanted or came.isdisjoint(made.parts)):
-            _remove_merge(folder, cache, key, made, came)
-    unused = sorted(record.removable & gone.keys())
-    folder.commit([Waiting(id, removable=True) for id in unused])
-    _remove(folder, cache, Unit("", tuple(gone.values()), (), 0, 0, 0))
-    folder.commit([Waiting(id) for id in unused])
-
-
-def _remove_merge(
-    folder: OutputDir, cache: Cache | None, key: str, made: Delivery, came: set[str]
-) -> None:
-    """Unless it is of other reads than those that `came`, or may be the only copy of a part."""
-    lines = ((id, folder.done(id)) for id in made.parts)
-    parts = [line.outcome if line else Delivery(id, (), "") for id, line in lines]
-    others = (part for part in parts if part.id not in came and not is_local(part.id))
-    if key != keys.merge_key(made.id, parts) or not all(map(folder.is_whole, others)):
-        return
-    known = filter(None, (folder.record.files.get(file.name) for file in made.files))
-    files = [file for file in known if file.key == keys.derived_file_key(key, file.name)]
-    folder.commit([Forgotten(made.id)] if folder.is_logged(made.id, key) else [])
-    _delete(folder, cache, files, {file.key for file in files})
+    remove(folder, cache, unit)
 
 
 def held(reader: OutputDirReader, cache: Cache | None, units: Iterable[Unit]) -> dict[str, int]:
@@ -139,6 +90,7 @@ def held(reader: OutputDirReader, cache: Cache | None, units: Iterable[Unit]) ->
         files = _files(reader, unit, owned)
         paths = [reader.data / file.name for file in files]
         paths += (cache.path(key) for key in _cache_keys(reader, unit, files) if cache)
+        paths += (c.path(f.key) for f in files if (c := _former_cache(reader, cache, f)))
         found = {}
         for path in paths:
             with suppress(OSError):
@@ -149,15 +101,16 @@ def held(reader: OutputDirReader, cache: Cache | None, units: Iterable[Unit]) ->
     return sizes
 
 
-def _remove(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
+def remove(folder: OutputDir, cache: Cache | None, unit: Unit) -> None:
+    """Delete its files. The logs are the caller's business."""
     with folder.locked():
         needed = _needed_by_others(folder, unit)
         files = [f for f in _files(folder, unit, _by_owner(folder)) if f.name not in needed]
     remove_partials(folder, cache, _forms(folder, unit))
-    _delete(folder, cache, files, _cache_keys(folder, unit, files))
+    delete(folder, cache, files, _cache_keys(folder, unit, files))
 
 
-def _delete(
+def delete(
     folder: OutputDir, cache: Cache | None, files: list[VerifiedFile], cached: set[str]
 ) -> None:
     folder.unlink_reads(file.name for file in files)
@@ -168,6 +121,8 @@ def _delete(
         elif os.path.lexists(path):
             folder.notify(f"{path} has been changed, so it is not deleted")
     remove_cached(folder, cache, cached)
+    for file in files:
+        remove_cached(folder, _former_cache(folder, cache, file), [file.key])
     folder.commit([Dropped(file.name) for file in files])
 
 
@@ -188,6 +143,13 @@ def remove_partials(folder: OutputDir, cache: Cache | None, runs: Iterable[Run])
                     remove_partial(part)
             finally:
                 release_all(locks)
+
+
+def _former_cache(reader: OutputDirReader, cache: Cache | None, file: VerifiedFile) -> Cache | None:
+    """The one that the file is a link into, if the request has named another since."""
+    other = Cache((reader.data / file.link).parents[2]) if file.link else None
+    is_former = other and not (cache and cache.root == other.root) and other.marker_path.exists()
+    return other if is_former else None
 
 
 def _is_as_delivered(folder: OutputDir, file: VerifiedFile) -> bool:

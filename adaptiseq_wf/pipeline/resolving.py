@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,13 +17,14 @@ from adaptiseq_wf.pipeline.ask_archives import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.given_up import forget_given_up, list_key
 from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
+from adaptiseq_wf.pipeline.leftovers import clear_leftovers
 from adaptiseq_wf.pipeline.resolution import Resolution, known_accessions, stored_resolution
 from adaptiseq_wf.pipeline.run_plan import settled
 from adaptiseq_wf.pipeline.selection import is_selective, require_names, selected
 from adaptiseq_wf.pipeline.sync_outdir import (
     add_request,
 )
-from adaptiseq_wf.pipeline.user_step import Step
+from adaptiseq_wf.pipeline.user_step import Step, is_run_in_use
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -83,6 +85,9 @@ async def resolve_into_folder(
     found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
     if request.lists:
         found = replace(found, lists={list_key(request): found.accessions})
+    if step and settings.disk_limit:
+        in_use = partial(is_run_in_use, job)
+        await job.disk(clear_leftovers, job.folder, job.cache, found, settings, in_use)
     await job.fail(found.failures, overrule=bool(take))
     is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
     return await job.disk(_record, job, found, answer, fetching=bool(take)), is_new

@@ -51,8 +51,6 @@ class UnitQueue:
         ours = [u for u in every if u.id in names or any(r.accession in asked for r in u.runs)]
         held = await job.disk(release.held, job.folder, job.cache, ours)
         self._taken = {id: size for id, size in held.items() if size}
-        if self._releases:
-            await job.disk(self._clear_leftovers, every, ours)
         await self._line_up(await self._unused(ours))
         async with together() as tasks:
             while self._waiting or self._active:
@@ -66,21 +64,6 @@ class UnitQueue:
 
     def _units(self) -> list[Unit]:
         return units(self._delivery.resolution, self._job.folder, self._job.settings, "name")
-
-    def _clear_leftovers(self, every: list[Unit], ours: list[Unit]) -> None:
-        """Remove what came only to be used, for a sample that was since renamed or left out."""
-        job, record = self._job, self._job.folder.record
-        asked, known = {unit.id for unit in ours}, {id for unit in every for id in unit.ids}
-        renamed = {
-            made.id
-            for made in record.made.values()
-            if made.parts and made.id not in known and record.removable.issuperset(made.parts)
-        }
-        left = [Unit(id, (), (id,), 0, 0, 0) for id in renamed]
-        left += (u for u in every if u.id not in asked and not record.removable.isdisjoint(u.ids))
-        for unit in left:
-            if not is_in_use(job, unit):
-                release.discard(job.folder, job.cache, self._removable(unit))
 
     def _removable(self, unit: Unit) -> Unit:
         """The unit, less the runs that the folder had in their own right. Only use takes those."""
@@ -147,7 +130,7 @@ class UnitQueue:
         wanted = min(unit.peak, self._limit)
         while self._room_for(unit) < wanted and self._releases and self._failed:
             failed, why = self._failed.pop(next(iter(self._failed)))
-            if not await self._job.disk(is_in_use, self._job, failed):
+            if not await self._job.disk(is_in_use, self._job, failed.id):
                 await drop(self._job, self._removable(failed), why)
             self._taken.pop(failed.id, None)
         if self._room_for(unit) < wanted and self._active:
@@ -168,7 +151,7 @@ class UnitQueue:
     def _has_come_for_use(self, unit: Unit) -> bool:
         """Anything else was on disk before, and is no longer counted once it is in the way."""
         is_ours = not self._job.folder.record.removable.isdisjoint(unit.ids)
-        return is_ours and not is_in_use(self._job, unit)
+        return is_ours and not is_in_use(self._job, unit.id)
 
     async def _refuse(self, unit: Unit, error: RunError) -> None:
         await refuse(self._job, unit, Failure(unit.id, error.cause, str(error)))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from adaptiseq_wf.fastq.merge import group_of
 from adaptiseq_wf.model.errors import Cause, InputError, RunError
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Sample
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.units import Unit
@@ -61,9 +63,15 @@ async def locked_for_use(job: Job, unit: Unit) -> AsyncIterator[None]:
         _locked.discard(key)
 
 
-def is_in_use(job: Job, unit: Unit) -> bool:
-    """Whether another process is at work on it. Blocks."""
-    lock = job.folder.lock(f"use/{unit.id}")
+def is_run_in_use(job: Job, run: Run) -> bool:
+    """In any unit that another command may have put it into. Blocks."""
+    ids = {run.accession, *(group_of(run, by) for by in ("ex", "sa", "st", "name"))}
+    return any(is_in_use(job, id) for id in ids if id)
+
+
+def is_in_use(job: Job, id: str) -> bool:
+    """Whether another process is at work on this unit. Blocks."""
+    lock = job.folder.lock(f"use/{id}")
     try:
         return not lock.take()
     finally:

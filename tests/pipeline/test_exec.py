@@ -18,6 +18,8 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.pipeline import status
 from adaptiseq_wf.pipeline.user_command import filled_in
 from adaptiseq_wf.store.disk import occupied
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.record import Dropped
 from adaptiseq_wf.testing import Link
 
 SIZE = 100_000  # of each mate
@@ -315,6 +317,61 @@ def test_a_renamed_sample_leaves_nothing_behind(fetch, runs, step, tmp_path, out
     assert (reads_in(out), logs()[1]) == ([], {})
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {"where": ["run=SRR0000001"]}),
+        ({}, {"first_runs": 1}),
+        ({}, {"database": "sra"}),
+        ({"database": "sra"}, {}),
+        ({"format": "sra"}, {}),
+    ],
+)
+def test_a_changed_request_deletes_what_waited_before_it_fetches(
+    archive, out, runs, needs, before, after
+):
+    needs("fasterq-dump", "latf-load")
+    loop = samples(archive, out, runs[1:], max_disk="2MB", **before)
+    waiting = next(loop).files
+    loop.close()
+    with waiting[0].open("rb") as held:
+        for _ in samples(archive, out, runs, max_disk="2MB", **after):
+            assert os.fstat(held.fileno()).st_nlink == 0
+    assert list(out.glob("SRR*")) == []
+
+
+@pytest.mark.parametrize("database", ["ena", "sra"])
+def test_a_leftover_that_a_kill_kept_out_of_the_record_goes_too(
+    archive, out, runs, needs, database
+):
+    needs("fasterq-dump", "latf-load")
+    loop = samples(archive, out, runs[:1], max_disk="2MB", database=database)
+    waiting = next(loop).files
+    loop.close()
+    OutputDir(out, print).commit([Dropped(waiting[0].name)])
+    assert len(list(samples(archive, out, runs[1:2]))) == 1
+    assert list(out.glob("SRR*")) == []
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, "cache"), ("cache", None), ("cache", "new")])
+def test_partial_files_go_when_the_cache_changes(
+    get, archive, runs, tmp_path, until, before, after
+):
+    def words(cache):
+        return ("--max-disk", "500kB", "--exec", "true", *(("--cache", cache) if cache else ()))
+
+    archive.link = Link(total_rate=20_000)
+    process = get.start(runs[0], *words(before))
+    until(lambda: list(tmp_path.rglob("*.part")))
+    process.kill()
+    process.communicate()
+    begun = list(tmp_path.rglob("*.part"))
+    archive.sent.clear()
+    again = get.start(runs[0], *words(after))
+    until(lambda: not any(map(Path.exists, begun)))
+    assert again.poll() is None and archive.sent.total() < SIZE
+
+
 def test_two_commands_can_share_a_folder(get, command, runs, tmp_path, logs):
     words = ("--max-disk", "500kB", "--exec")
     both = [get.start(*runs, *words, f"cat {{files}} > {{id}}.{name}") for name in "ab"]
@@ -388,6 +445,14 @@ def test_a_named_task_goes_on_with_the_sample_that_it_left(archive, out, runs):
     assert all(map(os.path.exists, sample.files))
     rest = [one.id for one in samples(archive, out, runs, task="counts")]
     assert sorted(first + rest) == [run.accession for run in runs]
+
+
+def test_leaving_a_loop_logs_no_error(archive, out, runs, caplog):
+    for _ in range(10):  # the order in which asyncio closes generators is left to chance
+        loop = samples(archive, out, runs)
+        next(loop)
+        loop.close()
+    assert caplog.records == []
 
 
 def test_a_loop_that_was_left_open_is_named_and_not_waited_for(archive, out, runs):

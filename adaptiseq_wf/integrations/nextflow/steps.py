@@ -23,6 +23,7 @@ from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import open_folder
 from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.leftovers import clear_leftovers
 from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.resolving import look_up
 from adaptiseq_wf.pipeline.selection import require_names
@@ -55,7 +56,7 @@ async def resolve(settings: Settings, listener: Listener, *, resume: bool, start
         request, earlier, folder, settings, listener, attributes, again=not resume
     )
     attributes.save()
-    releases.clear_leftovers(folder, _cache(settings, folder), found, settings)
+    clear_leftovers(folder, _cache(settings, folder), found, settings)
     replace_request(folder, found, settings)
 
 

@@ -26,7 +26,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.documents import summarise
-from adaptiseq_wf.pipeline.release import clear_leftovers
+from adaptiseq_wf.pipeline.leftovers import clear_leftovers
 from adaptiseq_wf.pipeline.requests import add_descriptions
 from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.resolving import look_up
