@@ -148,7 +148,7 @@ class FirstReads:
         self, run: Run, whole: Delivery, key: str, folder: Path, staged: Path | None = None
     ) -> Delivery | None:
         """From a conversion that is `staged`, or is kept under `key`. Blocks."""
-        taken, room = [], self._room(run, len(whole.files))
+        taken, room = [], self._room(run, 1)
         for file in whole.files:
             head = Head(folder / file.name, run.first_reads, room, run.accession)
             if staged:
@@ -157,6 +157,7 @@ class FirstReads:
                 return None
             if head.reads:  # a conversion makes no empty file
                 taken.append(_taken(file, head, whole.check))
+                room = room if room is None else room - head.output.size
         files = [one.file for one in taken]
         if [file.role for file in files] == ["unpaired"]:
             files = [replace(files[0], role="single")]

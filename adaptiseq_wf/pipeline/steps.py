@@ -92,7 +92,11 @@ async def run_steps(
 
 
 async def deliver_units(
-    units: Sequence[Unit], settings: Settings, listener: Listener, resolution: Resolution
+    units: Sequence[Unit],
+    spare: int,
+    settings: Settings,
+    listener: Listener,
+    resolution: Resolution,
 ) -> Result:
     """Download, convert and merge units that have room. What a failed one left is removed."""
     async with Job(settings, listener) as job:
@@ -105,7 +109,7 @@ async def deliver_units(
         delivery = UnitDelivery(job, resolution)
         async with together() as tasks:
             for unit in units:
-                tasks.create_task(delivery.deliver(unit))
+                tasks.create_task(delivery.deliver(unit, spare))
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

@@ -17,6 +17,7 @@ from adaptiseq_wf.pipeline.merging import merge_groups
 from adaptiseq_wf.pipeline.release import discard
 from adaptiseq_wf.pipeline.resolution import Resolution
 from adaptiseq_wf.pipeline.run_queue import RunQueue
+from adaptiseq_wf.pipeline.spare_room import borrowing
 from adaptiseq_wf.pipeline.units import Allowance, Unit, refusal
 from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.report.samplesheet import GONE
@@ -28,12 +29,20 @@ class UnitDelivery:
         self._job, self.resolution = job, resolution
         self._queue = RunQueue(job, online=True, converting=True)
 
-    async def deliver(self, unit: Unit) -> bool:
-        """Whether it has arrived. If not, what it left is removed."""
-        if failure := refusal(unit, self._job.settings):
-            await refuse(self._job, unit, failure)
-        else:
-            await self.bring(unit)
+    async def deliver(self, unit: Unit, spare: int) -> bool:
+        """Whether it has arrived, with the `spare` room if need be. If not, it is removed."""
+        job = self._job
+        if failure := refusal(unit, job.settings):
+            await refuse(job, unit, failure)
+        elif await self.bring(unit, (Cause.NO_ROOM,) if spare else ()):
+            async with borrowing(job, unit, spare) as more:
+                await self.bring(
+                    replace(unit, peak=min(unit.peak + more, job.settings.disk_limit or 0))
+                )
+                return await self._keep_if_whole(unit)
+        return await self._keep_if_whole(unit, failure)
+
+    async def _keep_if_whole(self, unit: Unit, failure: Failure | None = None) -> bool:
         if failure := failure or self.obstacle(unit):
             await drop(self._job, unit, failure)
         return not failure

@@ -159,7 +159,7 @@ def _unit(
             continue
         certain += size + 3 * SLACK * copies
         made = 1 if run.aligned else run.share  # an aligned run is converted whole
-        made += 2 * run.share * bool(run.first_reads)  # which is then cut, into equal shares
+        made += 2 * run.share * bool(run.first_reads)  # which is then cut
         least += int(run.size * _LEAST_GROWTH[run.convert] * run.share) * copies
         count = bases.get(run.accession, 0)
         is_known &= bool(count and run.spots)

@@ -211,8 +211,18 @@ def test_reads_come_again_as_they_were_if_a_task_may_need_them(pipeline, change)
     assert not wanted(pipeline.plan())
 
 
-def test_a_process_that_is_never_cached_always_gets_reads(pipeline):
-    pipeline.edit("count/main.nf", "cpus 2", "cache false")
+def test_ncbis_copy_stands_in_while_there_is_spare_room(pipeline, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    archive.plan(f"{A}.fastq.gz", 404, always=True)
+    assert pipeline.run().keys() == {A, B}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [("cpus 2", "cache false"), ("time ", "${launchDir}/"), ("time ", "${workflow.runName}")],
+)
+def test_a_process_that_is_never_cached_always_gets_reads(pipeline, edit):
+    pipeline.edit("count/main.nf", *edit)
     pipeline.run()
 
     assert wanted(pipeline.plan()) == [A, B]

@@ -188,6 +188,27 @@ def test_samples_that_fail_can_be_dropped(project, archive, each_snakemake):
     assert not held(project)
 
 
+def test_ncbis_copy_stands_in_at_the_first_start(project, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    runs = [archive.add_run(f"SRR000000{n}", "single", 400_000) for n in (1, 2, 3)]
+    for run in runs[:2]:
+        archive.plan(run.files[0].name, 404, always=True)
+    pipeline(project)
+    project.run(accessions=[run.accession for run in runs], max_disk="8MB")
+    assert counts(project).keys() == md5s(*runs).keys() and not held(project)
+
+
+def test_reads_that_wait_in_a_former_cache_are_released_from_it(project, archive):
+    run = archive.add_run("SRR0000001", "single", MB)
+    pipeline(project)
+    (failing := project.folder / f"fail-{run.biosample}").touch()
+    project.run(accessions=[run.accession], max_disk="5MB", status=1)
+    assert held(project)
+    failing.unlink()
+    project.run(cache=str(project.folder / "new"))
+    assert counts(project) == md5s(run) and not held(project)
+
+
 def test_without_release_after_conversions_keep_the_limit_together(project, archive, needs):
     needs("fasterq-dump", "latf-load")
     made = {"ena": "no-fastq", "flat_qualities": True}  # which grow the most

@@ -28,7 +28,7 @@ _LOOK_EVERY = 0.1  # seconds
 async def deliver(
     plan: TaskPlan, start: int, admitted: int, settings: Settings, listener: Listener, feed: Path
 ) -> tuple[Result, Table]:
-    settings = replace(settings, max_disk=f"{plan.limit}B")
+    settings = replace(settings, max_disk=f"{plan.limit + plan.spare}B")
     tables, table = Tables(settings), Table(reached=start)
     units = {unit.id: unit for unit in units_of(tables, settings)}
     async with Job(settings, listener) as job:
@@ -41,7 +41,9 @@ async def deliver(
 
         async def work(unit: Unit) -> None:
             news = Table(held={unit.id: 0})
-            if not _is_over(job, placeholders, unit, plan) and await delivery.deliver(unit):
+            if not _is_over(job, placeholders, unit, plan) and await delivery.deliver(
+                unit, plan.spare
+            ):
                 news.ready = await job.disk(placeholders.hand_over, unit)
                 news.held = await job.disk(release.held, job.folder, job.cache, [unit])
             await job.disk(feed_table, feed, news)

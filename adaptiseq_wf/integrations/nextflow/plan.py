@@ -15,6 +15,7 @@ from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.spare_room import spare_room
 from adaptiseq_wf.pipeline.units import Unit, refusal, units
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
@@ -36,6 +37,7 @@ class TaskPlan(Struct, kw_only=True):
     began: str = ""
     limited: bool = True  # by max_disk
     limit: int = 0  # 0 unless reads are released
+    spare: int = 0  # beyond the limit, which is the part of max_disk that units take turns at
     placeholders: list[str] = []
     unit_of: dict[str, str] = {}  # by each `meta.id` and run; "" if there is nothing to release
     warnings: list[str] = []
@@ -121,6 +123,8 @@ def releasing(
             f"The disk has room for only {size_text(plan.limit)}, so that is the limit"
         )
     settings = replace(settings, max_disk=f"{plan.limit}B")
+    plan.spare = spare_room(ours, plan.limit)
+    plan.limit -= plan.spare
     plan.units = [(u.id, room) for u, room in _in_turn(left, plan, folder, cache, settings)]
     plan.unit_of = _names(left, plan.ready)
     return plan

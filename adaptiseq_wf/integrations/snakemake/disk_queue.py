@@ -25,9 +25,11 @@ class DiskQueue:
     """Units join as they are asked for. What a batch waits for is fixed when it is opened, and
     lies before it, so the jobs form no cycle and a job never has to poll for room."""
 
-    def __init__(self, settings: Settings, limit: int, total: int, at_once: int) -> None:
+    def __init__(
+        self, settings: Settings, limit: int, total: int, at_once: int, spare: int = 0
+    ) -> None:
         self._settings, self._total, self._at_once = settings, total, at_once
-        self._limit = limit
+        self._limit, self.spare = limit - spare, spare
         self.batches: list[Batch] = []
         self._fetched: list[Batch] = []
         self._joined = self._on_disk = self._released = 0

@@ -31,8 +31,14 @@ from adaptiseq_wf.store.record import Failed
 UNITS = "units.json"  # of a job's batch, beside its outputs
 
 
+class JobUnits(msgspec.Struct, frozen=True):
+    uses: list[Use]
+    spare: int
+
+
 async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
-    folder, batch = jobs.open_folder(settings, listener), _batch(log)
+    folder, given = jobs.open_folder(settings, listener), _units(log)
+    batch = given.uses
     refused = []
     for use in (use for use in batch if use.lacking):
         why = f"not fetched, as its results also need {first_few(use.lacking)}"
@@ -47,7 +53,7 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     unchanged = {line.outcome.id: line.output_key for line in linked}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
     result = await deliver_units(
-        units, share_of_one_job(settings), listener, stored_resolution(folder)
+        units, given.spare, share_of_one_job(settings), listener, stored_resolution(folder)
     )
     result.failed += refused
     jobs.conclude(folder, result, Path(log), ids, unchanged)
@@ -55,7 +61,7 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
 
 
 async def release(settings: WorkflowSettings, listener: Listener, marker: str) -> Result:
-    _release(jobs.open_folder(settings, listener), settings, _batch(marker))
+    _release(jobs.open_folder(settings, listener), settings, _units(marker).uses)
     return Result(output=settings.output)
 
 
@@ -94,8 +100,8 @@ def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[Use]) ->
         releasing.release(folder, cache, use.unit)
 
 
-def _batch(output: str) -> list[Use]:
-    return msgspec.json.decode(Path(output).with_name(UNITS).read_bytes(), type=list[Use])
+def _units(output: str) -> JobUnits:
+    return msgspec.json.decode(Path(output).with_name(UNITS).read_bytes(), type=JobUnits)
 
 
 def _say(text: str) -> None:

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
-from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, release_finished
+from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, JobUnits, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
@@ -29,6 +29,7 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.pipeline.release import held
 from adaptiseq_wf.pipeline.space import Space
+from adaptiseq_wf.pipeline.spare_room import spare_room
 from adaptiseq_wf.pipeline.units import refusal
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
@@ -98,9 +99,9 @@ class LimitedPlan(Plan):
         left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
         sizes = held(reader, cache_of(settings), (use.unit for use in left))
         total = sum(use.unit.peak for use in every)
-        queue = DiskQueue(
-            settings, self._limit(sum(sizes.values())), total, batches_at_once(settings)
-        )
+        limit = self._limit(sum(sizes.values()))
+        spare = spare_room((use.unit for use in every), limit)
+        queue = DiskQueue(settings, limit, total, batches_at_once(settings), spare)
         whole, unusable, begun = [], [], []
         for use in left:
             lines = list(filter(None, map(reader.done, use.unit.ids)))
@@ -281,7 +282,7 @@ class LimitedPlan(Plan):
                 batch = self._batch(wildcards)
                 batch.is_open = False
                 self._written.add(str(path))
-                write_dated(path, msgspec.json.encode(batch.uses))
+                write_dated(path, msgspec.json.encode(JobUnits(batch.uses, self._queue.spare)))
             return self.command(step, output[0], in_conda=step == "fetch")
 
         return command
