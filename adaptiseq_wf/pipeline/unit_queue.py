@@ -187,9 +187,10 @@ class UnitQueue:
         if again:
             self._waiting.appendleft(again)
         elif failure := self._delivery.obstacle(unit) or await self._use(unit):
-            self._failed[unit.id] = unit, failure
             if self._step and failure not in job.result.failed:
                 await job.fail([failure], overrule=True)
+            # Last, or our own lock would pass for another's, and its reads would stay uncounted.
+            self._failed[unit.id] = unit, failure
 
     async def _bring(self, unit: Unit) -> Unit | None:
         """Gives the unit back if it is to try again, with more room or with other files."""

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import os
 import random
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -115,6 +116,15 @@ def test_failed_commands_do_not_fill_the_limit_and_are_tried_again(fetch, runs, 
     Path("mended").touch()
     assert fetch(*runs, exec=failing, max_disk="500kB").ok
     assert (step.calls(), logs()[1]) == (each(runs[:5]), {})
+
+
+def test_a_sample_that_lacks_a_run_makes_room_for_the_next(fetch, archive, runs, tmp_path, out):
+    sheet, seen = tmp_path / "s.csv", tmp_path / "seen"
+    rows = (f"{name},{run.accession}\n" for name, run in zip("aabb", runs, strict=False))
+    sheet.write_text("sample,accession\n" + "".join(rows))
+    archive.plan(runs[1].files[0].name, "corrupt", always=True)
+    fetch(samples=sheet, max_disk="500kB", exec=f"ls {out} > {seen}")
+    assert set(re.findall(r"SRR\d+", seen.read_text())) == {run.accession for run in runs[2:4]}
 
 
 def test_a_run_that_can_never_fit_fails_with_its_size_and_is_not_fetched(
