@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
@@ -45,7 +47,8 @@ def settled(
     if run.convert or run.first_reads:
         for output_key in keys.accepted(keys.conversion_key(run), settings):
             if made := reader.made(output_key):
-                return RunPlan(run, output_key, made)
+                flags = as_of_now(made.flags, run.flags)
+                return RunPlan(run, output_key, replace(made, flags=flags))
         if converted or not run.convert:
             return None
     done = reader.done(run.accession)

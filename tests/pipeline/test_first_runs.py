@@ -57,6 +57,24 @@ def test_a_merge_that_it_cuts_passes_for_no_whole_one(archive, fetch, out, logs)
     assert len(files) == 4 + 2 + 7
 
 
+@pytest.mark.parametrize("database", ["ena", "sra"])
+def test_a_merge_of_runs_that_were_in_place_is_partial_just_while_it_is_cut(
+    archive, fetch, out, needs, database
+):
+    needs("fasterq-dump", "latf-load")
+    runs = [
+        archive.add_run(f"SRR000000{n}", "single", 900, experiment="SRX0000001") for n in (1, 2)
+    ]
+
+    def is_cut(**options):
+        result = fetch(*runs, database=database, merge="ex", **options)
+        return [Flag.SAMPLE_CUT in one.flags for one in result.delivered if one.parts]
+
+    fetch(*runs, database=database)
+    assert (is_cut(first_runs=1), is_cut()) == ([True], [False])
+    assert sorted(path.name for path in out.glob("*SRX*")) == ["SRX0000001.fastq.gz"]
+
+
 def test_a_study_that_it_cuts_is_partial(archive, fetch, out):
     runs = [archive.add_run(f"SRR000000{n}", "single", 900) for n in (1, 2)]
     fetch(*runs, first_runs=1, merge="st")
