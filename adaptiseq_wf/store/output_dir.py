@@ -88,7 +88,9 @@ class OutputDir(OutputDirReader):
             return []
         if log.stat().st_mtime_ns <= self.record.path.stat().st_mtime_ns:
             return []
-        words = set(log.read_text(errors="replace").split())
+        # Not the reasons, as that of a group names the run that it lacks.
+        lines = log.read_text(errors="replace").splitlines()
+        words = {word for line in lines for word in line.split()[:3]}
         return [one.outcome.id for one in failed if logs.line_of(one).split()[1] not in words]
 
     def give_up(self, ids: Sequence[str]) -> None:
@@ -267,10 +269,12 @@ class OutputDir(OutputDirReader):
     def remove_temporary(self, name: str) -> None:
         with self.locked():
             known = self.record.files.get(name)
-            if known and known.temporary and self.unchanged(name, [known.key]):
+            if not (known and known.temporary):
+                return
+            if self.unchanged(name, [known.key]) or not os.path.lexists(self.data / name):
                 self.unlink_reads([name])
-                self.commit([Dropped(name)])
                 (self.data / name).unlink(missing_ok=True)
+                self.commit([Dropped(name)])  # last, so that after a kill it is found again
 
     def write(self, name: str, pieces: Iterable[bytes]) -> None:
         """Write a table or report. One not as we left it is moved aside."""

@@ -51,7 +51,7 @@ class ReleaseTrial(CommandTrial):
         for run in self.runs:
             self.samples.setdefault(self._id(run), []).append(run)
         copies = 1 + self.merged + (self.link in ("copy", "symlink"))
-        self.limit = chance.randint(300_000, 400_000) * copies
+        self.limit = chance.randint(380_000, 440_000) * copies  # the converted run must fit
         self.story = [f"merged {self.merged}; link {self.link}; limit {self.limit}"]
 
     def _id(self, run):

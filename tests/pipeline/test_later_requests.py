@@ -183,6 +183,18 @@ def test_a_line_that_the_user_deletes_is_given_up(archive, runs, get, logs, out)
     assert logs()[0][GROUP].endswith("SRR0000002, SRR0000003")
 
 
+def test_a_run_is_given_up_though_its_groups_line_names_it(archive, runs, get, logs, out):
+    archive.plan(runs[2].files[0].name, 404, always=True)
+    get(*runs, "-e", "ex", status=1)
+    lines = (out / "fail.log").read_text().splitlines(keepends=True)
+    (out / "fail.log").write_text("".join(line for line in lines if f"{GROUP}\t" in line))
+    assert runs[2].accession in logs()[1][GROUP]
+
+    get(runs[0], "-e", "ex")
+
+    assert logs()[1] == {} and logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
+
+
 def test_a_line_that_a_crash_kept_out_of_the_log_is_not_given_up(runs, fetch, logs, out):
     failure = fetch("SRR0000077").failed[0]
     (out / "fail.log").write_text("")
