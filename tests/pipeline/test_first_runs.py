@@ -2,6 +2,8 @@
 
 import csv
 
+import pytest
+
 from adaptiseq_wf.model.flags import Flag
 
 
