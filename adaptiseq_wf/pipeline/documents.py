@@ -117,6 +117,9 @@ def withdraw_outdated_rows(folder: OutputDir) -> None:
             for name, known in folder.record.files.items()
             if name not in current
         )
+        former = (line for lines in folder.record.former.values() for line in lines.values())
+        lost = {file.name for line in former for file in line.outcome.files}
+        is_outdated |= any(name in sheet for name in lost - folder.record.files.keys())
         if is_outdated and (stored := stored_resolution(folder)).runs:
             write_documents(folder, stored.runs, None, stored)
 

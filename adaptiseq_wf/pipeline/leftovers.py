@@ -39,7 +39,8 @@ def clear_leftovers(
     came -= {id for id, run in earlier.items() if is_in_use(run)}
     now = {run.accession: keys.output_keys(run) for run in resolution.runs if run.accession in came}
     gone = {id: r for id, r in earlier.items() if id in came and now.get(id) != keys.output_keys(r)}
-    for id in came & earlier.keys():
+    for id in came & earlier.keys() & record.removable:
+        _record_arrived(folder, earlier[id])
         _remove_stray_partials(folder, cache, earlier[id])
     by = settings.merge
     groups = merge.groups(resolution.runs + resolution.local, by) if by else {}
@@ -48,8 +49,6 @@ def clear_leftovers(
         is_wanted = made.parts == parts and gone.keys().isdisjoint(parts)
         if not (is_wanted or came.isdisjoint(made.parts)):
             _remove_merge(folder, cache, key, made, came)
-    for id in record.removable & gone.keys():
-        _record_arrived(folder, gone[id])
     unused = sorted(record.removable & gone.keys())
     unused = [id for id in unused if not isinstance(record.states.get(id), Failed)]
     folder.commit([Waiting(id, removable=True) for id in unused])

@@ -195,6 +195,14 @@ def test_a_run_is_given_up_though_its_groups_line_names_it(archive, runs, get, l
     assert logs()[1] == {} and logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
 
 
+def test_no_row_leads_to_a_file_that_a_killed_request_moved_aside(runs, fetch, out):
+    fetch(*runs[:2])
+    OutputDir(out, print).clear(runs[0].files[0].name)
+    fetch(runs[1], metadata=True)
+    sheet = (out / "samplesheet.csv").read_text()
+    assert [run.files[0].name in sheet for run in runs[:2]] == [False, True]
+
+
 def test_a_line_that_a_crash_kept_out_of_the_log_is_not_given_up(runs, fetch, logs, out):
     failure = fetch("SRR0000077").failed[0]
     (out / "fail.log").write_text("")
