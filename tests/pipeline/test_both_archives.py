@@ -179,7 +179,8 @@ def test_the_limit_on_disk_holds(archive, fetch, out, logs, times):
     finally:
         ended.set()
         watcher.join()
-    assert result.ok and limit / 2 < max(sizes) <= limit
+    # The watcher can miss the brief peak, but not the .sra, which stays throughout its conversion.
+    assert result.ok and len(runs[0].sra.data) <= max(sizes) <= limit
     assert all(Flag.NCBI_FOR_SPEED in line for line in logs()[0].values())
     assert not list(out.glob("SRR*"))
 
