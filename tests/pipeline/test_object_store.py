@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import subprocess
-from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -13,13 +13,20 @@ DOCS = Path(__file__).parents[2] / "docs"
 KEYS = {"ACCESS_KEY_ID": "made-up", "SECRET_ACCESS_KEY": "made-up-too"}
 
 
+def is_free(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
 @pytest.fixture
 def s3(needs, tmp_path, until):
     """The variables that give rclone a remote called s3."""
     needs("weed", "rclone")
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(8)]
-        ports = [one.getsockname()[1] for one in sockets]
+    # Below the ports that the system hands out, which another test could get before weed binds.
+    ports = list(islice(filter(is_free, range(20_000, 30_000)), 8))
     names = [f"{s}.port{g}" for s in ("s3", "master", "volume", "filer") for g in ("", ".grpc")]
     (tmp_path / "s3").mkdir()
     server = subprocess.Popen(
