@@ -2,6 +2,7 @@ import asyncio
 import fcntl
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -95,6 +96,23 @@ def test_cancellation_ends_the_whole_family(tmp_path, until):
 
     asyncio.run(cancel())
     until(lambda: all_ended(tmp_path))
+
+
+@pytest.mark.parametrize("cancellations", [1, 2])
+@pytest.mark.parametrize("turns", range(1, 9))
+def test_cancellation_at_any_moment_of_the_start_ends_the_program(turns, cancellations):
+    async def cancel():
+        task = asyncio.create_task(subprocesses.run(["sleep", "60"]))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+            time.sleep(0.01)  # a busy loop, so the program gets ahead of its pipes
+        for _ in range(cancellations):
+            task.cancel()
+            await asyncio.sleep(0)
+        await asyncio.wait([task], timeout=10)
+        assert task.cancelled()
+
+    asyncio.run(cancel())
 
 
 def test_the_family_dies_with_us_even_on_sigkill(tmp_path, until):

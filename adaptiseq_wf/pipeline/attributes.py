@@ -91,7 +91,8 @@ class KnownAttributes:
 
 async def wait_briefly(asking: Awaitable[object], runs: int, listener: Listener) -> None:
     try:
-        await asyncio.wait_for(asking, PATIENCE + PATIENCE_A_RUN * runs)
+        async with asyncio.timeout(PATIENCE + PATIENCE_A_RUN * runs):
+            await asking
     except TimeoutError:
         listener(Notice("The sample attributes did not come in time, so metadata.tsv lacks them."))
 

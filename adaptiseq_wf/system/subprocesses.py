@@ -114,12 +114,24 @@ def version(program: str, environ: Mapping[str, str] | None = None) -> Finished:
 
 
 async def _start(command: Sequence[str | Path], **options: Any) -> asyncio.subprocess.Process:
-    return await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", _GUARDED, "sh", *command),
-        stdin=asyncio.subprocess.PIPE,
-        start_new_session=True,
-        **options,
+    """A cancelled asyncio would kill only the shell, and wait for ever on the guard's pipe."""
+    starting = asyncio.create_task(
+        asyncio.create_subprocess_exec(
+            *("/bin/sh", "-c", _GUARDED, "sh", *command),
+            stdin=asyncio.subprocess.PIPE,
+            start_new_session=True,
+            **options,
+        )
     )
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        while not starting.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([starting])
+        if not starting.exception():
+            await _stop(starting.result())
+        raise
 
 
 async def _finish(child: asyncio.subprocess.Process, *, echo: bool = False) -> tuple[int, bytes]:
@@ -149,4 +161,4 @@ async def _stop(child: asyncio.subprocess.Process) -> None:
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
-    await _follow(child)
+        await _follow(child)
