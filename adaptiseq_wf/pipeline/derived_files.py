@@ -76,6 +76,7 @@ def _link_all(job: Job, cache: Cache, output_key: str, made: Delivery) -> bool:
             entry = cache.check(key, thorough=os.path.lexists(job.folder.data / file.name))
             if entry is None or entry.md5 != file.md5:
                 return False
+            job.folder.clear(file.name)
             link_out(job, cache, key, entry, file.name, made.id)
     job.folder.commit([Made(output_key, made)])
     return True

@@ -60,6 +60,7 @@ class FileFetcher:
         while True:
             if look:
                 async with job.holding(self._locks, job.hashing, self._file.name):
+                    is_taken = os.path.lexists(self._target)  # what comes later is not judged yet
                     if known := await self._adopt():
                         await job.disk(remove_partial, self._part)
                         return known, "present"
@@ -71,7 +72,8 @@ class FileFetcher:
                             Cause.NOT_DOWNLOADED,
                             f"{self._file.name} is missing or damaged; run `download` first",
                         )
-                    await job.disk(self._folder.clear, self._file.name)
+                    if is_taken:
+                        await job.disk(self._folder.clear, self._file.name)
             if known := await self._download(early):
                 return known, "downloaded"
             look = True
@@ -194,6 +196,10 @@ class FileFetcher:
     def _link(self, cache: Cache, key: str, entry: CacheEntry) -> VerifiedFile:
         job, name, owner = self._job, self._file.name, self._owner
         remove_partial(self._part)  # of an attempt without the cache
+        if os.path.lexists(self._target):
+            if known := self._recognise():  # from a process that the lock did not stop
+                return known
+            self._folder.clear(name)
         return link_out(
             job, cache, key, entry, name, owner, passing=self._passing, temporary=self._source
         )
@@ -210,9 +216,8 @@ def link_out(
     passing: bool = False,
     temporary: bool = False,
 ) -> VerifiedFile:
-    """Put a sound entry of the cache into the output folder. Blocks; its lock is held."""
+    """Put a sound entry of the cache under a name that is free. Blocks; its lock is held."""
     folder = job.folder
-    folder.clear(name)
     kind = "symlink" if passing else job.settings.link
     inside = cache.root.is_relative_to(folder.real_root)  # then the two can be moved as one
     cache.link(key, entry, folder.data / name, kind, relative=inside)

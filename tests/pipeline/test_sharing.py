@@ -121,6 +121,21 @@ def test_with_locking_disabled_jobs_lose_time_and_never_data(
         assert len(logs(tmp_path / folder)[0]) == 3
 
 
+@pytest.mark.parametrize("is_right", [True, False])
+def test_a_file_that_appears_during_its_download_is_moved_aside_only_if_wrong(
+    archive, get, arrived, cache, out, until, is_right
+):
+    run = archive.add_run("SRR0000001", "single", 1_000_000)
+    file = run.files[0]
+    archive.link = Link(total_rate=20_000)
+    process = get.start(run, "--cache", cache)
+    until(lambda: archive.sent[file.name])
+    (out / file.name).write_bytes(file.data if is_right else b"other")
+    archive.link = Link()
+    assert process.wait() == 0 and arrived(run)
+    assert [path.read_bytes() for path in out.glob("*.kept-*")] == ([] if is_right else [b"other"])
+
+
 def test_two_unix_users_of_a_group_share_a_cache(archive, arrived, until, needs):
     if os.geteuid():
         pytest.skip("only root can become other users")
