@@ -92,13 +92,15 @@ def test_a_killed_holders_lock_blocks_nobody_and_its_bytes_are_resumed(
     assert pipeline.cache_prune(cache).kept_busy
 
     saved = held(cache)
+    archive.requests.clear()
     holder.kill()
-    archive.sent.clear()
     holder.wait()
     archive.link = Link()
     assert waiter.wait() == 0
     assert arrived(big)
-    assert archive.sent[big.files[0].name] < big.files[0].size - saved + 50_000
+    # Not the bytes sent, which include those that the archive still sends to the dead holder.
+    asked = [one.headers["Range"] for one in archive.requests if big.files[0].name in one.path]
+    assert min(int(span.removeprefix("bytes=").split("-")[0]) for span in asked) >= saved
 
 
 def test_with_locking_disabled_jobs_lose_time_and_never_data(
