@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
-from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import is_safe_name
 from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
@@ -90,7 +90,10 @@ async def resolve_into_folder(
         await job.disk(clear_leftovers, job.folder, job.cache, found, settings, in_use)
     await job.fail(found.failures, overrule=bool(take))
     is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
-    return await job.disk(_record, job, found, answer, fetching=bool(take)), is_new
+    resolution = await job.disk(_record, job, found, answer, fetching=bool(take))
+    if take and has_record and settings.merge:
+        resolution = await _with_unlisted_runs(job, resolution)
+    return resolution, is_new
 
 
 def _ids(runs: list[Run]) -> set[str]:
@@ -141,6 +144,30 @@ def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> R
     job.result.runs = [run for run in resolution.runs if run.accession in ids]
     job.result.metadata = [row for row in resolution.metadata if row["run"] in described]
     return resolution
+
+
+async def _with_unlisted_runs(job: Job, resolution: Resolution) -> Resolution:
+    """For a merge: add the runs that a call delivered before it was killed amid its look-ups."""
+    ids = await job.disk(_unlisted, job, resolution)
+    answer = await ask_archives(ids, job.settings, job.emit)
+    if answer.runs:
+        found = replace(
+            resolution,
+            runs=job.result.runs + answer.runs,
+            metadata=job.result.metadata + answer.metadata,
+            resolve_keys=resolution.resolve_keys | dict.fromkeys(_ids(answer.runs), ""),
+        )
+        resolution = await job.disk(add_request, job.folder, found, job.settings, set())
+    # Not stored, as nobody asked for them, but an outage must still keep back their groups.
+    failures = resolution.failures + answer.failures
+    return replace(resolution, accessions=resolution.accessions + ids, failures=failures)
+
+
+def _unlisted(job: Job, resolution: Resolution) -> list[str]:
+    with job.folder.locked():
+        ids = job.folder.record.states.keys() - _ids(resolution.unfiltered().runs)
+        lines = (job.folder.done(id) for id in ids if kind_of(id) in (Kind.RUN, Kind.GSA_RUN))
+        return [line.outcome.id for line in lines if line and line.outcome.files]
 
 
 async def look_up_again(

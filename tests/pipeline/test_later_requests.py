@@ -29,6 +29,18 @@ def column(path, name):
         return [row[name].rpartition("/")[2] for row in rows]
 
 
+def test_a_merge_has_the_runs_of_a_call_that_was_killed_amid_its_look_ups(runs, fetch, out):
+    fetch(GROUP)
+    for name in (".adaptiseq-wf/resolution.json", "manifest.tsv", "metadata.tsv"):
+        (out / name).unlink()  # which are written once the last answer has come
+
+    for _ in range(2):
+        assert fetch(runs[1], merge="ex").ok
+        whole = b"".join(run.files[0].data for run in runs)
+        assert (out / f"{GROUP}.fastq.gz").read_bytes() == whole
+        assert column(out / "samplesheet.csv", "fastq_1") == [f"{GROUP}.fastq.gz"]
+
+
 def test_fetching_the_missing_run_completes_the_merge(archive, runs, fetch, out):
     archive.plan(runs[2].files[0].name, 404, always=True)
     fetch(GROUP, merge="ex")
