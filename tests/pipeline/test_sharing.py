@@ -100,7 +100,9 @@ def test_a_killed_holders_lock_blocks_nobody_and_its_bytes_are_resumed(
     assert arrived(big)
     # Not the bytes sent, which include those that the archive still sends to the dead holder.
     asked = [one.headers["Range"] for one in archive.requests if big.files[0].name in one.path]
-    assert min(int(span.removeprefix("bytes=").split("-")[0]) for span in asked) >= saved
+    spans = [[*map(int, one.removeprefix("bytes=").split("-"))] for one in asked]
+    assert min(first for first, _ in spans) >= saved
+    assert sum(last + 1 - first for first, last in spans) < big.files[0].size - saved + 50_000
 
 
 def test_with_locking_disabled_jobs_lose_time_and_never_data(
