@@ -24,6 +24,7 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Resolving
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.lookup import Lookup
+from adaptiseq_wf.system.tasks import cancel_and_wait
 
 Question = tuple[int, Callable[[], Awaitable[Findings]]]  # how many accessions, and how to ask
 ByKind = defaultdict[Kind | None, list[str]]
@@ -59,9 +60,7 @@ async def answers(
                 if (answer := collector.add(findings)) != Answer():
                     yield answer
         finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+            await cancel_and_wait(*workers)
     if (answer := collector.close()) != Answer():
         yield answer
 

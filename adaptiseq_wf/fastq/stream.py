@@ -18,6 +18,7 @@ from adaptiseq_wf.fastq.pack import Block, FastqWriter, Packed, encode
 from adaptiseq_wf.fastq.sizes import require_within
 from adaptiseq_wf.fastq.workspace import READ_NAME, ConversionError, Workspace, require_success
 from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.system.tasks import cancel_and_wait
 from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
 
 # Bases in a range: enough to repay the start of fastq-dump, and few enough to wait in memory.
@@ -75,7 +76,7 @@ async def dump(
             while ahead:
                 await in_thread(partial(write, await ahead.popleft()), threads)
         finally:
-            await _end(*ahead)
+            await cancel_and_wait(*ahead)
         return {w.path.name: await in_thread(w.finish, threads) for w in writers.values()}
 
 
@@ -104,7 +105,7 @@ async def _dump_range(
             blocks = await reading
             require_success("fastq-dump", await running)
         finally:
-            await _end(running, reading)
+            await cancel_and_wait(running, reading)
         read = _SPOTS_READ.search((folder / "counts").read_text(errors="replace"))
     if not read or int(read[1]) != len(spots):
         raise ConversionError(f"fastq-dump did not read all of spots {spots[0]:,} to {spots[-1]:,}")
@@ -143,9 +144,3 @@ def _read(pipes: Mapping[str, int], gzip: bool) -> Blocks:
                 if not arrived:
                     selector.unregister(key.fd)
     return blocks
-
-
-async def _end(*tasks: asyncio.Task[object]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

@@ -16,6 +16,7 @@ from adaptiseq_wf.pipeline.run_delivery import RunDelivery
 from adaptiseq_wf.pipeline.run_plan import RunPlan, plan_run
 from adaptiseq_wf.pipeline.run_race import RunRace
 from adaptiseq_wf.schedule.archive_choice import ArchiveChoice
+from adaptiseq_wf.system.tasks import cancel_and_wait
 
 TICK = 0.1
 ASK_AGAIN = 30.0  # seconds after a look-up that had no answer
@@ -65,9 +66,7 @@ class BothArchives:
             del self._races[race]
 
     async def _close(self) -> None:
-        for helper in self._helpers:
-            helper.cancel()
-        await asyncio.gather(*self._helpers, return_exceptions=True)
+        await cancel_and_wait(*self._helpers)
 
     @cached_property
     def _converted(self) -> set[str]:

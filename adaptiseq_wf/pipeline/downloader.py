@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.host_budget import HostBudget
 from adaptiseq_wf.schedule.pool import Pool, Slot
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.lock_dir import LockDir
+from adaptiseq_wf.system.tasks import cancel_and_wait
 from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
@@ -204,12 +205,7 @@ async def _meanwhile(work: Coroutine[None, None, object]) -> AsyncIterator[async
     try:
         yield task
     finally:
-        await _end(task)
-
-
-async def _end(task: asyncio.Task[object]) -> None:
-    task.cancel()
-    await asyncio.gather(task, return_exceptions=True)
+        await cancel_and_wait(task)
 
 
 async def _beginning(partial: IncomingFile, serving: asyncio.Task[object]) -> None:
@@ -224,7 +220,7 @@ async def _look(early: EarlyCheck, partial: IncomingFile, serving: asyncio.Task[
     try:
         await early(await partial.start(), partial.file.size)
     except RunError:
-        await _end(serving)
+        await cancel_and_wait(serving)
         await partial.discard()
         raise
 

@@ -11,6 +11,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.requests import fetch
 from adaptiseq_wf.pipeline.user_step import Step
+from adaptiseq_wf.system.tasks import cancel_and_wait
 
 
 async def samples_in_turn(
@@ -32,8 +33,7 @@ async def samples_in_turn(
             offered.task_done()
         result = await fetching
     finally:
-        fetching.cancel()
-        await asyncio.gather(fetching, return_exceptions=True)
+        await cancel_and_wait(fetching)
     if result.failed and not settings.allow_failures:
         reasons = first_few([f"{failure.id} ({failure.detail})" for failure in result.failed])
         raise NotDeliveredError(f"not delivered: {reasons}. See fail.log in {result.output}")

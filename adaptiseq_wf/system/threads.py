@@ -10,6 +10,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any, TypeVar
 
+from adaptiseq_wf.system.tasks import cancel_and_wait
+
 T = TypeVar("T")
 
 BLOCK = 1 << 20
@@ -109,9 +111,7 @@ def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
 
     async def close() -> None:
         """The runner would close nested generators all at once, each of them twice."""
-        for task in asking:
-            task.cancel()
-        await asyncio.gather(*asking, return_exceptions=True)
+        await cancel_and_wait(*asking)
         await items.aclose()
 
     def serve() -> None:

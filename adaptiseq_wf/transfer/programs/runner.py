@@ -16,6 +16,7 @@ from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net.faults import Changed, Fault
 from adaptiseq_wf.system import subprocesses
+from adaptiseq_wf.system.tasks import cancel_and_wait
 
 _LOOK_EVERY = 0.2
 _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|body|\?xml)", re.IGNORECASE)
@@ -124,8 +125,7 @@ class Program(ABC):
                 await asyncio.wait([child], timeout=_LOOK_EVERY)
                 quiet += _LOOK_EVERY  # not by the clock, which runs on while a job is suspended
         finally:
-            child.cancel()
-            await asyncio.gather(child, return_exceptions=True)
+            await cancel_and_wait(child)
 
 
 def _is_web_page(data: Path) -> bool:

@@ -1,0 +1,11 @@
+"""Ending asyncio tasks."""
+
+import asyncio
+from typing import Any
+
+
+async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
+    """Let them clean up. What they give or raise is dropped."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
