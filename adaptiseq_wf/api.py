@@ -13,7 +13,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.model.accessions import Request
@@ -21,7 +20,8 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, ignore
 from adaptiseq_wf.model.results import Result, Sample
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.samples_in_turn import samples_in_turn
+from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
+from adaptiseq_wf.pipeline.queue.iterator import samples_in_turn
 from adaptiseq_wf.system.threads import iterate_aside, run_to_end
 
 Source = str | os.PathLike[str]
@@ -79,7 +79,7 @@ async def fetch_async(
 ) -> Result:
     """`fetch`, for a running event loop. Cancelling it saves the progress made."""
     request, settings = await asyncio.to_thread(_read, accessions, options)
-    return await pipeline.fetch(request, settings, progress)
+    return await fetch_request(request, settings, progress)
 
 
 async def resolve_async(
@@ -89,7 +89,7 @@ async def resolve_async(
     request, settings = await asyncio.to_thread(_read, accessions, options)
     if options.get("output") is None and settings.output == Settings().output:
         settings = replace(settings, dry_run=True)
-    return await pipeline.resolve(request, settings, progress)
+    return await resolve_request(request, settings, progress)
 
 
 async def get_metadata_async(

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json
 from adaptiseq_wf.model.amounts import BYTES, SECONDS, amount
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.quantities import counted, size_text
+from adaptiseq_wf.store.prune import cache_info, cache_prune
 
 
 def _amount(text: str | None, units: dict[str, int], option: str, examples: str) -> int | None:
@@ -50,7 +50,7 @@ def command(ctx: click.Context) -> None:
 )
 def info(settings: Settings) -> None:
     """Show what the cache holds."""
-    cache = pipeline.cache_info(_folder(settings))
+    cache = cache_info(_folder(settings))
     if settings.json:
         answer_json(cache)
         return
@@ -81,7 +81,7 @@ def prune(settings: Settings, older_than: str | None, max_size: str | None, link
     """Remove files by age or size, but none that a project links to."""
     if older_than is None and max_size is None:
         raise click.UsageError("Say what to remove, with --older-than or --max-size.")
-    pruned = pipeline.cache_prune(
+    pruned = cache_prune(
         _folder(settings),
         older_than=_amount(older_than, SECONDS, "--older-than", "12h, 90d or 4w"),
         max_size=_amount(max_size, BYTES, "--max-size", "500GB or 2TB"),

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
@@ -26,6 +25,8 @@ from adaptiseq_wf.model.settings import (
     WHERE,
     Settings,
 )
+from adaptiseq_wf.pipeline import steps
+from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
 
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
 ON_DISK = (
@@ -61,7 +62,7 @@ def fetch(settings: Settings) -> int:
     """Look up, download, verify, convert and merge (the default)."""
     request = request_of(settings)
     return run_step(
-        lambda listen: pipeline.fetch(request, settings, listen, with_rows=settings.json),
+        lambda listen: fetch_request(request, settings, listen, with_rows=settings.json),
         settings,
         settings.metadata,
     )
@@ -80,7 +81,7 @@ def resolve(settings: Settings) -> int:
     """Look accessions up and write manifest.tsv; download no reads."""
     request = request_of(settings)
     return run_step(
-        lambda listen: pipeline.resolve(request, settings, listen, with_rows=settings.json),
+        lambda listen: resolve_request(request, settings, listen, with_rows=settings.json),
         settings,
         resolving=True,
     )
@@ -102,7 +103,7 @@ def download(settings: Settings, **choice: Any) -> int:
     runs = chosen_runs(Path(settings.output), **choice)
     if settings.database == "sra" and not settings.quiet and any(r.source == "ena" for r in runs):
         say("Note: the manifest lists ENA's files. To use NCBI alone, resolve with -d sra first.")
-    return run_step(lambda listen: pipeline.download(runs, settings, listen), settings)
+    return run_step(lambda listen: steps.download(runs, settings, listen), settings)
 
 
 @click.command(
@@ -118,7 +119,7 @@ def convert(settings: Settings, **choice: Any) -> int:
     runs = chosen_runs(Path(settings.output), **choice)
     if not (settings.quiet or any(run.convert for run in runs)):
         say("Note: no run here is to be converted. To turn .sra into FASTQ, resolve with -q first.")
-    return run_step(lambda listen: pipeline.convert(runs, settings, listen), settings)
+    return run_step(lambda listen: steps.convert(runs, settings, listen), settings)
 
 
 @click.command(
@@ -132,7 +133,7 @@ def merge(settings: Settings, manifest: Path | None) -> int:
     if not settings.merge:
         raise click.UsageError("Say what to merge by: -e ex, -e sa, -e st or -e name.")
     runs = chosen_runs(Path(settings.output), manifest)
-    return run_step(lambda listen: pipeline.merge(runs, settings, listen, manifest), settings)
+    return run_step(lambda listen: steps.merge(runs, settings, listen, manifest), settings)
 
 
 def run_step(

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
@@ -13,6 +12,8 @@ from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.status import folder_status
+from adaptiseq_wf.pipeline.folder.verify import verify_folder
 from adaptiseq_wf.report.findings import runs_and_groups
 from adaptiseq_wf.report.quantities import counted, size_text
 
@@ -24,7 +25,7 @@ from adaptiseq_wf.report.quantities import counted, size_text
 )
 def status(settings: Settings) -> None:
     """Count a folder's runs: done, partial, waiting and failed."""
-    state = pipeline.status(Path(settings.output))
+    state = folder_status(Path(settings.output))
     if settings.json:
         answer_json(state)
         return
@@ -67,7 +68,7 @@ def _size(deliveries: list[Delivery]) -> str:
 def verify(settings: Settings) -> int:
     """Check a folder's files again; exit with 1 if any is damaged."""
     with progress(settings.quiet) as listener:
-        found = signals.run(pipeline.verify(settings, listener))
+        found = signals.run(verify_folder(settings, listener))
     files = f"{counted(found.files, 'file')}, {size_text(found.size)}"
     checked = f"{runs_and_groups(found.runs, found.groups)} ({files})"
     if settings.json:

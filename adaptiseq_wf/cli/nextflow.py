@@ -19,8 +19,8 @@ from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
-from adaptiseq_wf.pipeline.documents import open_folder, summarise
-from adaptiseq_wf.pipeline.requests import add_descriptions
+from adaptiseq_wf.pipeline.fetch import add_descriptions
+from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
 from adaptiseq_wf.system.drafts import write_dated
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
@@ -13,9 +12,10 @@ from adaptiseq_wf.cli.streams import answer_json, say
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.documents import open_folder
-from adaptiseq_wf.pipeline.resolution import stored_resolution
-from adaptiseq_wf.pipeline.samplesheets import CELLRANGER, plan_sheet, write_samplesheet
+from adaptiseq_wf.pipeline.folder.documents import open_folder
+from adaptiseq_wf.pipeline.folder.samplesheet import CELLRANGER, plan_sheet, write_samplesheet
+from adaptiseq_wf.pipeline.folder.status import folder_status
+from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.report.samplesheet import PIPELINES
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -90,7 +90,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
 def _begun(folder: Path, accessions: set[str]) -> bool:
     if not OutputDirReader(folder).marker:
         return False
-    status = pipeline.status(folder)
+    status = folder_status(folder)
     begun = (status.done, status.released, status.failed, status.partial)
     ids = [entry.id for group in begun for entry in group]
     return not accessions.isdisjoint(ids)

@@ -6,7 +6,6 @@ import sys
 import click
 from msgspec.structs import replace
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.fetch import request_of
 from adaptiseq_wf.cli.options import SettingsCommand
@@ -14,7 +13,8 @@ from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import aligned, answer, answer_json, is_terminal
 from adaptiseq_wf.model.settings import ARCHIVES, Settings
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.selection import kept_local
+from adaptiseq_wf.pipeline.fetch import resolve_request
+from adaptiseq_wf.pipeline.resolve.selection import kept_local
 from adaptiseq_wf.report.overview import Overview, overview
 from adaptiseq_wf.report.quantities import counted, size_text
 
@@ -38,7 +38,7 @@ def command(settings: Settings) -> int:
     request = request_of(settings)
     asking = replace(settings.for_pipeline(), metadata=True, dry_run=True, merge=None)
     with progress(settings.quiet) as listener:
-        result = signals.run(pipeline.resolve(request, asking, listener))
+        result = signals.run(resolve_request(request, asking, listener))
     found = overview(result.metadata, kept_local(request))
     if settings.json:
         answer_json(found, ok=result.ok, failed=[f"{f.id}: {f.detail}" for f in result.failed])

@@ -15,7 +15,7 @@ from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traffic
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.slow_ena import ADVICE, SlowEna
+from adaptiseq_wf.pipeline.make.slow_ena import ADVICE, SlowEna
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.lock_dir import LockDir
@@ -26,8 +26,8 @@ from adaptiseq_wf.system.drafts import sweep
 from adaptiseq_wf.system.threads import in_thread
 
 if TYPE_CHECKING:
-    from adaptiseq_wf.pipeline.downloader import Downloader
-    from adaptiseq_wf.pipeline.units import Allowance
+    from adaptiseq_wf.pipeline.make.downloader import Downloader
+    from adaptiseq_wf.pipeline.plan.units import Allowance
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class Job:
     def downloader(self) -> "Downloader":
         """Made when the first file needs it, since it imports aiohttp."""
         if self._downloader is None:
-            from adaptiseq_wf.pipeline.downloader import Downloader
+            from adaptiseq_wf.pipeline.make.downloader import Downloader
 
             self._downloader = Downloader(
                 self.settings, self.emit, self._shared, in_turn=self.in_turn, batch=self.batch

@@ -8,17 +8,17 @@ from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Result
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.documents import withdraw_outdated_rows
-from adaptiseq_wf.pipeline.incomplete_groups import resolution_beside
+from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.merging import merge_all, withdraw_outdated_merges
-from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, with_delivered_options
-from adaptiseq_wf.pipeline.run_plan import plan_run
-from adaptiseq_wf.pipeline.run_queue import RunQueue
-from adaptiseq_wf.pipeline.selection import require_names
-from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery
-from adaptiseq_wf.pipeline.units import Allowance, Unit
+from adaptiseq_wf.pipeline.make.merge import merge_all, withdraw_outdated_merges
+from adaptiseq_wf.pipeline.plan.outputs import plan_run
+from adaptiseq_wf.pipeline.plan.space import Space
+from adaptiseq_wf.pipeline.plan.units import Allowance, Unit
+from adaptiseq_wf.pipeline.queue.run_queue import RunQueue
+from adaptiseq_wf.pipeline.queue.unit_delivery import UnitDelivery
+from adaptiseq_wf.pipeline.resolve.groups import resolution_beside
+from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, with_delivered_options
+from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
 from adaptiseq_wf.store.lock_dir import read_marker

@@ -15,14 +15,18 @@ class Plant(NamedTuple):
 
 PLANTS = {
     "md5-ignored": Plant(
-        "pipeline/downloader.py",
+        "pipeline/make/downloader.py",
         "if expected and md5 != expected:",
         "if False:",
         "lies",
         ("wrong bytes",),
     ),
     "gzip-unchecked": Plant(
-        "pipeline/content_checks.py", "await check_gzip(path)", "pass", "lies", ("wrong bytes",)
+        "pipeline/make/content_checks.py",
+        "await check_gzip(path)",
+        "pass",
+        "lies",
+        ("wrong bytes",),
     ),
     "record-trusted": Plant(
         "transfer/part_meta.py",
@@ -50,7 +54,7 @@ PLANTS = {
         ("lost",),
     ),
     "partial-merge": Plant(
-        "pipeline/merging.py",
+        "pipeline/make/merge.py",
         "runs = [run for run in resolution.runs if",
         "runs = [run for run in job.result.runs if",
         "requests",
@@ -58,7 +62,7 @@ PLANTS = {
         " or members[group.id] != listed.intersection(group.parts)",
     ),
     "limit-ignored": Plant(
-        "pipeline/unit_queue.py",
+        "pipeline/queue/unit_queue.py",
         "if not self._limit or self._is_in_place(unit):",
         "if True:",
         "releases",

@@ -150,7 +150,7 @@ def test_larger_than_disk(recipe, archive, needs):
     runs = [add(archive, number, size=100_000) for number in range(1, 5)]
     (recipe.folder / "list.txt").write_text("".join(f"{run.accession}\n" for run in runs))
     recipe.replace("200GB", "700kB")  # which is less than the project's size
-    # A folder stands in for the store. tests/pipeline/test_object_store.py uses an S3 server.
+    # A folder stands in for the store. tests/pipeline/queue/test_object_store.py uses an S3 server.
     store = recipe.folder.parent / "store"
     recipe.environ |= {"RCLONE_CONFIG_S3_TYPE": "alias", "RCLONE_CONFIG_S3_REMOTE": str(store)}
 

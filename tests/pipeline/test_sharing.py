@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.prune import cache_info, cache_prune
 from adaptiseq_wf.testing import Link
 from adaptiseq_wf.transfer.part_meta import held_bytes
 
@@ -72,7 +72,7 @@ def test_many_jobs_that_want_the_same_files_fetch_each_byte_once(
         assert arrived(*lists[job], folder=tmp_path / str(job))
     extra = {f.name: archive.sent[f.name] - f.size for run in runs for f in run.files}
     assert max(extra.values()) < 100, extra  # a probe takes a byte
-    assert pipeline.cache_info(cache).locks == locks
+    assert cache_info(cache).locks == locks
     assert not list(cache.glob("locks/*")) and not list(cache.glob("parts/*"))
 
 
@@ -89,7 +89,7 @@ def test_a_killed_holders_lock_blocks_nobody_and_its_bytes_are_resumed(
     until(lambda: archive.sent[big.files[0].name])
     waiter = get.start(big, small, "--cache", cache)
     until(lambda: arrived(small) and held(cache))  # it goes on with what is not locked
-    assert pipeline.cache_prune(cache).kept_busy
+    assert cache_prune(cache).kept_busy
 
     saved = held(cache)
     archive.requests.clear()
@@ -251,7 +251,7 @@ def test_conversions_are_cached_by_the_settings_that_shape_them(
     ]
     assert origins == ["converted", "cache", "converted"]
     assert archive.sent.total() < run.sra.size + 100
-    assert pipeline.cache_prune(cache).removed == ["SRR0000001.sra"]
+    assert cache_prune(cache).removed == ["SRR0000001.sra"]
 
 
 def test_pruning_goes_by_age_and_size_and_spares_what_is_linked(
@@ -264,16 +264,16 @@ def test_pruning_goes_by_age_and_size_and_spares_what_is_linked(
     placed = tmp_path / "placed.fastq.gz"
     assert Cache(cache).place(entry(cache, runs[2].files[0]), placed, "symlink", relative=True)
     assert not placed.readlink().is_absolute()
-    info = pipeline.cache_info(cache)
+    info = cache_info(cache)
     assert (info.files, info.linked_files) == (5, 3)
 
-    assert not pipeline.cache_prune(cache, older_than=3600).removed
-    assert pipeline.cache_prune(cache, older_than=0, dry_run=True).removed == names[3:]
-    pruned = pipeline.cache_prune(cache, max_size=info.size - 1)
+    assert not cache_prune(cache, older_than=3600).removed
+    assert cache_prune(cache, older_than=0, dry_run=True).removed == names[3:]
+    pruned = cache_prune(cache, max_size=info.size - 1)
     assert (pruned.removed, pruned.kept_linked) == ([names[3]], 2)
     assert arrived(*runs) and placed.exists()
 
-    assert len(pipeline.cache_prune(cache, linked=True).removed) == 4
+    assert len(cache_prune(cache, linked=True).removed) == 4
     archive.sent.clear()
     assert not fetch(*runs, cache=cache).notices  # our own dead link is simply replaced
     assert arrived(*runs)
@@ -298,5 +298,5 @@ def test_pruning_spares_what_the_folder_held_before_it_became_a_cache(archive, f
         path.parent.mkdir(parents=True)
         path.write_text("mine")
     fetch(archive.add_run("SRR0000001", size=5_000), cache=tmp_path / "data", link="copy")
-    assert len(pipeline.cache_prune(tmp_path / "data").removed) == 2
+    assert len(cache_prune(tmp_path / "data").removed) == 2
     assert all(path.exists() for path in theirs)

@@ -19,7 +19,7 @@ from adaptiseq_wf.model.errors import Cause, RunError, StorageError
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.results import Measured, Traffic
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.downloader import Downloader
+from adaptiseq_wf.pipeline.make.downloader import Downloader
 from adaptiseq_wf.testing import Archive, Link
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.http import HttpSource

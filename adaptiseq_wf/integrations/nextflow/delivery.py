@@ -15,10 +15,10 @@ from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.events import Listener, Planned
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import MB, Settings
-from adaptiseq_wf.pipeline import release
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.unit_delivery import UnitDelivery
-from adaptiseq_wf.pipeline.units import Unit
+from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.pipeline.queue import release
+from adaptiseq_wf.pipeline.queue.unit_delivery import UnitDelivery
 from adaptiseq_wf.store.record import Failed
 
 ADMITTED = "admitted.txt"  # in the feed's folder: how many of the plan's units have been given room

@@ -25,8 +25,8 @@ from adaptiseq_wf.integrations.nextflow.work_dir import Task, WorkDir
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import local_deliveries
-from adaptiseq_wf.pipeline import release
-from adaptiseq_wf.pipeline.units import Unit
+from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.pipeline.queue import release
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir

@@ -13,10 +13,10 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline import release
-from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.spare_room import spare_room
-from adaptiseq_wf.pipeline.units import Unit, refusal, units
+from adaptiseq_wf.pipeline.plan.space import Space
+from adaptiseq_wf.pipeline.plan.units import Unit, refusal, units
+from adaptiseq_wf.pipeline.queue import release
+from adaptiseq_wf.pipeline.queue.spare_room import spare_room
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache

@@ -18,17 +18,17 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few, one_line
-from adaptiseq_wf.pipeline import release as releases
 from adaptiseq_wf.pipeline import steps
-from adaptiseq_wf.pipeline.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.documents import open_folder
+from adaptiseq_wf.pipeline.folder.documents import open_folder
+from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.pipeline.leftovers import clear_leftovers
-from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
-from adaptiseq_wf.pipeline.resolving import look_up
-from adaptiseq_wf.pipeline.selection import require_names
-from adaptiseq_wf.pipeline.sync_outdir import replace_request
-from adaptiseq_wf.pipeline.unit_queue import UnitQueue
+from adaptiseq_wf.pipeline.queue import release as releases
+from adaptiseq_wf.pipeline.queue.leftovers import clear_leftovers
+from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.lookup import look_up
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
+from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir

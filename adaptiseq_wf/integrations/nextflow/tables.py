@@ -16,9 +16,9 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, local_deliveries, short_id
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.merging import merge_key_of
-from adaptiseq_wf.pipeline.resolution import stored_resolution
-from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.pipeline.make.merge import merge_key_of
+from adaptiseq_wf.pipeline.plan.outputs import settled
+from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
 from adaptiseq_wf.store import keys

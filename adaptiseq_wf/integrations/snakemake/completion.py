@@ -8,9 +8,9 @@ from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
-from adaptiseq_wf.pipeline.documents import REPORT
-from adaptiseq_wf.pipeline.resolution import MANIFEST, METADATA
-from adaptiseq_wf.pipeline.samplesheets import SAMPLESHEET
+from adaptiseq_wf.pipeline.folder.documents import REPORT
+from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
+from adaptiseq_wf.pipeline.resolve.resolution import MANIFEST, METADATA
 from adaptiseq_wf.store import logs
 
 DOCUMENTS = (MANIFEST, METADATA, logs.SUCCESS, logs.FAIL, SAMPLESHEET, REPORT)

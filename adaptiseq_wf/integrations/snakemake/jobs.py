@@ -24,14 +24,14 @@ from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.pipeline.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.documents import summarise
-from adaptiseq_wf.pipeline.leftovers import clear_leftovers
-from adaptiseq_wf.pipeline.requests import add_descriptions
-from adaptiseq_wf.pipeline.resolution import Resolution, read_resolution, stored_resolution
-from adaptiseq_wf.pipeline.resolving import look_up
+from adaptiseq_wf.pipeline.fetch import add_descriptions
+from adaptiseq_wf.pipeline.folder.documents import summarise
+from adaptiseq_wf.pipeline.folder.tables import replace_request
+from adaptiseq_wf.pipeline.queue.leftovers import clear_leftovers
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.lookup import look_up
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import run_steps
-from adaptiseq_wf.pipeline.sync_outdir import replace_request
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir

@@ -20,8 +20,8 @@ from adaptiseq_wf.model.errors import AdaptiseqError, Cause
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline import release as releasing
-from adaptiseq_wf.pipeline.resolution import stored_resolution
+from adaptiseq_wf.pipeline.queue import release as releasing
+from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.steps import deliver_units
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.output_dir import OutputDir

@@ -27,10 +27,10 @@ from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcar
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.pipeline.release import held
-from adaptiseq_wf.pipeline.space import Space
-from adaptiseq_wf.pipeline.spare_room import spare_room
-from adaptiseq_wf.pipeline.units import refusal
+from adaptiseq_wf.pipeline.plan.space import Space
+from adaptiseq_wf.pipeline.plan.units import refusal
+from adaptiseq_wf.pipeline.queue.release import held
+from adaptiseq_wf.pipeline.queue.spare_room import spare_room
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated

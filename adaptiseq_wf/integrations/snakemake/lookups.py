@@ -13,18 +13,18 @@ from adaptiseq_wf.model.events import Event, Notice
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.ask_archives import resolution_of
-from adaptiseq_wf.pipeline.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.better_copy import full_copies
-from adaptiseq_wf.pipeline.resolution import (
+from adaptiseq_wf.pipeline.make.alternatives import full_copies
+from adaptiseq_wf.pipeline.resolve.answers import resolution_of
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.lookup import look_up
+from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
     METADATA,
     known_accessions,
     read_resolution,
     stored_resolution,
 )
-from adaptiseq_wf.pipeline.resolving import look_up
-from adaptiseq_wf.pipeline.selection import undecided
+from adaptiseq_wf.pipeline.resolve.selection import undecided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated

@@ -34,8 +34,8 @@ from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.resolution import METADATA, Resolution, read_resolution
-from adaptiseq_wf.pipeline.run_plan import settled
+from adaptiseq_wf.pipeline.plan.outputs import settled
+from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, read_resolution
 from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader

@@ -15,7 +15,7 @@ from adaptiseq_wf.model.file_names import is_fastq, lanes_of
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.report.read_files import expected_files
 from adaptiseq_wf.system.threads import run_to_end
 

@@ -13,7 +13,7 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.units import Unit, units
+from adaptiseq_wf.pipeline.plan.units import Unit, units
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 WILDCARDS = ("run", "experiment", "sample", "name")

@@ -9,8 +9,8 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.samples import local_deliveries
-from adaptiseq_wf.pipeline.incomplete_groups import incomplete_groups
-from adaptiseq_wf.pipeline.resolution import Resolution
+from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 
 _FAMILY = ("accession", "experiment", "sample", "study", "geo_samples")
 

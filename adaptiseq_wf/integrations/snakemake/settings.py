@@ -16,7 +16,7 @@ from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.settings import Settings, about
-from adaptiseq_wf.pipeline.selection import require_names
+from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store.cache import Cache
 
 WORKFLOW = "Workflow"

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import DiskFullError
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.resolution import Resolution, stored_resolution
-from adaptiseq_wf.pipeline.units import Allowance, Unit, copies_on_disk, units
+from adaptiseq_wf.pipeline.plan.units import Allowance, Unit, copies_on_disk, units
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf import pipeline
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake import jobs
@@ -24,10 +23,12 @@ from adaptiseq_wf.model.file_names import compression_of, roles_by_name
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline import steps
+from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.pipeline.resolution import Resolution
-from adaptiseq_wf.pipeline.unit_queue import UnitQueue
-from adaptiseq_wf.pipeline.user_command import exec_step
+from adaptiseq_wf.pipeline.queue.command import exec_step
+from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.store import keys
@@ -40,7 +41,7 @@ async def resolve(job: JobDescription, listener: Listener) -> Result:
     settings, manifest = job.settings(), job.main("output", "manifest")
     request = whole_request([*job.inputs, *settings.accessions], settings)
     with tempfile.TemporaryDirectory(prefix=".", dir=Path(manifest).parent) as folder:
-        result = await pipeline.resolve(request, replace(settings, output=folder), listener)
+        result = await resolve_request(request, replace(settings, output=folder), listener)
         for name, path in (("manifest", manifest), ("metadata", job.output.get("metadata"))):
             if path:
                 replace_file(Path(path), Path(folder, f"{name}.tsv").read_bytes())
@@ -56,7 +57,7 @@ async def download(job: JobDescription, listener: Listener) -> Result:
         if not runs:
             raise InputError(f"{manifest} has no batch {batch}")
     settings = share_of_one_job(replace(settings, output=settings.outdir))
-    result = await (_download_and_use if settings.exec else pipeline.download)(
+    result = await (_download_and_use if settings.exec else steps.download)(
         runs, settings, listener
     )
     _write_log(job, "success", result.delivered)
@@ -103,7 +104,7 @@ async def run(job: JobDescription, listener: Listener) -> Result:
             "exec with max_disk would delete the rule's outputs; use the download wrapper"
         )
     settings = replace(settings, link=link_kind(settings.cache))
-    result = await pipeline.fetch(Request((accession,)), settings, listener, described=False)
+    result = await fetch_request(Request((accession,)), settings, listener, described=False)
     if not result.ok:
         return result
 

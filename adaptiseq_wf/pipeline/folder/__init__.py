@@ -1,0 +1,1 @@
+"""What an output folder shows: its tables, samplesheet, report and status."""

@@ -1,0 +1,144 @@
+"""The samplesheet and the report of an output folder, for every way in. All calls block."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from adaptiseq_wf.model.errors import Cause, InputError
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.samples import local_runs
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.samplesheet import (
+    CELLRANGER,
+    SAMPLESHEET,
+    plan_sheet,
+    target_of,
+    write_samplesheet,
+)
+from adaptiseq_wf.pipeline.folder.status import folder_status
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    MANIFEST,
+    METADATA,
+    Resolution,
+    stored_resolution,
+)
+from adaptiseq_wf.report import timeline
+from adaptiseq_wf.report.samplesheet import GONE
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+REPORT = "report.html"
+
+
+def write_documents(
+    folder: OutputDir,
+    runs: Sequence[Run],
+    result: Result | None,
+    resolution: Resolution,
+) -> None:
+    """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
+    from adaptiseq_wf.report.page import report_pieces
+
+    _write_sheet(folder, runs, resolution)
+    if result:
+        folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+
+
+def _write_sheet(folder: OutputDir, runs: Sequence[Run], resolution: Resolution) -> None:
+    samples = resolution.samples
+    runs = [*runs, *local_runs(samples)]
+    with folder.locked():
+        folder.write_logs()  # a process that shares the folder may have died between two writes
+        delivered, target = folder.deliveries(), target_of(folder)
+        plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
+        sheet, absent = plan.sheet, plan.absent
+        for reason in list(dict.fromkeys(plan.parts.values()))[:6]:
+            folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
+        if target and not plan.listed:  # the pipeline would reject an empty sheet
+            folder.notify(
+                f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
+            )
+            sheet, target = replace(sheet, pipeline=None), None
+        if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
+            write_samplesheet(folder, sheet)
+        if target and (unfit := sorted(absent.keys() & delivered)):
+            folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
+        elif samples and (unfit := sorted(absent.keys() & delivered)):
+            folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; for FASTQ, add -g")
+        if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
+            folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
+
+
+def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
+    """Write a workflow's documents. `jobs` are the results that its jobs have written as JSON."""
+    work = [(msgspec.json.decode(path.read_bytes(), type=Result), path) for path in jobs]
+    started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
+    origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
+    state, resolution = folder_status(folder.root), stored_resolution(folder)
+    gone = {one.id for one in state.released}
+    unfinished = [
+        Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
+        for run in state.partial + state.waiting
+    ]
+    result = Result(
+        output=state.output,
+        runs=runs,
+        metadata=resolution.metadata,
+        delivered=[
+            replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
+            for one in state.done + state.released
+        ],
+        released=sorted(gone),
+        failed=state.failed + unfinished,
+        notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
+        measured=[step for job, _ in work for step in job.measured],
+        timeline=timeline.join([(start, job.timeline) for start, job in started]),
+        received=sum(job.received for job, _ in work),
+        seconds=max((start + job.seconds for start, job in started), default=0)
+        - min((start for start, _ in started), default=0),
+    )
+    write_documents(folder, runs, result, resolution)
+    return result
+
+
+def withdraw_outdated_rows(folder: OutputDir) -> None:
+    """For steps that write no sheet: ours must not lead to a withdrawn merge or a lost file."""
+    with folder.locked():
+        if not folder.is_ours(SAMPLESHEET):
+            return
+        sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
+        current = {file.name for one in folder.deliveries().values() for file in one.files}
+        merged = {made.id for made in folder.record.made.values() if made.parts}
+        names_links = target_of(folder) == CELLRANGER  # and not the files behind them
+        is_outdated = any(
+            (known.owner in merged or not folder.unchanged(name, [known.key]))
+            and (names_links or name in sheet)
+            for name, known in folder.record.files.items()
+            if name not in current
+        )
+        former = (line for lines in folder.record.former.values() for line in lines.values())
+        lost = {file.name for line in former for file in line.outcome.files}
+        is_outdated |= any(name in sheet for name in lost - folder.record.files.keys())
+        if is_outdated and (stored := stored_resolution(folder)).runs:
+            write_documents(folder, stored.runs, None, stored)
+
+
+def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
+    """Refuse to replace the user's list. The same command, run again, would read our table."""
+    places = {os.path.realpath(path) for path in lists}
+    for name in (MANIFEST, METADATA, *([SAMPLESHEET] if fetching else [])):
+        if os.path.realpath(folder / name) in places and not OutputDirReader(folder).is_ours(name):
+            raise InputError(
+                f"the list {folder / name} lies where our own {name} is to be written; "
+                "rename it, or choose another folder with -o"
+            )
+
+
+def open_folder(root: Path, listener: Listener) -> OutputDir:
+    return OutputDir(root, lambda notice: listener(Notice(notice)))

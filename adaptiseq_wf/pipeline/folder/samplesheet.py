@@ -1,0 +1,142 @@
+"""Writing a folder's samplesheet, and the links that Cell Ranger wants. All calls block."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adaptiseq_wf.inputs.tables import table_pieces
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.samples import short_id
+from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
+from adaptiseq_wf.report.read_files import LazyReads
+from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
+from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.output_dir import OutputDir
+
+SAMPLESHEET, CELLRANGER = "samplesheet.csv", "cellranger"
+_STATE = "samplesheet.json"
+_LONG_SHEET = 10_000  # runs, beyond which memory counts for more than time
+
+
+class _Written(Struct):
+    target: str | None = None  # several pipelines have the same columns
+    links: list[str] = []
+
+
+def _written(folder: OutputDir) -> _Written | None:
+    try:
+        return msgspec.json.decode((folder.state / _STATE).read_bytes(), type=_Written)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def target_of(folder: OutputDir) -> str | None:
+    """The pipeline that the folder's sheet was last written for."""
+    if not folder.is_ours(SAMPLESHEET):
+        return None
+    written = _written(folder)
+    return (
+        written.target if written else pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8"))
+    )
+
+
+class SheetPlan(Struct, frozen=True):
+    sheet: Sheet
+    listed: int  # runs that get a row
+    parts: dict[str, str]  # runs that get none as their sample lacks another, with the reason
+    absent: dict[str, str]  # the others that get none
+
+
+def plan_sheet(
+    runs: Sequence[Run],
+    deliveries: Mapping[str, Delivery] | None,
+    target: str | None,
+    resolution: Resolution,
+    folder: Path,
+) -> SheetPlan:
+    """For what was delivered to `folder` or, if `deliveries` is None, for what is expected."""
+    find = LazyReads if len(runs) > _LONG_SHEET else all_reads
+    found = find(runs, deliveries)
+    if parts := _parts_of_samples(runs, found, target, resolution):
+        runs = [run for run in runs if run.accession not in parts]
+        found = find(runs, deliveries)  # a merge group may have held one of them
+    sheet = Sheet(found, folder, target, resolution.samples)
+    absent = sheet.left_out(runs)
+    return SheetPlan(sheet, len(runs) - len(absent), parts, absent)
+
+
+def _parts_of_samples(
+    runs: Sequence[Run], found: Iterable[ReadFiles], target: str | None, resolution: Resolution
+) -> dict[str, str]:
+    """The runs that get no row because their sample lacks another, each with the reason.
+
+    A pipeline would take the rest for the whole sample. Our own columns list all unnamed runs.
+    """
+    if not (target or resolution.samples or any(run.name for run in runs)):
+        return {}
+    present = {
+        run.accession
+        for reads in found
+        for run in reads.runs
+        if reads.lanes or reads.further or not run.name
+    }
+    lost = {
+        run.label: f"{run.label} is not whole: it lacks the FASTQ of {short_id(run.accession)}"
+        for run in runs
+        if run.accession not in present and (run.name or target)
+    }
+    names = {sample.name for sample in resolution.samples}
+    gaps = incomplete_groups(resolution, "name") if names else {}
+    lost |= {id: f"{id} is not whole: {gap.message}" for id, gap in gaps.items() if id in names}
+    return {r.accession: lost[r.label] for r in runs if r.label in lost and r.accession in present}
+
+
+def write_samplesheet(folder: OutputDir, sheet: Sheet) -> None:
+    rows: Iterable[dict[str, str]]
+    (columns, rows), target = sheet.table(), sheet.pipeline
+    with folder.locked():
+        before = _written(folder) or _Written()
+        links = before.links
+        if target == CELLRANGER:
+            rows = list(rows)
+            links = _link_for_cellranger(folder, rows, links)
+        elif links and (folder.root / CELLRANGER).is_dir():  # or a name may lead to other reads
+            _, lanes = replace(sheet, pipeline=CELLRANGER).table()
+            links = _link_for_cellranger(folder, lanes, links)
+        now = _Written(target, links)
+        if now != before:
+            folder.write_state(_STATE, msgspec.json.encode(now))
+        folder.write(SAMPLESHEET, table_pieces(columns, rows, ","))
+
+
+def _link_for_cellranger(
+    folder: OutputDir, rows: Iterable[dict[str, str]], earlier: list[str]
+) -> list[str]:
+    """Each row of a sample becomes a lane, and is changed to name its links."""
+    place, lanes, links = (folder.root / CELLRANGER).absolute(), Counter[str](), {}
+    place.mkdir(exist_ok=True)
+    for row in rows:
+        lanes[row["sample"]] += 1
+        for read in (1, 2):
+            name = f"{row['sample']}_S1_L{lanes[row['sample']]:03}_R{read}_001.fastq.gz"
+            path = Path(row[f"fastq_{read}"])
+            links[name] = os.path.relpath(path.parent.resolve() / path.name, place.resolve())
+            row[f"fastq_{read}"] = str(place / name)
+    for name in sorted({*earlier, *links}):
+        link = place / name
+        if link.is_symlink() and str(link.readlink()) == links.get(name):
+            continue
+        if link.is_symlink() and name in earlier:
+            link.unlink()
+        elif name in links and os.path.lexists(link):
+            folder.notify(f"{link} was in the way; it is kept as {move_aside(link).name}")
+        if name in links:
+            link.symlink_to(links[name])
+    return sorted(links)

@@ -1,0 +1,117 @@
+"""Checking the files of an output folder again."""
+
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import Listener, Notice, Planned
+from adaptiseq_wf.model.flags import is_partial
+from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.results import (
+    DeliveredFile,
+    Failure,
+    Verification,
+)
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.status import existing_folder, folder_status
+from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.make.content_checks import check_content
+from adaptiseq_wf.store import disk
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.record import Done, Failed
+
+
+async def verify_folder(settings: Settings, listener: Listener) -> Verification:
+    """Hash every delivered file again. A damaged run moves to fail.log until it is mended."""
+    async with Job(settings, listener) as job:
+        reader = await job.disk(existing_folder, job.root)
+        states = list(reader.record.states.values())
+        done = [state for state in states if isinstance(state, Done) and state.outcome.files]
+        runs = [state.outcome for state in done if not reader.is_released(state)]
+        failed = (state.outcome for state in states if isinstance(state, Failed))
+        # What was found before stays damage until it is mended.
+        earlier = {failure.id: failure for failure in failed if failure.cause is Cause.CHANGED}
+        former = [d.outcome for d in reader.superseded(intact=False) if d.outcome.id not in earlier]
+        files = list({f.name: (run, f) for run in former + runs for f in run.files}.values())
+        size = sum(file.size for _, file in files)
+        groups = sum(1 for run in runs if run.parts)
+        job.emit(Planned(len(runs) - groups, len(files), size))
+        left = Counter(run.id for run, _ in files)
+        faults: dict[str, dict[str, str]] = {}
+        waiting = iter(sorted(files, key=lambda pair: -pair[1].size))
+
+        async def work() -> None:
+            for run, file in waiting:
+                if fault := await _fault(job, reader, file):
+                    faults.setdefault(run.id, {})[file.name] = f"{file.name} {fault}"
+                left[run.id] -= 1
+                if not left[run.id] and run.id not in faults:
+                    job.emit(run)
+
+        async with together() as tasks:
+            for _ in range(settings.cpus):
+                tasks.create_task(work())
+
+        damaged = [Failure(id, Cause.CHANGED, "; ".join(f.values())) for id, f in faults.items()]
+        if damaged:  # so a sound folder need not be writable
+            await job.open(any_layout=True)
+            await job.disk(_distrust, job, [name for found in faults.values() for name in found])
+        await job.fail(damaged, overrule=True)
+        for failure in earlier.values():
+            job.emit(failure)
+        merged = {made.id for made in reader.record.made.values() if made.parts}
+        groups += len(merged & earlier.keys())
+        now = await job.disk(folder_status, job.root)
+        if pending := [run.id for run in (*now.partial, *now.waiting)]:
+            job.emit(Notice(f"not delivered yet, so not checked: {first_few(pending, 6)}"))
+        if partial := [run.id for run in runs if is_partial(run)]:
+            job.emit(
+                Notice(f"partial, so the archive's md5 does not apply: {first_few(partial, 6)}")
+            )
+        result = await job.finish()
+        return Verification(
+            output=result.output,
+            runs=len(runs) + len(earlier) - groups,
+            groups=groups,
+            files=len(files),
+            size=size,
+            damaged=result.failed,
+            notices=result.notices,
+        )
+
+
+async def _fault(job: Job, reader: OutputDirReader, file: DeliveredFile) -> str | None:
+    path = reader.data / file.name
+    file_stat = await job.disk(reader.file_stat, file.name)
+    if file_stat is None:
+        return "is gone"
+    if file_stat.size != file.size:
+        return f"has {file_stat.size} bytes, not {file.size}"
+    known = reader.record.files.get(file.name)
+    md5 = file.md5 or (known.md5 if known else "")  # under -k, the archive's
+    if md5:
+        found = await job.disk(_md5, path)
+        return None if found == md5 else f"has md5 {found}, not {md5}"
+    try:
+        checks = await check_content(job, File(file.name, file.role, "", file.size), path)
+    except RunError as error:
+        return f"is damaged: {error}"
+    job.emit(Notice(f"{file.name} has no checksum; it passed: {', '.join(checks)}"))
+    return None
+
+
+def _md5(path: Path) -> str:
+    try:
+        return disk.md5_of(path) or "unknown (it keeps changing)"
+    except OSError as error:
+        return f"unknown ({error.strerror})"
+
+
+def _distrust(job: Job, names: list[str]) -> None:
+    """Make the next run hash these files, though decay leaves a file's times as they were."""
+    with job.folder.locked():
+        known = [job.folder.record.files[name] for name in names if name in job.folder.record.files]
+        job.folder.commit([replace(file, file_stat=disk.DISTRUSTED) for file in known])

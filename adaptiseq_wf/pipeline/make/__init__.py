@@ -1,0 +1,1 @@
+"""How an output is made: by download, conversion, cutting or merging."""

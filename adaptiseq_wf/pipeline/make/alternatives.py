@@ -1,0 +1,81 @@
+"""NCBI's full file of a run, for when ENA's FASTQ cannot be had or has made-up qualities."""
+
+import asyncio
+import re
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives import Answer
+from adaptiseq_wf.fastq.inspect import is_flat
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.events import ignore
+from adaptiseq_wf.model.file_names import made_names
+from adaptiseq_wf.model.flags import LAYOUT_FLAGS, Flag
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import UNANSWERED
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.resolve.answers import ask_archives
+from adaptiseq_wf.store import keys
+
+# A directory or a 404; a wrong size, or the same wrong md5; a host that stays down.
+UNAVAILABLE = (Cause.MISSING_FILE, Cause.STALE, Cause.TRANSFER)
+_SUBMITTED = re.compile(r"/vol1/(run/|[EDS]RA\d)")  # a manifest does not say what was asked for
+
+
+class FlatQualities(RunError):
+    def __init__(self) -> None:
+        super().__init__(Cause.LITE_ONLY, "ENA's FASTQ has made-up base qualities")
+
+
+async def full_copies(ids: set[str], settings: Settings) -> Answer:
+    at_ncbi = replace(settings, database="sra", format="fastq.gz", fastq=False, allow_lite=False)
+    return await ask_archives(ids, at_ncbi, ignore)
+
+
+def in_place_of(run: Run, full: Run, why: Flag, settings: Settings) -> Run:
+    """`run` with the file of NCBI's `full` copy."""
+    flags = (*(flag for flag in run.flags if flag not in LAYOUT_FLAGS), why)
+    facts = {name: getattr(full, name) for name in ("files", "source", "convert", "spots")}
+    return keys.with_options(replace(run, **facts, aligned=full.aligned, flags=flags), settings)
+
+
+class BetterCopies:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._found: dict[str, Run | None] = {}
+        self._waiting: set[str] = set()
+        self._asking = asyncio.Lock()
+        self.unanswered: set[str] = set()
+
+    def may_replace(self, run: Run, *, flat: bool = False) -> bool:
+        """Whether this is FASTQ that ENA made, and the settings let NCBI's file take its place."""
+        settings = self._job.settings
+        return (
+            run.source == "ena"
+            and {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
+            and settings.wanted != "submitted"
+            and not any(_SUBMITTED.search(file.url) for file in run.files)
+            and not (settings.no_sra_fallback or (flat and settings.allow_lite))
+        )
+
+    async def find(self, run: Run, why: Flag) -> Run | None:
+        """Runs that ask while a look-up is under way go into the next one together."""
+        id = run.accession
+        self._waiting.add(id)
+        async with self._asking:
+            if id not in self._found:
+                asked, self._waiting = self._waiting - self._found.keys(), set()
+                await self._ask(asked | {id})
+        full = self._found[id]
+        return full and in_place_of(run, full, why, self._job.settings)
+
+    async def _ask(self, ids: set[str]) -> None:
+        answer = await full_copies(ids, self._job.settings)
+        self._found |= dict.fromkeys(ids) | {run.accession: run for run in answer.runs}
+        self.unanswered.update(one.id for one in answer.failures if one.cause in UNANSWERED)
+
+    async def stop_if_flat(self, run: Run, start: bytes) -> None:
+        """Look at the start of a download, so that 50 GB are not fetched in vain."""
+        if await self._job.disk(is_flat, start) and await self.find(run, Flag.NCBI_FOR_QUALITIES):
+            raise FlatQualities

@@ -1,0 +1,1 @@
+"""What a request needs: its units, their outputs and their sizes."""

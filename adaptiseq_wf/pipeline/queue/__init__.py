@@ -1,0 +1,1 @@
+"""The order of the work, its room on disk, and the user's step."""

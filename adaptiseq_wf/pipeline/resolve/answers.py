@@ -1,0 +1,139 @@
+"""Resolving one request: ask the archives about what is new, and take the rest from before."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+
+from msgspec.structs import replace
+
+from adaptiseq_wf import archives
+from adaptiseq_wf.archives import Answer
+from adaptiseq_wf.model.accessions import Kind, Request, kind_of
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import UNANSWERED, Failure
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.job import together
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, also_asked, with_runs
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+Take = Callable[[list[Run]], Awaitable[None]]
+
+
+async def ask_archives(
+    accessions: Collection[str], settings: Settings, listener: Listener, take: Take | None = None
+) -> Answer:
+    """All answers as one. `take` gets runs as they come, in larger lots while it is busy."""
+    total = Answer()
+    if not accessions:
+        return total
+    runs: dict[str, Run] = {}
+    new: list[Run] = []
+    taking: asyncio.Task[None] | None = None
+
+    async def hand_over(take: Take) -> None:
+        while lot := new.copy():
+            new.clear()
+            await take(lot)
+
+    async with together() as tasks:
+        async for answer in archives.resolve(sorted(accessions), settings, listener):
+            for run in answer.runs:
+                run = keys.with_options(run, settings)
+                new += [run] if run.accession not in runs else []
+                runs[run.accession] = also_asked(run, runs.get(run.accession))
+            total.failures += answer.failures
+            total.metadata += answer.metadata
+            total.unchecked += answer.unchecked
+            total.attachments |= answer.attachments
+            total.failed_samples |= answer.failed_samples
+            if take and (taking is None or taking.done()):
+                taking = tasks.create_task(hand_over(take))
+    total.runs = list(runs.values())
+    return total
+
+
+def resolution_of(
+    request: Request,
+    answer: Answer,
+    earlier: Resolution,
+    known: Collection[str],
+    reader: OutputDirReader,
+    settings: Settings,
+) -> Resolution:
+    """What `request` comes to. The archives were not asked about the `known` accessions."""
+    excluded, earlier = earlier.excluded, earlier.unfiltered()
+    resolve_key, asked = keys.resolve_key(settings), set(request.accessions)
+    runs = {run.accession: run for run in answer.runs}
+    # An outage must not take away runs that were known, and may have been processed.
+    unheard = {failure.id for failure in answer.failures if failure.cause in UNANSWERED}
+    standing = asked.intersection([*known, *unheard])
+    kept = set(unheard)  # whose rows still say which group they belong to
+    for run in earlier.runs:
+        id = run.accession
+        if id in runs and earlier.resolve_keys.get(id) == resolve_key:
+            runs[id] = _unless_delivered(runs[id], run, reader)
+        leads = (asked if id in unheard else standing).intersection((id, *run.asked))
+        if leads and earlier.resolve_keys.get(id) == resolve_key:
+            by_geo = any(kind_of(one) in (Kind.GEO_SERIES, Kind.GEO_SAMPLE) for one in leads)
+            old = replace(run, asked=tuple(sorted(leads)), geo_samples=run.geo_samples * by_geo)
+            flags = tuple(flag for flag in run.flags if flag not in CUT_FLAGS)
+            old = keys.with_options(replace(old, options=(), flags=flags), settings)
+            old = run if old == run else old  # which saves a copy
+            if id not in runs:
+                kept.add(id)
+            runs[id] = also_asked(runs.get(id, old), old)
+
+    failures = [_attributed(one, asked) for one in answer.failures if one.id not in runs]
+    leads_of = {row["run"]: row["accession"].split(";") for row in excluded.metadata}
+    heard = {*runs, *(failure.id for failure in failures)}
+    for failure in excluded.failures:  # which another test may let in
+        if failure.id not in heard and standing.intersection(leads_of[failure.id]):
+            failures.append(failure)
+            kept.add(failure.id)
+    resolution = Resolution(
+        request_key=keys.request_key(request, settings),
+        hosts_key=earlier.hosts_key if asked.issubset(known) else keys.hosts(settings),
+        accessions=sorted(asked),
+        resolve_keys=dict.fromkeys(sorted(runs), resolve_key),
+        metadata=[row for row in earlier.metadata if row["run"] in kept] + answer.metadata,
+        failures=[*request.malformed, *failures],
+        samples=list(request.samples),
+        failed_samples=answer.failed_samples,
+        unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
+        answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
+    )
+    return with_runs(resolution, runs.values(), earlier, reader.record.files, settings)
+
+
+def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
+    """Delivered files stay when another archive's have become the first choice."""
+    is_delivered = reader.is_logged(run.accession, keys.output_keys(earlier)[-1])
+    is_delivered &= earlier.first_reads in (0, run.first_reads)
+    is_delivered |= bool(earlier.first_reads) and reader.holds(earlier.whole)
+    if run.source == earlier.source or not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
+        return run
+    earlier = earlier.with_first_reads(run.first_reads)
+    if earlier.convert and run.options != earlier.options:
+        return run
+    lacking = (Flag.READ_MISSING,) if Flag.NCBI_FOR_READ in run.flags else ()
+    flags = tuple(f for f in dict.fromkeys((*earlier.flags, *lacking)) if f not in CUT_FLAGS)
+    return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags)
+
+
+def _answered(earlier: Resolution, resolve_key: str) -> set[str]:
+    """The accessions to which `earlier` has a full answer."""
+    ids = {id for run in earlier.runs for id in run.asked}.union(earlier.accessions)
+    outdated = (
+        run for run in earlier.runs if earlier.resolve_keys.get(run.accession) != resolve_key
+    )
+    cut = {failure.id for failure in earlier.failures if failure.cause in UNANSWERED}
+    return ids.difference(cut - set(earlier.answered_before), *(run.asked for run in outdated))
+
+
+def _attributed(failure: Failure, asked: Collection[str]) -> Failure:
+    """A GSA dataset that nobody asked for fails only for its workbook, under -m."""
+    if kind_of(failure.id) is Kind.GSA_DATASET and failure.id not in asked:
+        return replace(failure, id=f"{failure.id}.metadata.xlsx")
+    return failure

@@ -1,0 +1,95 @@
+"""Merge groups that look whole, but may lack a run that never reached the manifest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.inputs.lists.entries import Level, level_of
+from adaptiseq_wf.inputs.tables import read_table
+from adaptiseq_wf.model.accessions import kind_of
+from adaptiseq_wf.model.errors import Cause, InputError
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import UNANSWERED, Failure
+from adaptiseq_wf.model.samples import NAME_COLUMN
+from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, stored_resolution
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+_LEVELS = {
+    "ex": Level.EXPERIMENT,
+    "sa": Level.SAMPLE,
+    "st": Level.PROJECT,
+    "name": Level.EXPERIMENT,
+}
+_GROUP_COLUMNS = ("experiment", "sample", "secondary_sample", "study", "secondary_study")
+
+
+def resolution_beside(runs: Sequence[Run], folder: Path | None) -> Resolution:
+    """The `runs` of a manifest, with what resolving left beside it in `folder`. Blocks."""
+    if folder is None:
+        return Resolution(runs=list(runs))
+    resolution = stored_resolution(OutputDirReader(folder))
+    try:
+        rows = resolution.metadata or read_table(folder / METADATA, ("run", *_GROUP_COLUMNS))
+    except InputError:  # a hand-made manifest has none, or the user's own
+        rows = []
+    return replace(resolution, runs=list(runs), metadata=rows)
+
+
+def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
+    listed = {run.accession for run in resolution.runs}
+    failures = {f.id: f for f in resolution.failures if f.id not in listed}
+    missing = {
+        row.get(column): row["run"]
+        for row in resolution.metadata
+        if row["run"] not in listed and (row["run"] in failures or row.get("remarks"))
+        for column in (*_GROUP_COLUMNS, NAME_COLUMN)
+    }
+    # An outage says nothing new of an accession that was answered before.
+    unanswered = {
+        id: failure
+        for id, failure in failures.items()
+        if failure.cause in UNANSWERED and id not in resolution.answered_before
+    }
+    placed = {row["run"] for row in resolution.metadata if row.get("experiment")}
+    # With no answer, nothing says to which of its archive's groups an accession belongs.
+    strays = {
+        _is_gsa(id): id
+        for id in sorted(unanswered.keys() - placed)
+        if id in resolution.accessions and (level_of(id) or Level.RUN) < _LEVELS[by]
+    }
+
+    named = {sample.name: sample.accessions for sample in resolution.samples if by == "name"}
+
+    found = {}
+    for group, members in merge.groups(resolution.runs + resolution.local, by).items():
+        parts = [
+            part
+            for id in named.get(group, ())
+            for part in (id, *resolution.failed_samples.get(id, ()))
+        ]
+        origins = {id for run in members for id in (*run.asked, *run.geo_samples)}
+        if group in unanswered:  # its line must go on saying so, for the next attempt to see
+            found[group] = unanswered[group]
+            continue
+        if group in missing:
+            why = f"no files were found for its run {missing[group]}"
+        elif cut := [id for id in origins if id in unanswered]:
+            why = f"not all the runs of {min(cut)} could be looked up"
+        elif lost := [
+            id for id in parts if id in failures and id not in resolution.answered_before
+        ]:
+            why = f"no files were found for {lost[0]}"
+        elif group not in named and (stray := strays.get(_is_gsa(group))):
+            why = f"{stray} could not be looked up, and may belong to it"
+        else:
+            continue
+        found[group] = Failure(group, Cause.MERGE, why)
+    found.pop("", None)
+    return found
+
+
+def _is_gsa(accession: str) -> bool:
+    kind = kind_of(accession)
+    return kind is not None and kind.name.startswith("GSA")

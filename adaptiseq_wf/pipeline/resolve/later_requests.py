@@ -1,0 +1,85 @@
+"""How a further request into a folder changes the resolution that it keeps."""
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.model.results import UNANSWERED
+from adaptiseq_wf.model.samples import NamedSample
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    Excluded,
+    Resolution,
+    also_asked,
+    with_runs,
+    without,
+)
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+
+def added(
+    earlier: Resolution, found: Resolution, reader: OutputDirReader, settings: Settings
+) -> Resolution:
+    """A folder's resolution, once a further request has been made into it."""
+    if earlier == Resolution():
+        return found
+    earlier, excluded = _narrowed(earlier, found)
+    # An outage takes away no run that an earlier request found.
+    gone = {failure.id for failure in found.failures if failure.cause not in UNANSWERED}
+    runs = {
+        r.accession: r for r in earlier.runs if r.accession not in gone or reader.done(r.accession)
+    }
+    resolve_keys, superseded = earlier.resolve_keys | found.resolve_keys, [*earlier.superseded]
+    for run in found.runs:
+        id, old = run.accession, runs.get(run.accession)
+        runs[id] = also_asked(run, old)
+        is_other = earlier.resolve_keys.get(id) != resolve_keys[id]
+        if old and is_other and reader.holds(old if settings.metadata else old.whole):
+            if settings.metadata:  # which names no files
+                runs[id], resolve_keys[id] = also_asked(old, run), earlier.resolve_keys.get(id, "")
+            else:
+                superseded.append(old.whole)
+    distinct = {keys.output_keys(old)[-1]: old for old in superseded if reader.holds(old)}
+    for run in runs.values() if distinct else ():
+        distinct.pop(keys.output_keys(run)[-1], None)
+    answered = {*found.accessions, *runs, *(id for run in found.runs for id in run.geo_samples)}
+    failures = [failure for failure in earlier.failures if failure.id not in answered]
+    joined = replace(
+        found,
+        resolve_keys=resolve_keys,
+        superseded=list(distinct.values()),
+        lists=earlier.lists | found.lists,
+        samples=_joined_samples(earlier.samples, found.samples),
+        excluded=excluded,
+        answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
+        metadata=earlier.metadata + found.metadata,
+        failures=list({failure.id: failure for failure in failures + found.failures}.values()),
+    )
+    return with_runs(joined, runs.values(), earlier, reader.record.files, settings)
+
+
+def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Excluded]:
+    """The latest request for an accession decides which of its runs the folder lists."""
+    asked, new, old = set(found.accessions), found.excluded, earlier.excluded
+    listed = {row["run"] for row in found.metadata}.union(
+        row["run"]
+        for row in earlier.metadata
+        if not asked.issuperset(row.get("accession", "").split(";"))
+    )
+    rows = {row["run"]: row for row in old.metadata + new.metadata if row["run"] not in listed}
+    excluded = Excluded(
+        [*{run.accession: run for run in old.runs + new.runs if run.accession in rows}.values()],
+        [*rows.values()],
+        [*{one.id: one for one in old.failures + new.failures if one.id in rows}.values()],
+    )
+    return without(earlier, rows), excluded
+
+
+def _joined_samples(earlier: list[NamedSample], new: list[NamedSample]) -> list[NamedSample]:
+    """A sheet replaces what it said before, and what others said of its names and local reads."""
+
+    def claims(sample: NamedSample) -> set[str]:
+        paths = (file.name for run in sample.local for file in run.files)
+        return {sample.sheet, sample.name.casefold(), *paths}
+
+    taken = set[str]().union(*map(claims, new))
+    return [sample for sample in earlier if taken.isdisjoint(claims(sample))] + new

@@ -1,0 +1,198 @@
+"""Looking a request up, given what a folder knows already, and adding the answers to it."""
+
+import asyncio
+from collections.abc import Collection
+from functools import partial
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.archives import Answer
+from adaptiseq_wf.model.accessions import Kind, Request, kind_of
+from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.file_names import is_safe_name
+from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
+from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.folder.tables import (
+    add_request,
+)
+from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
+from adaptiseq_wf.pipeline.plan.outputs import settled
+from adaptiseq_wf.pipeline.queue.leftovers import clear_leftovers
+from adaptiseq_wf.pipeline.queue.step import Step, is_run_in_use
+from adaptiseq_wf.pipeline.resolve.answers import Take, ask_archives, resolution_of
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.given_up import forget_given_up, list_key
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, known_accessions, stored_resolution
+from adaptiseq_wf.pipeline.resolve.selection import is_selective, require_names, selected
+from adaptiseq_wf.report.quantities import counted
+from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.system.threads import return_large_blocks
+
+_LONG_LIST = 10_000  # accessions
+
+
+async def look_up(
+    request: Request,
+    earlier: Resolution,
+    reader: OutputDirReader,
+    settings: Settings,
+    listener: Listener,
+    attributes: KnownAttributes,
+    *,
+    again: bool = False,
+) -> Resolution:
+    """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
+    known = set() if again else known_accessions(earlier, reader, settings)
+    answer = await ask_archives(set(request.accessions) - known, settings, listener)
+    found = resolution_of(request, answer, earlier, known, reader, settings)
+    return await selected(request, found, earlier, reader, attributes, settings, listener)
+
+
+async def resolve_into_folder(
+    job: Job,
+    request: Request,
+    attributes: KnownAttributes,
+    take: Take | None = None,
+    step: Step | None = None,
+) -> tuple[Resolution, bool]:
+    """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
+    settings, earlier = job.settings, Resolution()
+    if len(request.accessions) > _LONG_LIST:
+        return_large_blocks()
+    known: set[str] = set()
+    async with together() as tasks:
+        # A new folder has nothing to say, so it is set up while the first look-up is under way.
+        has_record = OutputDirReader.exists_at(job.root)
+        opening = tasks.create_task(job.open())
+        if has_record:
+            await opening
+            earlier = await job.disk(stored_resolution, job.folder)
+            await job.disk(
+                forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
+            )
+            known = await job.disk(_delivered, job, earlier, request, step) if take else set()
+        require_names(settings, request.samples or earlier.samples)
+        asking = set(request.accessions) - known
+        if take and asking:
+            tasks.create_task(job.preload("adaptiseq_wf.pipeline.make.downloader", *REPORT_MODULES))
+        # Tests and names are checked against all the runs before any is fetched.
+        is_checked = is_selective(request, settings) or request.samples
+        early = _after(opening, take) if take and not is_checked else None
+        answer = await ask_archives(asking, settings, job.emit, early)
+    found = resolution_of(request, answer, earlier, known, job.folder, settings)
+    found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
+    if request.lists:
+        found = replace(found, lists={list_key(request): found.accessions})
+    if step and settings.disk_limit:
+        in_use = partial(is_run_in_use, job)
+        await job.disk(clear_leftovers, job.folder, job.cache, found, settings, in_use)
+    await job.fail(found.failures, overrule=bool(take))
+    is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
+    resolution = await job.disk(_record, job, found, answer, fetching=bool(take))
+    if take and has_record and settings.merge:
+        resolution = await _with_unlisted_runs(job, resolution)
+    return resolution, is_new
+
+
+def _ids(runs: list[Run]) -> set[str]:
+    return {run.accession for run in runs}
+
+
+def _after(first: asyncio.Task[None], take: Take) -> Take:
+    async def wait_and_take(runs: list[Run]) -> None:
+        await first
+        await take(runs)
+
+    return wait_and_take
+
+
+def _delivered(job: Job, earlier: Resolution, request: Request, step: Step | None) -> set[str]:
+    """Runs that were delivered under the same settings need no look-up, if they are in place.
+
+    Nor do released ones, for a step. If they must come back and have moved, that will show.
+    """
+    settings, asked, found = job.settings, set(request.accessions), set()
+    resolve_key = keys.resolve_key(settings)
+    for run in earlier.runs:
+        id = run.accession
+        if id in asked and earlier.resolve_keys.get(id) == resolve_key:
+            run = keys.with_options(replace(run, options=()), settings)
+            plan = settled(job.folder, run, settings, converted=True)
+            is_there = plan and job.folder.is_logged(id, plan.output_key)
+            is_released = step and (done := job.folder.done(id)) and done.released
+            if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
+                found.add(id)
+    for run in earlier.excluded.runs if is_selective(request, settings) else ():
+        if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
+            found.add(run.accession)
+    return found
+
+
+def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> Resolution:
+    ids = _ids(found.runs)
+    answered = {*found.accessions, *answer.attachments}
+    answered.update(id for run in found.runs for id in run.geo_samples)
+    # While fetching, a run's line is the download's business.
+    answered = (answered - ids if fetching else answered | ids) - {f.id for f in found.failures}
+    for name, data in answer.attachments.items():
+        if is_safe_name(name):
+            job.folder.write(name, [data])
+    resolution = add_request(job.folder, found, job.settings, answered)
+    described = {row["run"] for row in found.metadata}
+    job.result.runs = [run for run in resolution.runs if run.accession in ids]
+    job.result.metadata = [row for row in resolution.metadata if row["run"] in described]
+    return resolution
+
+
+async def _with_unlisted_runs(job: Job, resolution: Resolution) -> Resolution:
+    """For a merge: add the runs that a call delivered before it was killed amid its look-ups."""
+    ids = await job.disk(_unlisted, job, resolution)
+    answer = await ask_archives(ids, job.settings, job.emit)
+    if answer.runs:
+        found = replace(
+            resolution,
+            runs=job.result.runs + answer.runs,
+            metadata=job.result.metadata + answer.metadata,
+            resolve_keys=resolution.resolve_keys | dict.fromkeys(_ids(answer.runs), ""),
+        )
+        resolution = await job.disk(add_request, job.folder, found, job.settings, set())
+    # Not stored, as nobody asked for them, but an outage must still keep back their groups.
+    failures = resolution.failures + answer.failures
+    return replace(resolution, accessions=resolution.accessions + ids, failures=failures)
+
+
+def _unlisted(job: Job, resolution: Resolution) -> list[str]:
+    with job.folder.locked():
+        ids = job.folder.record.states.keys() - _ids(resolution.unfiltered().runs)
+        lines = (job.folder.done(id) for id in ids if kind_of(id) in (Kind.RUN, Kind.GSA_RUN))
+        return [line.outcome.id for line in lines if line and line.outcome.files]
+
+
+async def look_up_again(
+    job: Job, resolution: Resolution, ids: Collection[str]
+) -> tuple[Resolution, list[Run]]:
+    """Ask once more about runs whose files were missing, or not as described."""
+    job.emit(Notice(f"looking up {counted(len(ids), 'run')} again, as files may have moved"))
+    before = {run.accession: run for run in job.result.runs}
+    answer = await ask_archives(ids, job.settings, job.emit)
+    changed = {
+        run.accession: replace(
+            run,
+            asked=old.asked,
+            geo_samples=old.geo_samples,
+            flags=(*run.flags, *(flag for flag in old.flags if flag in CUT_FLAGS)),
+        )
+        for run in answer.runs
+        if (old := before.get(run.accession)) and _contents(run) != _contents(old)
+    }
+    if changed:
+        runs = list((before | changed).values())
+        found = replace(resolution, runs=runs, metadata=job.result.metadata)
+        resolution = await job.disk(_record, job, found, Answer(), fetching=True)
+    return resolution, [run for run in job.result.runs if run.accession in changed]
+
+
+def _contents(run: Run) -> Collection[object]:
+    return {(file.url, file.size, file.md5) for file in run.files}

@@ -1,0 +1,91 @@
+"""The small pipeline, as it is run from a shell."""
+
+import csv
+from pathlib import Path
+
+import pytest
+import yaml
+
+from adaptiseq_wf.testing import Archive, Link
+from adaptiseq_wf.version import VERSION
+
+PIPELINE = Path(__file__).parents[3] / "workflow" / "nextflow"
+
+
+@pytest.fixture
+def archive():
+    # Slow enough that two jobs which ran at once would be seen to.
+    with Archive(Link(connection_rate=100_000)) as archive:
+        yield archive
+
+
+def test_all_download_jobs_keep_to_one_budget_and_runs_are_merged(nextflow, archive, tmp_path):
+    runs = [archive.add_run(f"SRR000000{n}", size=100_000, experiment="SRX0000001") for n in (1, 2)]
+
+    outcome = nextflow(
+        *("run", PIPELINE, "--input", "SRR0000001,SRR0000002", "--merge", "ex"),
+        *("--batch_runs", 1, "--max_conns_per_host", 2, "--samplesheet_for", "rnaseq"),
+    )
+
+    assert outcome.status == 0
+    assert outcome.tasks("ADAPTISEQ_DOWNLOAD") == ["b0001", "b0002"]
+    assert archive.peak == 2
+    with (tmp_path / "results/samplesheet.csv").open() as sheet:
+        (row,) = csv.DictReader(sheet)
+    assert (row["sample"], row["strandedness"]) == ("SRX0000001", "auto")
+    assert Path(row["fastq_2"]).read_bytes() == b"".join(run.files[1].data for run in runs)
+    versions = yaml.safe_load((tmp_path / "results/pipeline_info/versions.yml").read_text())
+    assert versions == {"adaptiseq-wf": VERSION}
+
+
+def test_names_and_entries_stay_text(nextflow, archive, tmp_path):
+    run = archive.add_run("SRR0000001", "single", 10_000, title='a "b", $(touch ran)')
+    odd = 'it\'s "a" `touch ran`; é'
+    cache = f"{odd} $HOME $(touch ran) [1] *"
+    (tmp_path / "Ann's list (2).txt").write_text("SRR0000001\n`touch>ran`x\n")
+
+    outcome = nextflow(
+        *("run", PIPELINE, "--input", "Ann's list (2).txt", "--outdir", odd),
+        *("--cache", cache, "--allow_failures"),
+    )
+
+    assert outcome.status == 0
+    assert (tmp_path / odd / run.files[0].name).read_bytes() == run.files[0].data
+    assert (tmp_path / cache).is_dir()
+    (failure,) = (tmp_path / odd / "fail.log").read_text().splitlines()
+    assert "touch>ran`x" in failure
+    assert "line 2" in failure
+    assert not list(tmp_path.rglob("ran"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--input", "lsit.txt"), "There is no list lsit.txt"),
+        (("--input", "SRR0000001", "--outdir", "$HOME"), "cannot pass on files whose path holds"),
+        (("--input", "SRR0000001", "--cahce", "c"), "no setting 'cahce'; did you mean cache?"),
+    ],
+)
+def test_bad_input_is_named(nextflow, archive, arguments, message):
+    outcome = nextflow("run", PIPELINE, *arguments)
+
+    assert outcome.status == 1
+    assert message in outcome.output
+    assert not archive.requests
+
+
+def test_a_preview_ends_with_the_default_parser(nextflow, archive):
+    outcome = nextflow(
+        "run", PIPELINE, "--input", "SRR0000001", "-preview", env={"NXF_SYNTAX_PARSER": "v1"}
+    )
+
+    assert outcome.status == 0
+    assert not archive.requests
+
+
+def test_the_strict_syntax_holds(nextflow):
+    outcome = nextflow("lint", PIPELINE)
+
+    assert outcome.status == 0
+    sources = [*PIPELINE.rglob("*.nf"), *PIPELINE.rglob("*.config")]
+    assert f"{len(sources)} files had no errors" in outcome.output

@@ -1,0 +1,53 @@
+"""--use-conda builds the environment, and runs in it the workflow's own copy of the package."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
+# Appended to a copy's version.py: the user agent then tells which copy ran, under which Python.
+MARK = '\nimport sys\nVERSION = f"{name}:{{sys.prefix}}"\n'
+
+
+def mark(package, name):
+    with (package / "version.py").open("a") as stream:
+        stream.write(MARK.format(name=name))
+
+
+@pytest.mark.timeout(900)
+def test_from_a_clone_and_through_module(projects, archive, needs, tmp_path, files_of):
+    needs("conda")
+    run = archive.add_run("SRR0000001")
+    environments = tmp_path / "environments"
+
+    def check(project, name):
+        project.run("--use-conda", "--conda-prefix", environments, accessions=[run.accession])
+        assert project.fastqs == files_of(run)
+        assert project.fetched == files_of(run).keys()
+        for request in archive.requests:  # Snakemake's own Python makes some of the look-ups
+            python = "" if request in archive.lookups else f"{environments}/"
+            assert f"adaptiseq-wf/{name}:{python}" in request.headers["User-Agent"]
+
+    clone = tmp_path / "a clone"
+    for folder in ("adaptiseq_wf", "workflow", "rules"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    mark(clone / "adaptiseq_wf", "clone")
+    project = projects("from a clone")
+    project.launchers = {}  # which have imported the checkout's package
+    project.snakefile = clone / "workflow/Snakefile"
+    check(project, "clone")
+
+    pip = [sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", tmp_path, ROOT]
+    subprocess.run(pip, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+    mark(tmp_path / "installed/adaptiseq_wf", "wheel")
+    project = projects("through module")
+    project.environ = {"PYTHONPATH": str(tmp_path / "installed")}
+    project.pipeline("")
+    check(project, "wheel")

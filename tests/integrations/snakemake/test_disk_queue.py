@@ -1,0 +1,145 @@
+"""The logic of release_after, without Snakemake."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from adaptiseq_wf.integrations.snakemake.disk_queue import DiskQueue
+from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
+from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.integrations.snakemake.settings import batches_at_once, read_config
+from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
+from adaptiseq_wf.model.errors import Cause, DiskFullError, InputError
+from adaptiseq_wf.model.manifest import File, Run
+from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution, store_resolution
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
+
+MB = 10**6
+
+
+def run(number, experiment, sample, name=""):
+    file = File(f"SRR{number}.fastq.gz", "single", "", MB)
+    return Run(
+        accession=f"SRR{number}", files=(file,), experiment=experiment, sample=sample, name=name
+    )
+
+
+RUNS = [
+    run(1, "SRX1", "SAMN1", "liver"),
+    run(2, "SRX2", "SAMN1", "lung"),
+    run(3, "SRX3", "SAMN2", "lung"),
+    run(4, "SRX4", "SAMN3"),
+    run(5, "SRX4", "SAMN3"),
+]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_order_of_jobs_passes_the_limit_or_stalls(seed):
+    chance, limit = random.Random(seed), 1000
+    queue = DiskQueue(Settings(batch_runs=5), limit, 10 * limit, chance.randint(1, 3))
+    use = Use(Unit("SRR1", (RUNS[0],), (), 0, 0, 0), (), ())
+    for _ in range(chance.randrange(4)):
+        queue.add(use, chance.randrange(300), fetching=False)
+    for _ in range(80):
+        size = min(limit, int(chance.lognormvariate(4, 1.5)))
+        queue.add(use, size, fetching=True).is_open &= chance.random() < 0.8
+
+    arrived = {batch.number for batch in queue.batches if not batch.is_fetched}
+    started, released = set(arrived), set()
+    while len(released) < len(queue.batches):
+        for batch in queue.batches:  # fetches start as soon as they may
+            is_due = not batch.follows or batch.follows.number in arrived
+            if is_due and all(one.number in released for one in queue.to_release_before(batch)):
+                started.add(batch.number)
+        assert sum(queue.batches[number].size for number in started - released) <= limit
+        number = chance.choice(sorted(started - released))
+        (released if number in arrived else arrived).add(number)
+
+
+def test_small_units_share_batches_and_several_are_on_disk():
+    queue = DiskQueue(Settings(), 1000, 10_000, 2)
+    use = Use(Unit("SRR1", (RUNS[0],), (), 0, 0, 0), (), ())
+    queue.add_unusable([use])
+    for _ in range(150):
+        queue.add(use, 10, fetching=True)
+    assert [len(batch.uses) for batch in queue.batches] == [1, *[25] * 6]
+    assert [batch.released_before for batch in queue.batches] == [0, 1, 1, 1, 1, 2, 3]
+
+
+@pytest.fixture
+def found(tmp_path):
+    def find(*patterns, resolution=None, **settings):
+        settings = Settings(max_disk="1GB", **settings)
+        index = RunIndex(resolution or Resolution(runs=RUNS), settings.merge)
+        return uses(index, OutputDirReader(tmp_path), settings, patterns)
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("patterns", "merge", "expected"),
+    [
+        (["./a/{ run }"], None, [[f"a/SRR{n}"] for n in (1, 2, 3, 4, 5)]),
+        (["{name}"], None, [["liver"], ["lung"], ["SRX4"]]),
+        (["{sample}/{run}"], "ex", [["SAMN1/SRR1"], ["SAMN1/SRR2"], ["SAMN2/SRR3"],
+                                    ["SAMN3/SRR4", "SAMN3/SRR5"]]),
+        (["{name}", "{sample}"], None, [["liver", "SAMN1", "lung", "SAMN2"], ["SRX4", "SAMN3"]]),
+    ],
+)  # fmt: skip
+def test_runs_that_share_a_result_or_a_merge_go_together(found, patterns, merge, expected):
+    every = found(*patterns, merge=merge)
+    assert [list(use.results) for use in every] == expected
+    assert [run for use in every for run in use.unit.runs] == RUNS
+    assert all(use.unit.peak >= len(use.unit.runs) * MB for use in every)
+
+
+def test_a_result_that_lacks_a_run_is_known_to(found):
+    resolution = Resolution(
+        runs=RUNS,
+        failures=[Failure("SRR6", Cause.CONTROLLED, "")],
+        metadata=[{"run": "SRR6", "sample": "SAMN2"}],
+    )
+    assert [use.lacking for use in found("{sample}", resolution=resolution)] == [(), ("SRR6",), ()]
+    assert not any(use.lacking for use in found("{run}", resolution=resolution))
+    with pytest.raises(InputError, match="no sample for SRR1"):
+        found("{sample}", resolution=Resolution(runs=[replace(RUNS[0], sample="")]))
+
+
+@pytest.mark.parametrize("pattern", ["all.tsv", "{id}.tsv", "{run}.{mate}", "{run", "{run,SRR.+}"])
+def test_a_bad_pattern_is_refused(pattern):
+    with pytest.raises(InputError, match="release_after takes"):
+        read_config({"accessions": "SRR1", "max_disk": "1GB", "release_after": ["{run}", pattern]})
+
+
+def test_each_key_alone(tmp_path):
+    with pytest.raises(InputError, match="needs max_disk"):
+        read_config({"accessions": "SRR1", "release_after": "{run}"})
+    given = Resolution(runs=RUNS), OutputDirReader(tmp_path)
+    require_room_for_all(*given, Settings(max_disk="5.5MB"))
+    with pytest.raises(DiskFullError, match=r"at least 5\.. MB.*release_after"):
+        require_room_for_all(*given, Settings(max_disk="4MB"))
+
+
+def test_runs_share_what_is_left_of_the_limit(tmp_path):
+    runs = [replace(run, convert="fastq") for run in RUNS[:2]] + RUNS[2:]
+    folder = OutputDir(tmp_path, print, "workflow")
+    store_resolution(folder, Resolution(runs=runs))
+
+    def shares(limit):
+        found = allowances(folder, Settings(max_disk=limit), [run.accession for run in runs])
+        return [round(one.for_fastq / MB) for one in found.values()]
+
+    assert shares("13MB") == [4, 4, 0, 0, 0]
+    assert shares("67MB") == [16, 16, 10, 10, 10]
+    assert shares(None) == []
+
+
+def test_downloads_overlap_unless_the_user_caps_them():
+    configs = [{}, {"speed": 5}, {"jobs": 4}, {"jobs": 4, "parallel_batches": 8}]
+    found = [batches_at_once(read_config({"accessions": "SRR1", **one})) for one in configs]
+    assert found == [2, 1, 1, 4]
