@@ -14,6 +14,7 @@ from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
 from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
@@ -21,6 +22,7 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
+from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -50,12 +52,16 @@ def command() -> None:
     default=".",
     help="Where the relative paths in the sheet of samples begin.",
 )
-@click.option("--pipeline", type=_FILE, help="A description of a pipeline that releases reads.")
-def resolve(settings: Settings, resume: bool, start: Path, pipeline: Path | None) -> None:
+@click.option("--release-step", "release_steps", multiple=True, help="Its name; repeatable.")
+@click.option("--task", default="", help="Skip the samples that were finished under this name.")
+def resolve(
+    settings: Settings, resume: bool, start: Path, release_steps: Sequence[str], task: str
+) -> None:
     """Make the folder cover this request alone, and print the plan of its tasks as JSON."""
     with progress(settings.quiet) as listener:
         signals.run(steps.resolve(settings, listener, resume=resume, start=start))
-        answer_json(steps.plan(settings, listener, pipeline))
+        now = Start(logs.now(), task, list(release_steps), resume)
+        answer_json(steps.plan(settings, listener, now))
 
 
 @command.command(
@@ -141,14 +147,15 @@ def reads(settings: Settings, accessions: Sequence[str]) -> None:
 @command.command(
     cls=SettingsCommand,
     takes=("output",),
-    examples=[("nextflow release -o results --unit SRR7706354 --results list.txt", "After use")],
+    examples=[("nextflow release -o results --unit SRR7706354 --item item.json", "After use")],
 )
 @click.option("--unit", "units", multiple=True, help="A sample, run or group; repeatable.")
-@click.option("--results", type=_FILE, required=True, help="What was made of it, one a line.")
-def release(settings: Settings, units: Sequence[str], results: Path) -> None:
+@click.option("--item", type=_FILE, required=True, help="What reached the release step.")
+def release(settings: Settings, units: Sequence[str], item: Path) -> None:
     """Delete reads that have been used, and print as JSON that they take no room."""
     with progress(settings.quiet) as listener:
-        answer_json(steps.release(units, results, settings, listener))
+        returned = msgspec.json.decode(item.read_bytes(), type=Returned)
+        answer_json(steps.release(units, returned, settings, listener))
 
 
 @command.command(
@@ -159,18 +166,17 @@ def release(settings: Settings, units: Sequence[str], results: Path) -> None:
 @click.option(
     "--download", "downloads", type=_FILE, multiple=True, help="A task's result.json; repeatable."
 )
-@click.option("--placeholders", is_flag=True, help="Fail if a task was given released reads.")
 @click.option("--stopped", is_flag=True, help="Fail, since there was no room for some reads.")
 @click.option("--verdict", type=click.Path(path_type=Path), help="Write the last lines here too.")
 def report(
-    settings: Settings, downloads: Sequence[Path], verdict: Path | None, **flags: bool
+    settings: Settings, downloads: Sequence[Path], verdict: Path | None, stopped: bool
 ) -> int:
     """Write report.html, and fail if anything asked for was not delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output).absolute(), listener)
         result = summarise(folder, runs, downloads)
-    ok, lines = steps.verdict(result, folder, settings, **flags)
+    ok, lines = steps.verdict(result, folder, settings, stopped=stopped)
     say(*lines)
     if verdict and lines:
         write_dated(verdict, "\n".join(lines).encode())

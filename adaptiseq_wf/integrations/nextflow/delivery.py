@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.nextflow.placeholders import Placeholders
+from adaptiseq_wf.integrations.nextflow.handover import Handovers
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan, units_of
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.events import Listener, Planned
@@ -34,17 +34,14 @@ async def deliver(
     async with Job(settings, listener) as job:
         job.releases = True
         await job.open()
-        delivery, placeholders = (
-            UnitDelivery(job, tables.resolution),
-            Placeholders(job.folder, tables),
-        )
+        delivery, handovers = UnitDelivery(job, tables.resolution), Handovers(job.folder, tables)
 
         async def work(unit: Unit) -> None:
             news = Table(held={unit.id: 0})
-            if not _is_over(job, placeholders, unit, plan) and await delivery.deliver(
+            if not _is_over(job, handovers, unit, plan) and await delivery.deliver(
                 unit, plan.spare
             ):
-                news.ready = await job.disk(placeholders.hand_over, unit)
+                news.ready = await job.disk(handovers.give, unit, plan.start)
                 news.held = await job.disk(release.held, job.folder, job.cache, [unit])
             await job.disk(feed_table, feed, news)
             table.ready += news.ready
@@ -75,8 +72,11 @@ def _can_take_more(job: Job) -> bool:
     return len(runs) < settings.batch_runs and size < settings.batch_gb * 1000 * MB
 
 
-def _is_over(job: Job, placeholders: Placeholders, unit: Unit, plan: TaskPlan) -> bool:
+def _is_over(job: Job, handovers: Handovers, unit: Unit, plan: TaskPlan) -> bool:
     """Whether an earlier attempt of this task has dealt with it, so that its room is another's."""
     states = map(job.folder.record.states.get, unit.ids)
-    has_failed = any(isinstance(state, Failed) and state.time > plan.began for state in states)
-    return has_failed or placeholders.is_used(unit)
+    has_failed = any(
+        isinstance(state, Failed) and state.time > plan.start.began for state in states
+    )
+    given = handovers.load(unit)
+    return has_failed or bool(given and given.start == plan.start and given.is_complete)

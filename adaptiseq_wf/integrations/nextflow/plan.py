@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.nextflow.fingerprint import Fingerprint, Pipeline
-from adaptiseq_wf.integrations.nextflow.placeholders import Placeholders
+from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned, Start
 from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
-from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
@@ -17,11 +15,10 @@ from adaptiseq_wf.pipeline.plan.space import Space
 from adaptiseq_wf.pipeline.plan.units import Unit, refusal, units
 from adaptiseq_wf.pipeline.queue import release
 from adaptiseq_wf.pipeline.queue.spare_room import spare_room
+from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.report.quantities import size_text
-from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Waiting
 
 
 class DownloadTask(Struct, frozen=True):
@@ -34,12 +31,13 @@ class TaskPlan(Struct, kw_only=True):
     held: dict[str, int] = {}  # bytes that units have on disk already
     batches: list[DownloadTask] = []
     units: list[tuple[str, int]] = []  # in turn, each with the room to reserve
-    began: str = ""
+    start: Start = Start()
     limited: bool = True  # by max_disk
     limit: int = 0  # 0 unless reads are released
     spare: int = 0  # beyond the limit, which is the part of max_disk that units take turns at
-    placeholders: list[str] = []
+    stored: list[Returned] = []  # the results of the units that are skipped
     unit_of: dict[str, str] = {}  # by each `meta.id` and run; "" if there is nothing to release
+    notes: list[str] = []
     warnings: list[str] = []
 
 
@@ -76,46 +74,32 @@ def keeping(settings: Settings) -> TaskPlan:
     return TaskPlan(ready=tables.local(), batches=named, limited=False)
 
 
-def releasing(
-    folder: OutputDir, cache: Cache | None, settings: Settings, pipeline: Pipeline, now: Fingerprint
-) -> TaskPlan:
-    """Placeholders for the units that are done with, and a turn for each of the others."""
+def releasing(folder: OutputDir, cache: Cache | None, settings: Settings, start: Start) -> TaskPlan:
+    """The stored results of the units that are finished, and a turn for each of the others."""
     tables = Tables(settings)
-    placeholders, ours = Placeholders(folder, tables), units_of(tables, settings)
-    placeholders.begin(pipeline, now)
-    plan, held = TaskPlan(ready=tables.local(), began=logs.now()), release.held(folder, cache, ours)
-    if pipeline.settings.get("samplesheet_for"):
-        raise InputError("samplesheet_for would list reads that the release step deletes")
-    used = [unit for unit in ours if placeholders.is_used(unit)]
-    if misled := placeholders.misled(ours):
-        why = f"{min(misled.values())} needed released reads in the last run"
-        needed = dict.fromkeys((unit.id for unit in used), why)
-    else:
-        needed = placeholders.place(used)
-    plan.warnings += _refetches(
-        {u.id: needed[u.id] for u in used if u.id in needed and not release.is_in_place(folder, u)}
-    )
-    done = {unit.id for unit in used} - needed.keys()
-    left = [unit for unit in ours if unit.id not in done]
-    was_used = {id for id, key in folder.record.used.items() if key}
-    lines = (folder.done(id) for unit in left for id in unit.ids)
-    folder.commit(
-        [
-            entry
-            for unit in left
-            if unit.ids[0] in was_used
-            for entry in release.use_entries(unit, "")
-        ]
-        + [Waiting(line.outcome.id) for line in lines if line and line.released]
-    )
+    handovers, ours = Handovers(folder, tables), units_of(tables, settings)
+    ids = {unit.id for unit in ours}
+    own = [item for item in tables.local() if item.meta["id"] not in ids]
+    plan, held = TaskPlan(ready=own, start=start), release.held(folder, cache, ours)
+    left, gaps = [], incomplete_groups(tables.resolution, "name")
     for unit in ours:
-        if unit.id in misled:
-            placeholders.forget(unit)
-        elif unit.id in done:
-            plan.ready += placeholders.items(unit)
+        is_used = unit.id not in gaps and release.is_used(folder, unit, "nextflow")
+        if is_used and (stored := handovers.results(unit, start)):
+            plan.stored += stored
             if held[unit.id]:  # a kill came in the middle of its release
                 release.release(folder, cache, unit)
-    plan.placeholders = [str(path) for path in placeholders.links.iterdir()]
+        else:
+            left.append(unit)
+    if skipped := len(ours) - len(left):
+        plan.notes.append(
+            f"Skipping {skipped:,} of {len(ours):,} samples, which task '{start.task}' has finished"
+        )
+    again = [
+        u.id for u in left if any(one.released for one in filter(None, map(folder.done, u.ids)))
+    ]
+    if again:
+        advice = "" if start.task else ". To skip finished samples, set `task`"
+        plan.notes.append(f"Fetching the released reads of {first_few(again)} again{advice}")
     plan.held = {unit.id: held[unit.id] for unit in left if held[unit.id]}
     plan.limit = Space(settings, folder, cache).usable_limit(sum(plan.held.values()))
     if plan.limit != settings.disk_limit:
@@ -128,12 +112,6 @@ def releasing(
     plan.units = [(u.id, room) for u, room in _in_turn(left, plan, folder, cache, settings)]
     plan.unit_of = _names(left, plan.ready)
     return plan
-
-
-def _refetches(needed: dict[str, str]) -> Iterator[str]:
-    for why in dict.fromkeys(needed.values()):
-        ids = [id for id in needed if needed[id] == why]
-        yield f"Fetching the released reads of {first_few(ids)} again: {why}"
 
 
 def _in_turn(
@@ -163,5 +141,5 @@ def turn(run: Run) -> tuple[int, str, str]:
 
 
 def _names(left: list[Unit], ready: list[Item]) -> dict[str, str]:
-    names = {name: "" for item in ready for name in (item.meta["id"], *item.meta["run"].split(";"))}
+    names = {item.meta["id"]: "" for item in ready}
     return names | {id: unit.id for unit in left for id in (unit.id, *unit.ids)}

@@ -1,17 +1,12 @@
 """The work of each Nextflow task."""
 
-import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import msgspec
-
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
-from adaptiseq_wf.integrations.nextflow.fingerprint import Pipeline, fingerprint
-from adaptiseq_wf.integrations.nextflow.finished import ReleaseInput
-from adaptiseq_wf.integrations.nextflow.placeholders import LINKS, Placeholders
-from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
+from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned, Start
+from adaptiseq_wf.integrations.nextflow.tables import OLD_LINKS, Feed, Table, Tables
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.manifest import Run
@@ -60,15 +55,16 @@ async def resolve(settings: Settings, listener: Listener, *, resume: bool, start
     replace_request(folder, found, settings)
 
 
-def plan(settings: Settings, listener: Listener, described: Path | None) -> plans.TaskPlan:
-    """A pipeline is `described` if it has a release step."""
-    shutil.rmtree(Path(settings.output, LINKS), ignore_errors=True)  # those of a killed run
-    if not (described and settings.disk_limit):
-        return plans.keeping(settings)
-    pipeline = msgspec.json.decode(described.read_bytes(), type=Pipeline)
-    folder = open_folder(Path(settings.output).absolute(), listener)
-    cache = _cache(settings, folder)
-    return plans.releasing(folder, cache, settings, pipeline, fingerprint(pipeline))
+def plan(settings: Settings, listener: Listener, start: Start) -> plans.TaskPlan:
+    folder = OutputDir(Path(settings.output).absolute(), lambda t: listener(Notice(t)), tidy=False)
+    for path in (folder.root / OLD_LINKS).glob("*"):
+        if not path.is_symlink():  # a placeholder that a killed run left
+            path.unlink()
+    if start.release_steps and settings.disk_limit:
+        return plans.releasing(folder, _cache(settings, folder), settings, start)
+    tables = Tables(settings)
+    Handovers(folder, tables).withdraw_results(plans.units_of(tables, settings))
+    return plans.keeping(settings)
 
 
 async def download(
@@ -116,7 +112,8 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
         await job.open()
         folder, units = job.folder, plans.units_of(tables, settings)
         kept = [unit for unit in units if releases.is_in_place(folder, unit)]
-        partly = [unit.id for unit in kept if Placeholders(folder, tables).release_inputs(unit)]
+        handovers = Handovers(folder, tables)
+        partly = [u.id for u in kept if (one := handovers.load(u)) and one.returned]
         states = folder.record.states
         left = [
             run.accession
@@ -126,7 +123,7 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
         never = [unit.id for unit in kept if unit.id not in partly]
         causes = {
             "which never reached the release step": never,
-            "of which not every run is known to have reached the release step": partly,
+            "of which not every run has reached the release step": partly,
         }
         holders = (f"{first_few(ids)}, {cause}" for cause, ids in causes.items() if ids)
         why = f"max_disk is taken up by {', and by '.join(holders)}"
@@ -135,33 +132,32 @@ async def stop(settings: Settings, listener: Listener) -> tuple[Result, Table]:
         return await job.finish(), Table()
 
 
-def release(ids: Collection[str], results: Path, settings: Settings, listener: Listener) -> Table:
+def release(ids: Collection[str], item: Returned, settings: Settings, listener: Listener) -> Table:
     tables = Tables(settings)
     folder = OutputDir(tables.reader.root, lambda text: listener(Notice(text)), tidy=False)
-    sent = ReleaseInput(list(ids), results.read_text().splitlines())
-    placeholders, table = Placeholders(folder, tables), Table()
-    for unit in plans.units_of(tables, settings):
-        is_named = not {unit.id, *unit.ids}.isdisjoint(ids)
-        if is_named and placeholders.release(unit, _cache(settings, folder), sent):
+    handovers, table = Handovers(folder, tables), Table()
+    units = [unit for unit in plans.units_of(tables, settings) if unit.id in ids]
+    if len(units) > 1:  # the item would be out of date as soon as one of them changed
+        item.encoded = ""
+    for unit in units:
+        handover = handovers.take_back(unit, item)
+        if handover and handover.is_complete:
+            releases.release(folder, _cache(settings, folder), unit, "nextflow")
             table.held[unit.id] = 0
+        elif item.names == [unit.id]:
+            table.warnings.append(
+                f"{unit.id} has several runs, so the release step needs `run` in its meta"
+            )
     return table
 
 
 def verdict(
-    result: Result, folder: OutputDir, settings: Settings, *, placeholders: bool, stopped: bool
+    result: Result, folder: OutputDir, settings: Settings, *, stopped: bool
 ) -> tuple[bool, list[str]]:
     """Whether the run has succeeded, and its last lines: what failed, and then what to do."""
     failed, log = result.failed, folder.root / logs.FAIL
     lines = [f"  {one_line(f'{one.id}: {one.detail}')}" for one in failed[:_MOST_LINES]]
     ids = one_line(first_few([failure.id for failure in failed]))
-    tables = Tables(settings) if placeholders else None
-    if tables and (misled := Placeholders(folder, tables).misled(plans.units_of(tables, settings))):
-        return False, [
-            *lines,
-            f"{min(misled.values())} ran again on {first_few(list(misled))}, whose reads had been "
-            "released, so its results and those made from them are wrong. Run the pipeline again "
-            "with -resume, which fetches the reads and repeats those tasks.",
-        ]
     if stopped:
         return False, [
             *lines,

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,12 @@ from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated
 
+STATE_FOLDER = f"{STATE}/nextflow"
+# Format 2 emitted reads through links in this folder, and Nextflow's cache knows them by that path.
+OLD_LINKS = f"{STATE_FOLDER}/reads"
 _GATHER = 0.1  # seconds, so that the runs which are in place already make one table
 
 
@@ -36,16 +39,13 @@ class Item(Struct, frozen=True):
     unpaired: list[str]
     other: list[str]
 
-    @property
-    def paths(self) -> list[str]:
-        return self.reads + self.unpaired + self.other
-
 
 class Table(Struct, kw_only=True):
     ready: list[Item] = []
     to_convert: list[str] = []
     to_merge: list[str] = []
     held: dict[str, int] = {}  # bytes on disk, of the units for which that has changed
+    warnings: list[str] = []
     reached: int = 0  # the number of the plan's units that are dealt with, at a task's end
 
 
@@ -83,14 +83,16 @@ class Tables:
         own = [] if self._settings.merge == "name" else self.resolution.local
         return self.items(own, local_deliveries(own))
 
-    def items(
-        self, runs: Sequence[Run], delivered: Mapping[str, Delivery], folder: Path | None = None
-    ) -> list[Item]:
+    def items(self, runs: Sequence[Run], delivered: Mapping[str, Delivery]) -> list[Item]:
         return [
-            _item(one, delivered[one.id], folder or self.reader.root, self._samples.get(one.sample))
+            _item(one, delivered[one.id], self._path, self._samples.get(one.sample))
             for one in all_reads(runs, delivered)
             if one.id in delivered
         ]
+
+    def _path(self, name: str) -> str:
+        link = self.reader.root / OLD_LINKS / name
+        return str(link if link.is_symlink() and name == link.name else self.reader.root / name)
 
     def _delivered(self, runs: Sequence[Run]) -> tuple[dict[str, Delivery], list[str]]:
         """The runs that are as they were asked for, and those that wait for conversion."""
@@ -129,7 +131,9 @@ class Feed:
         feed_table(self._folder, self._tables.of(runs))
 
 
-def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSample | None) -> Item:
+def _item(
+    reads: ReadFiles, delivery: Delivery, path_of: Callable[[str], str], sample: NamedSample | None
+) -> Item:
     # Among further read files, the first two need not be the mates.
     lanes = [] if reads.further else reads.lanes
     mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
@@ -138,7 +142,7 @@ def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSampl
     unpaired = unpaired if mates else []
     other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
     meta = _meta(reads, bool(lanes) and not lanes[0][1], sample)
-    paths = ([str(folder / name) for name in names] for names in (mates, unpaired, other))
+    paths = (list(map(path_of, names)) for names in (mates, unpaired, other))
     return Item(meta, *paths)
 
 

@@ -4,12 +4,15 @@ import csv
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+HERE = Path(__file__).parent
 
 
 class Outcome:
@@ -25,6 +28,13 @@ class Outcome:
             for row in rows
             if row["process"].rpartition(":")[2] == process and row["status"] == status
         )
+
+    @property
+    def summary(self):
+        """What releaser.nf counted for each sample."""
+        lines = (self.folder / "summary.txt").read_text().splitlines()
+        assert len(lines) == len(set(lines)), "emitted twice"
+        return {id: int(count) for id, count in map(str.split, lines)}
 
     @property
     def emitted(self):
@@ -78,4 +88,30 @@ def nextflow(needs, archive, until, tmp_path):
         "trace.file = 'trace.tsv'\n"
         "trace.fields = 'process,tag,status'\n"
     )
+    return run
+
+
+@pytest.fixture
+def releaser(nextflow, tmp_path):
+    """Runs a pipeline that releases reads, with the modules and the package of any `release`."""
+    (tmp_path / "nextflow.config").rename(tmp_path / "trace.config")  # tracing costs each task
+    (tmp_path / "nextflow.config").write_text("workflow.failOnIgnore = true\n")
+    (tmp_path / "label.txt").write_text("")
+
+    def run(accessions, settings, *options, script="releaser.nf", release=None, **params):
+        for name in ("modules", "subworkflows"):
+            (tmp_path / name).unlink(missing_ok=True)
+            (tmp_path / name).symlink_to((release or HERE.parents[2]) / "workflow/nextflow" / name)
+        shutil.copy(HERE / script, tmp_path / "main.nf")
+        kill_when = params.pop("kill_when", None)
+        given = {"accessions": accessions, "settings": settings, "outdir": "reads"}
+        given |= dict.fromkeys(["failing", "filtered", "slow"], "") | params
+        (tmp_path / "params.json").write_text(json.dumps(given))
+        options += ("-c", "trace.config") * ("-resume" in options and "-c" not in options)
+        return nextflow(
+            *("run", "main.nf", "-params-file", "params.json", *options),
+            env={"PYTHONPATH": str(release)} if release else None,
+            kill_when=kill_when,
+        )
+
     return run

@@ -1,5 +1,5 @@
 // A user's pipeline: two steps below the reads, and a record of what each channel held.
-include { FASTQ_DOWNLOAD_ADAPTISEQ } from '../../workflow/nextflow/subworkflows/fastq_download_adaptiseq/main'
+include { FASTQ_DOWNLOAD_ADAPTISEQ } from '../../../workflow/nextflow/subworkflows/fastq_download_adaptiseq/main'
 
 process ALIGN {
     tag "${meta.id}"

@@ -1,57 +1,35 @@
-// A user's pipeline that releases reads, with a step that collects from before the release.
+// A user's pipeline that releases reads. It looks into them in an operator, too.
 include { FASTQ_DOWNLOAD_ADAPTISEQ } from './subworkflows/fastq_download_adaptiseq/main'
 include { FASTQ_RELEASE_ADAPTISEQ  } from './subworkflows/fastq_release_adaptiseq/main'
 
-// As a check of the reads does, it passes them on.
-process CHECK {
+process COUNT {
     tag "${meta.id}"
     errorStrategy 'ignore'
 
     input:
     tuple val(meta), path(reads)
+    val label
 
     output:
-    tuple val(meta), path(reads)
+    tuple val(meta), path('count.txt')
 
     script:
     """
     test ${meta.id} != '${params.failing}'
+    echo ${meta.id} \$(gzip -cdf ${reads} | wc -l) > count.txt # ${label}
     """
 }
 
-process COUNT {
-    tag "${meta.id}"
-
-    input:
-    tuple val(meta), path(reads)
-
-    output:
-    tuple val(meta), path("${meta.id}.txt")
-
-    script:
-    """
-    echo ${meta.id} \$(gzip -cdf ${reads} | wc -l) > ${meta.id}.txt
-    """
-}
-
-process SUMMARY {
-    publishDir '.', mode: 'copy', overwrite: true
-
-    input:
-    path counts
-
-    output:
-    path 'summary.txt'
-
-    script:
-    """
-    cat ${counts} > summary.txt
-    """
+def hasReads(meta, reads) {
+    sleep(meta.id == params.slow ? 8000 : 0) // as long as countLines takes on a real run
+    return meta.id != params.filtered && reads[0].countLines() > 0
 }
 
 workflow {
     def out = FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(params.accessions), params.outdir, params.settings)
-    COUNT(CHECK(out.reads.filter { meta, _reads -> meta.id != params.filtered }))
+    COUNT(out.reads.filter { meta, reads -> hasReads(meta, reads) }, file('label.txt').text)
     FASTQ_RELEASE_ADAPTISEQ(COUNT.out)
-    SUMMARY(COUNT.out.map { _meta, count -> count }.collect(sort: true))
+    FASTQ_RELEASE_ADAPTISEQ.out.results
+        .map { _meta, count -> count.text }
+        .collectFile(name: 'summary.txt', storeDir: '.', cache: false)
 }

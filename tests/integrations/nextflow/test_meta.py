@@ -61,6 +61,7 @@ def test_a_module(folder):
     outputs = {
         re.search(r"emit: (\w+)", line)[1]: len(re.findall(r"\b(?:val|path|eval)[ (]", line))
         for line in section(source, "output")
+        if "emit:" in line
     }
     assert {name: len(names(one)) for name, (one,) in meta["output"].items()} == outputs
 

@@ -1,70 +1,29 @@
-"""Which released reads get a placeholder, and which are fetched again. These need no Nextflow."""
+"""The tasks of a pipeline that releases reads. The tests play Nextflow's part."""
 
 import asyncio
 import json
 import os
 import shutil
-from itertools import count
+from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
-from adaptiseq_wf.model.results import Result
-from adaptiseq_wf.pipeline.folder.documents import open_folder
+from adaptiseq_wf.store import logs
 
 A, B, C = RUNS = [f"SRR000000{n}" for n in (1, 2, 3)]
-SCRIPT = """
-include { COUNT as TALLY } from './count'
-params.k = 3
-
-process SUMMARY {
-    script:
-    "cat ${counts} # ${params.title}"
-}
-
-workflow {
-    def out = FASTQ_DOWNLOAD_ADAPTISEQ(channel.of('SRR0000001', 'SRR0000002'), 'out', [jobs: 4])
-    SUMMARY(TALLY(out.reads.filter { meta, _reads -> meta.id != 'SRR0000009' }).collect())
-}
-"""
-MODULE = '''
-process COUNT {
-    cpus 2
-    input:
-    tuple val(meta), path(reads)
-
-    script:
-    """
-    time count.py -k ${params.k} ${env('MODE')} ${reads}
-    """
-}
-'''
-CONFIG = """
-process {
-    withName: SUMMARY { ext.args = '-n' }
-    withName: 'MAIN:TALLY' {
-        ext.args = '-a'
-    }
-}
-"""
 
 
 class Pipeline:
-    """Plays Nextflow's part, and leaves in work/ what its tasks would."""
-
     def __init__(self, archive, folder):
-        self.archive, self.folder, self.numbers = archive, folder, count(10)
-        self.runs, self.session, self.params = [A, B], "one", {"k": "3", "title": "t"}
-        self.given = {"max_disk": "1MB"}
-        files = {"main.nf": SCRIPT, "count/main.nf": MODULE, "nextflow.config": CONFIG}
-        for name, text in (files | {"bin/count.py": "1", "genome.fa": "ACGT"}).items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            (folder / name).write_text(text)
+        self.archive, self.folder = archive, folder
+        self.runs, self.given = [A, B], {"max_disk": "1MB"}
+        self.task, self.step, self.resume = "count", "RELEASE", True
         for run in RUNS:
             archive.add_run(run, "single", 20_000)
 
@@ -73,229 +32,224 @@ class Pipeline:
         ours = {"input": self.runs, "output": str(self.folder / "out"), "retry_wait": 0.01}
         return load_settings(self.archive.settings | ours | self.given)
 
-    def edit(self, name, old, new):
-        text = (self.folder / name).read_text()
-        assert old in text
-        (self.folder / name).write_text(text.replace(old, new))
-
-    def plan(self):
-        description = {
-            "session": self.session,
-            "run_name": str(next(self.numbers)),
-            "script": str(self.folder / "main.nf"),
-            "configs": [str(self.folder / "nextflow.config")],
-            "launch_dir": str(self.folder),
-            "work_dir": str(self.folder / "work"),
-            "params": self.params | {"limit": self.given["max_disk"], "ids": ",".join(self.runs)},
-            "accessions": self.runs,
-            "lists": [],
-            "settings": self.given,
-            "runtime": [],
-        }
-        (self.folder / "pipeline.json").write_text(json.dumps(description))
+    def start(self):
         asyncio.run(steps.resolve(self.settings, ignore, resume=True, start=self.folder))
-        return steps.plan(self.settings, ignore, self.folder / "pipeline.json")
+        start = Start(logs.now(), self.task, [self.step] if self.step else [], self.resume)
+        self.plan = steps.plan(self.settings, ignore, start)
+        return self.plan
 
-    def task(self, process, *inputs):
-        folder = self.folder / f"work/{next(self.numbers)}/abc"
-        folder.mkdir(parents=True)
-        paths = [os.path.realpath(self.folder / name) for name in inputs]
-        staging = "".join("    ln -s {} in\n".format(path.replace(" ", r"\ ")) for path in paths)
-        wrapper = f"### name: 'MAIN:{process} (1)'\nnxf_stage() {{\n{staging}}}\n"
-        (folder / ".command.run").write_text(wrapper)
-        (folder / "result").touch()
-        return folder / "result"
-
-    def deliver(self, plan, start, end):
-        work = delivery.deliver(plan, start, end, self.settings, ignore, self.folder / "feed")
+    def deliver(self):
+        work = delivery.deliver(
+            self.plan, 0, len(self.plan.units), self.settings, ignore, self.folder / "feed"
+        )
         return asyncio.run(work)[1]
 
     def keep(self):
-        """A run without max_disk."""
-        settings = replace(self.settings, max_disk=None)
-        runs = Tables(settings).resolution.runs
-        return asyncio.run(steps.download(runs, settings, ignore, self.folder / "feed"))[1]
+        """A start without max_disk."""
+        given, self.given = self.given, self.given | {"max_disk": None}
+        self.start()
+        runs = Tables(self.settings).resolution.runs
+        asyncio.run(steps.download(runs, self.settings, ignore, self.folder / "feed"))
+        self.given = given
 
-    def release(self, unit, *results):
-        (self.folder / "results.txt").write_text("".join(f"{one}\n" for one in results))
-        return steps.release([unit], self.folder / "results.txt", self.settings, ignore).held
+    def release(self, unit, *names, paths=()):
+        item = Returned(self.step, list(names or [unit]), json.dumps(names), list(map(str, paths)))
+        return steps.release([unit], item, self.settings, ignore)
 
     def run(self):
-        """Gives what Nextflow would hash of each sample's reads."""
-        seen, self.counts = {}, []
-        plan = self.plan()
-        for item in self.deliver(plan, 0, len(plan.units)).ready:
-            seen[item.meta["run"]] = hashed(item)
-            self.counts.append(self.task("TALLY", *item.reads, "genome.fa"))
-            self.release(item.meta["run"], self.counts[-1])
-        self.task("SUMMARY", *self.counts)
+        """Gives what Nextflow would hash of each run that it is given."""
+        self.start()
+        seen = {}
+        for item in self.deliver().ready:
+            run, stats = item.meta["run"], (Path(path).stat() for path in item.reads)
+            seen[run] = item, [(info.st_size, info.st_mtime_ns) for info in stats]
+            result = self.folder / "work" / run
+            result.mkdir(parents=True, exist_ok=True)
+            for name in ("count", "log"):
+                (result / name).write_text(run)
+            self.release(item.meta["id"], *run.split(";"), paths=[result])
         return seen
 
-    def age(self):
-        """A file system's clock ticks too seldom for what follows to be seen as later."""
-        latest = max(path.lstat().st_ctime_ns for path in self.folder.rglob("*"))
-        while (self.folder / "clock").touch() or (
-            self.folder / "clock"
-        ).stat().st_mtime_ns <= latest:
-            pass
+    def name(self, *rows):
+        (self.folder / "sheet.csv").write_text("\n".join(["sample,accession,dose", *rows]))
+        self.runs, self.given["samples"] = [], str(self.folder / "sheet.csv")
 
-
-def hashed(item):
-    return item.meta, [(p, os.stat(p).st_size, os.stat(p).st_mtime_ns) for p in item.reads]  # noqa: PTH116
-
-
-def wanted(plan):
-    return sorted(id for id, _ in plan.units)
+    @property
+    def on_disk(self):
+        files = (path for path in self.folder.rglob("*.gz") if not path.is_symlink())
+        return sorted(path.name.removesuffix(".fastq.gz") for path in files)
 
 
 @pytest.fixture
 def pipeline(archive, tmp_path, monkeypatch):
     monkeypatch.setenv("NCBI_API_KEY", "made-up")  # which allows more look-ups a second
-    monkeypatch.setenv("MODE", "slow")
     (tmp_path / "a b").mkdir()
     return Pipeline(archive, tmp_path / "a b")
 
 
-def test_changes_that_no_reading_task_sees_need_no_reads(pipeline):
-    seen = pipeline.run()
-    pipeline.age()
-    assert not list(pipeline.folder.glob("out/*.gz"))
-    pipeline.runs.append(C)
-    pipeline.given |= {"max_disk": "2MB", "jobs": "8"}
-    pipeline.params["title"] = "another"
-    pipeline.edit("main.nf", "'SRR0000002'", f"'SRR0000002',\n  '{C}'")
-    pipeline.edit("main.nf", "jobs: 4", "jobs: 8, speed: 5")
-    pipeline.edit("main.nf", "cat $", "sort $")
-    pipeline.edit("main.nf", "workflow {", "// A remark.\nworkflow {")
-    pipeline.edit("count/main.nf", "cpus 2", "cpus 4\n    memory '8 GB'")
-    pipeline.edit("nextflow.config", "-n", "-r")
-    pipeline.edit("nextflow.config", "process {", "process {\n withLabel: big {\n time = 2.h\n }")
+def test_tuning_and_other_samples_do_not_undo_a_finished_sample(pipeline):
+    pipeline.run()
+    pipeline.runs, pipeline.given = [C, B], {"max_disk": "2MB", "jobs": "8"}
 
-    plan = pipeline.plan()
+    assert pipeline.run().keys() == {C}
+    assert [one.names for one in pipeline.plan.stored] == [[B]]
+    assert pipeline.on_disk == []
 
-    assert (wanted(plan), plan.warnings) == ([C], [])
-    assert {item.meta["id"]: hashed(item) for item in plan.ready} == seen
-    for path in plan.placeholders:
-        assert (os.stat(path).st_blocks, os.stat(path).st_mode & 0o777) == (0, 0)  # noqa: PTH116
-    assert plan.unit_of == {A: "", B: "", C: C}
+
+def a_trial_that_was_never_released(p):
+    p.given["first_reads"] = "5"
+    p.start()
+    p.deliver()
+    del p.given["first_reads"]
+
+
+def another_task_in_between(p):
+    p.task = "other"
+    p.run()
+    p.task = "count"
 
 
 CHANGES = {
-    "script": lambda p: p.edit("count/main.nf", "time count", "time -p count"),
-    "program": lambda p: p.edit("bin/count.py", "1", "2"),
-    "ext": lambda p: p.edit("nextflow.config", "-a", "-b"),
-    "filter": lambda p: p.edit("main.nf", "SRR0000009", A),
-    "parameter": lambda p: p.params.update(k="4"),
-    "unnamed parameter": lambda p: p.params.update(mode="fast"),
-    "variable": lambda p: os.environ.update(MODE="fast"),
-    "reference": lambda p: p.edit("genome.fa", "A", "T"),
-    "older reference": lambda p: os.utime(p.folder / "genome.fa", (1, 1)),
-    "no -resume": lambda p: setattr(p, "session", "two"),
-    "results deleted": lambda p: [path.unlink() for path in p.counts],
+    "no task": lambda p: setattr(p, "task", ""),
+    "another task": lambda p: setattr(p, "task", "count-v2"),
+    "another task in between": another_task_in_between,
+    "no -resume": lambda p: setattr(p, "resume", False),
+    "release step renamed": lambda p: setattr(p, "step", "MAIN:RELEASE"),
     "work deleted": lambda p: shutil.rmtree(p.folder / "work"),
+    "a result deleted": lambda p: [path.unlink() for path in p.folder.glob("work/*/count")],
+    "a result changed": lambda p: [path.write_text("") for path in p.folder.glob("work/*/log")],
 }
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_reads_come_again_as_they_were_if_a_task_may_need_them(pipeline, change):
+def test_reads_come_again_as_they_were_if_their_results_do_not_count(pipeline, change):
     seen = pipeline.run()
-    pipeline.age()
     CHANGES[change](pipeline)
 
-    plan = pipeline.plan()
-
-    assert (wanted(plan), plan.ready, plan.placeholders) == ([A, B], [], [])
-    assert f"{A}, {B} again" in plan.warnings[0]
-    assert "released" not in (pipeline.folder / "out/success.log").read_text()
     assert pipeline.run() == seen
-    assert not wanted(pipeline.plan())
+    assert (seen.keys(), pipeline.plan.stored) == ({A, B}, [])
+    assert f"Fetching the released reads of {A}, {B} again" in pipeline.plan.notes[0]
 
 
-def test_ncbis_copy_stands_in_while_there_is_spare_room(pipeline, archive, needs):
-    needs("fasterq-dump", "latf-load")
-    archive.plan(f"{A}.fastq.gz", 404, always=True)
+def test_a_start_that_was_given_no_reads_undoes_nothing(pipeline):
+    pipeline.run()
+    pipeline.resume = False
+    pipeline.start()
+    pipeline.resume = True
+
+    assert (pipeline.run(), len(pipeline.plan.stored)) == ({}, 2)
+
+
+@pytest.mark.parametrize("meanwhile", [a_trial_that_was_never_released, Pipeline.keep])
+def test_a_result_is_withdrawn_when_the_pipeline_gets_its_name_again(pipeline, meanwhile):
+    pipeline.run()
+    meanwhile(pipeline)
+
     assert pipeline.run().keys() == {A, B}
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [("cpus 2", "cache false"), ("time ", "${launchDir}/"), ("time ", "${workflow.runName}")],
-)
-def test_a_process_that_is_never_cached_always_gets_reads(pipeline, edit):
-    pipeline.edit("count/main.nf", *edit)
-    pipeline.run()
-
-    assert wanted(pipeline.plan()) == [A, B]
-
-
-def test_a_task_that_was_given_a_placeholder_fails_the_run_and_is_not_cached(pipeline):
-    seen, folder = pipeline.run(), open_folder(pipeline.folder / "out", ignore)
-    pipeline.age()
-
-    def verdict():
-        settings = replace(pipeline.settings, allow_failures=True)
-        return steps.verdict(Result(output=""), folder, settings, placeholders=True, stopped=False)
-
-    first = pipeline.plan().ready[0]
-    assert verdict() == (True, [])
-    pipeline.task("QC", *first.reads)
-
-    ok, lines = verdict()
-    assert not ok
-    assert lines[-1].startswith(f"QC ran again on {A}, whose reads had been released")
-    again = pipeline.run()
-    assert again[A] != seen[A]
-    assert again[B] == seen[B]
-    assert not wanted(pipeline.plan())
-
-
-def test_dropping_first_reads_gives_other_files(pipeline):
+def test_a_trials_results_do_not_count_for_the_whole_reads(pipeline):
     pipeline.given["first_reads"] = "5"
     trial = pipeline.run()
-    assert not wanted(pipeline.plan())
+    assert not pipeline.run()
     del pipeline.given["first_reads"]
 
     whole = pipeline.run()
 
-    assert all(trial[run][1][0][1] < 1000 < 15_000 < whole[run][1][0][1] for run in (A, B))
+    assert all(trial[run][1][0][0] < 1000 < 15_000 < whole[run][1][0][0] for run in (A, B))
 
 
-def test_what_is_on_disk_comes_first_and_what_cannot_fit_waits_for_nothing(pipeline, archive):
-    large = archive.add_run("SRR0000004", "single", 300_000).accession
-    pipeline.runs, pipeline.given = [*RUNS, large], {"max_disk": "100kB"}
-    plan = pipeline.plan()
-    turn = [id for id, _ in plan.units].index(C)
-    held = pipeline.deliver(plan, turn, turn + 1).held
+@pytest.mark.parametrize(
+    ("rows", "again"),
+    [
+        ([f"a,{A},1", f"b,{B},2"], {B}),
+        ([f"a,{B},1", f"b,{A},1"], {A, B}),
+        ([f"a,{A},1", f"c,{B},1"], {B}),
+        ([f"a,{A},1", f"b,{B},1", f"b,{C},1"], {B, C}),
+    ],
+    ids=["a column", "names swapped", "renamed", "a further run"],
+)
+def test_a_result_counts_only_for_its_name_reads_and_meta(pipeline, rows, again):
+    pipeline.name(f"a,{A},1", f"b,{B},1")
+    pipeline.run()
+    pipeline.name(*rows)
 
-    plan = pipeline.plan()
-
-    assert plan.units[:2] == [(C, held[C]), (large, 0)]
-    assert plan.held == held
-    assert [id for id, _ in plan.units[2:]] == [A, B]
-    assert pipeline.deliver(plan, 1, 2).held == {large: 0}
-    assert "needs at least" in (pipeline.folder / "out/fail.log").read_text()
-
-
-def test_a_task_takes_what_is_admitted_meanwhile_and_its_retry_skips_what_is_gone(
-    pipeline, archive
-):
-    pipeline.runs = RUNS
-    plan = pipeline.plan()
-    (pipeline.folder / "feed").mkdir()
-    (pipeline.folder / "feed" / delivery.ADMITTED).write_text("2")
-
-    assert pipeline.deliver(plan, 0, 1).reached == 2
-    pipeline.release(A)
-    archive.sent.clear()
-    retried = pipeline.deliver(plan, 0, 1)
-
-    assert [item.meta["run"] for item in retried.ready] == [B]
-    assert not archive.sent
+    assert pipeline.run().keys() == again
 
 
-def on_disk(pipeline):
-    files = (path for path in pipeline.folder.rglob("*.gz") if not path.is_symlink())
-    return sorted(path.name for path in files)
+def test_a_sample_whose_new_accession_is_not_found_is_not_finished(pipeline):
+    pipeline.name(f"a,{A},1")
+    pipeline.run()
+    pipeline.name(f"a,{A},1", "a,SRR9999999,1")
+
+    assert (pipeline.run(), pipeline.plan.stored) == ({}, [])
+
+
+def test_an_item_that_holds_the_reads_is_not_stored(pipeline):
+    pipeline.start()
+    for item in pipeline.deliver().ready:
+        pipeline.release(item.meta["id"], paths=item.reads)
+
+    assert (pipeline.on_disk, pipeline.run().keys()) == ([], {A, B})
+
+
+@pytest.mark.parametrize("sent", [[(A, C)], [(A,), (A,), (C,)], [("a",), ("a",), (C, A)]])
+def test_a_named_sample_goes_when_the_last_of_its_runs_has_been_used(pipeline, sent):
+    pipeline.name(f"a,{A},1", f"b,{B},1", f"a,{C},1")
+    pipeline.start()
+    pipeline.deliver()
+
+    for names in sent:
+        assert pipeline.on_disk == RUNS
+        warnings = pipeline.release("a", *names).warnings
+        assert ["needs `run`" in warning for warning in warnings] == [True] * (names == ("a",))
+
+    assert (pipeline.on_disk, pipeline.run().keys()) == ([B], {B})
+
+
+def test_runs_that_were_used_before_a_restart_are_waited_for_again(pipeline):
+    pipeline.name(f"a,{A},1", f"a,{C},1")
+    for run in (A, C):
+        pipeline.start()
+        pipeline.deliver()
+        pipeline.release("a", run)
+
+    assert pipeline.on_disk == [A, C]
+
+
+def test_a_samples_own_reads_are_skipped_with_it_and_never_deleted(pipeline):
+    own, sheet = pipeline.folder / "own.fq", pipeline.folder / "sheet.csv"
+    own.write_text("@r\nACGT\n+\nFFFF\n")
+    shutil.copy(own, f"{own}2.fq")
+    pipeline.name()
+    sheet.write_text(f"sample,accession,fastq_1\na,{A},\na,,{own}\nmine,,{own}2.fq\n")
+
+    assert pipeline.run().keys() == {A, "local1"}
+    assert (pipeline.run(), len(pipeline.plan.stored)) == ({}, 2)
+    assert [item.meta["id"] for item in pipeline.plan.ready] == ["mine"]
+    own.write_text("@r\nACGTA\n+\nFFFFF\n")
+    assert pipeline.run().keys() == {A, "local1"}
+
+
+def test_stored_items_are_no_more_readable_than_the_tables(pipeline):
+    (pipeline.folder / "out").mkdir()
+    (pipeline.folder / "out").chmod(0o777)
+    before = os.umask(0o077)
+    try:
+        pipeline.run()
+    finally:
+        os.umask(before)
+
+    state = pipeline.folder.glob("out/.adaptiseq-wf/nextflow/**/*")
+    assert {path.stat().st_mode & 0o777 for path in state} == {0o700, 0o600}
+
+
+def test_ncbis_copy_stands_in(pipeline, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    archive.plan(f"{A}.fastq.gz", 404, always=True)
+
+    assert pipeline.run().keys() == {A, B}
+    assert (pipeline.run(), len(pipeline.plan.stored)) == ({}, 2)
 
 
 @pytest.mark.parametrize(
@@ -313,99 +267,38 @@ def test_unreleased_reads_go_when_the_request_has_no_use_for_them(
 ):
     monkeypatch.chdir(pipeline.folder)
     pipeline.given |= first
-    plan = pipeline.plan()
-    assert pipeline.deliver(plan, 0, len(plan.units)).ready
+    pipeline.start()
+    assert pipeline.deliver().ready
     pipeline.runs, pipeline.given = runs, pipeline.given | then
 
-    pipeline.plan()
+    pipeline.start()
 
-    assert on_disk(pipeline) == [f"{run}.fastq.gz" for run in left]
+    assert pipeline.on_disk == left
 
 
-def test_reads_that_a_run_without_a_limit_asked_for_stay(pipeline):
-    pipeline.deliver(pipeline.plan(), 0, 1)
+def test_reads_that_a_start_without_a_limit_asked_for_stay(pipeline):
+    pipeline.start()
+    pipeline.deliver()
     pipeline.keep()
     pipeline.runs = [C]
 
-    pipeline.plan()
+    pipeline.start()
 
-    assert on_disk(pipeline) == [f"{A}.fastq.gz", f"{B}.fastq.gz"]
-
-
-def test_reads_that_are_on_disk_are_not_said_to_be_fetched_again(pipeline):
-    pipeline.run()
-    pipeline.age()
-    for item in pipeline.keep().ready:
-        pipeline.task("TALLY", *item.reads)
-    (pipeline.folder / f"out/{B}.fastq.gz").unlink()
-
-    assert pipeline.plan().warnings == [
-        f"Fetching the released reads of {B} again: TALLY has run again since their release"
-    ]
+    assert pipeline.on_disk == [A, B]
 
 
-@pytest.fixture
-def named(pipeline):
-    sheet = pipeline.folder / "sheet.csv"
-    sheet.write_text(f"sample,accession\na,{A}\nb,{B}\na,{C}\n")
-    pipeline.runs, pipeline.given["samples"] = [], str(sheet)
-    return pipeline
+def test_a_named_sample_whose_runs_do_not_fit_together_fails_at_once(pipeline):
+    pipeline.name(f"a,{A},1", f"b,{B},1", f"a,{C},1")
+    pipeline.given["max_disk"] = "50kB"
 
-
-def grouped(p, one, two):
-    return [("a", p.task("JOIN", p.task("TALLY", one), p.task("TALLY", two)))]
-
-
-def grouped_with_no_result(p, one, two):
-    p.task("TALLY", one, two)
-    return [("a",)]
-
-
-def each_after_a_step_for_both(p, one, two):
-    both = p.task("JOIN", one, two)
-    return [("a", p.task("TALLY", reads, both)) for reads in (one, two)]
-
-
-SENT = {
-    "grouped": grouped,
-    "grouped, with no result": grouped_with_no_result,
-    "grouped and filtered out": lambda p, one, two: [("a", one, two)],
-    "each by its run": lambda p, one, two: [(A,), (A,), (C,)],
-    "each by the name": each_after_a_step_for_both,
-    "each by the name, with no result": lambda p, one, two: [("a",), ("a",)],
-}
-
-
-@pytest.mark.parametrize("how", SENT)
-def test_a_named_sample_goes_when_the_last_of_its_runs_has_been_used(named, how):
-    plan = named.plan()
-    assert (wanted(plan), plan.unit_of[C], plan.unit_of["a"]) == (["a", "b"], "a", "a")
-    items = named.deliver(plan, 0, 2).ready
-    *early, last = SENT[how](named, *(one.reads[0] for one in items if one.meta["id"] == "a"))
-
-    assert not any(named.release(*sent) for sent in early)
-    assert len(on_disk(named)) == 3
-    assert named.release(*last) == {"a": 0}
-    assert on_disk(named) == [f"{B}.fastq.gz"]
-    plan = named.plan()
-    assert (wanted(plan), plan.unit_of["a"], len(plan.ready)) == (["b"], "", 2)
-
-
-def test_a_named_sample_whose_runs_do_not_fit_together_fails_at_once(named):
-    named.given["max_disk"] = "50kB"
-    plan = named.plan()
-
-    assert [item.meta["id"] for item in named.deliver(plan, 0, 2).ready] == ["b"]
-    assert "a needs at least" in (named.folder / "out/fail.log").read_text()
+    assert pipeline.run().keys() == {B}
+    assert "a needs at least" in (pipeline.folder / "out/fail.log").read_text()
 
 
 def test_without_a_release_step_a_request_must_fit(pipeline, archive, tmp_path):
     def deliver(limit):
-        pipeline.given = {"max_disk": limit, "merge": "ex"}
-        asyncio.run(steps.resolve(pipeline.settings, ignore, resume=True, start=tmp_path))
-        assert [batch.id for batch in steps.plan(pipeline.settings, ignore, None).batches] == [
-            "all"
-        ]
+        pipeline.given, pipeline.step = {"max_disk": limit, "merge": "ex"}, ""
+        assert [batch.id for batch in pipeline.start().batches] == ["all"]
         return asyncio.run(steps.deliver_all(pipeline.settings, ignore, tmp_path / "feed"))[1]
 
     with pytest.raises(DiskFullError, match="release step"):
@@ -419,4 +312,4 @@ def test_settings_of_the_command_are_refused(pipeline, setting):
     pipeline.given |= setting
 
     with pytest.raises(InputError, match="a setting of the command"):
-        pipeline.plan()
+        pipeline.start()

@@ -1,40 +1,12 @@
 """A pipeline that releases reads, on a file system far smaller than its project."""
 
-import json
-import shutil
 import signal
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).parent
 DISK, LIMIT = 5_000_000, 4_600_000  # the rest is for tables and logs
 FILTERED, FAILING = "SRX0000031", "SRX0000032"
-
-
-@pytest.fixture
-def releaser(nextflow, tmp_path):
-    for name in ("modules", "subworkflows"):
-        (tmp_path / name).symlink_to(HERE.parents[1] / "workflow/nextflow" / name)
-    shutil.copy(HERE / "releaser.nf", tmp_path / "main.nf")
-    (tmp_path / "nextflow.config").rename(tmp_path / "trace.config")  # tracing costs each task
-    (tmp_path / "nextflow.config").write_text("workflow.failOnIgnore = true\n")
-
-    def run(runs, settings, *options, kill_when=None, **params):
-        given = {"accessions": [run.accession for run in runs], "settings": settings}
-        defaults = {"failing": FAILING, "filtered": FILTERED}
-        (tmp_path / "params.json").write_text(json.dumps(defaults | given | params))
-        return nextflow(
-            "run", "main.nf", "-params-file", "params.json", *options, kill_when=kill_when
-        )
-
-    return run
-
-
-def summary(folder):
-    lines = (folder / "summary.txt").read_text().splitlines()
-    return {id: int(count) for id, count in map(str.split, lines)}
 
 
 @pytest.mark.timeout(900)
@@ -43,7 +15,12 @@ def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released
 ):
     needs("fasterq-dump", "latf-load")
     disk = small_disk(DISK)
-    out, settings = disk.path / "reads", {"max_disk": f"{LIMIT}B", "merge": "ex"}
+    out, settings = disk.path / "reads", {"max_disk": f"{LIMIT}B", "merge": "ex", "task": "count"}
+
+    def start(runs, *options, **more):
+        ids = [run.accession for run in runs]
+        given = {"outdir": str(out), "failing": FAILING, "filtered": FILTERED}
+        return releaser(ids, settings, *options, **given, **more)
 
     def add(number, size=2_200_000, experiment=None, **more):
         experiment = f"SRX{experiment or number:07}"
@@ -62,15 +39,15 @@ def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released
         log = out / "success.log"
         return log.read_text().count("; released") if log.exists() else 0
 
-    killed = releaser([*runs, rotten], settings, outdir=str(out), kill_when=lambda: released() > 20)
+    killed = start([*runs, rotten], kill_when=lambda: released() > 20)
     assert killed.status == -signal.SIGKILL
     archive.sent.clear()
 
-    second = releaser([*runs, rotten], settings, "-resume", outdir=str(out))
+    second = start([*runs, rotten], "-resume", "-c", "nextflow.config")
 
     assert second.status == 1
     assert f"{rotten.accession}, {rotten.experiment}. Run again" in second.output.splitlines()[-1]
-    assert summary(tmp_path) == expected
+    assert second.summary == expected
     assert len(archive.sent) <= len(runs) - 9
     assert released() == len(runs) + len(expected)
     assert not [path for path in out.rglob("*") if ".fastq" in path.name or ".sra" in path.name]
@@ -83,14 +60,12 @@ def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released
     archive.sent.clear()
     (tmp_path / "one.config").write_text("executor.cpus = 1\n")
 
-    third = releaser(
-        runs + added, settings, "-resume", "-c", "one.config,trace.config", outdir=str(out)
-    )
+    third = start(runs + added, "-resume", "-c", "one.config,trace.config")
 
     assert third.status == 1
     assert third.output.splitlines()[-1].startswith("Stopped early")
     assert f"taken up by {FILTERED}, {FAILING}" in (out / "fail.log").read_text()
     assert archive.sent.keys() == {run.files[0].name for run in added[:3]}
-    assert third.tasks("CHECK") == third.tasks("COUNT") == [added[0].experiment]
-    assert summary(tmp_path) == expected
-    assert len(list(out.glob(".adaptiseq-wf/nextflow/reads/*"))) == 2
+    assert third.tasks("COUNT") == [added[0].experiment]
+    assert third.summary == expected
+    assert len(list(out.glob("SRX*.gz"))) == 2

@@ -9,14 +9,14 @@ include { ADAPTISEQ_CONVERT     } from '../../modules/adaptiseq/convert/main'
 include { ADAPTISEQ_MERGE       } from '../../modules/adaptiseq/merge/main'
 include { ADAPTISEQ_SAMPLESHEET } from '../../modules/adaptiseq/samplesheet/main'
 include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
-include { afterReleases ; deliveries ; pipelineText } from './room'
+include { deliveries } from './room'
 include { fedTables ; readTable } from './tables'
 
 workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     take:
     ch_accessions // channel: val(accession) or path(list), in any mix; may be empty with settings.samples
     outdir        // value: a folder that all nodes can write to
-    settings      // value: map of adaptiseq-wf's settings, and samplesheet_for
+    settings      // value: map of adaptiseq-wf's settings, and task and samplesheet_for
 
     main:
     folder = stageable(absolute(outdir))
@@ -38,14 +38,14 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
         .mix(ch_given.list.map { list -> stageable(list) })
         .toList()
 
-    ch_pipeline = ch_accessions.toList()
-        .map { given -> [given: given] }
-        .combine(channel.topic('adaptiseq_release_steps').first())
-        .map { request, _releases -> pipelineText(request.given, settings) }
-        .collectFile(name: 'pipeline.json')
-        .toList()
+    ch_release_steps = channel.topic('adaptiseq_release_steps').toSortedList().map { steps ->
+        if (steps && settings.max_disk && settings.samplesheet_for) {
+            error('samplesheet_for would list reads that the release step deletes')
+        }
+        steps
+    }
 
-    ADAPTISEQ_RESOLVE(ch_lists, folder, ch_config, ch_pipeline)
+    ADAPTISEQ_RESOLVE(ch_lists, folder, ch_config, ch_release_steps, "${settings.task ?: ''}")
     manifest = lasting(ADAPTISEQ_RESOLVE.out.manifest)
     ch_plan = ADAPTISEQ_RESOLVE.out.plan.map { plan -> readTable(plan) }
 
@@ -96,17 +96,17 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     success_log = lasting(ADAPTISEQ_SAMPLESHEET.out.success_log)
     fail_log = lasting(ADAPTISEQ_SAMPLESHEET.out.fail_log)
 
-    ch_last_ticks = ticksUntil.call('reported', '200ms')
-    ch_last = afterReleases(after(metadata, fail_log), ch_last_ticks, state)
-    ch_flags = ch_last.map { _log -> (state.placeholders ? ['--placeholders'] : []) + (state.stopped ? ['--stopped'] : []) }
+    // The report comes last, so that it knows which reads are gone.
+    ch_last = after(metadata.mix(channel.topic('adaptiseq_releases')), fail_log)
+    ch_stopped = ch_last.map { _log -> state.stopped as boolean }
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
-    ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_flags, feed.resolve('verdict.txt').toString())
+    ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_stopped, feed.resolve('verdict.txt').toString())
 
     ch_plan.subscribe { plan ->
-        state.putAll(releases: plan.limit as boolean, placeholders: plan.placeholders ?: [])
+        plan.notes.each { note -> log.info(note) }
         plan.warnings.each { warning -> log.warn(warning) }
     }
-    sayLast(feed, state)
+    sayLast(feed)
 
     reads = delivered(ch_items, 'reads')
     unpaired = delivered(ch_items, 'unpaired')
@@ -157,7 +157,7 @@ def configText(settings) {
     def program = "${settings.ascp}".contains('/') ? ['ascp'] : [] // a bare name is for PATH to find
     def paths = ['samples', 'cache', 'scratch', 'aspera_key', 'gsa_aspera_key'] + program
     def given = settings
-        .findAll { key, value -> key != 'samplesheet_for' && value != null }
+        .findAll { key, value -> !(key in ['task', 'samplesheet_for']) && value != null }
         .collectEntries { key, value -> [key, key in paths ? absolute(value) : text(value)] }
     return new org.yaml.snakeyaml.Yaml().dumpAsMap(given)
 }
@@ -176,19 +176,13 @@ def delivered(ch_items, kind) {
 }
 
 // After Nextflow's own messages, where the eye is. On a terminal, only a warning comes after those.
-def sayLast(feed, state) {
+def sayLast(feed) {
     def run = workflow
     run.onComplete {
         def verdict = feed.resolve('verdict.txt')
-        def placeholders = (state.placeholders ?: []).collect { path -> file(path, glob: false) }
         if (verdict.exists()) {
             log.warn("adaptiseq-wf could not do all that was asked.\n${verdict.text}")
         }
-        else if (placeholders.any { one -> run.errorReport?.contains(one.name) }) {
-            log.warn('The task that failed needs reads that were released. Run again with -resume, which fetches them.')
-        }
-        // A program that copies the folder would fill their holes.
-        placeholders.each { one -> one.delete() }
         feed.deleteDir()
     }
 }

@@ -25,7 +25,7 @@ input:
       description: The output folder, which all nodes share
   - settings:
       type: map
-      description: Settings of adaptiseq-wf, and samplesheet_for
+      description: Settings of adaptiseq-wf, and task and samplesheet_for
 output:
   - reads:
       type: file

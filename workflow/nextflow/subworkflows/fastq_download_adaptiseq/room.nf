@@ -19,7 +19,7 @@ def deliveries(ch_plan, ch_tables, ch_ticks, feed, state) {
                 state.admitted = true
                 return [[:]]
             }
-            if (idleFor(idle, event) > 10) {
+            if (idleFor(idle, event) > patience()) {
                 state.putAll(admitted: true, stopped: true)
                 return [[id: 'no room', stop: true], [:]]
             }
@@ -52,54 +52,36 @@ def admit(turns, table, feed) {
     }
 }
 
-// ch_value; but where reads are released, only when all tasks have ended. Then it is known which
-// reads are gone, and whether a task was given a placeholder.
-def afterReleases(ch_value, ch_ticks, state) {
-    def idle = [:]
-    ch_value.toList().subscribe { values -> state.last = values }
-    return ch_ticks.flatMap { _tick ->
-        def due = !state.reported && state.last != null && (!state.releases || idleFor(idle, false) > (state.placeholders ? 2 : 0.3))
-        state.reported = state.reported || due
-        due ? state.last : []
-    }
-}
-
-// Seconds. No channel says that a sample was filtered out or that its error was ignored, so this is
-// the only sign that no release will come. Nextflow fills workflow.stats only when the run has ended.
+// Seconds. No channel says that a sample was filtered out or that its error was ignored. But when
+// no task is left and no operator is at work, nothing can bring about another release.
 def idleFor(idle, busy) {
-    def tasks = workflow.session.statsObserver.stats
+    def tasks = workflow.session.statsObserver.stats // workflow.stats is filled only at the end
     def active = tasks.pendingCount + tasks.submittedCount + tasks.runningCount > 0
-    // Before a task counts as waiting, Nextflow builds its environment and fetches its remote inputs.
-    def preparing = !active && ProcessHandle.current().children().count() > 0
-    def stage = workflow.workDir.resolve("stage-${workflow.sessionId}").toFile()
-    def progress = [tasks.totalCount, !active && stage.exists() ? stage.directorySize() : 0]
-    if (busy || active || preparing || progress != idle.progress) {
-        idle.putAll(progress: progress, since: System.nanoTime())
+    if (busy || active || tasks.totalCount != idle.tasks || operatorsAtWork()) {
+        idle.putAll(tasks: tasks.totalCount, since: System.nanoTime())
     }
     return (System.nanoTime() - idle.since) / 1e9
 }
 
-// What a task needs to tell whether released reads may be wanted again.
-def pipelineText(given, settings) {
-    def description = [
-        session: workflow.sessionId,
-        run_name: workflow.runName,
-        script: workflow.scriptFile,
-        configs: workflow.configFiles,
-        launch_dir: workflow.launchDir,
-        work_dir: workflow.workDir,
-        params: params,
-        accessions: given.findAll { one -> !(one instanceof Path) },
-        lists: given.findAll { one -> one instanceof Path },
-        settings: settings,
-        runtime: [workflow.profile, workflow.containerEngine, workflow.container, nextflow.version].collect { one -> "${one}" },
-    ]
-    return groovy.json.JsonOutput.toJson(plain(description))
+// Seconds. Java does not list virtual threads, so with those an operator at work cannot be seen.
+def patience() {
+    return Thread.getAllStackTraces().containsKey(Thread.currentThread()) ? 4 : 3600
 }
 
-def plain(value) {
-    if (value instanceof Map) {
-        return value.collectEntries { key, one -> [key.toString(), plain(one)] }
+// This also sees Nextflow build a task's environment or fetch its remote inputs. It looks several
+// times, because our own timers keep a thread busy for a moment.
+def operatorsAtWork() {
+    return (1..5).every { _look ->
+        sleep(15)
+        Thread.getAllStackTraces().any { thread, frames -> thread != Thread.currentThread() && isAtWork(thread, frames) }
     }
-    return value instanceof Collection ? value.collect { one -> plain(one) } : value?.toString()
+}
+
+// Operators run in the GPars library, and one that waits there for another channel does no work.
+def isAtWork(thread, frames) {
+    def classes = frames.collect { frame -> frame.className }.findAll { name -> !(name ==~ /(java|jdk|sun)\..*/) }
+    if (classes.any { name -> name.startsWith('groovyx.gpars.') }) {
+        return thread.state != Thread.State.WAITING || !classes[0].startsWith('groovyx.gpars.')
+    }
+    return thread.state == Thread.State.RUNNABLE && classes.any { name -> name.startsWith('nextflow.') }
 }

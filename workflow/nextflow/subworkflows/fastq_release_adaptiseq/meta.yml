@@ -10,8 +10,11 @@ components:
 input:
   - ch_results:
       type: list
-      description: '[ meta, results... ], once for each sample, when every process that reads it has finished'
+      description: '[ meta, results... ], once for each run or sample, when every process that reads it has finished'
 output:
+  - results:
+      type: list
+      description: The items of ch_results, and the stored items of the samples that task skips
   - released:
       type: string
       description: The ID of each named sample, run or merge group whose reads were deleted

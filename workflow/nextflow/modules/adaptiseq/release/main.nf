@@ -7,7 +7,7 @@ process ADAPTISEQ_RELEASE {
     cache false
 
     input:
-    tuple val(units), val(results), val(outdir), path(config)
+    tuple val(units), val(item), val(outdir), path(config)
 
     output:
     tuple val(outdir), path('reads.json'), topic: adaptiseq_releases, emit: released
@@ -18,11 +18,11 @@ process ADAPTISEQ_RELEASE {
     script:
     def args = task.ext.args ?: ''
     """
-    printf '%s\\n' ${results.collect { one -> quote(one) }.join(' ')} > results.txt
+    printf '%s\\n' ${quote(item)} > item.json
 
     adaptiseq-wf nextflow release \\
         ${repeated('--unit', units)} \\
-        --results results.txt \\
+        --item item.json \\
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\
         ${args} \\

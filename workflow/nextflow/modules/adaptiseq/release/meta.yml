@@ -14,10 +14,10 @@ tools:
 input:
   - - units:
         type: list
-        description: The runs that have been used, or else their sample or merge group
-    - results:
-        type: list
-        description: What was made from them, with files by their paths
+        description: The named samples, runs or merge groups that the item belongs to
+    - item:
+        type: string
+        description: What reached the release step, as JSON
     - outdir:
         type: string
         description: Absolute path of the output folder, which all nodes share

@@ -11,11 +11,12 @@ process ADAPTISEQ_REPORT {
     path results, stageAs: 'downloads/?/*'
     val outdir
     path config
-    val flags
+    val stopped
     val verdict
 
     output:
-    tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
+    // No version: this task waits for the releases, and those may wait for the `versions` topic.
+    path 'report.html', emit: report
 
     when:
     task.ext.when == null || task.ext.when
@@ -28,12 +29,14 @@ process ADAPTISEQ_REPORT {
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\
         --verdict ${quote(verdict)} \\
-        ${flags.join(' ')} \\
+        ${stopped ? '--stopped' : ''} \\
         ${args}
+
+    ln -s ${quote(outdir)}/report.html .
     """
 
     stub:
     """
-    true
+    touch report.html
     """
 }

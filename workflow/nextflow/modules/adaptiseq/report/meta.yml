@@ -27,22 +27,17 @@ input:
       type: file
       description: Settings of adaptiseq-wf, the same for every step
       pattern: '*.{json,yaml}'
-  - flags:
-      type: list
-      description: --placeholders if released reads were emitted, and --stopped if room ran out
+  - stopped:
+      type: boolean
+      description: Whether the run ended early, because unreleased reads filled max_disk
   - verdict:
       type: string
       description: The path that gets the last lines of a run that had failures
 output:
-  versions_adaptiseq:
-    - - ${task.process}:
-          type: string
-          description: The process
-      - adaptiseq-wf:
-          type: string
-          description: The tool
-      - version:
-          type: eval
-          description: Its version
+  report:
+    - report.html:
+        type: file
+        description: What was delivered, and how fast
+        pattern: report.html
 authors:
   - The adaptiseq-wf developers

@@ -10,7 +10,8 @@ process ADAPTISEQ_RESOLVE {
     path lists, stageAs: 'lists/?/*'
     val outdir
     path config
-    path pipeline
+    val release_steps
+    val task_name
 
     output:
     path 'manifest.tsv', emit: manifest
@@ -31,7 +32,8 @@ process ADAPTISEQ_RESOLVE {
         --config ${quote(config)} \\
         --start ${quote(workflow.launchDir)} \\
         ${workflow.resume ? '--resume' : ''} \\
-        ${repeated('--pipeline', pipeline)} \\
+        ${repeated('--release-step', release_steps)} \\
+        --task ${quote(task_name)} \\
         ${args} \\
         > plan.json
 

@@ -22,10 +22,12 @@ input:
       type: file
       description: Settings of adaptiseq-wf, the same for every step
       pattern: '*.{json,yaml}'
-  - pipeline:
-      type: file
-      description: A description of the pipeline, if it has a release step
-      pattern: pipeline.json
+  - release_steps:
+      type: list
+      description: The names of the pipeline's release steps
+  - task_name:
+      type: string
+      description: The name of the pipeline's work, whose finished samples are skipped; or empty
 output:
   manifest:
     - manifest.tsv:
