@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.amounts import BYTES, amount
+from adaptiseq_wf.model.placeholders import names_in
 from adaptiseq_wf.version import VERSION
 
 MB = 1_000_000
@@ -299,7 +300,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return "fastq.gz"
         if self.fastq:
             return "fastq"
-        names_reads = any(place in (self.exec or "") for place in ("{r1}", "{r2}", "{single}"))
+        names_reads = self.exec and names_in(self.exec) & {"r1", "r2", "single"}
         needs_fastq = self.merge or self.first_reads or names_reads
         return self.format or ("fastq.gz" if needs_fastq else "sra")
 

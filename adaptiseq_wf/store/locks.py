@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from adaptiseq_wf.system import forks
 from adaptiseq_wf.system.drafts import probe_flock
 from adaptiseq_wf.system.threads import pause
 
@@ -90,15 +91,16 @@ class Flock(Lock):
                     self._descriptor = descriptor
             finally:
                 if self._descriptor is None:
-                    os.close(descriptor)
+                    forks.close_private(descriptor)
         return True
 
     def _open(self) -> int:
+        flags = os.O_CREAT | os.O_NOFOLLOW
         try:
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, self._mode)
+            descriptor = forks.open_private(self._path, os.O_RDWR | flags, self._mode)
         except PermissionError:
             # Another user's, which gets its mode a moment after its name. Reading is enough.
-            descriptor = os.open(self._path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, self._mode)
+            descriptor = forks.open_private(self._path, os.O_RDONLY | flags, self._mode)
         with suppress(OSError):
             os.fchmod(descriptor, self._mode)
         return descriptor
@@ -106,11 +108,11 @@ class Flock(Lock):
     def release(self) -> None:
         if self._descriptor is None:
             return
-        if not self._lasting:
+        if not (self._lasting or forks.is_inherited(self._descriptor)):
             with suppress(OSError):
                 self._path.unlink()
         descriptor, self._descriptor = self._descriptor, None
-        os.close(descriptor)
+        forks.close_private(descriptor)
 
 
 class Lease(Lock):

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Literal
 
 from adaptiseq_wf.model.errors import writing
+from adaptiseq_wf.system import forks
 
 SILENT_WRITER = 120  # seconds; a living writer touches its file far more often
 _DRAFT = re.compile(
@@ -86,7 +87,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
         parent.mkdir(parents=True, exist_ok=True)
         sweep(parent)
         folder.mkdir(0o700)
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = forks.open_private(folder, os.O_RDONLY)
     finished = threading.Event()
 
     def keep_fresh() -> None:
@@ -101,11 +102,13 @@ def draft_folder(parent: Path) -> Iterator[Path]:
                 folder.chmod(stat.S_IMODE(mode))
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         threading.Thread(target=keep_fresh, daemon=True).start()
-        yield folder
+        with forks.private_path(folder):
+            yield folder
     finally:
         finished.set()
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(descriptor)
+        if not forks.is_inherited(descriptor):
+            shutil.rmtree(folder, ignore_errors=True)
+        forks.close_private(descriptor)
 
 
 def sweep(folder: Path) -> None:
@@ -130,11 +133,11 @@ def _is_in_use(folder: Path, writer: str) -> bool:
 
 
 def probe_flock(folder: Path) -> Literal["free", "held", "unsupported"]:
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor = forks.open_private(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return "held" if isinstance(error, BlockingIOError) else "unsupported"
     finally:
-        os.close(descriptor)
+        forks.close_private(descriptor)
     return "free"

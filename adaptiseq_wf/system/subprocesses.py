@@ -1,12 +1,14 @@
 """The one way to run an outside program."""
 
 import asyncio
+import fcntl
 import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.errors import Cause, RunError, writing
 from adaptiseq_wf.model.secrets import redact
+from adaptiseq_wf.system import forks
 
 _KEPT_OUTPUT = 64 * 1024
 _GRACE = 0.5  # seconds between SIGTERM and SIGKILL, for the program to save its state
@@ -36,6 +39,13 @@ status=$?
 { kill -KILL $!; wait $!; } 2>/dev/null
 exit $status
 """
+# The script comes through a descriptor, as an argument holds only 128 kB. A pipe has the status
+# of its last failure, so the trap looks among the earlier ones for a program that did not start.
+_STRICT_BASH = (
+    "set -Eeo pipefail; read -rd '' -u {0}; exec {0}<&-; "
+    """trap '[[ $- == *e* && " ${{PIPESTATUS[*]}} " =~ " "(12[67])" " ]] """
+    """&& exit ${{BASH_REMATCH[1]}}' ERR; eval "$REPLY\""""
+)
 
 
 class Finished(Struct, frozen=True):
@@ -73,92 +83,111 @@ async def run(
     with writing(stdout) if stdout else nullcontext():
         data = stdout.open("wb") if stdout else None
     with data or nullcontext():
-        child = await _start(
+        status, output = await _run_guarded(
             [Path(program).absolute(), *command[1:]],
-            stdout=data or asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE if data else asyncio.subprocess.STDOUT,
+            stdout=data or subprocess.PIPE,
+            stderr=subprocess.PIPE if data else subprocess.STDOUT,
             cwd=cwd,
             env=environ,
         )
-    status, output = await _finish(child)
     given = [text for text in (*map(str, command), *environ.values()) if "://" in text]
     # Cut last, or half a secret could be left.
     return Finished(status, redact(output.decode(errors="replace"), given)[-_KEPT_OUTPUT:])
 
 
-async def run_shell(line: str, *, stdout: int) -> Finished:
-    """Run a user's own command as their shell would: with their variables, and its output shown.
+async def run_shell(script: str, *, stdout: int) -> Finished:
+    """Run a user's own command under `set -eo pipefail`, with their variables and its output shown.
 
     It ends with this process too. `output` is the end of its standard error.
     """
-    child = await _start(["bash", "-c", line], stdout=stdout, stderr=asyncio.subprocess.PIPE)
-    status, output = await _finish(child, echo=True)
+    with tempfile.TemporaryFile() as file, ExitStack() as stack:
+        file.write(os.fsencode(script) + b"\n\0")
+        file.seek(0)
+        source = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, 4)  # the guard uses 3
+        stack.callback(os.close, source)
+        status, output = await _run_guarded(
+            ["bash", "-c", _STRICT_BASH.format(source)],
+            echo=True,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            pass_fds=[source],
+        )
     return Finished(status, redact(output.decode(errors="replace"))[-_KEPT_OUTPUT:])
 
 
 def version(program: str, environ: Mapping[str, str] | None = None) -> Finished:
     """What `program --version` says. Blocks."""
     try:
-        done = subprocess.run(
-            [program, "--version"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=variables(*_INHERITED) | {"LC_ALL": "C", **(environ or {})},
-            timeout=_SLOWEST_START,
-            check=False,
-        )
+        with forks.postponed:
+            child = subprocess.Popen(
+                [program, "--version"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=variables(*_INHERITED) | {"LC_ALL": "C", **(environ or {})},
+            )
+        with child, ExitStack() as stack:
+            stack.callback(child.kill)
+            output, _ = child.communicate(timeout=_SLOWEST_START)
     except (OSError, subprocess.TimeoutExpired) as error:
         return Finished(126, str(error))
-    return Finished(done.returncode, redact(done.stdout.decode(errors="replace")))
+    return Finished(child.returncode, redact(output.decode(errors="replace")))
 
 
-async def _start(command: Sequence[str | Path], **options: Any) -> asyncio.subprocess.Process:
-    """A cancelled asyncio would kill only the shell, and wait for ever on the guard's pipe."""
-    starting = asyncio.create_task(
-        asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _GUARDED, "sh", *command),
-            stdin=asyncio.subprocess.PIPE,
-            start_new_session=True,
-            **options,
-        )
-    )
-    try:
-        return await asyncio.shield(starting)
-    except asyncio.CancelledError:
-        while not starting.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([starting])
-        if not starting.exception():
-            await _stop(starting.result())
-        raise
+async def _run_guarded(
+    command: Sequence[str | Path], *, echo: bool = False, **options: Any
+) -> tuple[int, bytes]:
+    """Not by asyncio, which gives no moment at which to keep the new pipes from a fork."""
+    with ExitStack() as stack:
+        with forks.postponed:
+            child = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARDED, "sh", *command],
+                stdin=subprocess.PIPE,
+                start_new_session=True,
+                **options,
+            )
+            output = child.stdout or child.stderr
+            assert child.stdin and output
+            stack.enter_context(forks.private_stream(child.stdin))
+            pipe = stack.enter_context(forks.private_stream(output))
+        try:
+            return await _follow(child, pipe, echo)
+        except BaseException:
+            if not forks.is_inherited(pipe):
+                await _stop(child, pipe)
+            raise
 
 
-async def _finish(child: asyncio.subprocess.Process, *, echo: bool = False) -> tuple[int, bytes]:
-    try:
-        return await _follow(child, echo)
-    except BaseException:
-        await _stop(child)
-        raise
-
-
-async def _follow(child: asyncio.subprocess.Process, echo: bool = False) -> tuple[int, bytes]:
-    stream, output = child.stdout or child.stderr, b""
-    assert stream is not None
-    while chunk := await stream.read(_KEPT_OUTPUT):
+async def _follow(
+    child: subprocess.Popen[bytes], pipe: int, echo: bool = False
+) -> tuple[int, bytes]:
+    output = b""
+    while chunk := await _read(pipe):
         output = (output + chunk)[-2 * _KEPT_OUTPUT :]
         if echo:
             with suppress(OSError), open(2, "wb", closefd=False) as stderr:
                 stderr.write(chunk)
-    return await child.wait(), output
+    while child.poll() is None:  # the shell has closed the pipe, so it is about to exit
+        await asyncio.sleep(0.001)
+    return child.returncode, output
 
 
-async def _stop(child: asyncio.subprocess.Process) -> None:
+async def _read(pipe: int) -> bytes:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(pipe, readable.set)
+    try:
+        await readable.wait()
+    finally:
+        loop.remove_reader(pipe)
+    return os.read(pipe, _KEPT_OUTPUT)
+
+
+async def _stop(child: subprocess.Popen[bytes], pipe: int) -> None:
     try:
         with suppress(ProcessLookupError, TimeoutError):
             os.killpg(child.pid, signal.SIGTERM)
-            await asyncio.wait_for(_follow(child), _GRACE)
+            await asyncio.wait_for(_follow(child, pipe), _GRACE)
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
-        await _follow(child)
+        await _follow(child, pipe)
