@@ -57,7 +57,7 @@ class Cache:
     def lock_dir(self) -> LockDir:
         with writing(self.root):
             self.root.mkdir(parents=True, exist_ok=True)
-            lock_dir = LockDir(self.marker_path, FORMAT)
+            lock_dir = LockDir(self.marker_path, FORMAT, is_cache=True)
             for name in (FILES, NOTES, CONVERSIONS, PARTS):
                 disk.make_folder(self.root / name)
             sweep(self.root / PARTS)

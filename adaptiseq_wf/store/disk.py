@@ -127,6 +127,16 @@ def make_folder(path: Path) -> None:
             raise
 
 
+def default_mode(folder: Path) -> int:
+    """What the umask, or a default ACL, leaves of mode 777 in this folder."""
+    probe = draft_beside(folder / "probe")
+    probe.touch(0o777, exist_ok=False)
+    try:
+        return stat.S_IMODE(probe.stat().st_mode)
+    finally:
+        probe.unlink()
+
+
 def set_mode(path: Path, mode: int) -> None:
     with suppress(OSError):  # another user's file, or a file system without modes
         path.chmod(mode)

@@ -47,19 +47,44 @@ def read_marker(path: Path, newest: int) -> Marker | None:
 class LockDir:
     """Opens the folder of `marker_path`, and on first use marks it."""
 
-    def __init__(self, marker_path: Path, version: int) -> None:
+    def __init__(self, marker_path: Path, version: int, *, is_cache: bool = False) -> None:
+        """A cache's files are as open as its folder, so that its owner decides who shares it.
+
+        Other files follow the umask, like the tables in the folder above them.
+        """
         self._marker_path = marker_path
         self.root = marker_path.parent
         with writing(self.root):
-            # Files are as open as the folder, so that its owner decides who shares it.
-            info = self.root.stat()
-            self.mode, self._group = stat.S_IMODE(info.st_mode) & 0o666, info.st_gid
             found = read_marker(marker_path, version)
+            info = self.root.stat()
+            mode, self._group = (info.st_mode, info.st_gid) if is_cache else self._follow_umask()
+            self.mode = mode & 0o666
             # Racing jobs see one file system, so they write the same marker.
             self.marker = found or Marker(version, kind_for(self.root))
             if not found:
                 self.mark(self.marker)
             disk.make_folder(self.root / "locks")
+
+    def _follow_umask(self) -> tuple[int, int]:
+        """Give the mode and group for new files, and close ours that are more open than that."""
+        mode, above = disk.default_mode(self.root), self.root.parent.stat()
+        # Under umask 002 a group can share the folder above, and joining it shows nothing new.
+        is_writable = mode & above.st_mode & stat.S_IWGRP and not above.st_mode & stat.S_ISVTX
+        is_shared = is_writable and mode & stat.S_IROTH
+        group = above.st_gid if is_shared or above.st_mode & stat.S_ISGID else os.getegid()
+        for path in (self.root, *self.root.iterdir()):
+            with suppress(OSError):  # gone, not our group, or a file system without modes
+                info = path.lstat()
+                if info.st_uid != os.geteuid() or stat.S_ISLNK(info.st_mode):
+                    continue
+                inherit = stat.S_ISGID if is_shared and stat.S_ISDIR(info.st_mode) else 0
+                wanted = stat.S_IMODE(info.st_mode) & (mode | ~0o077) | inherit
+                if wanted != stat.S_IMODE(info.st_mode):
+                    path.chmod(wanted)
+                if info.st_gid != group:
+                    os.chown(path, -1, group)
+                    path.chmod(wanted)  # only a member of a folder's group can set its S_ISGID
+        return mode, group
 
     def mark(self, marker: Marker) -> None:
         self.marker = marker
@@ -72,7 +97,7 @@ class LockDir:
         return Flock(path, self.mode, lasting=lasting)
 
     def write(self, path: Path, data: bytes | Iterable[bytes], *, durable: bool = False) -> None:
-        """Replace a file atomically, with the folder's mode and group."""
+        """Replace a file atomically, with the mode and group of the folder's other files."""
         with replacing(path) as draft, draft.open("wb") as stream:
             stream.writelines([data] if isinstance(data, bytes) else data)
             stream.flush()

@@ -47,7 +47,7 @@ class OutputDir(OutputDirReader):
         self._inside = False
         with writing(root):
             self.data.mkdir(parents=True, exist_ok=True)
-            disk.make_folder(self.state)
+            self.state.mkdir(exist_ok=True)
         self.real_root = root.resolve()
         self._lock_dir = LockDir(self.marker_path, FORMAT)
         self._lock = self._lock_dir.lock("record", lasting=True)
