@@ -67,8 +67,9 @@ class Route(Struct, frozen=True):
 
 
 class Routes:
-    def __init__(self, settings: Settings, aspera: bool) -> None:
-        self._settings, self._aspera = settings, aspera
+    def __init__(self, settings: Settings, aspera: bool, classic: bool = True) -> None:
+        """Without `classic`, our engine takes the place of wget or axel, within the same cap."""
+        self._settings, self._aspera, self._classic = settings, aspera, classic
         self._servers: defaultdict[tuple[str, str], HostState] = defaultdict(HostState)
         self._ena = {_host_name(url) for url in (settings.ena_files_url, settings.ena_ftp_url)}
         self.awake_since = -math.inf
@@ -115,11 +116,13 @@ class Routes:
             return Route(url, "aspera", host, server)
         large = name in self._ena or NCBI_BUCKET.fullmatch(name)
         cap = settings.max_conns_per_host or (LARGE_CAP if large else USUAL_CAP)
+        host = Host(name, cap)
         if settings.engine == "classic":
             host = Host(name, max(1, cap // settings.axel_connections), "fixed")
-            return Route(url, "classic", host, server)
+            if self._classic:
+                return Route(url, "classic", host, server)
         kind: Kind = "stream" if now < server.no_ranges_until else "ranges"
-        return Route(url, kind, Host(name, cap), server)
+        return Route(url, kind, host, server)
 
     def note_refusal(self, route: Route, refusal: Refused, asked: float, now: float) -> None:
         server, settings = route.server, self._settings

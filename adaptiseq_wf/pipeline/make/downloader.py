@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.make.host_budget import HostBudget
 from adaptiseq_wf.schedule.pool import Pool, Slot
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.lock_dir import LockDir
+from adaptiseq_wf.system import forks
 from adaptiseq_wf.system.tasks import cancel_and_wait
 from adaptiseq_wf.system.threads import in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
@@ -33,6 +34,7 @@ from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
 
 DISK_THREADS = 16
+_NOT_BY_AXEL = "files with no md5 are fetched without axel, which can write wrong bytes unnoticed"
 
 R = TypeVar("R", bound=Reader)
 Check = Callable[[Path], Awaitable[None]]
@@ -82,7 +84,9 @@ class Downloader:
         self._external = ExternalDownloader(
             settings, self._meter, self._pool.files_at_once, listener
         )
-        self._routes = Routes(settings, aspera="aspera" in self._external.programs)
+        aspera = "aspera" in self._external.programs
+        self._routes = Routes(settings, aspera)
+        self._without_axel = Routes(settings, aspera, classic=False)
         self._has_programs = settings.aspera or settings.engine == "classic"
         own = Routes(replace(settings, engine="segmented"), aspera=False)
         self._own_routes = own if self._has_programs else self._routes
@@ -111,12 +115,20 @@ class Downloader:
     @asynccontextmanager
     async def turn(self, file: File, run: str = "") -> AsyncIterator[Turn]:
         """Wait for a place in the pool, which lasts until the block is left."""
-        host = self._routes.first_host(file, time.monotonic())
+        host = self._routes_to(file).first_host(file, time.monotonic())
         async with (
             self._pool.slot(host, file.size, run or file.name) as slot,
             AsyncExitStack() as partials,
         ):
             yield Turn(lambda *request: self._rounds(file, slot, partials, *request))
+
+    def _routes_to(self, file: File) -> Routes:
+        """axel believes any reply to hold the range that it asked for. Only an md5 shows if not."""
+        settings = self._settings
+        uses_axel = settings.engine == "classic" and settings.parallel
+        if uses_axel and (settings.skip_md5 or not file.md5):
+            return self._without_axel
+        return self._routes
 
     async def start_of(self, run: Run, file: File, new_reader: Callable[[], R]) -> tuple[R, bool]:
         """Feed a reader the start of a file. Also says if that was all, with the right md5."""
@@ -156,9 +168,10 @@ class Downloader:
     ) -> CheckedCopy:
         settings = self._settings
         expected = "" if settings.skip_md5 else file.md5
-        attempts = Attempts(
-            file, self._routes, settings.retry_wait, self._listener, time.monotonic()
-        )
+        routes = self._routes_to(file)
+        if routes is self._without_axel:
+            self._listener(Notice(_NOT_BY_AXEL))
+        attempts = Attempts(file, routes, settings.retry_wait, self._listener, time.monotonic())
         loop = asyncio.get_running_loop()
 
         def keep_foreign() -> None:
@@ -168,6 +181,7 @@ class Downloader:
                 loop.call_soon_threadsafe(self._listener, Notice(text))
 
         while True:
+            partials.enter_context(forks.private_path(part))
             partial = await IncomingFile.open(
                 part, file, self._threads, not settings.skip_md5, keep_foreign
             )
