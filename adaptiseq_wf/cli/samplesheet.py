@@ -13,7 +13,12 @@ from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.documents import open_folder
-from adaptiseq_wf.pipeline.folder.samplesheet import CELLRANGER, plan_sheet, write_samplesheet
+from adaptiseq_wf.pipeline.folder.samplesheet import (
+    CELLRANGER,
+    in_order_of_request,
+    plan_sheet,
+    write_samplesheet,
+)
 from adaptiseq_wf.pipeline.folder.status import folder_status
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.quantities import counted
@@ -55,7 +60,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     planned = planned or not _begun(folder, {run.accession for run in runs})
     planned &= bool(runs) or not samples
     runs += local_runs(samples)
-    deliveries = None if planned else OutputDirReader(folder).deliveries()
+    deliveries = None if planned else in_order_of_request(OutputDirReader(folder))
     path = folder / "samplesheet.csv"
     plan = plan_sheet(runs, deliveries, target, resolution, OutputDirReader(folder).reads)
     listed, absent = plan.listed, plan.absent | plan.parts
@@ -64,7 +69,7 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     ok = bool(listed) or (settings.allow_failures and not target)
     if ok:
         with progress(settings.quiet) as listener:
-            write_samplesheet(open_folder(folder, listener), plan.sheet)
+            write_samplesheet(open_folder(folder, listener), plan.sheet, plan.merges)
 
     paths = {run.accession: run.files[0].name for run in local_runs(samples)}
     absent = {paths.get(id, id): reason for id, reason in absent.items()}

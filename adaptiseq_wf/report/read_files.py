@@ -34,7 +34,7 @@ class ReadFiles(Struct, frozen=True, gc=False):
 
 
 def all_reads(runs: Sequence[Run], deliveries: Mapping[str, Delivery] | None) -> list[ReadFiles]:
-    """Each run's reads once: in the largest merge group that holds them, or else by themselves."""
+    """Each run's reads once: in the last of the `deliveries` that merges them, or by themselves."""
     return list(LazyReads(runs, deliveries))
 
 
@@ -46,7 +46,7 @@ class LazyReads:
         waiting = {run.accession: run for run in runs}
         found: list[ReadFiles | Run] = []
         groups = [delivery for delivery in (deliveries or {}).values() if delivery.parts]
-        for group in sorted(groups, key=lambda group: (-len(group.parts), group.id)):
+        for group in reversed(groups):
             if all(part in waiting for part in group.parts):
                 parts = tuple(waiting.pop(part) for part in group.parts)
                 names = {run.name for run in parts}

@@ -10,17 +10,20 @@ from msgspec.structs import replace
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.samplesheet import (
     CELLRANGER,
     SAMPLESHEET,
+    has_other_names,
+    in_order_of_request,
     plan_sheet,
     target_of,
     write_samplesheet,
 )
 from adaptiseq_wf.pipeline.folder.status import folder_status
+from adaptiseq_wf.pipeline.folder.tables import write_tables
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
@@ -45,28 +48,35 @@ def write_documents(
     """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
     from adaptiseq_wf.report.page import report_pieces
 
-    _write_sheet(folder, runs, resolution)
+    _write_sheet(folder, runs, resolution, result.delivered if result else [])
     if result:
         folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
 
 
-def _write_sheet(folder: OutputDir, runs: Sequence[Run], resolution: Resolution) -> None:
+def _write_sheet(
+    folder: OutputDir, runs: Sequence[Run], resolution: Resolution, present: list[Delivery]
+) -> None:
     samples = resolution.samples
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
-        delivered, target = folder.deliveries(), target_of(folder)
+        delivered, target = in_order_of_request(folder, present), target_of(folder)
         plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
         sheet, absent = plan.sheet, plan.absent
         for reason in list(dict.fromkeys(plan.parts.values()))[:6]:
             folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
+        if mixed := [one.id for one in present if one.id in plan.mixed]:
+            folder.notify(
+                f"{SAMPLESHEET} keeps your names, so it has no row for the merged "
+                f"{first_few(mixed, 6)}; -e name merges by them"
+            )
         if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
             )
             sheet, target = replace(sheet, pipeline=None), None
         if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
-            write_samplesheet(folder, sheet)
+            write_samplesheet(folder, sheet, plan.merges)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):
@@ -81,6 +91,9 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
     origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
     state, resolution = folder_status(folder.root), stored_resolution(folder)
+    if (copies := list(map(folder.as_delivered, runs))) != runs and resolution.runs:
+        with folder.locked():
+            write_tables(folder, resolution)
     gone = {one.id for one in state.released}
     unfinished = [
         Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
@@ -88,7 +101,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     ]
     result = Result(
         output=state.output,
-        runs=runs,
+        runs=copies,
         metadata=resolution.metadata,
         delivered=[
             replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
@@ -108,7 +121,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
 
 
 def withdraw_outdated_rows(folder: OutputDir) -> None:
-    """For steps that write no sheet: ours must not lead to a withdrawn merge or a lost file."""
+    """For steps that write no sheet: ours must not keep old names, merges or lost files."""
     with folder.locked():
         if not folder.is_ours(SAMPLESHEET):
             return
@@ -125,7 +138,8 @@ def withdraw_outdated_rows(folder: OutputDir) -> None:
         former = (line for lines in folder.record.former.values() for line in lines.values())
         lost = {file.name for line in former for file in line.outcome.files}
         is_outdated |= any(name in sheet for name in lost - folder.record.files.keys())
-        if is_outdated and (stored := stored_resolution(folder)).runs:
+        stored = stored_resolution(folder)
+        if stored.runs and (is_outdated or has_other_names(folder, stored.samples)):
             write_documents(folder, stored.runs, None, stored)
 
 

@@ -12,13 +12,15 @@ from msgspec.structs import replace
 from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.model.samples import short_id
+from adaptiseq_wf.model.samples import NamedSample, short_id
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.report.read_files import LazyReads
 from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
+from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 SAMPLESHEET, CELLRANGER = "samplesheet.csv", "cellranger"
 _STATE = "samplesheet.json"
@@ -28,12 +30,14 @@ _LONG_SHEET = 10_000  # runs, beyond which memory counts for more than time
 class _Written(Struct):
     target: str | None = None  # several pipelines have the same columns
     links: list[str] = []
+    merges: list[str] = []  # those that the folder had, the last one asked for at the end
+    names_key: str = ""  # of the names that the user had given
 
 
-def _written(folder: OutputDir) -> _Written | None:
+def _written(folder: OutputDirReader) -> _Written | None:
     try:
         return msgspec.json.decode((folder.state / _STATE).read_bytes(), type=_Written)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None
 
 
@@ -47,11 +51,38 @@ def target_of(folder: OutputDir) -> str | None:
     )
 
 
+def has_other_names(folder: OutputDir, samples: Sequence[NamedSample]) -> bool:
+    """Whether the sheet was written before the user gave these names."""
+    return (_written(folder) or _Written()).names_key not in ("", _names_key(samples))
+
+
+def _names_key(samples: Sequence[NamedSample]) -> str:
+    return keys.digest([(sample.name, sorted(sample.accessions)) for sample in samples])
+
+
+def in_order_of_request(
+    folder: OutputDirReader, present: Iterable[Delivery] = ()
+) -> dict[str, Delivery]:
+    """The folder's deliveries, with the merges that were asked for most recently at the end.
+
+    Those of the `present` request come last. Any that the last sheet did not know are newer.
+    """
+    found = folder.deliveries()
+    earlier = dict.fromkeys((_written(folder) or _Written()).merges)
+    new = [id for id, one in found.items() if one.parts and id not in earlier]
+    for id in (*earlier, *new, *(one.id for one in present if one.parts)):
+        if id in found:
+            found[id] = found.pop(id)
+    return found
+
+
 class SheetPlan(Struct, frozen=True):
     sheet: Sheet
     listed: int  # runs that get a row
     parts: dict[str, str]  # runs that get none as their sample lacks another, with the reason
     absent: dict[str, str]  # the others that get none
+    merges: list[str]  # all that were delivered, in their order
+    mixed: set[str]  # the merges that get no row, as they would hide a name
 
 
 def plan_sheet(
@@ -63,13 +94,18 @@ def plan_sheet(
 ) -> SheetPlan:
     """For what was delivered to `folder` or, if `deliveries` is None, for what is expected."""
     find = LazyReads if len(runs) > _LONG_SHEET else all_reads
+    merges = [one for one in (deliveries or {}).values() if one.parts]
+    names = {run.accession: run.name for run in runs} if merges else {}
+    mixed = {one.id for one in merges if len({names[id] for id in one.parts if id in names}) > 1}
+    if deliveries and mixed:
+        deliveries = {id: one for id, one in deliveries.items() if id not in mixed}
     found = find(runs, deliveries)
     if parts := _parts_of_samples(runs, found, target, resolution):
         runs = [run for run in runs if run.accession not in parts]
         found = find(runs, deliveries)  # a merge group may have held one of them
     sheet = Sheet(found, folder, target, resolution.samples)
     absent = sheet.left_out(runs)
-    return SheetPlan(sheet, len(runs) - len(absent), parts, absent)
+    return SheetPlan(sheet, len(runs) - len(absent), parts, absent, [m.id for m in merges], mixed)
 
 
 def _parts_of_samples(
@@ -98,7 +134,7 @@ def _parts_of_samples(
     return {r.accession: lost[r.label] for r in runs if r.label in lost and r.accession in present}
 
 
-def write_samplesheet(folder: OutputDir, sheet: Sheet) -> None:
+def write_samplesheet(folder: OutputDir, sheet: Sheet, merges: list[str]) -> None:
     rows: Iterable[dict[str, str]]
     (columns, rows), target = sheet.table(), sheet.pipeline
     with folder.locked():
@@ -110,7 +146,7 @@ def write_samplesheet(folder: OutputDir, sheet: Sheet) -> None:
         elif links and (folder.root / CELLRANGER).is_dir():  # or a name may lead to other reads
             _, lanes = replace(sheet, pipeline=CELLRANGER).table()
             links = _link_for_cellranger(folder, lanes, links)
-        now = _Written(target, links)
+        now = _Written(target, links, merges, _names_key(sheet.samples))
         if now != before:
             folder.write_state(_STATE, msgspec.json.encode(now))
         folder.write(SAMPLESHEET, table_pieces(columns, rows, ","))
