@@ -33,9 +33,12 @@ class Arrivals:
         self._reader, self.index, self._settings = reader, index, settings
         self._found: dict[str, Delivery] = {}
         self._outdated = outdated
+        self._replaced: set[str] = set()  # by a job of this start, so an answer may not last
         # What is still to be delivered, as of now.
         self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
         self._outdated = ()
+        groups = (id for id, runs in index.groups.items() for r in runs if r.accession in outdated)
+        self._replaced = {*outdated, *groups}
         # The files of all that has arrived, or is to arrive as the archive has it.
         self.names = {
             id: [f.name for f in r.files] for id, r in index.runs.items() if not r.convert
@@ -43,8 +46,8 @@ class Arrivals:
         self.names |= {id: [file.name for file in one.files] for id, one in self._found.items()}
 
     def get(self, id: str) -> Delivery | None:
-        """The delivery, also if it was deleted after use. Once given, it is given again."""
-        if id not in self._found and (delivery := self._current(id)):
+        """The delivery, also if it was deleted after use. Once there is one, there always is."""
+        if (id not in self._found or id in self._replaced) and (delivery := self._current(id)):
             self._found[id] = delivery
         return self._found.get(id)
 

@@ -1,10 +1,13 @@
 """The targets that stand for the whole request, and the last jobs, which make them."""
 
+import atexit
+import os
 from pathlib import Path
 from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
+from adaptiseq_wf.integrations.snakemake.jobs import list_restored
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
@@ -22,6 +25,14 @@ class Completion:
         self._plan, self._deliver = plan, deliver
         self._restoring: list[str] = []
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
+        if plan.engine.is_main and not plan.settings.release_after:
+            atexit.register(self._at_exit, Path.cwd())
+
+    def _at_exit(self, directory: Path) -> None:
+        """`summary` cannot wait for reads that only a pipeline's rule may bring back."""
+        if self._plan.engine.has_run_jobs:
+            os.chdir(directory)
+            list_restored(self._plan.settings, Path(self._plan.work(UNLISTED)))
 
     def _nothing_is_left(self) -> bool:
         plan, known = self._plan, self._plan.known
@@ -64,13 +75,10 @@ class Completion:
 
     def default(self, wildcards: Any) -> list[str]:
         """Imported above a pipeline's own rules, our first rule is its default target."""
-        rules = self._plan.engine.pipeline_rules()
-        if not rules:
+        if not self._plan.engine.has_pipeline():
             return self.everything(wildcards)
-        rule = rules.get("all")
-        if rule and (rule.output or rule.norun):
-            found = [one(wildcards) if callable(one) else one for one in rule.output or rule.input]
-            return [path for one in found for path in _flat(one)]
+        if (targets := self._plan.engine.targets_of_all(wildcards)) is not None:
+            return targets
         raise InputError(
             "say which of the pipeline's rules to run: add `default_target: True` to it"
         )
@@ -104,13 +112,3 @@ class Completion:
         listed = one_line(first_few(failed, 10))
         plan.engine.say(f"not delivered: {listed}. See {plan.path(logs.FAIL)}.", error=True)
         return Command("exit 1")
-
-
-def _flat(paths: Any) -> list[str]:
-    if isinstance(paths, str | Path):
-        return [paths if isinstance(paths, str) else str(paths)]
-    return [
-        path
-        for one in (paths.values() if isinstance(paths, dict) else paths)
-        for path in _flat(one)
-    ]

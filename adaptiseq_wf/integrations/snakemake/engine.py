@@ -1,14 +1,21 @@
 """What the plan asks of a running Snakemake.
 
-Checkpoints are public. The rest only reads how Snakemake was started, or turns on keep-going and
-sets the budget's total; if a release broke one of those, no result would be wrong.
+Checkpoints are public. The rest reads how Snakemake was started, its rules and which jobs did not
+finish, or turns on keep-going and sets the budget's total.
 """
 
+import logging
+import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+
+from msgspec import Struct
+
+from adaptiseq_wf.system.threads import run_to_end
 
 # These only describe the workflow, so they need no archive.
 _OFFLINE = {"--lint", "--list", "--list-rules", "-l", "--list-target-rules", "--lt", "--unlock"}
@@ -23,6 +30,20 @@ class Command:
 
     def __str__(self) -> str:
         return self._text
+
+
+class FailedJob(Struct, frozen=True):
+    outputs: list[str]
+    affected: set[str]  # the outputs, and all that the pipeline makes from them
+
+
+class _ErrorHandler(logging.Handler):
+    def __init__(self, take: Callable[[dict[str, Any]], None]) -> None:
+        super().__init__(logging.ERROR)
+        self._take = take
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._take(vars(record))
 
 
 class Engine:
@@ -91,22 +112,79 @@ class Engine:
         if not Path(job.output[0]).exists():
             raise IncompleteCheckpointException(job.rule, checkpoint_target(job.output[0]))
 
+    def on_failure(self, note: Callable[[FailedJob], None]) -> None:
+        """Call `note` as soon as a job has failed, if its outputs are to be kept."""
+
+        def take(message: dict[str, Any]) -> None:
+            # Snakemake 8 has levels where Snakemake 9 has events.
+            if str(message.get("event") or message.get("level")) in ("job_error", "group_error"):
+                ids = {one.get("jobid") for one in message.get("job_error_info", [message])}
+                dag = self._workflow.dag
+                for job in self._failed(job for job in list(dag.jobs) if dag.jobid(job) in ids):
+                    note(job)
+
+        if isinstance(self._logger, logging.Logger):
+            self._logger.addHandler(_ErrorHandler(take))
+        else:
+            self._logger.log_handler.append(take)
+
+    def failed_jobs(self) -> list[FailedJob]:
+        """Those of this start, also any that exited with 0 but lacked an output."""
+        failed = self._workflow.scheduler.failed
+        return self._failed(job for one in failed for job in (one if one.is_group() else [one]))
+
+    def _failed(self, jobs: Iterable[Any]) -> list[FailedJob]:
+        dag, found = self._workflow.dag, []
+        for job in jobs if self._workflow.execution_settings.keep_incomplete else ():
+            below = dag.bfs(dag.depending, job, stop=lambda one: one.rule.name in self._our_rules)
+            if affected := {os.path.normpath(path) for one in below for path in one.output}:
+                found.append(FailedJob(list(map(str, job.output)), affected))
+        return found
+
+    def incomplete(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that exist, and that Snakemake has not seen their job finish."""
+        from snakemake.io import IOFile
+
+        async def marked() -> list[str]:
+            rule, ask = next(iter(self._rules().values())), self._workflow.persistence.incomplete
+            there = filter(os.path.exists, paths)
+            return [p for p in there if await ask(SimpleNamespace(output=[IOFile(p, rule)]))]
+
+        return run_to_end(marked())
+
+    def has_pipeline(self) -> bool:
+        return bool(self._pipeline_rules())
+
+    def targets_of_all(self, wildcards: Any) -> list[str] | None:
+        """What the pipeline's rule `all` asks for, unless only running that rule can do it."""
+        rule = self._pipeline_rules().get("all")
+        if not (rule and (rule.output or rule.norun)):
+            return None
+        return _flat(one(wildcards) if callable(one) else one for one in rule.output or rule.input)
+
     def has_rule_for(self, path: str) -> bool:
-        return any(rule.is_producer(path) for rule in self.pipeline_rules().values())
+        return any(rule.is_producer(path) for rule in self._pipeline_rules().values())
 
     def is_temporary(self, path: str) -> bool:
-        outputs = (one for rule in self.pipeline_rules().values() for one in rule.output)
+        outputs = (one for rule in self._pipeline_rules().values() for one in rule.output)
         return any(one.flags.get("temp") and one.match(path) for one in outputs)
 
     def has_own_checkpoints(self) -> bool:
-        return any(rule.is_checkpoint for rule in self.pipeline_rules().values())
+        return any(rule.is_checkpoint for rule in self._pipeline_rules().values())
 
     def end_of_our_rules(self) -> None:
         self._our_rules = self._rules().keys() - self._rules_before
 
-    def pipeline_rules(self) -> dict[str, Any]:
+    def _pipeline_rules(self) -> dict[str, Any]:
         """The rules of the pipeline that imports ours."""
         return {name: rule for name, rule in self._rules().items() if name not in self._our_rules}
 
     def _rules(self) -> dict[str, Any]:
         return {rule.name: rule for rule in self._workflow.rules}
+
+
+def _flat(paths: Any) -> list[str]:
+    if isinstance(paths, str | Path):
+        return [paths if isinstance(paths, str) else str(paths)]
+    parts = paths.values() if isinstance(paths, dict) else paths
+    return [path for one in parts for path in _flat(one)]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from adaptiseq_wf.integrations.snakemake.settings import (
     share_of_one_job,
 )
 from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
-from adaptiseq_wf.model.errors import StorageError, writing
+from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, made_names
 from adaptiseq_wf.model.manifest import Run
@@ -35,7 +36,7 @@ from adaptiseq_wf.pipeline.steps import run_steps
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.output_reader import WORK
+from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.record import Arrived
 from adaptiseq_wf.system.drafts import replace_file, write_dated
 
@@ -165,24 +166,51 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
 
 async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str) -> Result:
     folder = open_folder(settings, listener, tidy=True)
-    resolution = stored_resolution(folder)
-    replace_request(folder, resolution, settings)
-    attempts = folder.root / WORK / "attempts"
-    finished = [int(path.parent.name) for path in attempts.glob("[0-9]*/finished")]
-    attempt = attempts / str(max(finished, default=0))
+    replace_request(folder, stored_resolution(folder), settings)
+    attempt = _last_finished_attempt(folder)
     done = [line.outcome for id in folder.record.states if (line := folder.done(id))]
     prefix = f"{attempt.relative_to(folder.root)}/"
     new = {id for id, arrived in folder.record.arrived.items() if arrived.marker.startswith(prefix)}
     wanted = (one for one in done if one.id in new or one.id not in folder.used)
     _link(folder, filter(folder.is_whole, wanted))
-    result = summarise(folder, resolution.runs, attempt.glob("*/*/result.json"))
-    replace_file(
-        Path(unlisted), "\n".join({d.id for d in done} - folder.deliveries().keys()).encode()
-    )
-    for other in attempts.glob("*"):  # of starts that ran no job
+    result = _write_documents(folder, Path(unlisted))
+    for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
     return result
+
+
+def list_restored(settings: WorkflowSettings, unlisted: Path) -> None:
+    """Write the samplesheet and the report again, if reads that they left out have come back."""
+    root = Path(settings.output)
+    try:
+        ids = set(unlisted.read_text().split()) if unlisted.exists() else set()
+        if ids and not ids.isdisjoint(OutputDirReader(root, "workflow").deliveries()):
+            _write_documents(OutputDir(root, say, "workflow", tidy=False), unlisted)
+    except (AdaptiseqError, OSError) as error:
+        say(f"the samplesheet was not brought up to date: {error}")
+
+
+def _write_documents(folder: OutputDir, unlisted: Path) -> Result:
+    resolution = stored_resolution(folder)
+    # Reads may be on their way back, so this is found out before the sheet is written.
+    absent = folder.record.states.keys() - folder.deliveries().keys()
+    jobs = _last_finished_attempt(folder).glob("*/*/result.json")
+    result = summarise(folder, resolution.runs, jobs)
+    absent -= {failure.id for failure in resolution.failures}  # which may not even be one word
+    replace_file(unlisted, "\n".join(sorted(absent)).encode())
+    return result
+
+
+def _last_finished_attempt(folder: OutputDir) -> Path:
+    attempts = folder.root / WORK / "attempts"
+    finished = (int(path.parent.name) for path in attempts.glob("[0-9]*/finished"))
+    return attempts / str(max(finished, default=0))
+
+
+def say(text: str) -> None:
+    """For use at exit, when Snakemake's log is closed."""
+    sys.stderr.write(f"adaptiseq-wf: {text}\n")
 
 
 async def verdict(settings: WorkflowSettings, listener: Listener) -> Result:

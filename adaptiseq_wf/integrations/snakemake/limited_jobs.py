@@ -1,7 +1,6 @@
 """The work of the rules `fetch` and `release`."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import msgspec
 
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
+from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -65,7 +65,7 @@ async def release(settings: WorkflowSettings, listener: Listener, marker: str) -
     return Result(output=settings.output)
 
 
-def release_finished(settings: WorkflowSettings) -> None:
+def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
     """Release whatever is still on disk, though its results were made."""
     try:
         reader = OutputDirReader(Path(settings.output), "workflow")
@@ -73,10 +73,12 @@ def release_finished(settings: WorkflowSettings) -> None:
             index = RunIndex(stored_resolution(reader), settings.merge)
             every = uses(index, reader, settings, settings.release_after)
             there = (use for use in every if not owners.isdisjoint(use.unit.ids))
-            if finished := [use for use in there if _is_finished(reader, use)]:
-                _release(OutputDir(reader.root, _say, "workflow", tidy=False), settings, finished)
+            made = (use for use in there if _is_finished(reader, use))
+            if finished := [use for use in made if not failed.left_behind(use.results)]:
+                folder = OutputDir(reader.root, jobs.say, "workflow", tidy=False)
+                _release(folder, settings, finished)
     except (AdaptiseqError, OSError) as error:
-        _say(f"the last reads were not released: {error}")
+        jobs.say(f"the last reads were not released: {error}")
 
 
 def _is_finished(reader: OutputDirReader, use: Use) -> bool:
@@ -102,7 +104,3 @@ def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[Use]) ->
 
 def _units(output: str) -> JobUnits:
     return msgspec.json.decode(Path(output).with_name(UNITS).read_bytes(), type=JobUnits)
-
-
-def _say(text: str) -> None:
-    sys.stderr.write(f"adaptiseq-wf: {text}\n")

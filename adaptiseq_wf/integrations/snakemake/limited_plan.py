@@ -10,6 +10,7 @@
 
 import atexit
 import os
+import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -21,12 +22,14 @@ from msgspec.structs import replace
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, JobUnits, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.plan.space import Space
 from adaptiseq_wf.pipeline.plan.units import refusal
 from adaptiseq_wf.pipeline.queue.release import held
@@ -54,6 +57,7 @@ class LimitedPlan(Plan):
         self._is_checked = not engine.is_main
         if engine.is_main:
             self._known_uses = uses(self.known.index, self.reader, settings, settings.release_after)
+            self._failed = FailedJobs(Path(self.work("failed")), engine)
             atexit.register(self._at_exit, Path.cwd())
 
     def check_use(self, id: str | None = None) -> None:
@@ -283,6 +287,12 @@ class LimitedPlan(Plan):
                 batch.is_open = False
                 self._written.add(str(path))
                 write_dated(path, msgspec.json.encode(JobUnits(batch.uses, self._queue.spare)))
+            if is_due and step == "release" and (left := self._failed.left_behind(list(input))):
+                why = (
+                    f"adaptiseq-wf: a failed or stopped job left {first_few(left)}, so its reads "
+                    "stay; delete what it left, and run Snakemake again"
+                )
+                return Command(f"echo {shlex.quote(why)} >&2; exit 1")
             return self.command(step, output[0], in_conda=step == "fetch")
 
         return command
@@ -291,4 +301,6 @@ class LimitedPlan(Plan):
         """No job asks for the last releases, unless reads.complete is a target and is not done."""
         if self.engine.has_run_jobs:
             os.chdir(directory)
-            release_finished(self.settings)
+            for job in self.engine.failed_jobs():
+                self._failed.note(job)
+            release_finished(self.settings, self._failed)

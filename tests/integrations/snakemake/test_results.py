@@ -1,0 +1,134 @@
+"""Results, reads and the documents about them stay in step, through real Snakemake."""
+
+import csv
+import gzip
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from adaptiseq_wf.testing import Link
+
+RUN, OTHER = "SRR0000001", "SRR0000002"
+PIPELINE = """
+rule all:
+    default_target: True
+    input: reads.complete, lambda w: expand("res/{name}", name=reads.names())
+
+rule use:
+    input: lambda w: reads.fastqs(w.name)
+    output: "res/{name}"
+    shell: "gzip -cd {input:q} > {output}; echo {wildcards.name} >> trace; sh hook {wildcards.name}"
+
+rule summed:
+    input: "res/{name}"
+    output: "sums/{name}"
+    shell: "md5sum {input} > {output}"
+"""
+RELEASING = {"max_disk": "50MB", "release_after": "res/{name}"}
+
+
+@pytest.fixture
+def hook(project):
+    """The script that the rule ends with."""
+    project.pipeline(PIPELINE)
+    (path := project.folder / "hook").touch()
+    return path
+
+
+def add(archive, id, size=5000, **more):
+    return archive.add_run(id, "single", size, experiment=id.replace("SRR0", "SRX"), **more)
+
+
+def released(project):
+    return {id for id, line in project.log("success.log").items() if "released" in line}
+
+
+@pytest.mark.parametrize("result", ["res", "sums"])
+def test_a_failed_rule_releases_nothing(project, archive, hook, each_snakemake, result):
+    run = add(archive, RUN)
+    hook.write_text("exit 1")
+    project.config |= RELEASING | {"accessions": [RUN], "release_after": f"{result}/{{name}}"}
+    project.run("--keep-incomplete", status=1)
+    assert not released(project)
+    ran = project.run("--keep-incomplete", status=1, traceback=True)
+    assert "res/SRX000001" in ran.text
+    assert not released(project) and project.fastqs == {run.files[0].name: run.files[0].data}
+
+    hook.write_text("")
+    (project.folder / "res/SRX000001").unlink()
+    project.run()
+    assert released(project) == {RUN} and not (project.fastqs or project.fetched)
+
+
+def test_a_kill_releases_neither_a_failed_nor_a_stopped_rules_reads(
+    project, archive, hook, until, each_snakemake
+):
+    ids = [add(archive, f"SRR000000{n}").accession for n in (1, 2, 3)]
+    # On one core, the second job starts only when Snakemake has seen the first one fail.
+    hook.write_text("mkdir first && exit 1; touch writing; exec sleep 600")
+    project.options += ["--cores", "1"]
+    targets = ("res/SRX000001", "res/SRX000002")
+    process = project.start(*targets, "-k", "--keep-incomplete", accessions=ids, **RELEASING)
+    until(lambda: process.poll() is not None or (project.folder / "writing").exists(), 200)
+    assert process.poll() is None, process.stdout.read()
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+    hook.write_text("")
+    project.run("res/SRX000003", "--nolock")
+    assert released(project) == {ids[2]}
+    ran = project.run("--nolock", "--ignore-incomplete", status=1)
+    assert "a failed or stopped job left" in ran.text
+    assert released(project) == {ids[2]} and len(project.fastqs) == 2
+
+
+@pytest.mark.parametrize("merge", [{}, {"merge": "ex"}])
+def test_released_reads_with_made_up_qualities_are_replaced(project, archive, hook, needs, merge):
+    needs("fasterq-dump", "latf-load")
+    assert add(archive, RUN, 20_000, ena_qualities="Q30").sra.size
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+
+    def qualities():
+        return set("".join((project.folder / "res/SRX000001").read_text().splitlines()[3::4]))
+
+    project.run(accessions=[RUN], **RELEASING, **merge)
+    assert len(qualities()) == 1
+    archive.lift()
+    project.run()
+    assert len(qualities()) > 1 and RUN in released(project)
+    assert project.run().did_nothing
+
+
+def test_the_report_and_the_manifest_name_the_delivered_copy(project, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    add(archive, RUN, 20_000, ena_qualities="Q30")
+    project.run(accessions=[RUN])
+    rows = csv.DictReader(project.path("manifest.tsv").read_text().splitlines(), delimiter="\t")
+    assert [row["source"] for row in rows] == ["ncbi"]
+    assert re.findall(r'"(ENA|NCBI)"', project.path("report.html").read_text()) == ["NCBI"]
+
+
+def test_reads_that_come_back_late_are_in_the_samplesheet(project, archive, hook):
+    old = add(archive, RUN, 200_000)
+    add(archive, OTHER, 2000)
+    project.run(accessions=[RUN])
+    for folder in (project.path("fastq"), project.path(".cache"), project.folder / "res"):
+        shutil.rmtree(folder)
+    archive.set_link("ena-files", Link(total_rate=30_000))  # so `summary` runs meanwhile
+    project.run(accessions=[RUN, OTHER])
+    rows = csv.DictReader(project.path("samplesheet.csv").read_text().splitlines())
+    assert [row["run_accession"] for row in rows] == [RUN, OTHER]
+    assert (project.folder / "res/SRX000001").read_bytes() == gzip.decompress(old.files[0].data)
+    assert project.run().did_nothing
+
+
+def test_how_a_name_is_spelt_reruns_nothing(project, archive, hook):
+    add(archive, RUN)
+    (project.folder / "names.csv").write_text(f"sample,accession\nrna-unchecked,{RUN}\n")
+    project.run(samples="names.csv", merge="name")
+    assert project.trace == ["rna-unchecked"]
+    assert project.run().did_nothing
