@@ -132,3 +132,24 @@ def test_how_a_name_is_spelt_reruns_nothing(project, archive, hook):
     project.run(samples="names.csv", merge="name")
     assert project.trace == ["rna-unchecked"]
     assert project.run().did_nothing
+
+
+@pytest.mark.parametrize(
+    "failure",
+    ['group: "all"\n    output: "res/{name}"', 'output: "res/{name}", "never/{name}"'],
+    ids=["in a group", "without an output"],
+)
+def test_other_ways_to_fail_release_nothing(project, archive, hook, failure):
+    add(archive, RUN)
+    rules = PIPELINE.replace('output: "res/{name}"', failure).replace("{output};", "{output[0]};")
+    project.pipeline(rules)
+    if "group" in failure:  # which counts only on a cluster
+        hook.write_text("exit 1")
+        (project.folder / "submit").write_text('sh "$1" > /dev/null 2>&1 &\necho $!\n')
+        project.environ = {"CI": "true"}  # under which Snakemake asks after its jobs every second
+        project.options += ["--executor", "cluster-generic", "--jobs", "2"]
+        project.options += ["--cluster-generic-submit-cmd", "sh submit"]
+        project.options += ["--seconds-between-status-checks", "1"]
+    options = ("--keep-incomplete", "--latency-wait", "0")
+    project.run(*options, accessions=[RUN], **RELEASING, status=1, traceback=True)
+    assert project.trace == ["SRX000001"] and not released(project)
