@@ -9,7 +9,7 @@ import os
 from collections.abc import AsyncGenerator, Generator, Iterable
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -26,6 +26,7 @@ from adaptiseq_wf.system.threads import iterate_aside, run_to_end
 
 Source = str | os.PathLike[str]
 Accessions = Source | Iterable[Source]
+Release = Literal["auto", "manual"]
 
 
 def fetch(accessions: Accessions = (), *, progress: Listener = ignore, **options: Any) -> Result:
@@ -51,25 +52,43 @@ def get_metadata(
 
 
 def iter_reads(
-    accessions: Accessions = (), *, task: str = "", progress: Listener = ignore, **options: Any
+    accessions: Accessions = (),
+    *,
+    task: str = "",
+    release: Release = "auto",
+    progress: Listener = ignore,
+    **options: Any,
 ) -> Generator[Sample, None, None]:
     """Each run, merged group or named sample as it arrives, while the downloads go on.
 
-    With `max_disk`, taking the next one releases the last. If the work has a name, `task`, a
-    rerun skips what it has finished. Failures raise NotDeliveredError once all else has come.
+    With `max_disk`, taking the next one releases the last. With `release="manual"`, a sample stays
+    until you call its `release()`, so you can work on several at once. If the work has a name,
+    `task`, a rerun skips what it has finished.
+    Failures raise NotDeliveredError once all else has come.
     """
-    return iterate_aside(iter_reads_async(accessions, task=task, progress=progress, **options))
+    return iterate_aside(
+        iter_reads_async(accessions, task=task, release=release, progress=progress, **options)
+    )
 
 
 async def iter_reads_async(
-    accessions: Accessions = (), *, task: str = "", progress: Listener = ignore, **options: Any
+    accessions: Accessions = (),
+    *,
+    task: str = "",
+    release: Release = "auto",
+    progress: Listener = ignore,
+    **options: Any,
 ) -> AsyncGenerator[Sample, None]:
     """`iter_reads`, for `async for`."""
     request, settings = await asyncio.to_thread(_read, accessions, options)
     for name in ("exec", "dry_run", "metadata"):
         if getattr(settings, name):
             raise InputError(f"{name} is a setting of fetch, but not of iter_reads")
-    async with aclosing(samples_in_turn(request, settings.for_pipeline(), progress, task)) as found:
+    if release not in ("auto", "manual"):
+        raise InputError(f'release is "auto" or "manual", not {release!r}')
+    settings, is_manual = settings.for_pipeline(), release == "manual"
+    found = samples_in_turn(request, settings, progress, task, is_manual=is_manual)
+    async with aclosing(found):
         async for sample in found:
             yield sample
 

@@ -117,10 +117,12 @@ def show_estimate(estimate: Estimate, settings: Settings) -> None:
         rows.append(("Space for merged files", size_text(estimate.merged)))
     rows.append(("Free space", size_text(estimate.free)))
     answer("Dry run; nothing was written.", *aligned(rows))
-    room = min(estimate.free, settings.disk_limit or estimate.free)
-    if settings.max_disk and settings.exec:
+    if estimate.refusal:
+        answer(f"{estimate.refusal[0].upper()}{estimate.refusal[1:]}.", colour="red")
+    elif settings.disk_limit and settings.exec:
+        room = min(estimate.free, settings.disk_limit)
         answer(f"At most {size_text(room)} will be on disk at once, as used reads are released.")
-    elif (lacking := estimate.needed + estimate.converted + estimate.merged - room) > 0:
+    elif (lacking := estimate.needed + estimate.converted + estimate.merged - estimate.free) > 0:
         answer(f"That is about {size_text(lacking)} more than there is room for.", colour="red")
 
 

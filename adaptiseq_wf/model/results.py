@@ -1,11 +1,12 @@
 """What a request came to. One value feeds the API, the summary, the logs and the exit status."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 
 # The archive did not say, so the accession may well have runs.
@@ -50,6 +51,10 @@ class Delivery(Struct, frozen=True, gc=False):
     )
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
 
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
 
 class Sample(Struct, frozen=True, kw_only=True):
     """Reads that are used together: those of a run, a merged group or a named sample."""
@@ -62,6 +67,13 @@ class Sample(Struct, frozen=True, kw_only=True):
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
     flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
+    on_release: Callable[[], None] | None = None
+
+    def release(self) -> None:
+        """Say that your work on this sample has succeeded. Any thread or process may do so."""
+        if self.on_release is None:
+            raise InputError('release() needs iter_reads(..., release="manual")')
+        self.on_release()
 
 
 class FileProgress(Struct, frozen=True):
@@ -109,6 +121,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
     converted: int  # a guess at the size of the FASTQ still to be made from .sra
     merged: int  # the merged files still to be made
     free: int  # where the downloads go: the cache, or else the output folder
+    refusal: str = ""  # why the request does not fit --max-disk
 
 
 class Result(Struct, kw_only=True):
@@ -129,7 +142,7 @@ class Result(Struct, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        return not self.failed
+        return not (self.failed or (self.estimate and self.estimate.refusal))
 
     @property
     def paths(self) -> dict[str, list[Path]]:

@@ -1,4 +1,7 @@
-"""Requests by accession: resolved and fetched in one go, or only resolved."""
+"""Requests by accession: resolved and fetched in one go, or only resolved.
+
+resolve ─▶ plan ─▶ queue ─▶ make ─▶ the user's step ─▶ end holds ─▶ collect ─▶ tables
+"""
 
 from functools import partial
 
@@ -9,24 +12,21 @@ from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.cleanup import take_over
 from adaptiseq_wf.pipeline.folder.documents import (
-    spare_lists,
+    refuse_to_replace_lists,
     withdraw_outdated_rows,
     write_documents,
 )
-from adaptiseq_wf.pipeline.folder.tables import (
-    add_attributes,
-    update_flags,
-    write_tables,
-)
-from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
-from adaptiseq_wf.pipeline.make.merge import merge_all, withdraw_outdated_merges
-from adaptiseq_wf.pipeline.plan.units import refusal, units
+from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
+from adaptiseq_wf.pipeline.folder.tables import add_attributes, update_flags, write_tables
+from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, Mode, together
+from adaptiseq_wf.pipeline.plan.sizes import Sizes
+from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place, outputs_of, plan, reads_of
+from adaptiseq_wf.pipeline.queue.budget import budget_for
 from adaptiseq_wf.pipeline.queue.command import exec_step
-from adaptiseq_wf.pipeline.queue.release import is_used
-from adaptiseq_wf.pipeline.queue.run_queue import RunQueue
 from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_briefly
@@ -37,6 +37,7 @@ from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.uses import has_succeeded
 
 _EARLY = 5000  # waiting runs that keep the link busy until the look-ups end; more would cost memory
 
@@ -58,50 +59,98 @@ async def fetch_request(
     if settings.metadata or settings.dry_run:
         return await resolve_request(request, settings, listener, with_rows=with_rows)
     step = step or exec_step(settings)
-    in_turn = bool(step or settings.disk_limit)
-    if step and settings.disk_limit and settings.link == "symlink":
-        settings = replace(settings, link=None)  # a link that the step moves would lead nowhere
-    async with Job(settings, listener) as job:
-        job.in_turn |= in_turn
-        spare_lists(request.lists, job.root, fetching=True)
-        queue = RunQueue(job, online=True, converting=True, patient=True)
+    # With no step and no limit, each run is a unit that can start as soon as it is looked up.
+    by_sample = bool(step or settings.disk_limit)
+    mode = Mode(in_turn=by_sample, releases=bool(step and settings.disk_limit))
+    if mode.releases and settings.link == "symlink":
+        settings = replace(settings, link=None)  # A link that the step moves would lead nowhere.
+
+    async with Job(settings, listener, mode) as job:
+        refuse_to_replace_lists(request.lists, job.root, fetching=True)
         attributes = await job.disk(_known_attributes, job)
+        queue, started = UnitQueue(job, step, partial(look_up_again, job)), set[str]()
+
+        async def start_early(runs: list[Run]) -> None:
+            if not by_sample and queue.waiting < _EARLY:
+                # Any other name may have to change once all runs are known.
+                runs = queue.delivery.names.screen(filter(is_settled, runs))[0]
+                started.update(run.accession for run in runs)
+                await queue.add([Unit(run.accession, (run,)) for run in runs])
+
         async with together() as meanwhile:
-            async with together() as tasks:
-
-                async def take(runs: list[Run]) -> None:
-                    # Any other name may have to change once all runs are known.
-                    if not in_turn and queue.waiting < _EARLY:
-                        await queue.admit(queue.names.screen(filter(is_settled, runs))[0], tasks)
-
-                resolution, is_new = await resolve_into_folder(job, request, attributes, take, step)
-                await job.disk(forget_failed_samples, job.folder, resolution, request)
-                if not in_turn:
-                    queue.names.reload()  # delivered files may have been renamed
-                    rest = [run for run in job.result.runs if run.accession not in queue.seen]
-                    await queue.admit(rest, tasks)
-                    queue.forget_admitted()
+            async with queue.running():
+                is_new = await resolve_into_folder(
+                    job, request, attributes, start_early, bool(step)
+                )
+                await job.disk(forget_failed_samples, job.folder, job.resolution, request)
+                queue.delivery.forget_names()
+                units = await job.disk(_planned, job, request, by_sample, started)
+                if mode.releases:
+                    await job.disk(_drop_leftovers, job, units)
+                await queue.add(units, await job.disk(budget_for, job, units))
                 rows = job.result.metadata if described and is_new else []
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
-                tasks.create_task(job.preload(*REPORT_MODULES))
-                if in_turn:
-                    turns = UnitQueue(job, resolution, step, partial(look_up_again, job))
-                    await turns.run({sample.name for sample in request.samples})
-            if queue.outdated:
-                resolution = await _try_again(job, resolution, queue)
+                meanwhile.create_task(job.preload(*REPORT_MODULES))
+                del units
             await _recheck_earlier_runs(job)
             await job.disk(_bring_up_to_date, job)
-            if settings.merge and not in_turn:
-                await merge_all(job, settings.merge, resolution, queue.names)
+            if settings.merge and not by_sample:
+                await queue.merge(settings.merge)
             await wait_briefly(asking, len(rows), job.emit)
+
         await job.disk(add_attributes, job.folder, attributes)
-        # Read anew, since other processes may share the folder.
-        stored = await job.disk(stored_resolution, job.folder)
-        await job.disk(withdraw_outdated_merges, job.folder, stored.runs + stored.local)
+        stored = await job.disk(stored_resolution, job.folder)  # Others may share the folder.
+        await job.disk(withdraw_outdated_merges, job.holds, stored.runs + stored.local)
         result = await job.finish()
         await job.disk(write_documents, job.folder, stored.runs, result, stored)
         result.metadata = attributes.added_to(result.metadata) if with_rows else []
         return result
+
+
+def _planned(job: Job, request: Request, by_sample: bool, started: set[str]) -> list[Unit]:
+    """The request's units, less those that have `started`. A sample has all its folder's runs."""
+    if not by_sample:
+        return [Unit(r.accession, (r,)) for r in job.result.runs if r.accession not in started]
+    ids = {run.accession for run in job.result.runs}.union(one.name for one in request.samples)
+    units = plan(job.resolution, job.settings)
+    return [u for u in units if u.id in ids or any(run.accession in ids for run in u.runs)]
+
+
+def _drop_leftovers(job: Job, units: list[Unit]) -> None:
+    dropped = take_over(job.holds, outputs_of(units, job.folder, job.settings))
+    dropped.difference_update(id for unit in units for id in unit.ids)
+    job.folder.forget(id for id in dropped if job.folder.waiting(id) and not job.folder.failure(id))
+
+
+async def _recheck_earlier_runs(job: Job) -> None:
+    """The logs also speak of runs that this request did not come to look at."""
+    touched = await job.disk(job.folder.touched)
+    if touched:
+        job.emit(Notice(f"checking {counted(len(touched), 'earlier file')} with a changed date"))
+    for known in touched:
+        await job.disk(job.folder.recheck, known)
+
+
+def _bring_up_to_date(job: Job) -> None:
+    """Downloads began before the last answer came, and some may have turned to NCBI.
+
+    Another command may also have delivered a run in another form since this one did.
+    """
+    folder, result = job.folder, job.result
+    runs = {run.accession: folder.as_delivered(run) for run in result.runs}
+    with folder.locked():
+        if list(runs.values()) != result.runs:
+            write_tables(folder, stored_resolution(folder))
+        lines = ((id, one, folder.delivery(id)) for id, one in job.delivered.items() if id in runs)
+        others = (
+            job.output_for(runs[id]) for id, one, now in lines if now and now.files != one.files
+        )
+        folder.log_delivered([output for output in others if folder.state(output) == "ready"])
+    update_flags(folder, result.runs)
+    result.runs = list(runs.values())
+    for id, one in job.delivered.items():
+        if id in runs and (flags := as_of_now(one.flags, runs[id].flags)) != one.flags:
+            job.delivered[id] = replace(one, flags=flags)
 
 
 async def resolve_request(
@@ -111,16 +160,12 @@ async def resolve_request(
     async with Job(settings, listener) as job:
         attributes = await job.disk(_known_attributes, job)
         if settings.dry_run:
-            reader = await job.disk(OutputDirReader, job.root)
-            found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
-            job.result.runs, job.result.metadata = found.runs, found.metadata
-            await job.fail(found.failures)
-            used = await _foresee_units(job, found, reader)
-            job.result.estimate = await job.disk(estimate, job, converting=True, used=used)
+            await _foresee(job, request, attributes)
         else:
-            spare_lists(request.lists, job.root, fetching=False)
-            found, _ = await resolve_into_folder(job, request, attributes)
-            await job.disk(withdraw_outdated_merges, job.folder, found.runs + found.local)
+            refuse_to_replace_lists(request.lists, job.root, fetching=False)
+            await resolve_into_folder(job, request, attributes)
+            runs = job.resolution.runs + job.resolution.local
+            await job.disk(withdraw_outdated_merges, job.holds, runs)
             await job.disk(withdraw_outdated_rows, job.folder)
         rows = job.result.metadata
         if settings.metadata:
@@ -133,22 +178,26 @@ async def resolve_request(
         return await job.finish()
 
 
-async def _foresee_units(job: Job, found: Resolution, reader: OutputDirReader) -> set[str]:
-    """For a dry run of --exec: fail what can never fit, and give the runs that it has used."""
-    settings, used = job.settings, set[str]()
-    for unit in units(found, reader, settings, "name") if settings.exec else ():
-        if is_used(reader, unit, settings.exec or ""):
+async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> None:
+    """A dry run judges the limit on disk as the request itself would."""
+    settings, reader = job.settings, await job.disk(OutputDirReader, job.root)
+    found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
+    job.resolution, job.result.runs, job.result.metadata = found, found.runs, found.metadata
+    await job.fail(found.failures)
+    sizes, used = Sizes(found, reader, settings), set[str]()
+    for unit in plan(found, settings) if settings.exec else ():
+        if has_succeeded(reader, reads_of(unit, reader, settings), settings.exec or ""):
             used.update(unit.ids)
-        elif failure := refusal(unit, settings):
-            await job.fail([failure])
-    return used
+        elif (error := sizes.refusal(unit)) and not is_in_place(unit, reader, settings):
+            await job.fail([Failure(unit.id, error.cause, str(error))])
+    job.result.estimate = await job.disk(estimate, job, reader, used)
 
 
 async def add_descriptions(
     folder: OutputDir, settings: Settings, listener: Listener, *, again: bool = False
 ) -> None:
     """Add the sample attributes to a workflow's metadata.tsv, beside its downloads."""
-    again &= not settings.where  # which has just asked
+    again &= not settings.where  # --where has just asked.
     attributes, rows = KnownAttributes(folder, again=again), stored_resolution(folder).metadata
     await wait_briefly(attributes.ask(rows, settings, listener), len(rows), listener)
     add_attributes(folder, attributes)
@@ -156,38 +205,3 @@ async def add_descriptions(
 
 def _known_attributes(job: Job) -> KnownAttributes:
     return KnownAttributes(OutputDirReader(job.root), again=job.settings.metadata)
-
-
-async def _try_again(job: Job, resolution: Resolution, queue: RunQueue) -> Resolution:
-    queue.patient, outdated = False, queue.outdated
-    before = {run.accession: run for run in job.result.runs}
-    resolution, changed = await look_up_again(job, resolution, outdated)
-    async with together() as tasks:
-        for id in outdated.keys() - {run.accession for run in changed}:
-            tasks.create_task(queue.fail(before[id], outdated[id]))
-    async with together() as tasks:
-        await queue.admit(changed, tasks)
-    return resolution
-
-
-def _bring_up_to_date(job: Job) -> None:
-    """Downloads began before the last answer came, and some may have turned to NCBI."""
-    folder, result = job.folder, job.result
-    runs = {run.accession: folder.as_delivered(run) for run in result.runs}
-    if list(runs.values()) != result.runs:
-        with folder.locked():
-            write_tables(folder, stored_resolution(folder))
-    update_flags(folder, result.runs)
-    result.runs = list(runs.values())
-    for place, one in enumerate(result.delivered):
-        if one.id in runs and (flags := as_of_now(one.flags, runs[one.id].flags)) != one.flags:
-            result.delivered[place] = replace(one, flags=flags)
-
-
-async def _recheck_earlier_runs(job: Job) -> None:
-    """The logs also speak of runs that this request did not come to look at."""
-    touched = await job.disk(job.folder.touched)
-    if touched:
-        job.emit(Notice(f"checking {counted(len(touched), 'earlier file')} with a changed date"))
-    for known in touched:
-        await job.disk(job.folder.recheck, known)

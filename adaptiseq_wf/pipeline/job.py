@@ -9,25 +9,28 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Event, Listener, Notice
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traffic
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline import cleanup
 from adaptiseq_wf.pipeline.make.slow_ena import ADVICE, SlowEna
-from adaptiseq_wf.store import logs
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.holds import Holds
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock, release_all, take_all
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Done, Failed
+from adaptiseq_wf.store.outputs import Output
 from adaptiseq_wf.system.drafts import sweep
-from adaptiseq_wf.system.threads import in_thread
+from adaptiseq_wf.system.threads import OUR_THREADS, in_thread
 
 if TYPE_CHECKING:
     from adaptiseq_wf.pipeline.make.downloader import Downloader
-    from adaptiseq_wf.pipeline.plan.units import Allowance
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,25 +40,37 @@ _TIMELINE = 600  # readings kept, however long the run
 _LONG_WAIT = 10  # seconds
 
 
-class Job:
-    folder: OutputDir  # once `open` has returned
+class Mode(Struct, frozen=True, kw_only=True):
+    """What a job is to do with its runs."""
 
-    def __init__(self, settings: Settings, listener: Listener) -> None:
-        self.settings = settings
+    online: bool = True
+    converts: bool = True
+    in_turn: bool = False  # Someone waits for the reads, so runs should finish one after another.
+    releases: bool = False  # Reads come only to be used.
+    holder: str = ""  # of the reads, if they are to outlast the job
+    batch: str = ""  # the first that it fetches, if it is one job of several
+
+
+class Job:
+    folder: OutputDir  # These two are there once `open` has returned.
+    holds: Holds
+
+    def __init__(self, settings: Settings, listener: Listener, mode: Mode | None = None) -> None:
+        self.settings, self.mode = settings, mode or Mode()
+        self.in_turn = self.mode.in_turn or settings.in_turn
+        self.resolution = Resolution()
+        self.delivered: dict[str, Delivery] = {}
+        self.failed: dict[str, Failure] = {}
         self.root = _folder(settings.output)
         self.result = Result(output=str(self.root))
         cache = settings.cache
         self.cache = Cache(_folder(cache), self.notify) if cache else None
-        self.in_turn = settings.in_turn  # a caller may set it, before the first download
-        self.batch = ""  # the first that this job fetches, if it is one of several
         self.hashing = asyncio.Semaphore(settings.cpus)
-        self.releases = False  # whether reads come only to be used
-        self.allowances: dict[str, Allowance] = {}  # by run, under --max-disk
         self.slow_ena = SlowEna()
         self._listener = listener
         self._loop = asyncio.get_running_loop()
         self._started = time.monotonic()
-        self._threads = ThreadPoolExecutor(settings.cpus + 6)
+        self._threads = ThreadPoolExecutor(settings.cpus + 6, OUR_THREADS)
         self._exits = AsyncExitStack()
         self._downloader: Downloader | None = None
         self._noticed: set[str] = set()
@@ -70,6 +85,8 @@ class Job:
 
     async def open(self, *, any_layout: bool = False) -> None:
         self.folder = await self.disk(self._open)
+        self.holds = Holds(self.folder, self.cache, self.mode.holder)
+        self._exits.callback(self.holds.close)
         if not any_layout:
             self.folder.require_layout(self.settings.layout)
 
@@ -88,7 +105,7 @@ class Job:
             from adaptiseq_wf.pipeline.make.downloader import Downloader
 
             self._downloader = Downloader(
-                self.settings, self.emit, self._shared, in_turn=self.in_turn, batch=self.batch
+                self.settings, self.emit, self._shared, in_turn=self.in_turn, batch=self.mode.batch
             )
             self._exits.push_async_exit(self._downloader)
         return self._downloader
@@ -108,7 +125,7 @@ class Job:
     async def finish(self) -> Result:
         """Close the pool, so that its last reading counts, and complete the result."""
         await self._exits.aclose()
-        self.result.delivered.sort(key=lambda delivery: delivery.id)
+        self.result.delivered = [self.delivered[id] for id in sorted(self.delivered)]
         self.result.failed.sort(key=lambda failure: failure.id)
         self.result.seconds = time.monotonic() - self._started
         return self.result
@@ -116,9 +133,10 @@ class Job:
     def emit(self, event: Event) -> None:
         result = self.result
         if isinstance(event, Delivery):
-            result.delivered.append(event)
+            self.delivered[event.id] = event
         elif isinstance(event, Failure):
             result.failed.append(event)
+            self.failed[event.id] = event
         elif isinstance(event, Measured):
             result.measured.append(event)
         elif isinstance(event, Traffic):
@@ -185,30 +203,25 @@ class Job:
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, 0.5)
 
-    def log_delivery(self, delivery: Delivery, output_key: str) -> None:
-        """Blocks. The line that another process has just written for the same files stands."""
-        with self.folder.locked():
-            done = self.folder.done(delivery.id)
-            outcome = replace(delivery, origin="present")
-            same = done and logs.line("", done.outcome) == logs.line("", outcome)
-            entry = Done(done.time if done and same else logs.now(), outcome, output_key)
-            self.folder.commit([entry] if entry != done else [])
+    def output_for(self, run: Run) -> Output:
+        return self.folder.output_for(run, needs_md5=not self.settings.skip_md5)
+
+    def hold(self, outputs: Iterable[Output]) -> None:
+        """Hold outputs that the request asks for. Blocks."""
+        self.holds.add(outputs, "use" if self.mode.releases else "keep")
+
+    def collect(self) -> None:
+        """Blocks, and must not be called with the folder's lock held."""
+        cleanup.collect(self.folder, self.cache)
 
     async def fail(self, failures: Sequence[Failure], *, overrule: bool = False) -> None:
         """Log and announce failures. A success line stays, unless they `overrule` it."""
         if failures and not self.settings.dry_run:
-            await self.disk(self._log_failures, failures, overrule)
-        if overrule and (ids := {failure.id for failure in failures}):
-            self.result.delivered = [one for one in self.result.delivered if one.id not in ids]
+            await self.disk(self.folder.log_failures, failures, overrule=overrule)
         for failure in failures:
+            if overrule:
+                self.delivered.pop(failure.id, None)
             self.emit(failure)
-
-    def _log_failures(self, failures: Iterable[Failure], overrule: bool) -> None:
-        with self.folder.locked():
-            when = logs.now()
-            self.folder.commit(
-                [Failed(when, f) for f in failures if overrule or not self.folder.done(f.id)]
-            )
 
 
 def _folder(name: str) -> Path:

@@ -1,38 +1,49 @@
-"""The steps that work on the runs of a manifest: download, convert and merge."""
+"""The steps that work on runs which have been resolved: download, convert and merge."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.events import Listener, Planned
+from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
-from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.make.merge import merge_all, withdraw_outdated_merges
-from adaptiseq_wf.pipeline.plan.outputs import plan_run
+from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
+from adaptiseq_wf.pipeline.folder.tables import write_tables
+from adaptiseq_wf.pipeline.job import Job, Mode
+from adaptiseq_wf.pipeline.plan.on_disk import on_disk
+from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.space import Space
-from adaptiseq_wf.pipeline.plan.units import Allowance, Unit
-from adaptiseq_wf.pipeline.queue.run_queue import RunQueue
-from adaptiseq_wf.pipeline.queue.unit_delivery import UnitDelivery
+from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.pipeline.queue.budget import Budget, budget_for
+from adaptiseq_wf.pipeline.queue.step import Step
+from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.groups import resolution_beside
-from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, with_delivered_options
+from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, stored_resolution
 from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
 from adaptiseq_wf.store.lock_dir import read_marker
+from adaptiseq_wf.store.migrate import with_delivered_options
 from adaptiseq_wf.store.output_reader import OutputDirReader
+
+DOWNLOAD, CONVERT = Mode(converts=False), Mode(online=False)
+MERGE = Mode(online=False, converts=False)
+
+BudgetFor = Callable[[Job, Sequence[Unit]], Budget]
 
 
 async def download(runs: Sequence[Run], settings: Settings, listener: Listener) -> Result:
     """Bring the archive's files. A run that is to be converted arrives as .sra, unless it was."""
-    return await run_steps(runs, settings, listener, online=True)
+    return await run_steps(runs, settings, listener, DOWNLOAD)
 
 
 async def convert(runs: Sequence[Run], settings: Settings, listener: Listener) -> Result:
     """Convert the runs that need it, from the .sra files in the folder or the cache."""
-    return await run_steps([r for r in runs if r.convert], settings, listener, converting=True)
+    return await run_steps([run for run in runs if run.convert], settings, listener, CONVERT)
 
 
 async def merge(
@@ -46,81 +57,90 @@ async def merge(
         raise InputError("say what to merge by: -e ex, -e sa, -e st or -e name")
     elsewhere = manifest and manifest.with_name(METADATA).exists()
     origin = manifest.parent if manifest and elsewhere else Path(settings.output)
-    return await run_steps(runs, settings, listener, merging=True, resolved_in=origin)
+    return await run_steps(runs, settings, listener, MERGE, merge_as_in=origin)
 
 
 async def run_steps(
     runs: Sequence[Run],
     settings: Settings,
     listener: Listener,
+    mode: Mode,
     *,
-    online: bool = False,
-    converting: bool = False,
-    merging: bool = False,
-    resolved_in: Path | None = None,
+    merge_as_in: Path | None = None,
     group: str = "",
-    in_turn: bool = False,
-    allowances: Mapping[str, Allowance] = {},
+    budget: BudgetFor | None = None,
 ) -> Result:
-    async with Job(settings, listener) as job:
-        job.in_turn |= in_turn
-        job.batch = min((run.batch for run in runs), default="")
-        job.allowances |= allowances
+    """Run the queue on each run alone.
+
+    With `merge_as_in`, the folder where they were resolved, then merge all their groups or one.
+    """
+    mode = replace(mode, batch=min((run.batch for run in runs), default=""))
+    async with Job(settings, listener, mode) as job:
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
         if settings.dry_run:
-            job.result.estimate = await job.disk(estimate, job, converting=converting)
+            job.result.estimate = await job.disk(estimate, job, OutputDirReader(job.root))
             return await job.finish()
         await job.open()
-        job.result.runs = runs = [with_delivered_options(run, job.folder) for run in runs]
-        if merging:
-            job.result.runs = runs = [
-                r for r in runs if r.accession not in job.folder.record.given_up
-            ]
-        queue = RunQueue(job, online=online, converting=converting)
-        async with together() as tasks:
-            await queue.admit(runs, tasks)
-        if merging and settings.merge:
-            resolution = await job.disk(resolution_beside, runs, resolved_in)
+        folder, queue = job.folder, UnitQueue(job)
+        runs = [r for r in runs if not (merge_as_in and r.accession in folder.given_up)]
+        job.result.runs = runs = [with_delivered_options(run, folder) for run in runs]
+        job.resolution = await job.disk(resolution_beside, runs, merge_as_in)
+        units = [Unit(run.accession, (run,)) for run in runs]
+        if mode.online and not budget:
+            await job.disk(Sizes(job.resolution, folder, settings).require_room, runs)
+        await queue.run(units, budget and await job.disk(budget, job, units))
+        if merge_as_in and settings.merge:
             if not group:
-                require_names(settings, resolution.samples or [run for run in runs if run.name])
-            await merge_all(job, settings.merge, resolution, queue.names, group)
-        if job.folder.layout == "flat":  # a workflow knows beforehand what to merge again
-            await job.disk(withdraw_outdated_merges, job.folder, runs)
-            await job.disk(withdraw_outdated_rows, job.folder)
-        await job.disk(job.folder.write_logs)
+                require_names(settings, job.resolution.samples or [r for r in runs if r.name])
+            await queue.merge(settings.merge, only=group)
+        if folder.layout == "flat":  # A workflow's last job sees to its tables.
+            await job.disk(_update_tables, job)
+        await job.disk(folder.write_logs)
         return await job.finish()
 
 
-async def deliver_units(
+def _update_tables(job: Job) -> None:
+    folder, runs = job.folder, job.result.runs
+    withdraw_outdated_merges(job.holds, runs)
+    with folder.locked():
+        is_switched = any(folder.as_delivered(run) != run for run in runs)
+        if is_switched and (stored := stored_resolution(folder)).runs:
+            write_tables(folder, stored)
+    withdraw_outdated_rows(folder, [one for one in job.delivered.values() if one.parts])
+
+
+async def run_units(
     units: Sequence[Unit],
-    spare: int,
+    resolution: Resolution,
     settings: Settings,
     listener: Listener,
-    resolution: Resolution,
+    mode: Mode,
+    *,
+    step: Step | None = None,
+    budget: BudgetFor = budget_for,
 ) -> Result:
-    """Download, convert and merge units that have room. What a failed one left is removed."""
-    async with Job(settings, listener) as job:
-        job.releases = True
+    """Download, convert and merge each unit in its turn, and hand it to `step`."""
+    async with Job(settings, listener, mode) as job:
         await job.open()
+        job.resolution = resolution
         job.result.runs = [run for unit in units for run in unit.fetched]
-        size = sum(run.download_size for run in job.result.runs)
-        files = sum(len(run.files) for run in job.result.runs)
-        job.emit(Planned(len(job.result.runs), files, size))
-        delivery = UnitDelivery(job, resolution)
-        async with together() as tasks:
-            for unit in units:
-                tasks.create_task(delivery.deliver(unit, spare))
+        await UnitQueue(job, step).run(units, await job.disk(budget, job, units))
         await job.disk(job.folder.write_logs)
         return await job.finish()
 
 
-def estimate(job: Job, *, converting: bool, used: Collection[str] = ()) -> Estimate:
+def estimate(job: Job, reader: OutputDirReader, used: Collection[str] = ()) -> Estimate:
     """The `used` runs need nothing more."""
-    reader, cache, settings = OutputDirReader(job.root), job.cache, job.settings
+    cache, settings, converts = job.cache, job.settings, job.mode.converts
     if cache:
-        read_marker(cache.marker_path, FORMAT)  # which refuses a newer format
+        read_marker(cache.marker_path, FORMAT)  # This refuses a newer format.
+    runs = [run for run in job.result.runs if run.accession not in used]
+    outputs = (reader.output_for(run, needs_md5=not settings.skip_md5) for run in runs)
     space = Space(settings, reader, cache)
-    runs = (run for run in job.result.runs if run.accession not in used)
-    plans = (plan_run(reader, cache, run, settings, converting) for run in runs)
-    space.add(plans, converting=converting)
-    return space.estimate
+    space.add(
+        (on_disk(reader, cache, one, converts=converts) for one in outputs), converting=converts
+    )
+    if settings.exec or not job.mode.online:
+        return space.estimate
+    excess = Sizes(job.resolution, reader, settings).excess(runs + job.resolution.local)
+    return replace(space.estimate, refusal=excess)

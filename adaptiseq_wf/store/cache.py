@@ -14,13 +14,13 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.codes import coded, decoded
 from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.disk import FileStat, stat_of
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock
-from adaptiseq_wf.store.record import coded, decoded
 from adaptiseq_wf.system.drafts import replacing, sweep
 
 FORMAT = 1
@@ -159,7 +159,14 @@ class Cache:
         return self.seal(key, entry.name, entry.md5, ("md5",))
 
     def link(
-        self, key: str, entry: CacheEntry, target: Path, kind: LinkKind | None, *, relative: bool
+        self,
+        key: str,
+        entry: CacheEntry,
+        target: Path,
+        kind: LinkKind | None,
+        *,
+        relative: bool,
+        before_rename: Callable[[Path], None] | None = None,
     ) -> None:
         """Put a sound entry at `target`. With no `kind`: a hard link if safe, else a copy."""
         source = self.path(key)
@@ -173,6 +180,8 @@ class Cache:
                 entry = self._with_link(entry, place, relative)
             elif kind == "copy" or not _hard_link(source, draft, insist=kind == "hardlink"):
                 disk.copy(source, draft)
+            if before_rename:
+                before_rename(draft)
         # Our own hard link has moved the ctime; any other difference must stay visible.
         self.save(
             key,

@@ -5,9 +5,10 @@ from sys import intern
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.model.codes import decoded
 from adaptiseq_wf.model.interning import compact_row, interned, with_interned
 from adaptiseq_wf.model.manifest import File, Run
-from adaptiseq_wf.store.record import VerifiedFile, decoded
+from adaptiseq_wf.store.outputs import VerifiedFile
 
 _IN_ROW_TOO = ("experiment", "sample", "study", "layout", "platform", "organism", "sample_title")
 

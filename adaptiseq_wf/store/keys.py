@@ -56,7 +56,9 @@ def unchecked(key: str) -> str:
 
 
 def plain(key: str) -> str:
-    return key.replace(_UNCHECKED, "")
+    """The reverse of `unchecked`, for the cache. A merge's key, which holds a name, has none."""
+    stem, dot, rest = key.partition(".")
+    return stem.removesuffix(_UNCHECKED) + dot + rest
 
 
 def md5_in(key: str) -> str:
@@ -65,9 +67,9 @@ def md5_in(key: str) -> str:
     return stem if re.fullmatch(r"[0-9a-f]{32}", stem) else ""
 
 
-def accepted(key: str, settings: Settings) -> tuple[str, ...]:
+def accepted(key: str, needs_md5: bool) -> tuple[str, ...]:
     """The keys that will do, best first."""
-    return (key, unchecked(key)) if settings.skip_md5 else (key,)
+    return (key,) if needs_md5 else (key, unchecked(key))
 
 
 def download_key(run: Run) -> str:
@@ -75,17 +77,15 @@ def download_key(run: Run) -> str:
     return digest(files, *(option for option in run.options if option != _TECHNICAL))
 
 
+def is_download(output_key: str) -> bool:
+    """The key of any other output ends with a label."""
+    return "-" not in output_key
+
+
 def conversion_key(run: Run) -> str:
     """Names the files that we make of a run: by conversion, or of its first reads."""
     shaped = digest(run.accession, download_key(run), run.convert, _TECHNICAL in run.options)
     return f"{shaped}-{_label(run.accession, run.source)}"
-
-
-def output_keys(run: Run) -> tuple[str, ...]:
-    """The keys of a run's download and of its conversion, if it has one. The last is final."""
-    if run.convert:
-        return download_key(run), conversion_key(run)
-    return (conversion_key(run),) if run.first_reads else (download_key(run),)
 
 
 def derived_file_key(output_key: str, name: str) -> str:

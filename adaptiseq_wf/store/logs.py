@@ -2,19 +2,18 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.interning import interned
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.model.text import one_line
-from adaptiseq_wf.store.record import Done, Entry, Failed, Record
+from adaptiseq_wf.store.entries import Delivered, Entry, Failed, Made
+from adaptiseq_wf.store.record import Line, Record
 from adaptiseq_wf.system.drafts import replace_file
 
 SUCCESS, FAIL = "success.log", "fail.log"
-Log = type[Done | Failed]  # the entries that it shows
-NAMES: dict[Log, str] = {Done: SUCCESS, Failed: FAIL}
 _INHERITED = "logged by iSeq or adaptiSeq"
 
 # iSeq and adaptiSeq write a time, in the form of `date` or in ISO's, and an accession.
@@ -34,44 +33,45 @@ def line(when: str, outcome: Delivery | Failure, released: bool = False) -> str:
     return f"{_cell(when)}\t{_cell(outcome.id)}\t{_cell(detail)}\n"
 
 
-def line_of(entry: Entry | None) -> str:
-    if not isinstance(entry, Done | Failed):
-        return ""
-    return line(entry.time, entry.outcome, isinstance(entry, Done) and entry.released)
+def log_of(entry: Line) -> str:
+    return FAIL if isinstance(entry.outcome, Failure) else SUCCESS
 
 
-def contents(record: Record, log: Log) -> bytes:
-    return "".join([line_of(s) for s in record.states.values() if isinstance(s, log)]).encode()
+def contents(record: Record, log: str) -> bytes:
+    return "".join([line(*one) for one in record.lines() if log_of(one) == log]).encode()
 
 
-def replace_lines(path: Path, changes: Mapping[str, str]) -> bool:
-    """Drop old lines and add their new ones, unless the log lacks any.
+def replace_lines(path: Path, old: Collection[str], new: Iterable[str]) -> bool:
+    """Drop the `old` lines and add the `new`, unless the log lacks an old one.
 
     A long project releases every run, and could not spell out all lines for each.
     """
     lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []
-    old = set(map(str.encode, changes))
-    if not old.issubset(lines):
+    dropped = set(map(str.encode, old))
+    if not dropped.issubset(lines):
         return False
-    kept = [one for one in lines if one not in old]
-    replace_file(path, b"".join([*kept, *map(str.encode, changes.values())]))
+    kept = [one for one in lines if one not in dropped]
+    replace_file(path, b"".join([*kept, *map(str.encode, new)]))
     return True
 
 
 def foreign_lines(record: Record, found: bytes) -> list[str]:
-    ours = set(map(line_of, [*record.states.values(), *record.past]))
+    ours = {line(*one) for one in (*record.lines(), *record.past)}
     lines = found.decode("utf-8-sig", "replace").splitlines()
     return [one for one in lines if one.strip() and f"{one}\n" not in ours]
 
 
-def inherited(log: Log, times: Mapping[str, str], folder: Path) -> list[Entry]:
+def inherited(log: str, times: Mapping[str, str], folder: Path) -> list[Entry]:
     """Entries for the IDs that iSeq or adaptiSeq logged. A success needs a file in `folder`."""
-    if log is Failed:
+    if log == FAIL:
         return [Failed(when, Failure(id, Cause.OTHER, _INHERITED)) for id, when in times.items()]
     names = [entry.name for entry in folder.iterdir()] if times else []
     there = {re.split(r"[._]", name)[0] for name in names}.union(names)
-    check = f"not checked: {_INHERITED}"
-    return [Done(when, Delivery(id, (), check)) for id, when in times.items() if id in there]
+    entries: list[Entry] = []
+    for id in filter(there.__contains__, times):
+        delivery = Delivery(id, (), f"not checked: {_INHERITED}")
+        entries += (Made("", delivery, ()), Delivered(times[id], id, ""))
+    return entries
 
 
 def _cell(text: str) -> str:

@@ -15,6 +15,7 @@ from adaptiseq_wf.system.tasks import cancel_and_wait
 T = TypeVar("T")
 
 BLOCK = 1 << 20
+OUR_THREADS = "adaptiseq-wf"  # starts the names of those that outlast a download or a conversion
 _STACK = 2 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc's malloc.h
 
@@ -118,7 +119,7 @@ def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.get_loop().run_forever()
 
-    thread = threading.Thread(target=serve, daemon=True)
+    thread = threading.Thread(target=serve, name=OUR_THREADS, daemon=True)
     thread.start()
     try:
         while (item := asyncio.run_coroutine_threadsafe(following(), loop).result()) is not None:

@@ -6,13 +6,11 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from msgspec.structs import astuple
-
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
+from adaptiseq_wf.store.outputs import Output, merge_output
 
 # What other jobs wait for. It is empty, as Snakemake starts the jobs with the largest inputs first,
 # and its work grows with the pipeline's own jobs that are kept waiting.
@@ -76,38 +74,30 @@ class Arrivals:
         return {name: id for id, names in self.names.items() for name in names}
 
     def _current(self, id: str) -> Delivery | None:
-        reader = self._reader
-        done, arrived = reader.done(id), reader.record.arrived.get(id)
-        if not (done and arrived and arrived.output_key == done.output_key):
+        reader, output = self._reader, self._output(id)
+        delivery, arrival = reader.delivery(id), reader.arrival(id)
+        if not (delivery and output and reader.is_delivered(output) and arrival.key == output.key):
             return None
-        if done.output_key not in self._accepted(id):
+        if id in self._outdated or not (self._settings.skip_md5 or reader.is_checked(output)):
             return None
-        if id in self._outdated:
+        # A ctime is not compared: chmod moves it, and a rerun of all below would be a high price.
+        if reader.has_changed_file(output):
             return None
-        may_be_gone = done.released or id in reader.used or not arrived.marker
-        for file in done.outcome.files:
-            link, file_stat = f"{reader.reads}/{file.name}", reader.file_stat(file.name)
-            known = reader.record.files.get(file.name)
-            # Not the ctime, which chmod moves: a rerun of all below it would be a high price.
-            if file_stat and not (known and astuple(known.file_stat)[:2] == astuple(file_stat)[:2]):
+        may_be_gone = reader.is_released(id) or id in reader.read_by_rules or not arrival.marker
+        for name in (file.name for file in delivery.files if not reader.is_linked(file.name)):
+            if not may_be_gone or os.path.exists(f"{reader.reads}/{name}"):  # noqa: PTH110
                 return None
-            if known and keys.plain(known.key) != known.key and not self._settings.skip_md5:
-                return None
-            if not reader.is_linked(file.name) and (not may_be_gone or os.path.exists(link)):  # noqa: PTH110
-                return None
-        return done.outcome
+        return delivery
 
-    def _accepted(self, id: str) -> tuple[str, ...]:
+    def _output(self, id: str) -> Output | None:
         index = self.index
         if id in index.runs:
-            return keys.accepted(
-                keys.output_keys(self._reader.as_delivered(index.runs[id]))[-1], self._settings
-            )
+            return self._reader.output_for(index.runs[id])
         members = index.groups.get(id, ())
         parts = [index.local.get(run.accession) or self.get(run.accession) for run in members]
         if not (parts and all(parts)) or id in index.incomplete:
-            return ()
-        return (keys.merge_key(id, filter(None, parts)),)
+            return None
+        return merge_output(id, [*filter(None, parts)])
 
 
 def timestamp_of(reader: OutputDirReader, id: str) -> Path:

@@ -43,7 +43,7 @@ class Completion:
             and (plan.settings.allow_failures or not known.index.failures)
             and Path(plan.work("attempts", str(plan.last_attempt), "finished")).exists()
             # A job that outlived its Snakemake may have logged a run of an earlier config.
-            and plan.reader.record.states.keys()
+            and plan.reader.ids
             == {
                 *known.index.runs,
                 *known.index.groups,
@@ -105,8 +105,8 @@ class Completion:
             return Command("true")
         if not all(Path(path).exists() for path in input):
             return plan.command("verdict", in_conda=False)
-        plan.reader.record.catch_up()
-        if not (failed := sorted(filter(plan.reader.failure, plan.reader.record.states))):
+        plan.reader.catch_up()
+        if not (failed := sorted(failure.id for failure in plan.reader.failures())):
             return Command("true")
         plan.engine.keep_going()
         listed = one_line(first_few(failed, 10))

@@ -19,6 +19,7 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.output_reader import USED
+from adaptiseq_wf.store.state import PRESENT
 
 
 class DeliverJobs:
@@ -35,7 +36,9 @@ class DeliverJobs:
         unknown = known.pending if plan.settings.allow_failures else known.pending - shapes.keys()
         if plan.lookups.left or unknown:
             self.shapes |= usual_shapes(plan.settings.wanted)
-        self._restored = {id for id in shapes if not plan.engine.is_main or self._is_far(id)}
+        self._restored = {
+            id for id in shapes if not plan.engine.is_main or self._needs_download(id)
+        }
         self.restored = {shapes[id] for id in self._restored}
         for id, names in known.names.items():
             self._assign(names, shapes[id])
@@ -44,14 +47,17 @@ class DeliverJobs:
         """A cluster job is told its rule, and must find no producer for its inputs."""
         return shape.stem if self._plan.engine.is_main else "(?!)"
 
-    def _is_far(self, id: str) -> bool:
+    def _needs_download(self, id: str) -> bool:
         delivery = self._plan.known.get(id)
         if delivery is None:
             return False
-        has_marker = bool(self._reader.record.arrived[id].marker)
+        has_marker = bool(self._reader.arrival(id).marker)
         if self._plan.settings.release_after:  # then a batch brings them back
             return not has_marker and self._plan.known.is_linked(id)
-        return not (has_marker and self._reader.is_whole(delivery))
+        return not (has_marker and self._is_on_disk(id))
+
+    def _is_on_disk(self, id: str) -> bool:
+        return self._reader.delivered_state(id) in PRESENT
 
     def paths(self, id: str, names: Iterable[str]) -> list[str]:
         """The paths of all the files of `id`. One job makes them, if a rule has their shape."""
@@ -99,8 +105,8 @@ class DeliverJobs:
         return inputs
 
     def _note_use(self, id: str) -> None:
-        if id not in self._reader.used:
-            self._reader.used.add(id)
+        if id not in self._reader.read_by_rules:
+            self._reader.read_by_rules.add(id)
             if not self._plan.engine.is_dry_run:
                 disk.append(self._reader.root / USED, f"{id}\n".encode())
         self._plan.register_links()
@@ -118,15 +124,15 @@ class DeliverJobs:
                 id = state.owner(names[0])
             if id is None:
                 return plan.command("deliver", *names, in_conda=False)
-            self._reader.record.catch_up()
+            self._reader.catch_up()
             delivery = state.get(id)
             if plan.settings.release_after and id not in state.pending:  # it was fetched anew
-                delivery = line.outcome if (line := self._reader.done(id)) else None
+                delivery = self._reader.delivery(id)
             if problem := self._problem(state, id, delivery, names, shape):
                 plan.engine.keep_going()
                 plan.engine.say(one_line(problem), error=True)
                 return Command("exit 1")
-            if not (delivery and self._reader.is_whole(delivery)):
+            if not (delivery and self._is_on_disk(id)):
                 return plan.command("deliver", *names, in_conda=self.converts(wildcards, shape))
             flags = [flag for flag in delivery.flags if flag != Flag.NCBI_FOR_SPEED]  # as asked
             if flags and id in state.pending:
@@ -141,13 +147,13 @@ class DeliverJobs:
         known = self._plan.known
         id = known.owner(wildcards.stem + shape.endings[0]) or ""
         delivery = known.get(id)
-        gone = id in self._restored and not (delivery and self._reader.is_whole(delivery))
+        gone = id in self._restored and not (delivery and self._is_on_disk(id))
         return gone and any(run.convert for run in known.index.members(id))
 
     def _problem(
         self, state: Arrivals, id: str, delivery: Delivery | None, names: list[str], shape: Shape
     ) -> str:
-        if delivery and self._plan.settings.release_after and not self._reader.is_whole(delivery):
+        if delivery and self._plan.settings.release_after and not self._is_on_disk(id):
             return f"{id} was released, but a rule still needs it; add its result to release_after"
         if delivery:
             there = sorted(file.name for file in delivery.files)

@@ -19,7 +19,7 @@ from adaptiseq_wf.integrations.snakemake.settings import (
     request_of,
     share_of_one_job,
 )
-from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
+from adaptiseq_wf.integrations.snakemake.whole_request import shares_of_limit
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, made_names
@@ -28,16 +28,18 @@ from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise
 from adaptiseq_wf.pipeline.folder.tables import replace_request
-from adaptiseq_wf.pipeline.queue.leftovers import clear_leftovers
+from adaptiseq_wf.pipeline.job import Mode
+from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
-from adaptiseq_wf.pipeline.steps import run_steps
+from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.disk import move_aside
+from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
-from adaptiseq_wf.store.record import Arrived
+from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import replace_file, write_dated
 
 
@@ -52,11 +54,9 @@ async def resolve(
         found = await look_up(request, found, folder, settings, listener, attributes, again=again)
         attributes.save()
         if not settings.release_after:
-            require_room_for_all(found, folder, settings)
+            Sizes(found, folder, settings).require_room(found.runs + found.local)
         replace_file(Path(saved), found.encoded())
-    if settings.release_after:
-        clear_leftovers(folder, cache_of(settings), found, settings)
-    replace_request(folder, found, settings)
+    replace_request(holds_of(folder, settings), found, settings)
     work = folder.root / WORK
     for old in (*work.glob("manifests/*.tsv"), *work.glob("requests/*.json")):
         if old.name != Path(saved).name:
@@ -90,18 +90,16 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
     ours = {run.accession for run in runs if bool(run.convert) == (rule == "convert")}
     ours = {log.parent.name} if rule == "merge" else ours
     # Reads that were released, and come back only to be merged, are no news to any rule.
-    back = {id: d.output_key for id in ours if (d := folder.done(id)) and folder.is_released(d)}
+    back = {id: folder.delivered_key(id) for id in ours if folder.delivered_state(id) == "released"}
     make_way_for(folder, runs, ours, made=rule != "download")
     result = await run_steps(
         runs,
         share_of_one_job(settings) if rule == "download" else settings,
         listener,
-        online=rule == "download",
-        converting=rule == "convert",
-        merging=rule == "merge",
-        resolved_in=folder.root if rule == "merge" else None,
+        {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule],
+        merge_as_in=folder.root if rule == "merge" else None,
         group=log.parent.name,
-        allowances=allowances(folder, settings, {run.accession for run in runs}),
+        budget=shares_of_limit if settings.disk_limit and rule != "merge" else None,
     )
     conclude(folder, result, log, ours, back)
     return result
@@ -110,7 +108,7 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
 def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: bool) -> None:
     """Also if the job fails: Snakemake would then delete a user's file under an expected name."""
     names = [file.name for run in runs for file in run.files]
-    names += (name for name, known in folder.record.files.items() if known.owner in ids)
+    names += (name for name, known in folder.files.items() if known.owner in ids)
     endings = {run.convert or f"fastq{compression_of(run.files[0].name)}" for run in runs}
     if made:
         names += (name for id in ids for ending in endings for name in made_names(id, ending))
@@ -118,20 +116,20 @@ def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: boo
 
 
 def conclude(
-    folder: OutputDir, result: Result, log: Path, ids: set[str], known: dict[str, str]
+    folder: OutputDir, result: Result, log: Path, ids: set[str], known: dict[str, str | None]
 ) -> None:
     """Write a job's outputs. The `ids` came with it, unless they have their `known` output key."""
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
     # Snakemake must find the files that rules ask for missing, or it warns.
-    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.used))
+    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.read_by_rules))
     with folder.locked():
-        keys = {one.id: done.output_key for one in delivered if (done := folder.done(one.id))}
+        keys = {one.id: key for one in delivered if (key := folder.delivered_key(one.id))}
         for id, key in keys.items():
-            if not (before := folder.record.arrived.get(id)) or before.output_key != key:
+            if folder.arrival(id).key != key:
                 write_dated(timestamp_of(folder, id), b"")
         place = os.path.relpath(log.with_name(ENDED), folder.root)
-        folder.commit([Arrived(id, key, place) for id, key in keys.items() if known.get(id) != key])
+        folder.record_arrivals((id for id, key in keys.items() if known.get(id) != key), place)
     brief = replace(result, runs=[], metadata=[])
     replace_file(log.with_name("result.json"), msgspec.json.encode(brief))
     write_log(log, result.delivered)
@@ -150,10 +148,8 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
         runs,
         shared,
         listener,
-        online=True,
-        converting=True,
-        merging=id in index.groups,
-        resolved_in=folder.root,
+        Mode(),
+        merge_as_in=folder.root if id in index.groups else None,
         group=id,
     )
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
@@ -166,13 +162,13 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
 
 async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str) -> Result:
     folder = open_folder(settings, listener, tidy=True)
-    replace_request(folder, stored_resolution(folder), settings)
+    replace_request(holds_of(folder, settings), stored_resolution(folder), settings)
     attempt = _last_finished_attempt(folder)
-    done = [line.outcome for id in folder.record.states if (line := folder.done(id))]
+    done = filter(None, map(folder.delivery, list(folder.ids)))
     prefix = f"{attempt.relative_to(folder.root)}/"
-    new = {id for id, arrived in folder.record.arrived.items() if arrived.marker.startswith(prefix)}
-    wanted = (one for one in done if one.id in new or one.id not in folder.used)
-    _link(folder, filter(folder.is_whole, wanted))
+    new = {id for id in folder.ids if folder.arrival(id).marker.startswith(prefix)}
+    wanted = (one for one in done if one.id in new or one.id not in folder.read_by_rules)
+    _link(folder, (one for one in wanted if folder.delivered_state(one.id) in PRESENT))
     result = _write_documents(folder, Path(unlisted))
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
@@ -194,10 +190,12 @@ def list_restored(settings: WorkflowSettings, unlisted: Path) -> None:
 def _write_documents(folder: OutputDir, unlisted: Path) -> Result:
     resolution = stored_resolution(folder)
     # Reads may be on their way back, so this is found out before the sheet is written.
-    absent = folder.record.states.keys() - folder.deliveries().keys()
+    absent = folder.ids - folder.deliveries().keys()
     jobs = _last_finished_attempt(folder).glob("*/*/result.json")
     result = summarise(folder, resolution.runs, jobs)
-    absent -= {failure.id for failure in resolution.failures}  # which may not even be one word
+    absent = absent - {
+        failure.id for failure in resolution.failures
+    }  # which may not even be one word
     replace_file(unlisted, "\n".join(sorted(absent)).encode())
     return result
 
@@ -215,13 +213,15 @@ def say(text: str) -> None:
 
 async def verdict(settings: WorkflowSettings, listener: Listener) -> Result:
     folder = open_folder(settings, listener)
-    return Result(
-        output=settings.output, failed=list(filter(None, map(folder.failure, folder.record.states)))
-    )
+    return Result(output=settings.output, failed=folder.failures())
 
 
 def write_log(path: Path, outcomes: Iterable[Delivery | Failure]) -> None:
     replace_file(path, "".join(logs.line(logs.now(), outcome) for outcome in outcomes).encode())
+
+
+def holds_of(folder: OutputDir, settings: WorkflowSettings) -> Holds:
+    return Holds(folder, cache_of(settings), WORKFLOW)
 
 
 def open_folder(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:

@@ -20,13 +20,15 @@ from adaptiseq_wf.model.errors import AdaptiseqError, Cause
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.queue import release as releasing
+from adaptiseq_wf.pipeline.cleanup import collect
+from adaptiseq_wf.pipeline.job import Mode
+from adaptiseq_wf.pipeline.plan.units import reads_of
+from adaptiseq_wf.pipeline.queue.budget import ReservedRooms
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
-from adaptiseq_wf.pipeline.steps import deliver_units
-from adaptiseq_wf.store import logs
+from adaptiseq_wf.pipeline.steps import run_units
+from adaptiseq_wf.store.holds import WORKFLOW
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.record import Failed
 
 UNITS = "units.json"  # of a job's batch, beside its outputs
 
@@ -43,17 +45,22 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     for use in (use for use in batch if use.lacking):
         why = f"not fetched, as its results also need {first_few(use.lacking)}"
         refused += (failures := [Failure(id, Cause.INCOMPLETE, why) for id in use.unit.ids])
-        folder.commit([Failed(logs.now(), failure) for failure in failures])
-        releasing.discard(folder, cache_of(settings), use.unit)
+        folder.log_failures(failures)
+        jobs.holds_of(folder, settings).drop(use.unit.ids)
+    collect(folder, cache_of(settings))
     units = [use.unit for use in batch if not use.lacking]
     ids = {id for unit in units for id in unit.ids}
     # These are in use, and their rules must find no change.
-    lines = filter(None, map(folder.done, ids))
-    linked = (one for one in lines if all(folder.is_linked(f.name) for f in one.outcome.files))
-    unchanged = {line.outcome.id: line.output_key for line in linked}
+    unchanged = {id: folder.delivered_key(id) for id in ids if folder.reads_of(id)}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
-    result = await deliver_units(
-        units, given.spare, share_of_one_job(settings), listener, stored_resolution(folder)
+    rooms = {use.unit.id: use.size.largest for use in batch}
+    result = await run_units(
+        units,
+        stored_resolution(folder),
+        share_of_one_job(settings),
+        listener,
+        Mode(releases=True, holder=WORKFLOW),
+        budget=lambda job, units: ReservedRooms(job, rooms, given.spare),
     )
     result.failed += refused
     jobs.conclude(folder, result, Path(log), ids, unchanged)
@@ -69,7 +76,7 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
     """Release whatever is still on disk, though its results were made."""
     try:
         reader = OutputDirReader(Path(settings.output), "workflow")
-        if owners := {file.owner for file in reader.record.files.values()}:
+        if owners := {file.owner for file in reader.files.values()}:
             index = RunIndex(stored_resolution(reader), settings.merge)
             every = uses(index, reader, settings, settings.release_after)
             there = (use for use in every if not owners.isdisjoint(use.unit.ids))
@@ -83,9 +90,9 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
 
 def _is_finished(reader: OutputDirReader, use: Use) -> bool:
     """Reads that came back are still needed until one result is newer; changed ones, until all."""
-    if not (all(map(reader.done, use.unit.ids)) and all(map(os.path.exists, use.results))):
+    if not (all(map(reader.delivery, use.unit.ids)) and all(map(os.path.exists, use.results))):
         return False
-    arrivals = filter(None, map(reader.record.arrived.get, use.unit.ids))
+    arrivals = map(reader.arrival, use.unit.ids)
     markers = [path for one in arrivals if (path := reader.root / one.marker).is_file()]
     changes = filter(Path.exists, (timestamp_of(reader, id) for id in use.unit.ids))
     made = [Path(path).lstat().st_mtime_ns for path in use.results]
@@ -97,9 +104,13 @@ def _newest(paths: Iterable[Path]) -> int:
 
 
 def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[Use]) -> None:
-    cache = cache_of(settings)
+    """A unit with no results goes since no target needs it, so the user's kept reads stay."""
+    holds = jobs.holds_of(folder, settings)
     for use in batch:
-        releasing.release(folder, cache, use.unit)
+        with folder.locked():
+            outputs = reads_of(use.unit, folder, settings).outputs
+            holds.release(outputs, has_succeeded=bool(use.results))
+    collect(folder, holds.cache)
 
 
 def _units(output: str) -> JobUnits:

@@ -30,12 +30,13 @@ from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batch
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.plan.on_disk import bytes_on_disk
 from adaptiseq_wf.pipeline.plan.space import Space
-from adaptiseq_wf.pipeline.plan.units import refusal
-from adaptiseq_wf.pipeline.queue.release import held
-from adaptiseq_wf.pipeline.queue.spare_room import spare_room
+from adaptiseq_wf.pipeline.plan.units import reads_of
+from adaptiseq_wf.pipeline.queue.budget import spare_room
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 _BATCHES = "batches-"  # opens the stage of waiting for several
@@ -98,22 +99,25 @@ class LimitedPlan(Plan):
         settings, reader, pending = self.settings, self.reader, self.whole.pending
         every = list({use.unit.id: use for use in self._uses.values()}.values())
         # Files in a shared cache that no job of ours has touched are not ours to count.
-        ids = {file.owner for file in reader.record.files.values()}
-        ids |= pending & reader.record.states.keys()
+        ids = {file.owner for file in reader.files.values()}
+        ids |= pending & reader.ids
         left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
-        sizes = held(reader, cache_of(settings), (use.unit for use in left))
-        total = sum(use.unit.peak for use in every)
+        cache = cache_of(settings)
+        outputs = {use.unit.id: reads_of(use.unit, reader, settings).outputs for use in left}
+        sizes = {id: bytes_on_disk(reader, cache, its) for id, its in outputs.items()}
+        total = sum(use.size.largest for use in every)
         limit = self._limit(sum(sizes.values()))
-        spare = spare_room((use.unit for use in every), limit)
+        spare = spare_room((use.size for use in every), limit)
         queue = DiskQueue(settings, limit, total, batches_at_once(settings), spare)
         whole, unusable, begun = [], [], []
         for use in left:
-            lines = list(filter(None, map(reader.done, use.unit.ids)))
             if not pending.isdisjoint(use.unit.ids):
                 begun += [use] if sizes[use.unit.id] else []
-            elif all(reader.is_whole(line.outcome) for line in lines):
+            elif all(reader.delivered_state(id) in PRESENT for id in use.unit.ids):
                 whole.append(use)
-            elif self._linked.isdisjoint(use.unit.ids) or any(line.released for line in lines):
+            elif self._linked.isdisjoint(use.unit.ids) or any(
+                map(reader.is_released, use.unit.ids)
+            ):
                 unusable.append(replace(use, results=()))
             else:
                 begun.append(use)
@@ -135,7 +139,11 @@ class LimitedPlan(Plan):
 
     def _room_for(self, use: Use) -> int:
         """A unit that is sure to fail takes none."""
-        return 0 if use.lacking or refusal(use.unit, self.settings) else use.unit.peak
+        return (
+            0
+            if use.lacking or use.size.least > (self.settings.disk_limit or 0)
+            else use.size.largest
+        )
 
     def had_part_of_the_limit(self, id: str) -> bool:
         return 0 < self._room_for(self._uses[id]) < (self.settings.disk_limit or 0)
@@ -218,7 +226,7 @@ class LimitedPlan(Plan):
     def _wait_for_fetch(self, batch: Batch) -> None:
         if batch.is_fetched:
             self.engine.wait_for("fetch", place=self._place, id=str(batch.number))
-            self.reader.record.catch_up()
+            self.reader.catch_up()
 
     def outcome_input(self, wildcards: Any) -> list[str]:
         if not wildcards.stage.startswith(_BATCHES):
@@ -263,7 +271,7 @@ class LimitedPlan(Plan):
             use
             for use in self._wanted(batch)
             if not use.lacking
-            and (self.engine.is_dry_run or all(map(self.reader.done, use.unit.ids)))
+            and (self.engine.is_dry_run or all(map(self.reader.delivery, use.unit.ids)))
         )
         return [*fetch, *(path for use in arrived for path in use.results)]
 
@@ -286,7 +294,12 @@ class LimitedPlan(Plan):
                 batch = self._batch(wildcards)
                 batch.is_open = False
                 self._written.add(str(path))
-                write_dated(path, msgspec.json.encode(JobUnits(batch.uses, self._queue.spare)))
+                made = set(input).issuperset
+                given = [
+                    u if step == "fetch" or made(u.results) else replace(u, results=())
+                    for u in batch.uses
+                ]
+                write_dated(path, msgspec.json.encode(JobUnits(given, self._queue.spare)))
             if is_due and step == "release" and (left := self._failed.left_behind(list(input))):
                 why = (
                     f"adaptiseq-wf: a failed or stopped job left {first_few(left)}, so its reads "

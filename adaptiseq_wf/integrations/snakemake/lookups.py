@@ -93,22 +93,17 @@ class Lookups:
     def _follow_switches(self, reader: OutputDirReader, settings: WorkflowSettings) -> None:
         if settings.allow_lite or settings.no_sra_fallback:
             return
-        lines = filter(None, (reader.done(run.accession) for run in self.known.runs))
-        flat = {d.outcome.id for d in lines if Flag.QUALITIES_UNCHECKED in d.outcome.flags}
+        lines = filter(None, (reader.delivery(run.accession) for run in self.known.runs))
+        flat = {one.id for one in lines if Flag.QUALITIES_UNCHECKED in one.flags}
         if flat and not settings.resolves_in_job:
             flat = {run.accession for run in run_to_end(full_copies(flat, settings)).runs}
         self.replaceable = flat
 
         def for_convert(run: Run) -> Run:
             """A download job may lack the sra-tools that the rule `convert` has."""
-            switch, failure = (
-                reader.record.switched.get(run.accession),
-                reader.failure(run.accession),
-            )
-            if switch and failure and failure.cause is Cause.MISSING_PROGRAM:
-                better = switch.run.with_first_reads(run.first_reads)
-                return replace(better, asked=run.asked, batch=run.batch)
-            return run
+            failure = reader.failure(run.accession)
+            lacks_tools = failure is not None and failure.cause is Cause.MISSING_PROGRAM
+            return (lacks_tools and reader.copy_of(run)) or run
 
         self.known = replace(self.known, runs=list(map(for_convert, self.known.runs)))
 

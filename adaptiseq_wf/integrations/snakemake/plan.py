@@ -29,16 +29,17 @@ from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
-from adaptiseq_wf.integrations.snakemake.whole_request import require_room_for_all
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.plan.outputs import settled
+from adaptiseq_wf.pipeline.plan.on_disk import on_disk
+from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, read_resolution
 from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
+from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 Inputs = dict[str, list[str] | str]
@@ -63,8 +64,17 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
-        if engine.is_main and engine.builds_dag and not settings.release_after:
-            require_room_for_all(self.lookups.known, self.reader, settings)
+        if (
+            engine.is_main
+            and engine.builds_dag
+            and settings.max_disk
+            and not settings.release_after
+        ):
+            self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes(self.lookups.known, self.reader, self.settings)
 
     def check_use(self, id: str | None = None) -> None:
         """Called when the pipeline asks for reads, and so has defined all its rules."""
@@ -125,14 +135,14 @@ class Plan:
     @cached_property
     def jobs(self) -> dict[str, dict[str, list[Run]]]:
         """The runs of each download, conversion and merge, by rule and wildcard."""
-        state, reader, settings = self.whole, self.reader, self.settings
+        state, reader = self.whole, self.reader
         index = state.index
         merges = {id: runs for id, runs in index.groups.items() if id in state.pending}
         wanted = state.pending.union(
             run.accession
             for runs in merges.values()
             for run in runs
-            if not ((delivery := state.get(run.accession)) and reader.is_whole(delivery))
+            if not (state.get(run.accession) and reader.delivered_state(run.accession) in PRESENT)
         )
         runs = [run for id, run in index.runs.items() if id in wanted]
         conversions = {run.accession: [run] for run in runs if run.convert}
@@ -140,9 +150,14 @@ class Plan:
         hopeless = conversions and self.engine.runs_jobs_here and missing_tools()
         downloads = defaultdict(list)
         for run in runs:
-            if not (run.convert and (hopeless or settled(reader, run, settings, converted=False))):
+            if not (run.convert and (hopeless or self._has_sra(run))):
                 downloads[run.batch].append(run)
         return {"download": dict(downloads), "convert": conversions, "merge": merges}
+
+    def _has_sra(self, run: Run) -> bool:
+        """Also true if its conversion is in place."""
+        output = self.reader.output_for(run, needs_md5=not self.settings.skip_md5)
+        return on_disk(self.reader, None, output, converts=False).ready is not None
 
     def marker_of(self, id: str) -> list[str]:
         """The output of the last job on the way of a run or merge group, if it needs one."""
@@ -159,7 +174,7 @@ class Plan:
 
     def marker_of_arrived(self, id: str) -> list[str]:
         """The output of the job that it first came with."""
-        if not (marker := self.reader.record.arrived[id].marker):
+        if not (marker := self.reader.arrival(id).marker):
             return []
         path = self.path(marker)
         if not os.path.exists(path):  # noqa: PTH110
@@ -271,7 +286,7 @@ class Plan:
             return False
         if self.engine.is_main and stage not in self._passed:
             self.engine.wait_for("await_outcome", stage=stage)
-            self.reader.record.catch_up()
+            self.reader.catch_up()
             self._passed.add(stage)
         return True
 

@@ -13,7 +13,8 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.plan.units import Unit, units
+from adaptiseq_wf.pipeline.plan.sizes import Size, Sizes
+from adaptiseq_wf.pipeline.plan.units import Unit, plan
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 WILDCARDS = ("run", "experiment", "sample", "name")
@@ -22,6 +23,7 @@ _WILDCARD = re.compile(r"\{\s*(\w+)\s*\}")
 
 class Use(Struct, frozen=True):
     unit: Unit
+    size: Size
     results: tuple[str, ...]
     lacking: tuple[str, ...]  # accessions that did not resolve, so a result cannot be made
 
@@ -44,16 +46,16 @@ def uses(
     index: RunIndex, reader: OutputDirReader, settings: Settings, patterns: Sequence[str]
 ) -> list[Use]:
     """Runs that share a merge or a result are one unit. The order is that of the batches."""
-    parts = units(index.resolution, reader, settings, settings.merge or "run")
+    parts = plan(index.resolution, settings, settings.merge or "run")
     results = [dict(_results(part, patterns, settings)) for part in parts]
-    found = []
+    sizes, found = Sizes(index.resolution, reader, settings), []
     for numbers in _connected(results):
         unit = _joined([parts[n] for n in numbers], settings)
         ids = {path: ids for n in numbers for path, ids in results[n].items()}
         if unit.ids and not ids:
             raise InputError(f"release_after names no result of {unit.id}; use {{name}}")
         lacking = {one for id in set().union(*ids.values()) for one in index.lacking(id)}
-        found += [Use(unit, tuple(ids), tuple(sorted(lacking)))] if unit.ids else []
+        found += [Use(unit, sizes.of(unit), tuple(ids), tuple(sorted(lacking)))] if unit.ids else []
     return sorted(found, key=lambda use: max(run.batch for run in use.unit.runs))
 
 
@@ -106,12 +108,5 @@ def _joined(parts: list[Unit], settings: Settings) -> Unit:
         return parts[0]
     runs = tuple(run for part in parts for run in part.runs)
     shared = ({getattr(run, kind) for run in runs} for kind in ("name", "experiment", "sample"))
-    peak = sum(part.peak for part in parts)
-    return Unit(
-        id=next((min(ids) for ids in shared if len(ids) == 1 and all(ids)), parts[0].id),
-        runs=runs,
-        groups=tuple(group for part in parts for group in part.groups),
-        certain=sum(part.certain for part in parts),
-        least=sum(part.least for part in parts),
-        peak=min(peak, settings.disk_limit or peak),
-    )
+    id = next((min(ids) for ids in shared if len(ids) == 1 and all(ids)), parts[0].id)
+    return Unit.of(id, runs, settings.merge)

@@ -11,6 +11,8 @@ from adaptiseq_wf.integrations.snakemake.shapes import Shape
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB
+from adaptiseq_wf.pipeline.plan.sizes import scratch_size
+from adaptiseq_wf.pipeline.plan.units import Unit
 
 # A job's share of the connections that a host allows us. Snakemake keeps the sum within 100.
 BUDGET = "archive_percent"
@@ -19,7 +21,7 @@ _UNKNOWN_SIZE = 5000  # MB
 _LEAST_MINUTES = 30
 # Slow on purpose, in MB/s of the archive's files: asking for too much time costs little.
 _DOWNLOAD_RATE, _CONVERSION_RATE, _MERGE_RATE = 2, 0.5, 10
-_SRA_TO_FASTQ = 14  # at most: an aligned run needs scratch files, and its text on disk
+_MARGIN = 2  # of the disk that a job asks for, over a size that is only likely
 
 Resources = dict[str, Any]
 
@@ -91,7 +93,7 @@ def converts(plan: Plan) -> bool:
 def fetch(plan: LimitedPlan) -> Resources:
     """It may have to convert."""
     sized = _downloading(plan, plan.batch_runs)
-    slow = _sized(plan.batch_runs, 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
+    slow = _sized(plan, plan.batch_runs, 4000, _CONVERSION_RATE)
 
     def of(name: str) -> Callable[[Any, int], int]:
         def value(wildcards: Any, attempt: int) -> int:
@@ -132,16 +134,15 @@ def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]], memory: int =
     at_once = batches_at_once(plan.settings)
     rate = min(_DOWNLOAD_RATE, (plan.settings.speed or math.inf) / at_once)
     plan.engine.limit(BUDGET, 100)
-    return {**_sized(runs, memory, 1, rate), BUDGET: 100 // at_once}
+    return {**_sized(plan, runs, memory, rate, is_download=True), BUDGET: 100 // at_once}
 
 
 def convert(plan: Plan) -> Resources:
-    return _sized(_runs_of(plan, "convert"), 4000, _SRA_TO_FASTQ, _CONVERSION_RATE)
+    return _sized(plan, _runs_of(plan, "convert"), 4000, _CONVERSION_RATE)
 
 
 def merge(plan: Plan) -> Resources:
-    # Twice, as FASTQ that was converted is larger than the .sra that the manifest lists.
-    return _sized(_runs_of(plan, "merge"), 1000, 2, _MERGE_RATE)
+    return _sized(plan, _runs_of(plan, "merge"), 1000, _MERGE_RATE)
 
 
 def _runs_of(plan: Plan, rule: str) -> Callable[[Any], list[Run]]:
@@ -149,16 +150,25 @@ def _runs_of(plan: Plan, rule: str) -> Callable[[Any], list[Run]]:
 
 
 def _sized(
-    runs: Callable[[Any], Iterable[Run]], memory: int, disk: float, rate: float
+    plan: Plan,
+    runs: Callable[[Any], Iterable[Run]],
+    memory: int,
+    rate: float,
+    is_download: bool = False,
 ) -> Resources:
     """Memory and time grow with each of Snakemake's --retries."""
 
     def size(wildcards: Any) -> float:
         return sum(run.download_size / MB or _UNKNOWN_SIZE for run in runs(wildcards))
 
+    def disk(run: Run) -> float:
+        size = plan.sizes.of(Unit("", (run,)))
+        made = size.certain + _MARGIN * (size.likely - size.certain + scratch_size(run))
+        return (size.certain if is_download else made) / MB if run.size else _UNKNOWN_SIZE
+
     return {
         "mem_mb": lambda wildcards, attempt: memory * attempt,
-        "disk_mb": lambda wildcards: math.ceil(size(wildcards) * disk),
+        "disk_mb": lambda wildcards: math.ceil(sum(map(disk, runs(wildcards)))),
         "runtime": lambda wildcards, attempt: (
             (_LEAST_MINUTES + math.ceil(size(wildcards) / rate / 60)) * attempt
         ),

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -25,9 +25,9 @@ from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
-from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.job import Mode
+from adaptiseq_wf.pipeline.plan.units import plan
 from adaptiseq_wf.pipeline.queue.command import exec_step
-from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.read_files import all_reads
@@ -66,15 +66,11 @@ async def download(job: JobDescription, listener: Listener) -> Result:
 
 
 async def _download_and_use(runs: list[Run], settings: Settings, listener: Listener) -> Result:
-    async def keep(resolution: Resolution, ids: Collection[str]) -> tuple[Resolution, list[Run]]:
-        return resolution, []  # a manifest is not looked up again
-
-    async with Job(settings, listener) as job:
-        await job.open()
-        job.result.runs = [keys.with_options(run, settings) for run in runs]
-        await UnitQueue(job, Resolution(runs=job.result.runs), exec_step(settings), keep).run(())
-        await job.disk(job.folder.write_logs)
-        return await job.finish()
+    resolution = Resolution(runs=[keys.with_options(run, settings) for run in runs])
+    units, mode = plan(resolution, settings), Mode(releases=bool(settings.max_disk))
+    return await steps.run_units(
+        units, resolution, settings, listener, mode, step=exec_step(settings)
+    )
 
 
 def _write_log(job: JobDescription, name: str, outcomes: Iterable[Delivery | Failure]) -> None:
@@ -111,11 +107,11 @@ async def run(job: JobDescription, listener: Listener) -> Result:
     delivered = result.delivered[0].files
     files = {file.role: file.name for file in delivered if file.role != "index"}
     [reads] = all_reads(result.runs, {accession: result.delivered[0]})
-    spare = {"unpaired"} if reads.lanes and is_mostly_paired(reads) else set()
+    optional = {"unpaired"} if reads.lanes and is_mostly_paired(reads) else set()
     if (
         len(files) < sum(file.role != "index" for file in delivered)  # several lanes
         or outputs.keys() - files.keys()
-        or files.keys() - outputs.keys() - spare
+        or files.keys() - outputs.keys() - optional
         or {compression_of(files[role]) for role in outputs} != packed  # GSA's come as submitted
     ):
         raise InputError(

@@ -42,19 +42,18 @@ REPORT = "report.html"
 def write_documents(
     folder: OutputDir,
     runs: Sequence[Run],
-    result: Result | None,
+    result: Result,
     resolution: Resolution,
 ) -> None:
-    """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
+    """The logs, a sheet of all the folder's `runs` in the columns that it has, and the report."""
     from adaptiseq_wf.report.page import report_pieces
 
-    _write_sheet(folder, runs, resolution, result.delivered if result else [])
-    if result:
-        folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+    _write_sheet(folder, runs, resolution, result.delivered)
+    folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
 
 
 def _write_sheet(
-    folder: OutputDir, runs: Sequence[Run], resolution: Resolution, present: list[Delivery]
+    folder: OutputDir, runs: Sequence[Run], resolution: Resolution, present: Sequence[Delivery]
 ) -> None:
     samples = resolution.samples
     runs = [*runs, *local_runs(samples)]
@@ -120,30 +119,31 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     return result
 
 
-def withdraw_outdated_rows(folder: OutputDir) -> None:
-    """For steps that write no sheet: ours must not keep old names, merges or lost files."""
+def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -> None:
+    """For steps that write no sheet: ours must not keep old names, merges or lost files.
+
+    The groups that have just been `merged` take the rows of their runs.
+    """
     with folder.locked():
         if not folder.is_ours(SAMPLESHEET):
             return
         sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
         current = {file.name for one in folder.deliveries().values() for file in one.files}
-        merged = {made.id for made in folder.record.made.values() if made.parts}
+        groups = folder.merged_groups()
         names_links = target_of(folder) == CELLRANGER  # and not the files behind them
         is_outdated = any(
-            (known.owner in merged or not folder.unchanged(name, [known.key]))
+            (known.owner in groups or not folder.unchanged(name, [known.key]))
             and (names_links or name in sheet)
-            for name, known in folder.record.files.items()
+            for name, known in folder.files.items()
             if name not in current
         )
-        former = (line for lines in folder.record.former.values() for line in lines.values())
-        lost = {file.name for line in former for file in line.outcome.files}
-        is_outdated |= any(name in sheet for name in lost - folder.record.files.keys())
+        is_outdated |= bool(merged) or any(name in sheet for name in folder.former_names())
         stored = stored_resolution(folder)
         if stored.runs and (is_outdated or has_other_names(folder, stored.samples)):
-            write_documents(folder, stored.runs, None, stored)
+            _write_sheet(folder, stored.runs, stored, merged)
 
 
-def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
+def refuse_to_replace_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
     """Refuse to replace the user's list. The same command, run again, would read our table."""
     places = {os.path.realpath(path) for path in lists}
     for name in (MANIFEST, METADATA, *([SAMPLESHEET] if fetching else [])):

@@ -36,7 +36,7 @@ class _Written(Struct):
 
 def _written(folder: OutputDirReader) -> _Written | None:
     try:
-        return msgspec.json.decode((folder.state / _STATE).read_bytes(), type=_Written)
+        return msgspec.json.decode((folder.state_dir / _STATE).read_bytes(), type=_Written)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return None
 

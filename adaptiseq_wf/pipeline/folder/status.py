@@ -8,31 +8,33 @@ from adaptiseq_wf.model.results import (
     Pending,
     Status,
 )
-from adaptiseq_wf.pipeline.plan.outputs import partial_size
+from adaptiseq_wf.pipeline.cleanup import part_path, partial_size
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.record import Failed, Waiting
-from adaptiseq_wf.transfer.part_meta import part_of
+from adaptiseq_wf.store.state import PRESENT
 
 
 def folder_status(folder: Path) -> Status:
     """The state of every run asked into `folder`. It takes no lock, so a job may be running."""
     reader = existing_folder(folder)
-    done, released, failed, pending = [], [], [], []
-    for id, state in sorted(reader.record.states.items()):
-        if isinstance(state, Failed):
-            failed.append(state.outcome)
-        elif isinstance(state, Waiting):
-            pending.append(Pending(id, sum(_held(reader, *f) for f in state.files), state.size))
-        elif reader.is_whole(state.outcome):
-            done.append(state.outcome)
-        elif reader.is_released(state):
-            released.append(state.outcome)
+    done, released, pending = [], [], []
+    failed = sorted(reader.failures(), key=lambda failure: failure.id)
+    for id in sorted(reader.ids - {failure.id for failure in failed}):
+        state, delivery = reader.delivered_state(id), reader.delivery(id)
+        if waiting := reader.waiting(id):
+            size, files, cache = waiting
+            held = sum(_held(reader, Cache(cache) if cache else None, *file) for file in files)
+            pending.append(Pending(id, held, size))
+        elif delivery and state in PRESENT:
+            done.append(delivery)
+        elif delivery and state == "released":
+            released.append(delivery)
         else:
             failed.append(Failure(id, Cause.CHANGED, "a file is gone, or has another size"))
     for run in stored_resolution(reader).runs:
-        if run.accession not in reader.record.states:
+        if run.accession not in reader.ids and not reader.failure(run.accession):
             pending.append(Pending(run.accession, 0, run.download_size))
     return Status(
         output=str(folder.absolute()),
@@ -51,7 +53,7 @@ def existing_folder(folder: Path) -> OutputDirReader:
     return reader
 
 
-def _held(reader: OutputDirReader, name: str, key: str, part: str) -> int:
-    if known := reader.unchanged(name, (key, keys.unchecked(key))):
+def _held(reader: OutputDirReader, cache: Cache | None, name: str, key: str) -> int:
+    if known := reader.unchanged(name, keys.accepted(key, needs_md5=False)):
         return known.file_stat.size
-    return partial_size(Path(part) if part else part_of(reader.data / name))
+    return partial_size(part_path(reader, cache, name, key))

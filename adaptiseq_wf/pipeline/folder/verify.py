@@ -3,8 +3,6 @@
 from collections import Counter
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice, Planned
 from adaptiseq_wf.model.flags import is_partial
@@ -21,20 +19,18 @@ from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.content_checks import check_content
 from adaptiseq_wf.store import disk
 from adaptiseq_wf.store.output_reader import OutputDirReader
-from adaptiseq_wf.store.record import Done, Failed
 
 
 async def verify_folder(settings: Settings, listener: Listener) -> Verification:
     """Hash every delivered file again. A damaged run moves to fail.log until it is mended."""
     async with Job(settings, listener) as job:
         reader = await job.disk(existing_folder, job.root)
-        states = list(reader.record.states.values())
-        done = [state for state in states if isinstance(state, Done) and state.outcome.files]
-        runs = [state.outcome for state in done if not reader.is_released(state)]
-        failed = (state.outcome for state in states if isinstance(state, Failed))
+        done = (one for one in map(reader.delivery, reader.ids) if one and one.files)
+        runs = [one for one in done if reader.delivered_state(one.id) != "released"]
         # What was found before stays damage until it is mended.
-        earlier = {failure.id: failure for failure in failed if failure.cause is Cause.CHANGED}
-        former = [d.outcome for d in reader.superseded(intact=False) if d.outcome.id not in earlier]
+        earlier = {one.id: one for one in reader.failures() if one.cause is Cause.CHANGED}
+        others = (id for id in reader.ids if id not in earlier)
+        former = [one for id in others for one in reader.other_formats(id)]
         files = list({f.name: (run, f) for run in former + runs for f in run.files}.values())
         size = sum(file.size for _, file in files)
         groups = sum(1 for run in runs if run.parts)
@@ -58,11 +54,13 @@ async def verify_folder(settings: Settings, listener: Listener) -> Verification:
         damaged = [Failure(id, Cause.CHANGED, "; ".join(f.values())) for id, f in faults.items()]
         if damaged:  # so a sound folder need not be writable
             await job.open(any_layout=True)
-            await job.disk(_distrust, job, [name for found in faults.values() for name in found])
+            await job.disk(
+                job.folder.distrust, [name for found in faults.values() for name in found]
+            )
         await job.fail(damaged, overrule=True)
         for failure in earlier.values():
             job.emit(failure)
-        merged = {made.id for made in reader.record.made.values() if made.parts}
+        merged = reader.merged_groups().keys()
         groups += len(merged & earlier.keys())
         now = await job.disk(folder_status, job.root)
         if pending := [run.id for run in (*now.partial, *now.waiting)]:
@@ -90,7 +88,7 @@ async def _fault(job: Job, reader: OutputDirReader, file: DeliveredFile) -> str 
         return "is gone"
     if file_stat.size != file.size:
         return f"has {file_stat.size} bytes, not {file.size}"
-    known = reader.record.files.get(file.name)
+    known = reader.files.get(file.name)
     md5 = file.md5 or (known.md5 if known else "")  # under -k, the archive's
     if md5:
         found = await job.disk(_md5, path)
@@ -108,10 +106,3 @@ def _md5(path: Path) -> str:
         return disk.md5_of(path) or "unknown (it keeps changing)"
     except OSError as error:
         return f"unknown ({error.strerror})"
-
-
-def _distrust(job: Job, names: list[str]) -> None:
-    """Make the next run hash these files, though decay leaves a file's times as they were."""
-    with job.folder.locked():
-        known = [job.folder.record.files[name] for name in names if name in job.folder.record.files]
-        job.folder.commit([replace(file, file_stat=disk.DISTRUSTED) for file in known])

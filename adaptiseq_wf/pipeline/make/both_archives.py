@@ -12,10 +12,12 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.net.rate import WINDOW
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.equal_copies import EqualCopies, may_be_equal
-from adaptiseq_wf.pipeline.make.maker import RunDelivery
+from adaptiseq_wf.pipeline.make.maker import Maker
 from adaptiseq_wf.pipeline.make.race import RunRace
-from adaptiseq_wf.pipeline.plan.outputs import RunPlan, plan_run
+from adaptiseq_wf.pipeline.plan.allowance import Allowance
+from adaptiseq_wf.pipeline.plan.on_disk import OnDisk, on_disk
 from adaptiseq_wf.schedule.archive_choice import ArchiveChoice
+from adaptiseq_wf.store.outputs import output_of
 from adaptiseq_wf.system.tasks import cancel_and_wait
 
 TICK = 0.1
@@ -23,8 +25,8 @@ ASK_AGAIN = 30.0  # seconds after a look-up that had no answer
 
 
 class BothArchives:
-    def __init__(self, job: Job, delivery: RunDelivery) -> None:
-        self._job, self._delivery, self._copies = job, delivery, EqualCopies(job)
+    def __init__(self, job: Job, maker: Maker) -> None:
+        self._job, self._maker, self._copies = job, maker, EqualCopies(job)
         self._choice = ArchiveChoice(job.settings.cpus, time.monotonic())
         self._races: dict[RunRace, asyncio.Event] = {}  # set once its copy has been asked for
         self._unasked: dict[RunRace, float] = {}  # and from when on it may be
@@ -33,14 +35,14 @@ class BothArchives:
         self._fault: BaseException | None = None
         job.at_exit(self._close)
 
-    async def deliver(self, plan: RunPlan) -> Delivery:
+    async def deliver(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
         """Deliver a run that ENA's FASTQ is to be downloaded for."""
-        run, choice = plan.run, self._choice
-        race = RunRace(self._job, self._delivery, choice, plan)
+        run, choice = found.run, self._choice
+        race = RunRace(self._job, self._maker, choice, found, allowance)
         self._races[race] = asked = asyncio.Event()
         # What lies under one of its names may be the user's, and has to be looked at first.
-        is_new = not any(one.taken and not one.known for one in plan.files)
-        is_new |= run.accession in self._job.folder.record.switched
+        is_new = not any(one.taken and not one.known for one in found.files)
+        is_new |= found.output.alternative is not None
         if is_new and race.assignment.ena_left and may_be_equal(run):
             self._unasked[race] = 0
         self._helpers = self._helpers or [self._start(self._tick()), self._start(self._look_up())]
@@ -107,26 +109,27 @@ class BothArchives:
             if not races:
                 await asyncio.sleep(TICK)
                 continue
-            if advice := await job.disk(lambda: self._delivery.missing_tools):
+            if advice := await job.disk(lambda: self._maker.missing_tools):
                 job.emit(
                     Notice(f"-d any uses ENA alone, as NCBI's files need converting: {advice}")
                 )
             runs = [race.run for race in races]
             found = dict.fromkeys(run.accession for run in runs)
             found = found if advice else await self._copies.find(runs)
-            plans = await job.disk(self._plans, [*filter(None, found.values())])
+            copies = await job.disk(self._look, [*filter(None, found.values())])
             for race in filter(self._races.__contains__, races):
                 id = race.run.accession
                 self._unasked[race] = time.monotonic() + ASK_AGAIN
                 if id in found:
                     del self._unasked[race]
-                if plan := plans.get(id):
-                    race.offer(plan)
-                    if race.assignment.sra_size and (plan.made or plan.delivery):
+                if copy := copies.get(id):
+                    race.offer(copy)
+                    if race.assignment.sra_size and (copy.at_hand or copy.ready):
                         self._choice.give_to_ncbi(race.assignment, time.monotonic())
                 self._races[race].set()
             await asyncio.sleep(WINDOW)  # each look-up has rate limits of its own
 
-    def _plans(self, copies: list[Run]) -> dict[str, RunPlan]:
+    def _look(self, copies: list[Run]) -> dict[str, OnDisk]:
         job = self._job
-        return {c.accession: plan_run(job.folder, job.cache, c, job.settings, True) for c in copies}
+        outputs = (output_of(copy, needs_md5=not job.settings.skip_md5) for copy in copies)
+        return {output.id: on_disk(job.folder, job.cache, output) for output in outputs}

@@ -1,80 +1,124 @@
-"""One file's way into the output folder: from where it lies, the cache or the archive."""
+"""Brings a download's files into the folder: from where they lie, the cache or the archive."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from msgspec.structs import replace
-
+from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.pipeline.job import Job, together
+from adaptiseq_wf.pipeline.make.alternatives import FlatQualities
 from adaptiseq_wf.pipeline.make.content_checks import check_content
-from adaptiseq_wf.pipeline.plan.outputs import FilePlan, is_cached
+from adaptiseq_wf.pipeline.make.convert import flags_of
+from adaptiseq_wf.pipeline.plan.allowance import Allowance
+from adaptiseq_wf.pipeline.plan.on_disk import FileOnDisk, OnDisk, is_cached
 from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.cache import Cache, CacheEntry
+from adaptiseq_wf.store.cache import Cache, CacheEntry, LinkKind
+from adaptiseq_wf.store.collect import clear
 from adaptiseq_wf.store.locks import release_all, take_all
-from adaptiseq_wf.store.record import VerifiedFile
+from adaptiseq_wf.store.outputs import Output, VerifiedFile
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 Origin = Literal["downloaded", "cache", "present"]
+Fetched = tuple[VerifiedFile, Origin]
 StartCheck = Callable[[bytes], Awaitable[None]]
 
 
 class SwitchedMeanwhile(Exception):
     """Another job has delivered NCBI's copy under the name of this file."""
 
-    def __init__(self, delivery: Delivery) -> None:
-        self.delivery = delivery
+
+async def download(
+    job: Job, found: OnDisk, allowance: Allowance | None, early: StartCheck | None = None
+) -> list[Fetched]:
+    """Every file of a run. One that fails does not stop its mate, whose bytes will keep."""
+    errors = []
+
+    async def fetch(file: FileOnDisk) -> Fetched | None:
+        try:
+            return await _FileFetcher(job, found.output, file).fetch(allowance, early)
+        except RunError as error:
+            errors.append(error)
+            return None
+
+    async with together() as tasks:
+        mates = [tasks.create_task(fetch(file)) for file in found.files[1:]]
+        first = await fetch(found.files[0])
+    if errors:
+        raise max(errors, key=lambda error: isinstance(error, FlatQualities))
+    return [file for file in (first, *(mate.result() for mate in mates)) if file]
 
 
-class FileFetcher:
-    """Brings one file.
+def described(job: Job, found: OnDisk, fetched: Sequence[Fetched]) -> Delivery:
+    """What a download came to. Blocks."""
+    run, folder = found.run, job.folder.data
+    files = tuple(
+        DeliveredFile(
+            known.name, file.listed.role, known.file_stat.size, known.md5 * (known.key == file.key)
+        )
+        for file, (known, _) in zip(found.files, fetched, strict=True)
+    )
+    unclear: tuple[str, ...] = ()
+    if run.roles_need_reads:
+        files = with_roles(files, folder)
+        unclear = (Flag.READS_NOT_TOLD_APART,) * any(file.role == UNKNOWN for file in files)
+    checks = {known.name: ", ".join(known.checks) for known, _ in fetched}
+    if len(set(checks.values())) == 1:
+        check = checks[files[0].name]
+    else:
+        check = "; ".join(f"{name}: {made}" for name, made in checks.items())
+    origins = {origin for _, origin in fetched}
+    order: tuple[Origin, ...] = ("downloaded", "cache", "present")
+    origin = next(origin for origin in order if origin in origins)
+    return Delivery(run.accession, files, check, flags_of(run, files, folder) + unclear, origin)
 
-    A `source` is an .sra that is wanted only to be converted; it is `passing` if this job does so.
-    Conversion removes it if it was passing, or if the cache has it too.
-    """
 
-    def __init__(
-        self, job: Job, owner: str, file_plan: FilePlan, *, passing: bool, source: bool
-    ) -> None:
+def is_checked(found: OnDisk, fetched: Sequence[Fetched]) -> bool:
+    """False if an md5 was skipped."""
+    return all(known.key == file.key for file, (known, _) in zip(found.files, fetched, strict=True))
+
+
+class _FileFetcher:
+    def __init__(self, job: Job, output: Output, found: FileOnDisk) -> None:
         self._job, self._folder, self._cache = job, job.folder, job.cache
-        self._owner, self._file_plan, self._file = owner, file_plan, file_plan.file
-        self._passing, self._source = passing, source
-        self._target = job.folder.data / file_plan.file.name
+        self._output, self._found, self._file = output.source or output, found, found.listed
+        # An .sra that goes as soon as this job has converted it need not be copied from the cache.
+        self._link = "symlink" if output.source and job.mode.converts else job.settings.link
+        self._target = job.folder.data / self._file.name
         self._part = part_of(self._target)
-        self._accepted = keys.accepted(file_plan.key, job.settings)
-        self._skipped = job.settings.skip_md5 and bool(file_plan.file.md5)
-        self._locks = [job.folder.lock(file_plan.file.name)]
+        self._is_md5_skipped = job.settings.skip_md5 and bool(self._file.md5)
+        self._locks = [job.folder.lock(self._file.name)]
         if job.cache:
-            self._locks.append(job.cache.lock(file_plan.key))
+            self._locks.append(job.cache.lock(found.key))
 
-    async def fetch(
-        self, *, online: bool, early: StartCheck | None = None
-    ) -> tuple[VerifiedFile, Origin]:
-        job, file_plan = self._job, self._file_plan
-        if file_plan.known and (self._source or not file_plan.known.temporary):
-            return file_plan.known, "present"
-        look = file_plan.taken or file_plan.cached or not online
+    def _as_verified(self, key: str, md5: str, checks: tuple[str, ...]) -> VerifiedFile:
+        return VerifiedFile(self._file.name, key, self._output.id, md5, checks)
+
+    async def fetch(self, allowance: Allowance | None, early: StartCheck | None) -> Fetched:
+        job, found, name = self._job, self._found, self._file.name
+        if found.known and self._folder.files.get(name) == found.known:
+            return found.known, "present"
+        look = found.taken or found.cached or not job.mode.online
         while True:
             if look:
-                async with job.holding(self._locks, job.hashing, self._file.name):
-                    is_taken = os.path.lexists(self._target)  # what comes later is not judged yet
+                async with job.holding(self._locks, job.hashing, name):
+                    is_taken = os.path.lexists(self._target)  # What comes later is not judged yet.
                     if known := await self._adopt():
                         await job.disk(remove_partial, self._part)
                         return known, "present"
                     await job.disk(self._require_not_switched)
                     if known := await job.disk(self._from_cache):
                         return known, "cache"
-                    if not online:
-                        raise RunError(
-                            Cause.NOT_DOWNLOADED,
-                            f"{self._file.name} is missing or damaged; run `download` first",
-                        )
+                    if not job.mode.online:
+                        why = f"{name} is missing or damaged; run `download` first"
+                        raise RunError(Cause.NOT_DOWNLOADED, why)
                     if is_taken:
-                        await job.disk(self._folder.clear, self._file.name)
-            if known := await self._download(early):
+                        await job.disk(clear, job.holds, name)
+            if known := await self._download(allowance, early):
                 return known, "downloaded"
             look = True
 
@@ -82,10 +126,10 @@ class FileFetcher:
         """Take a right file that is there already, even under -k only after hashing it."""
         job, file, folder = self._job, self._file, self._folder
         known = await job.disk(self._recognise)
-        earlier = folder.record.files.get(file.name)
-        if known or file.md5 or (earlier and (earlier.md5 or earlier.key != self._file_plan.key)):
+        earlier = folder.files.get(file.name)
+        if known or file.md5 or (earlier and (earlier.md5 or earlier.key != self._found.key)):
             return known
-        # With no checksum to go by, it needs its size and a test of its content.
+        # With no checksum to go by, a file needs its size and a test of its content.
         file_stat = await job.disk(folder.file_stat, file.name)
         if file_stat is None or not file.size or file_stat.size != file.size:
             return None
@@ -95,63 +139,54 @@ class FileFetcher:
             return None
         if checks == ("size",) or await job.disk(folder.file_stat, file.name) != file_stat:
             return None
-        return await job.disk(
-            folder.record_file, file.name, self._file_plan.key, self._owner, "", checks
-        )
+        return await job.disk(folder.record_found, self._as_verified(self._found.key, "", checks))
 
     def _recognise(self) -> VerifiedFile | None:
-        folder, file, key = self._folder, self._file, self._file_plan.key
+        folder, file, key = self._folder, self._file, self._found.key
         if not os.path.lexists(self._target):
             return None
         with folder.locked():
-            earlier = folder.record.files.get(file.name)
-        known = folder.unchanged(file.name, self._accepted)
+            earlier = folder.files.get(file.name)
+        if known := folder.unchanged(file.name, keys.accepted(key, self._output.needs_md5)):
+            return known
         same = earlier if earlier and earlier.key == key else None
-        md5 = file.md5 or (same.md5 if same else "")
-        if known is None and md5:
-            checks = same.checks if same else ("md5",)
-            known = folder.adopt(file.name, key, self._owner, file.size, md5, checks)
-        if known and known.temporary and not self._source:  # now it is asked for in its own right
-            known = replace(known, temporary=False)
-            folder.commit([known])
-        return known
+        md5, checks = file.md5 or (same.md5 if same else ""), same.checks if same else ("md5",)
+        return folder.adopt(self._as_verified(key, md5, checks), file.size) if md5 else None
 
     def _require_not_switched(self) -> None:
-        folder = self._folder
-        switch, done = folder.record.switched.get(self._owner), folder.done(self._owner)
-        if switch and done and self._file.name in switch.names:
-            is_copy = done.output_key in keys.accepted(
-                keys.conversion_key(switch.run), self._job.settings
-            )
-            if is_copy and folder.made(done.output_key):
-                raise SwitchedMeanwhile(done.outcome)
+        run, folder = self._output.run, self._folder
+        if run and folder.copy_of(run):
+            chosen = self._job.output_for(run)
+            if chosen.source and folder.state(chosen) == "ready":
+                raise SwitchedMeanwhile
 
     def _from_cache(self) -> VerifiedFile | None:
-        cache, key = self._cache, self._file_plan.key
+        cache, key = self._cache, self._found.key
         if cache is None:
             return None
         # If our own copy has gone bad, the cache's may be the same decayed file.
-        thorough = self._file_plan.taken
+        thorough = self._found.taken
         if entry := cache.check(key, thorough=thorough):
-            return self._link(cache, key, entry)
-        if self._skipped:
+            return self._link_out(cache, key, entry)
+        if self._is_md5_skipped:
             key = keys.unchecked(key)
             entry = cache.check(key, thorough=thorough)
         else:
             entry = cache.promote(key)
-        return self._link(cache, key, entry) if entry else None
+        return self._link_out(cache, key, entry) if entry else None
 
-    async def _download(self, early: StartCheck | None) -> VerifiedFile | None:
+    async def _download(
+        self, allowance: Allowance | None, early: StartCheck | None
+    ) -> VerifiedFile | None:
         """None if another process is at work on the file, or has just finished it."""
-        job = self._job
-        key = keys.unchecked(self._file_plan.key) if self._skipped else self._file_plan.key
+        job, cache = self._job, self._cache
+        key = keys.unchecked(self._found.key) if self._is_md5_skipped else self._found.key
         checks: tuple[str, ...] = ()
+        allowance = None if self._file.size else allowance
 
         async def check(part: Path) -> None:
             nonlocal checks
             checks = await check_content(job, self._file, part)
-
-        allowance = None if self._file.size else job.allowances.get(self._owner)
 
         async def look(start: bytes, size: int) -> None:
             if allowance:
@@ -160,67 +195,66 @@ class FileFetcher:
                 await early(start)
 
         try:
-            async with job.downloader.turn(self._file, self._owner) as turn:
+            async with job.downloader.turn(self._file, self._output.id) as turn:
                 part = await job.disk(self._claim)
                 if part is None:
                     return None
                 arrival = await turn.fetch(part, check, look if early or allowance else None)
-                if self._cache is None and os.path.lexists(self._target):
+                # The archive's md5, if it gives one, has just been seen to be right or was skipped.
+                md5 = self._file.md5 or arrival.md5
+                if cache:
+                    await arrival.move_to(cache.path(key))
+                    return await job.disk(self._seal, cache, key, md5, checks)
+                if os.path.lexists(self._target):
                     if known := await self._adopt():  # from a process that the lock did not stop
                         return known
-                    await job.disk(self._folder.clear, self._file.name)
-                # The archive's, if it gives one, has just been seen to be right, or was skipped.
-                md5 = self._file.md5 or arrival.md5
-                await arrival.move_to(self._cache.path(key) if self._cache else self._target)
-                return await job.disk(self._publish, key, md5, checks)
-        finally:  # after the turn, which saves the partial file for the next holder
+                    await job.disk(clear, job.holds, self._file.name)
+                file = self._as_verified(key, md5, checks)
+                if _may_have_to_go(job, self._output):
+                    await job.disk(self._folder.expect, file, part)
+                await arrival.move_to(self._target)
+                return await job.disk(self._folder.record_file, file)
+        finally:  # This follows the turn, which saves the partial file for the next holder.
             release_all(self._locks)
 
     def _claim(self) -> Path | None:
         if not take_all(self._locks):
             return None
-        if os.path.lexists(self._target) or is_cached(self._cache, self._file_plan.key):
+        if os.path.lexists(self._target) or is_cached(self._cache, self._found.key):
             return None
-        if self._cache:
-            return self._cache.prepare(self._file_plan.key)
-        return self._part
+        return self._cache.prepare(self._found.key) if self._cache else self._part
 
-    def _publish(self, key: str, md5: str, checks: tuple[str, ...]) -> VerifiedFile:
-        name = self._file.name
-        if self._cache:
-            return self._link(self._cache, key, self._cache.seal(key, name, md5, checks))
-        return self._folder.record_file(
-            name, key, self._owner, md5, checks, temporary=self._passing
-        )
+    def _seal(self, cache: Cache, key: str, md5: str, checks: tuple[str, ...]) -> VerifiedFile:
+        return self._link_out(cache, key, cache.seal(key, self._file.name, md5, checks))
 
-    def _link(self, cache: Cache, key: str, entry: CacheEntry) -> VerifiedFile:
-        job, name, owner = self._job, self._file.name, self._owner
+    def _link_out(self, cache: Cache, key: str, entry: CacheEntry) -> VerifiedFile:
         remove_partial(self._part)  # of an attempt without the cache
         if os.path.lexists(self._target):
             if known := self._recognise():  # from a process that the lock did not stop
                 return known
-            self._folder.clear(name)
-        return link_out(
-            job, cache, key, entry, name, owner, passing=self._passing, temporary=self._source
-        )
+            clear(self._job.holds, self._file.name)
+        file = self._as_verified(key, entry.md5, entry.checks)
+        return link_out(self._job, self._output, cache, entry, file, self._link)
+
+
+def _may_have_to_go(job: Job, output: Output) -> bool:
+    """Whether it matters, after a kill, that we put its files there. Recording that costs time."""
+    return job.settings.database == "any" or not job.holds.is_kept(output)
 
 
 def link_out(
     job: Job,
+    output: Output,
     cache: Cache,
-    key: str,
     entry: CacheEntry,
-    name: str,
-    owner: str,
-    *,
-    passing: bool = False,
-    temporary: bool = False,
+    file: VerifiedFile,
+    kind: LinkKind | None,
 ) -> VerifiedFile:
     """Put a sound entry of the cache under a name that is free. Blocks; its lock is held."""
     folder = job.folder
-    kind = "symlink" if passing else job.settings.link
-    inside = cache.root.is_relative_to(folder.real_root)  # then the two can be moved as one
-    cache.link(key, entry, folder.data / name, kind, relative=inside)
-    return folder.record_file(
-        name, key, owner, entry.md5, entry.checks, linked=True, temporary=temporary
+    inside = cache.root.is_relative_to(folder.real_root)  # The two can then be moved as one.
+    expect = partial(folder.expect, file, linked=True) if _may_have_to_go(job, output) else None
+    cache.link(
+        file.key, entry, folder.data / file.name, kind, relative=inside, before_rename=expect
     )
+    return folder.record_file(file, linked=True)

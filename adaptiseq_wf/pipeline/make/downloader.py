@@ -23,7 +23,7 @@ from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.system import forks
 from adaptiseq_wf.system.tasks import cancel_and_wait
-from adaptiseq_wf.system.threads import in_thread
+from adaptiseq_wf.system.threads import OUR_THREADS, in_thread
 from adaptiseq_wf.transfer.attempts import Attempts
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.external import ExternalDownloader
@@ -91,8 +91,8 @@ class Downloader:
         own = Routes(replace(settings, engine="segmented"), aspera=False)
         self._own_routes = own if self._has_programs else self._routes
         self._threads = Threads(
-            ThreadPoolExecutor(min(settings.cpus, settings.files_at_once)),
-            ThreadPoolExecutor(DISK_THREADS),
+            ThreadPoolExecutor(min(settings.cpus, settings.files_at_once), OUR_THREADS),
+            ThreadPoolExecutor(DISK_THREADS, OUR_THREADS),
         )
 
     async def __aenter__(self) -> Self:

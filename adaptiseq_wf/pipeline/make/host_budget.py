@@ -15,7 +15,7 @@ from adaptiseq_wf.net.meter import Meter
 from adaptiseq_wf.schedule.pool import Pool
 from adaptiseq_wf.store.call_list import CallList
 from adaptiseq_wf.store.lock_dir import LockDir
-from adaptiseq_wf.system.threads import in_thread
+from adaptiseq_wf.system.threads import OUR_THREADS, in_thread
 
 POLL = 0.1
 MOST_FAILURES = 5  # in a row, after which a call goes on as if it were alone
@@ -34,7 +34,8 @@ class HostBudget:
         self._speed = meter.rate
         self.yields = False  # to an earlier call
         self._calls: CallList | None = None
-        self._thread = ThreadPoolExecutor(1)  # of its own, so that it never queues behind a sync
+        # With a thread of its own, it never queues behind a sync.
+        self._thread = ThreadPoolExecutor(1, OUR_THREADS)
         self._due = asyncio.Event()
         pool.ask_for_grants = self._due.set
         self._task = asyncio.create_task(self._follow())

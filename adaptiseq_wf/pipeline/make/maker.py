@@ -1,36 +1,50 @@
-"""One run's way to its line in success.log: its files, their conversion, or a better copy."""
+"""Makes a run's output and logs it. If ENA's FASTQ will not do, NCBI's copy takes its place."""
 
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
-from adaptiseq_wf.model.flags import Flag, as_of_now
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import DeliveredFile, Delivery
-from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.make.alternatives import BetterCopies, FlatQualities
-from adaptiseq_wf.pipeline.make.convert import Converter, flags_of
-from adaptiseq_wf.pipeline.make.download import FileFetcher, Origin, SwitchedMeanwhile
-from adaptiseq_wf.pipeline.make.head import FirstReads
-from adaptiseq_wf.pipeline.plan.outputs import FilePlan, RunPlan, plan_run
-from adaptiseq_wf.pipeline.queue.release import remove_partials
-from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.record import Switched, VerifiedFile
+from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.make import head
+from adaptiseq_wf.pipeline.make.alternatives import UNAVAILABLE, BetterCopies, FlatQualities
+from adaptiseq_wf.pipeline.make.convert import convert_into
+from adaptiseq_wf.pipeline.make.derive import Approve, Draft, derive
+from adaptiseq_wf.pipeline.make.download import (
+    Fetched,
+    SwitchedMeanwhile,
+    described,
+    download,
+    is_checked,
+)
+from adaptiseq_wf.pipeline.plan.allowance import Allowance
+from adaptiseq_wf.pipeline.plan.on_disk import OnDisk, on_disk
+from adaptiseq_wf.store.outputs import Output, output_of
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
-Fetched = list[tuple[VerifiedFile, Origin]]
-_OURS = (Cause.MISSING_PROGRAM, Cause.NO_ROOM)  # the user can mend these
+_USER_CAN_MEND = (Cause.MISSING_PROGRAM, Cause.NO_ROOM)
 
 
-class RunDelivery:
-    def __init__(self, job: Job, *, online: bool) -> None:
-        self._job, self._online = job, online
-        self.converter, self.better = Converter(job), BetterCopies(job)
-        self._first_reads = FirstReads(job, self.converter, online=online)
-        self._brought: set[str] = set()  # the names that this job has put into the folder
+class Options(Struct, frozen=True):
+    allowance: Allowance | None = None
+    approve: Approve | None = None
+    # It is called once the .sra is there, and gives the threads to convert it with.
+    before_converting: Callable[[Fetched], Awaitable[int]] | None = None
+
+
+class Maker:
+    def __init__(self, job: Job) -> None:
+        self._job, self.copies = job, BetterCopies(job)
+        self._converting = asyncio.Semaphore(1)  # A conversion has all the threads that -t allows.
+        self._cutting = asyncio.Semaphore(2 * job.settings.files_at_once)  # Each takes a folder.
 
     @cached_property
     def missing_tools(self) -> str | None:
@@ -38,156 +52,182 @@ class RunDelivery:
 
         return missing_tools()
 
-    async def deliver(self, plan: RunPlan, *, converting: bool) -> Delivery:
-        job, run = self._job, plan.run
-        if plan.delivery:  # flat, and NCBI could not be asked at the time
-            return await self._ask_again(run, plan.delivery)
-        maker = self._first_reads if run.first_reads else self.converter
-        found = await maker.reuse(run) if plan.made else None
-        if found is None and run.first_reads and not run.convert:
-            found = await self._first_reads.fetch(run)
-        if found is None:
-            converting &= bool(run.convert)
-            if converting and self.missing_tools:
-                raise RunError(Cause.MISSING_PROGRAM, self.missing_tools)
-            try:
-                fetched = await self._fetch(plan, passing=converting and self._online)
-            except FlatQualities as error:
-                return await self.switch(run, Flag.NCBI_FOR_QUALITIES, error)
-            except SwitchedMeanwhile as switched:
-                return switched.delivery
-            if not converting:
-                return await self._unless_flat(run, await job.disk(self._described, run, fetched))
-            sra = next(k for f, (k, _) in zip(run.files, fetched, strict=True) if f.role == "sra")
-            found = await maker.convert(run, sra)
-        delivery = replace(found[0], flags=as_of_now(found[0].flags, run.flags))
-        for file in () if run.first_reads else delivery.files:  # ENA's FASTQ may have been begun
-            await job.disk(remove_partial, part_of(job.folder.data / file.name))
-        await job.disk(job.log_delivery, delivery, found[1])
-        await job.disk(self.remove_sources, run)
-        return delivery
+    def converts(self, output: Output) -> bool:
+        """The manifest does not know of a switch to NCBI, so no later step would convert a copy."""
+        return self._job.mode.converts or output.alternative is not None
 
-    async def _ask_again(self, run: Run, delivery: Delivery) -> Delivery:
-        """The flagged files stay unless the better ones arrive."""
-        self._brought.update(file.name for file in run.files)
-        try:
-            return await self._unless_flat(run, delivery)
-        except RunError as error:
-            self._job.emit(Notice(f"{run.accession} stays as it is: {error}"))
-            await self._job.disk(self._mark, run, temporary=False)
-            return delivery
+    def look(self, output: Output) -> OnDisk:
+        """Blocks."""
+        return on_disk(self._job.folder, self._job.cache, output, converts=self.converts(output))
 
-    async def _unless_flat(self, run: Run, delivery: Delivery) -> Delivery:
-        """Log a download. Files that were in the folder already stay, whatever their qualities."""
-        flags = tuple(flag for flag in delivery.flags if flag != Flag.QUALITIES_UNCHECKED)
-        is_new = self._online and any(file.name in self._brought for file in run.files)
-        if Flag.FLAT_QUALITIES in flags and is_new and self.better.may_replace(run, flat=True):
-            if await self.better.find(run, Flag.NCBI_FOR_QUALITIES):
-                return await self.switch(run, Flag.NCBI_FOR_QUALITIES, FlatQualities())
-            if run.accession in self.better.unanswered:
-                flags += (Flag.QUALITIES_UNCHECKED,)
-        delivery = replace(delivery, flags=flags)
-        await self._job.disk(self._job.log_delivery, delivery, keys.download_key(run))
-        self._brought.difference_update(file.name for file in run.files)
-        return delivery
-
-    async def switch(self, run: Run, why: Flag, problem: RunError) -> Delivery:
-        """Deliver NCBI's full file, converted, in place of ENA's FASTQ; or raise `problem`."""
+    def hold(self, outputs: Sequence[Output]) -> None:
+        """Hold these outputs, and the .sra files of those that are still to be made. Blocks."""
         job = self._job
-        better = await self.better.find(run, why) if self._online else None
-        if better is None:
-            raise problem
-        job.emit(Notice(f"{run.accession}: {problem}; taking NCBI's copy"))
-        await job.disk(job.folder.commit, [Switched(tuple(f.name for f in run.files), better)])
-        await job.disk(self._mark, run, temporary=True)
+        with job.folder.locked():
+            job.hold(outputs)
+            unmade = (one for one in outputs if one.source and job.folder.state(one) != "ready")
+            job.holds.add([one.source for one in unmade if one.source], "input")
+
+    def end_sources(self, outputs: Sequence[Output], *, evict: bool = False) -> None:
+        """Remove what was needed only on the way to these outputs, which are made. Blocks."""
+        job = self._job
+        job.holds.end_sources(outputs, evict=evict or job.mode.releases)
+        job.collect()
+
+    def needs_second_look(self, output: Output) -> bool:
+        """Whether its qualities are made up, and NCBI could not be asked for better ones."""
+        made = self._job.folder.made(output) if self._job.mode.online else None
+        return made is not None and Flag.QUALITIES_UNCHECKED in made.flags
+
+    async def make(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
+        """Make the output from the archive that it names, unless its qualities are made up."""
+        job, output, run = self._job, found.output, found.run
+        if found.ready:
+            return await self._look_again(found, allowance)
+        if output.kind == "head" and not output.source:
+            cut = partial(head.from_fastq, job, run, allowance)
+            return await self._log(output, await derive(job, output, self._cutting, cut))
+        if output.source:
+            return await self._convert(found, Options(allowance))
+        may_be_flat = self.copies.may_replace(run, flat=True)
+        early = partial(self.copies.stop_if_flat, run) if may_be_flat else None
         try:
-            if allowance := job.allowances.get(run.accession):
-                allowance.add_sra(better.size)
-            plan = await job.disk(plan_run, job.folder, job.cache, better, job.settings, True)
-            if plan.delivery:
-                await job.disk(job.log_delivery, plan.delivery, plan.output_key)
-            delivery = plan.delivery or await self.deliver(plan, converting=True)
+            fetched = await download(job, found, allowance, early)
+        except FlatQualities as error:
+            return await self._switch(output, Flag.NCBI_FOR_QUALITIES, error, allowance)
+        except SwitchedMeanwhile:
+            return await self._log(job.output_for(run), None)
+        delivery = await job.disk(described, job, found, fetched)
+        # Files that the user had, or has been given before, stay whatever their qualities.
+        is_new = delivery.origin != "present"
+        is_new |= not (job.folder.made(output) or job.folder.is_found(output))
+        if Flag.FLAT_QUALITIES in delivery.flags and may_be_flat and is_new and job.mode.online:
+            if await self.copies.find(run, Flag.NCBI_FOR_QUALITIES):
+                return await self._switch(
+                    output, Flag.NCBI_FOR_QUALITIES, FlatQualities(), allowance
+                )
+            if run.accession in self.copies.unanswered:
+                delivery = replace(delivery, flags=(*delivery.flags, Flag.QUALITIES_UNCHECKED))
+        return await self._log(output, delivery, is_checked(found, fetched))
+
+    async def _convert(self, found: OnDisk, options: Options) -> Delivery:
+        """A conversion, or its first reads; or only the .sra, if a later step is to convert it."""
+        job, output, run, allowance = self._job, found.output, found.run, options.allowance
+        is_head = output.kind == "head"
+        if found.at_hand or found.ready:
+            cut = partial(head.from_conversion, job, output, allowance) if is_head else None
+            if made := await derive(job, output, job.hashing, cut, options.approve):
+                return await self._log(output, made)
+            if not found.files:
+                found = OnDisk.nothing(output)
+        if self.converts(output) and self.missing_tools:
+            raise RunError(Cause.MISSING_PROGRAM, self.missing_tools)
+        fetched = await download(job, found, allowance)
+        checked = is_checked(found, fetched)
+        if output.source and not self.converts(output):
+            return await self._log(
+                output.source, await job.disk(described, job, found, fetched), checked
+            )
+        sra = next(one for f, one in zip(run.files, fetched, strict=True) if f.role == "sra")
+        threads = await options.before_converting(sra) if options.before_converting else 0
+
+        async def produce(folder: Path) -> Draft:
+            if is_head:
+                return Draft(await head.from_sra(job, run, sra[0], folder, allowance))
+            return Draft(await convert_into(job, run, sra[0], folder, allowance, threads), checked)
+
+        made = await derive(job, output, self._converting, produce, options.approve)
+        for file in made.files if made and not is_head else ():  # ENA's may have been begun.
+            await job.disk(remove_partial, part_of(job.folder.data / file.name))
+        return await self._log(output, made)
+
+    async def _log(self, output: Output, made: Delivery | None, checked: bool = True) -> Delivery:
+        """With no `made`, another job has made the output."""
+        job, folder = self._job, self._job.folder
+
+        def log() -> Delivery:
+            with folder.locked():
+                if made and output.kind == "download":
+                    files = tuple((f.name, dict(output.files)[f.name]) for f in made.files)
+                    folder.record_made(output, made, files, checked=checked)
+                if not (output.run and output.run.convert and output.kind == "download"):
+                    job.hold([output])  # Another job may have ended a hold that had no files yet.
+                folder.log_delivered([output])
+                if made and output.kind == "download":
+                    folder.log_flags({output.id: made.flags})
+                logged = folder.delivery(output.id)
+            if logged is None:
+                raise RunError(Cause.CHANGED, "another job removed its files at once")
+            return replace(logged, origin=made.origin) if made else logged
+
+        return await job.disk(log)
+
+    async def _look_again(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
+        """Flagged files stay unless the better ones arrive."""
+        job, output, id = self._job, found.ready or found.output, found.output.id
+        if self.needs_second_look(output) and self.copies.may_replace(found.run, flat=True):
+            try:
+                if await self.copies.find(found.run, Flag.NCBI_FOR_QUALITIES):
+                    why = Flag.NCBI_FOR_QUALITIES
+                    return await self._switch(output, why, FlatQualities(), allowance)
+            except RunError as error:
+                job.emit(Notice(f"{id} stays as it is: {error}"))
+                return await self._log(output, None)
+        if id not in self.copies.unanswered and (made := job.folder.made(output)):
+            flags = tuple(flag for flag in made.flags if flag != Flag.QUALITIES_UNCHECKED)
+            await job.disk(job.folder.log_flags, {id: flags})
+        return await self._log(output, None)
+
+    async def make_instead(
+        self, output: Output, error: RunError, allowance: Allowance | None
+    ) -> Delivery:
+        """Deliver NCBI's copy of a run that ENA failed to serve, or raise the error that stands."""
+        is_either = self._job.settings.database == "any" and error.cause is Cause.DAMAGED
+        may_help = is_either or error.cause in UNAVAILABLE
+        if not (may_help and output.run and self.copies.may_replace(output.run)):
+            raise error
+        return await self._switch(output, Flag.NCBI_FOR_UNAVAILABLE, error, allowance)
+
+    async def _switch(
+        self, output: Output, why: Flag, problem: RunError, allowance: Allowance | None
+    ) -> Delivery:
+        job = self._job
+        copy = await self.copies.find(output.run, why) if job.mode.online and output.run else None
+        if copy is None:
+            raise problem
+        job.emit(Notice(f"{output.id}: {problem}; taking NCBI's copy"))
+        try:
+            await job.disk(
+                self._record_copy, output, copy
+            )  # so that more room is reserved next time
+            if allowance:
+                allowance.add_sra(copy.size)
+            return await self.make_copy(output, copy, Options(allowance))
         except RunError as error:
-            cause = error.cause if error.cause in _OURS else problem.cause
+            cause = error.cause if error.cause in _USER_CAN_MEND else problem.cause
             raise RunError(cause, f"{problem}, and for NCBI's copy: {error}") from error
         finally:
-            # Or the next start would take flat files that were never delivered as given.
-            if isinstance(problem, FlatQualities) and not job.folder.done(run.accession):
-                await job.disk(self.remove_sources, run)
-        await job.disk(self.remove_sources, run)
-        for file in run.files:
-            await job.disk(remove_partial, part_of(job.folder.data / file.name))
-        return delivery
+            if isinstance(problem, FlatQualities) and not job.folder.is_delivered(output):
+                await job.disk(job.holds.end_replaced, output)
+                await job.disk(job.collect)
 
-    def _mark(self, run: Run, *, temporary: bool) -> None:
-        """What we have fetched from ENA may be replaced. Anything else is moved aside."""
-        folder = self._job.folder
-        with folder.locked():
-            ours = (folder.record.files.get(f.name) for f in run.files if f.name in self._brought)
-            folder.commit([replace(known, temporary=temporary) for known in ours if known])
+    def _record_copy(self, output: Output, copy: Run) -> None:
+        if output.run:
+            self._job.folder.record_copy(output.run, copy)
 
-    def remove_unused_copy(self, run: Run) -> None:
-        """What has come from NCBI for a run that is delivered. Blocks."""
-        job = self._job
-        if switch := job.folder.record.switched.get(run.accession):
-            remove_partials(job.folder, job.cache, [switch.run])
-            self.remove_sources(switch.run)
+    async def make_copy(self, original: Output, copy: Run, options: Options) -> Delivery:
+        """Deliver NCBI's `copy`. ENA's files may go once it is about to take their names."""
+        job, original = self._job, replace(original, alternative=None)
+        output = replace(output_of(copy, needs_md5=original.needs_md5), alternative=original)
 
-    def remove_sources(self, run: Run) -> None:
-        folder = self._job.folder
-        for file in run.files:
-            known = folder.record.files.get(file.name)
-            if known and keys.plain(known.key) == keys.file_key(run, file):  # not its first reads
-                folder.remove_temporary(file.name)
+        def enter() -> OnDisk:
+            self._record_copy(original, copy)
+            self.hold([output])
+            return self.look(output)
 
-    async def _fetch(self, plan: RunPlan, *, passing: bool) -> Fetched:
-        """Every file of a run. One that fails does not stop its mate, whose bytes will keep."""
-        run, errors = plan.run, []
-        may_be_flat = self.better.may_replace(run, flat=True)
-        early = partial(self.better.stop_if_flat, run) if may_be_flat else None
+        async def approve(made: Delivery) -> None:
+            if options.approve:
+                await options.approve(made)
+            await job.disk(job.holds.end_replaced, original)
 
-        async def fetch(file_plan: FilePlan) -> tuple[VerifiedFile, Origin] | None:
-            source = bool(run.convert) and file_plan.file.role == "sra"
-            fetcher = FileFetcher(
-                self._job, run.accession, file_plan, passing=passing and source, source=source
-            )
-            try:
-                known, origin = await fetcher.fetch(online=self._online, early=early)
-            except RunError as error:
-                errors.append(error)
-                return None
-            if origin != "present":
-                self._brought.add(known.name)
-            return known, origin
-
-        async with together() as tasks:
-            mates = [tasks.create_task(fetch(file_plan)) for file_plan in plan.files[1:]]
-            first = await fetch(plan.files[0])
-        if errors:
-            raise max(errors, key=lambda error: isinstance(error, FlatQualities))
-        return [file for file in (first, *(mate.result() for mate in mates)) if file]
-
-    def _described(self, run: Run, fetched: Fetched) -> Delivery:
-        folder = self._job.folder.data
-        files = tuple(
-            DeliveredFile(
-                file.name,
-                file.role,
-                known.file_stat.size,
-                known.md5 if keys.plain(known.key) == known.key else "",
-            )
-            for file, (known, _) in zip(run.files, fetched, strict=True)
-        )
-        unclear: tuple[str, ...] = ()
-        if run.roles_need_reads:
-            files = with_roles(files, folder)
-            unclear = (Flag.READS_NOT_TOLD_APART,) * any(file.role == UNKNOWN for file in files)
-        checks = {known.name: ", ".join(known.checks) for known, _ in fetched}
-        if len(set(checks.values())) == 1:
-            check = checks[files[0].name]
-        else:
-            check = "; ".join(f"{name}: {made}" for name, made in checks.items())
-        origins = {origin for _, origin in fetched}
-        order: tuple[Origin, ...] = ("downloaded", "cache", "present")
-        origin = next(origin for origin in order if origin in origins)
-        return Delivery(run.accession, files, check, flags_of(run, files, folder) + unclear, origin)
+        return await self._convert(await job.disk(enter), replace(options, approve=approve))

@@ -7,25 +7,25 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import ExitStack
+from functools import partial
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
-from adaptiseq_wf.model.flags import Flag, as_of_now
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.pipeline.cleanup import remove_partials
 from adaptiseq_wf.pipeline.job import Job
-from adaptiseq_wf.pipeline.make.download import FileFetcher
+from adaptiseq_wf.pipeline.make.download import Fetched
 from adaptiseq_wf.pipeline.make.equal_copies import is_equal
-from adaptiseq_wf.pipeline.make.maker import RunDelivery
-from adaptiseq_wf.pipeline.plan.outputs import FilePlan, RunPlan, plan_run
-from adaptiseq_wf.pipeline.plan.units import Allowance
-from adaptiseq_wf.pipeline.queue.release import remove_cached, remove_partials
+from adaptiseq_wf.pipeline.make.maker import Maker, Options
+from adaptiseq_wf.pipeline.plan.allowance import Allowance
+from adaptiseq_wf.pipeline.plan.on_disk import FileOnDisk, OnDisk
 from adaptiseq_wf.schedule.archive_choice import ArchiveChoice, Assignment
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.locks import release_all, take_all
-from adaptiseq_wf.store.record import Switched
 
 Side = asyncio.Task[Delivery]
 
@@ -36,38 +36,43 @@ class _Needless(Exception):
 
 class RunRace:
     def __init__(
-        self, job: Job, delivery: RunDelivery, choice: ArchiveChoice, plan: RunPlan
+        self,
+        job: Job,
+        maker: Maker,
+        choice: ArchiveChoice,
+        found: OnDisk,
+        allowance: Allowance | None,
     ) -> None:
-        self._job, self._delivery, self._choice = job, delivery, choice
-        self.run, self._first_plan = plan.run, [plan]
-        self._left = {one.file.name: _left(one) for one in plan.files}
+        self._job, self._maker, self._choice = job, maker, choice
+        self.run, self._output, self._first_look = found.run, found.output, [found]
+        self._left = {one.listed.name: _left(one) for one in found.files}
         self.assignment = Assignment(sum(self._left.values()))
         self._copy: Run | None = None
-        self._allowance = job.allowances.get(plan.run.accession)
+        self._allowance = allowance
         self._part: Allowance | None = None  # of that, for NCBI's copy
         self._ena: Side | None = None
         self._ncbi: Side | None = None
         self._ena_may_start = True
-        self._downloaded_key = ""  # of the .sra, if it came for this race
+        self._has_downloaded_sra = False
         self._changed = asyncio.Event()
 
-    def offer(self, plan: RunPlan) -> None:
+    def offer(self, found: OnDisk) -> None:
         """Let NCBI's copy take part, if the limit on disk leaves room for it."""
-        copy, assignment = plan.run, self.assignment
+        copy, assignment = found.run, self.assignment
         if self._allowance:
             if not self._allowance.fits_copy(self.run, copy.size, beside=False):
                 return
             assignment.lacks_room = not self._allowance.fits_copy(self.run, copy.size, beside=True)
         self._copy, assignment.sra_size = copy, copy.size
         assignment.sra_left = self._left[copy.files[0].name] = (
-            0 if plan.made else _left(plan.files[0])
+            0 if found.at_hand or found.ready else _left(found.files[0])
         )
 
     def report(self) -> None:
         job, left = self._job, self._left
         for run in filter(None, (self.run, self._copy)):
             for file in run.files:
-                known = job.folder.record.files.get(file.name)
+                known = job.folder.files.get(file.name)
                 if transfer := job.downloader.transfers.get(file.name):
                     left[file.name] = transfer.remaining
                 elif known and keys.plain(known.key) == keys.file_key(run, file):
@@ -104,14 +109,10 @@ class RunRace:
                 self._allowance.take_back(self._part)
             raise
         await _stop(self._ena, self._ncbi)
-        if self._copy and self._downloaded_key:
-            await self._job.disk(self._remove_sra, self._copy)
+        if self._has_downloaded_sra:  # Nobody asked for it, and it would double the run's size.
+            output = self._job.output_for(self.run)
+            await self._job.disk(self._maker.end_sources, [output], evict=True)
         return delivery
-
-    def _remove_sra(self, copy: Run) -> None:
-        """Nobody asked for it, and in a cache it would double the run's size."""
-        self._delivery.remove_sources(copy)
-        remove_cached(self._job.folder, self._job.cache, [self._downloaded_key])
 
     async def _follow(self) -> Delivery | None:
         """Do as the assignment says. A failure at ENA is raised, to be dealt with as ever."""
@@ -150,83 +151,67 @@ class RunRace:
         self.assignment.sra_size = 0
 
     async def _from_ena(self) -> Delivery:
-        plan = self._first_plan.pop() if self._first_plan else await self._plan(self.run)
-        return plan.delivery or await self._delivery.deliver(plan, converting=True)
+        found = self._first_look.pop() if self._first_look else await self._look()
+        return await self._maker.make(found, self._allowance)
 
-    async def _plan(self, run: Run) -> RunPlan:
-        job = self._job
-        return await job.disk(plan_run, job.folder, job.cache, run, job.settings, True)
+    async def _look(self) -> OnDisk:
+        return await self._job.disk(self._maker.look, self._output)
 
     async def _from_ncbi(self, copy: Run) -> Delivery:
-        job, converter = self._job, self._delivery.converter
+        job = self._job
         if self._allowance and not self._part:
             self._part = self._allowance.lend(self.run, copy.size)
-        # First, so that whatever a kill leaves of this copy is found again.
-        await job.disk(job.folder.commit, [Switched(tuple(f.name for f in self.run.files), copy)])
-        plan = await self._plan(copy)
         with ExitStack() as locks:
+            options = Options(
+                self._part, partial(self._replace_ena, locks), self._before_converting
+            )
+            delivery = await self._maker.make_copy(self._output, copy, options)
+        # The conversion may be one that was made for another reason, and kept in the cache.
+        flags = tuple(dict.fromkeys((*delivery.flags, Flag.NCBI_FOR_SPEED)))
+        await job.disk(job.folder.log_flags, {delivery.id: flags})
+        return replace(delivery, flags=flags)
 
-            async def approve(made: Delivery) -> None:
-                await self._replace_ena(made, locks)
-
-            found = await converter.reuse(copy, approve) if plan.made or plan.delivery else None
-            if not found:
-                fetcher = FileFetcher(job, copy.accession, plan.files[0], passing=True, source=True)
-                sra, origin = await fetcher.fetch(online=True)
-                if origin == "downloaded":
-                    self._downloaded_key = sra.key
-                self.assignment.fetched_at = time.monotonic()
-                if self._part and self.assignment.lacks_room:
-                    await self._make_room(self._part)
-                threads = self._choice.cpus_to_convert
-                found = await converter.convert(copy, sra, approve, self._part, threads)
-            flags = dict.fromkeys((*as_of_now(found[0].flags, copy.flags), Flag.NCBI_FOR_SPEED))
-            delivery = replace(found[0], flags=tuple(flags))
-            await job.disk(job.log_delivery, delivery, found[1])
-        await job.disk(self._delivery.remove_sources, copy)
-        return delivery
+    async def _before_converting(self, sra: Fetched) -> int:
+        self._has_downloaded_sra |= sra[1] == "downloaded"
+        self.assignment.fetched_at = time.monotonic()
+        if self._part and self.assignment.lacks_room:
+            await self._make_room(self._part)
+        return self._choice.cpus_to_convert
 
     async def _stop_ena(self) -> None:
         self._ena_may_start = False
         await _stop(self._ena)
+        job = self._job
+        await job.disk(remove_partials, job.folder, job.cache, self._output.files)
 
     async def _make_room(self, part: Allowance) -> None:
-        job = self._job
         await self._stop_ena()
-        await job.disk(remove_partials, job.folder, job.cache, [self.run])
-        plan = await self._plan(self.run)
-        absent = (one.file.size for one in plan.files if not (one.taken or one.cached or one.held))
+        files = (await self._look()).files
+        absent = (one.listed.size for one in files if not (one.taken or one.cached or one.held))
         part.add_fastq(-sum(absent))
-        self._left |= {one.file.name: _left(one) for one in plan.files}
+        self._left |= {one.listed.name: _left(one) for one in files}
 
-    async def _replace_ena(self, made: Delivery, held: ExitStack) -> None:
+    async def _replace_ena(self, held: ExitStack, made: Delivery) -> None:
         job = self._job
         if not is_equal(self.run, made):
             raise RunError(Cause.CONVERSION, "its files would not be the same as ENA's")
         await self._stop_ena()
-        await job.disk(remove_partials, job.folder, job.cache, [self.run])
+        held.close()
         locks = [job.folder.lock(file.name) for file in self.run.files]
         held.callback(release_all, locks)
-        if not await job.disk(lambda: take_all(locks) and self._mark_replaceable()):
+        if not await job.disk(lambda: take_all(locks) and not self._has_all_of_ena()):
             raise _Needless
 
-    def _mark_replaceable(self) -> bool:
-        """A mate that has come from ENA may go, unless all have. Blocks."""
-        folder, run, mates = self._job.folder, self.run, []
-        folder.catch_up()
-        for file in run.files:
-            key = keys.file_key(run, file)
-            known = folder.unchanged(file.name, keys.accepted(key, self._job.settings))
-            if file.md5 and not known:  # it may have been stopped between its rename and its record
-                known = folder.adopt(file.name, key, run.accession, file.size, file.md5, ("md5",))
-            mates += [replace(known, temporary=True)] if known else []
-        if is_needed := len(mates) < len(run.files):
-            folder.commit(mates)
-        return is_needed
+    def _has_all_of_ena(self) -> bool:
+        """Blocks."""
+        folder = self._job.folder
+        with folder.locked():
+            there = [file for file in folder.files_of(self._output) if folder.file_stat(file.name)]
+        return len(there) == len(self.run.files)
 
 
-def _left(plan: FilePlan) -> int:
-    return 0 if plan.present or plan.cached else max(1, plan.file.size - plan.held)
+def _left(found: FileOnDisk) -> int:
+    return 0 if found.present or found.cached else max(1, found.listed.size - found.held)
 
 
 def _cancel(side: Side | None) -> None:

@@ -1,6 +1,5 @@
 """The sum of what a request needs, held against the free space before anything is fetched."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,17 +8,15 @@ from pathlib import Path
 from adaptiseq_wf.fastq.merge import group_of
 from adaptiseq_wf.model.errors import DiskFullError
 from adaptiseq_wf.model.events import Planned
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.plan.outputs import RunPlan
+from adaptiseq_wf.pipeline.plan.on_disk import OnDisk
+from adaptiseq_wf.pipeline.plan.sizes import copies_from_cache, fastq_size, scratch_size
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.disk import has_reflinks, nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-# FASTQ as a multiple of its .sra, by rule of thumb. An aligned run also needs its text twice.
-_GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
 _USABLE = 0.95  # of the free space, as the tables and logs grow too
 _CONVERSION_TIGHT = (
     "conversion may need more space than is free: the FASTQ is larger than the .sra, and an "
@@ -48,55 +45,48 @@ class Space:
         self._free = {place: _free(place) for place in (self._output, self._store)}
         self._written, self._copied, self._guessed = self._absent - self._partial, 0, 0
 
-    def add(self, plans: Iterable[RunPlan], *, converting: bool) -> None:
-        for plan in plans:
-            run = plan.run
+    def add(self, found: Iterable[OnDisk], *, converting: bool) -> None:
+        for one in found:
+            run = one.run
             self._runs.add(run.accession)
             self._files += len(run.files)
             self._size += run.download_size
-            self._merged += self._to_merge(plan)
-            if plan.made == "cache":
+            self._merged += self._to_merge(one)
+            if one.at_hand == "cache":
                 self._cached += run.download_size
                 continue
-            if plan.delivery or plan.made:
+            if one.ready or one.at_hand:
                 self._present += run.download_size
                 continue
-            for file_plan in plan.files:
-                size = run.wanted_of(file_plan.file)
-                if file_plan.present:
+            for file in one.files:
+                size = run.wanted_of(file.listed)
+                if file.present:
                     self._present += size
                     continue
                 is_linked = not (run.convert or run.first_reads)
-                if self._copies and is_linked and _is_new(file_plan.file.name, self._copied_names):
+                if self._copies and is_linked and _is_new(file.listed.name, self._copied_names):
                     self._copied += size
-                if file_plan.cached:
+                if file.cached:
                     self._cached += size
-                elif _is_new(
-                    file_plan.key if self._by_content else file_plan.file.name, self._fetched
-                ):
+                elif _is_new(file.key if self._by_content else file.listed.name, self._fetched):
                     self._absent_files += 1
                     self._absent += size
                     self._guessed += size * bool(run.first_reads and not run.convert)
-                    self._partial += min(file_plan.held, size)
+                    self._partial += min(file.held, size)
             if run.convert and converting:
-                self._converted += _fastq_size(run)
-                text = 2 * run.size * _GROWTH["fastq"] * run.aligned
-                self._scratch = max(self._scratch, int(text))
+                self._converted += fastq_size(run)
+                self._scratch = max(self._scratch, scratch_size(run))
 
     def forget_files(self) -> None:
         """Runs that are added later share no file with those so far."""
         self._fetched.clear()
         self._copied_names.clear()
 
-    def _to_merge(self, plan: RunPlan) -> int:
-        run, by = plan.run, self._settings.merge
-        if by is None:
+    def _to_merge(self, found: OnDisk) -> int:
+        by, made = self._settings.merge, found.ready and self._reader.made(found.ready)
+        if by is None or (made and self._reader.delivery(group_of(found.run, by))):
             return 0
-        if plan.delivery is None:
-            return _fastq_size(run)
-        if self._reader.done(group_of(run, by)):
-            return 0
-        return sum(file.size for file in plan.delivery.files)
+        return made.size if made else fastq_size(found.run)
 
     @property
     def planned(self) -> Planned:
@@ -124,7 +114,6 @@ class Space:
 
     def check(self) -> None:
         """Refuse what is certain not to fit."""
-        self.check_limit()
         needed = self._absent - self._partial - self._written - self._guessed
         if self._apart:
             _require(self._store, needed, self._free[self._store])
@@ -132,16 +121,6 @@ class Space:
         else:
             copied = self._copied if self._copied and not has_reflinks(self._output) else 0
             _require(self._store, needed + copied, self._free[self._store])
-
-    def check_limit(self) -> None:
-        """Refuse a request that is to be held whole, but is larger than --max-disk."""
-        limit, total = self._settings.disk_limit, self._size + self._copied + self._merged
-        if limit and total > limit:
-            raise DiskFullError(
-                f"this request needs at least {size_text(total)}, and the limit on disk is "
-                f"{size_text(limit)}. Raise the limit, or let reads go once they are used: with "
-                "--exec, with release_after in Snakemake, or with the release step in Nextflow"
-            )
 
     def warnings(self) -> Iterator[str]:
         """What may not fit: conversion can only be guessed, and a group may yet be refused."""
@@ -154,24 +133,10 @@ class Space:
             yield _MERGE_TIGHT
 
 
-def copies_from_cache(settings: Settings) -> bool:
-    """Whether outputs are copies of the cache's files, not links to them."""
-    if not settings.cache or settings.link:
-        return bool(settings.cache) and settings.link == "copy"
-    folders = (nearest(Path(one).absolute()) for one in (settings.cache, settings.output))
-    return os.geteuid() == 0 or len({folder.stat().st_dev for folder in folders}) > 1
-
-
 def _is_new(name: str, counted: set[str]) -> bool:
     new = name not in counted
     counted.add(name)
     return new
-
-
-def _fastq_size(run: Run) -> int:
-    if not run.convert:
-        return run.download_size
-    return int(run.size * _GROWTH[run.convert] * run.share)
 
 
 def require_room(place: Path, size: int) -> None:

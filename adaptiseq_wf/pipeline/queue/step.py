@@ -1,20 +1,30 @@
 """What the user does with each sample's reads: the command of --exec, or the body of a loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.fastq.merge import group_of
 from adaptiseq_wf.model.errors import Cause, InputError, RunError
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Sample
+from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.pipeline import cleanup
+from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.report.read_files import all_reads
+from adaptiseq_wf.report.samplesheet import GONE
+from adaptiseq_wf.store import uses
+from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.holds import Holds
+from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.uses import Given
 
-_TRIES = 3  # of a step that cannot start, before no more is downloaded for it
 _locked: set[tuple[Path, str]] = set()  # by this process
 
 
@@ -23,33 +33,78 @@ class CannotStart(RunError):
 
 
 class Step(Struct, frozen=True):
-    use: Callable[[Sample], Awaitable[None]]  # it raises RunError if it fails
+    use: Callable[[Sample], Awaitable[None]]  # It raises RunError if it fails.
     key: str  # names the work, so that a rerun skips what it has finished; "" for no skipping
     at_once: int = 1
+    # If this is set, `use` only hands a sample over, and its work ends with `sample.release()`.
+    # It is called while such samples fill the limit, and says whether to go on waiting for them.
+    waits_for: Callable[[list[str]], bool] | None = None
 
 
-class Outcomes:
-    """Tells a mistyped command from one that fails on some samples."""
+class Receipt(Struct, frozen=True):
+    """Ends the step on a sample that was handed over. It can be sent to another process."""
 
-    def __init__(self) -> None:
-        self._errors: list[RunError | None] = []
+    root: str
+    cache: str
+    holder: str
+    step: str
+    given: Given
+    releases: bool
 
-    def add(self, error: RunError | None) -> None:
-        self._errors.append(error)
+    def __call__(self) -> None:
+        folder = _open(self.root, os.getpid())
+        cache = Cache(Path(self.cache)) if self.cache else None
+        holds = Holds(folder, cache, self.holder)
+        with folder.locked():
+            if uses.is_begun(holds, self.given):
+                uses.succeed(holds, self.given, self.step, releases=self.releases)
+        cleanup.collect(folder, cache)
+        # A job that is still running writes the samplesheet at its end.
+        if self.releases and not Holds(folder, cache).is_alive(self.holder):
+            withdraw_outdated_rows(folder)
 
-    @property
-    def hopeless(self) -> RunError | None:
-        errors = self._errors
-        if len(errors) < _TRIES or not all(isinstance(one, CannotStart) for one in errors):
-            return None
-        return RunError(Cause.COMMAND, f"not fetched, as the command cannot start: {errors[0]}")
+
+@lru_cache(maxsize=1)
+def _open(root: str, process: int) -> OutputDir:
+    """A process opens the folder once, since that reads its whole record."""
+    return OutputDir(Path(root), lambda notice: None, tidy=False)
+
+
+def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
+    """The files of the outputs that are `given`, whatever else has been delivered meanwhile."""
+    found = {output.id: made for output in given.outputs if (made := reader.made(output))}
+    found |= local_deliveries(unit.runs)
+    parts = all_reads(unit.runs, found)
+    if sum(len(part.runs) for part in parts) < len(unit.runs):
+        raise RunError(Cause.INCOMPLETE, GONE)
+    # Among further read files, the first two need not be the mates.
+    placed = [] if any(part.further for part in parts) else parts
+    lanes = [lane for part in placed for lane in part.lanes]
+    unpaired = [name for part in placed for name in part.unpaired_files]
+    single = [first for first, second in lanes if not second] + unpaired
+    files = [name for lane in lanes if lane[1] for name in lane] + single
+    files += (file.name for part in parts for file in found[part.id].files)
+
+    def paths(names: Iterable[str]) -> tuple[Path, ...]:
+        return tuple(reader.data / name for name in names)
+
+    return Sample(
+        id=unit.id,
+        r1=paths(first for first, second in lanes if second),
+        r2=paths(second for _, second in lanes if second),
+        single=paths(single),
+        unpaired=paths(unpaired),
+        files=paths(dict.fromkeys(files)),
+        runs=tuple(unit.fetched),
+        flags=tuple(dict.fromkeys(flag for part in parts for flag in part.flags)),
+    )
 
 
 @asynccontextmanager
 async def locked_for_use(job: Job, unit: Unit) -> AsyncIterator[None]:
-    """Keep other steps in this folder from the unit, since they may release its reads."""
+    """One step at a time has a name, so that the same work is done once and the latest is known."""
     key = (job.folder.real_root, unit.id)
-    if key in _locked:  # a loop that was left open would never let go
+    if key in _locked:  # A loop that was left open would never let go.
         raise InputError(
             f"an earlier loop in this program is still at {unit.id} in {job.root}; "
             "finish or close() it first"
@@ -57,22 +112,6 @@ async def locked_for_use(job: Job, unit: Unit) -> AsyncIterator[None]:
     _locked.add(key)
     try:
         async with job.holding([job.folder.lock(f"use/{unit.id}")], asyncio.Semaphore(), unit.id):
-            await job.disk(job.folder.catch_up)
             yield
     finally:
         _locked.discard(key)
-
-
-def is_run_in_use(job: Job, run: Run) -> bool:
-    """In any unit that another command may have put it into. Blocks."""
-    ids = {run.accession, *(group_of(run, by) for by in ("ex", "sa", "st", "name"))}
-    return any(is_in_use(job, id) for id in ids if id)
-
-
-def is_in_use(job: Job, id: str) -> bool:
-    """Whether another process is at work on this unit. Blocks."""
-    lock = job.folder.lock(f"use/{id}")
-    try:
-        return not lock.take()
-    finally:
-        lock.release()

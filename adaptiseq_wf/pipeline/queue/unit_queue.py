@@ -1,9 +1,12 @@
-"""Takes units in turn, as far as the limit on disk allows, and hands each to the user's step."""
+"""The one queue: it takes units in, makes each when there is room, and hands it to the step."""
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Sequence
-from contextlib import nullcontext
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property, partial
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -11,236 +14,275 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import OUTDATED, Failure
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.job import Job, together
-from adaptiseq_wf.pipeline.plan.outputs import plan_run
+from adaptiseq_wf.pipeline.make.delivery import RunDelivery
+from adaptiseq_wf.pipeline.make.merge import Merger
+from adaptiseq_wf.pipeline.plan.allowance import Allowance
+from adaptiseq_wf.pipeline.plan.on_disk import OnDisk
 from adaptiseq_wf.pipeline.plan.space import Space
-from adaptiseq_wf.pipeline.plan.units import Unit, refusal, units
-from adaptiseq_wf.pipeline.queue import release
-from adaptiseq_wf.pipeline.queue.run_queue import WINDOW
-from adaptiseq_wf.pipeline.queue.step import Outcomes, Step, is_in_use, locked_for_use
-from adaptiseq_wf.pipeline.queue.unit_delivery import UnitDelivery, drop, refuse
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution
-from adaptiseq_wf.report.quantities import size_text
+from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place
+from adaptiseq_wf.pipeline.queue.budget import Budget, Turn
+from adaptiseq_wf.pipeline.queue.step import Step
+from adaptiseq_wf.pipeline.queue.step_runner import StepRunner
+from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 
-LookUpAgain = Callable[[Resolution, Collection[str]], Awaitable[tuple[Resolution, list[Run]]]]
-_MOST_LOCKED = 200  # units, each of which keeps a file open
+LookUpAgain = Callable[[Collection[str]], Awaitable[list[Run]]]  # It gives the runs that changed.
+
+# Runs under way for each archive. The rest wait as data, not as tasks, and one archive's
+# long list does not keep another's host idle.
+WINDOW = 500
+_LOT = 5000  # units that are looked at in one go
+_POLL = 0.05  # seconds between two looks for a release by another thread or process
 
 
 class UnitQueue:
     def __init__(
-        self, job: Job, resolution: Resolution, step: Step | None, look_up_again: LookUpAgain
+        self, job: Job, step: Step | None = None, look_up_again: LookUpAgain | None = None
     ) -> None:
-        self._job, self._step, self._look_up_again = job, step, look_up_again
-        self._delivery = UnitDelivery(job, resolution)
-        self._limit = job.settings.disk_limit or 0
-        self._releases = job.releases = bool(step and self._limit)
-        self._outcomes = Outcomes()
-        self._waiting: deque[Unit] = deque()
-        self._taken: dict[str, int] = {}  # reserved for a unit, or held by it
-        self._failed: dict[str, tuple[Unit, Failure]] = {}  # their reads stay until room is short
-        self._asked_again: set[str] = set()
-        self._active = self._arriving = 0
-        self._changed, self._asking = asyncio.Event(), asyncio.Lock()
-        self._users = asyncio.Semaphore(step.at_once if step else 1)
+        self._job, self._look_up_again = job, look_up_again
+        self.delivery = RunDelivery(job)
+        self._runner = step and StepRunner(job, step, self.delivery.maker)
+        self._budget = Budget(job)
+        self._lines: dict[str, list[tuple[int, int, Turn]]] = defaultdict(list)  # by archive
+        self._order = count()
+        self._outdated: list[Turn] = []  # A new look-up may cure these.
+        self._arriving: Counter[str] = Counter()
+        self._active, self._is_open, self._changed = 0, True, asyncio.Event()
+        self._merger: Merger | None = None
 
-    async def run(self, names: Collection[str]) -> None:
-        """See through the job's runs, and the local samples of these `names`."""
-        job = self._job
-        asked = {run.accession for run in job.result.runs}
-        every = await job.disk(self._units)
-        ours = [u for u in every if u.id in names or any(r.accession in asked for r in u.runs)]
-        held = await job.disk(release.held, job.folder, job.cache, ours)
-        self._taken = {id: size for id, size in held.items() if size}
-        await self._line_up(await self._unused(ours))
+    @property
+    def waiting(self) -> int:
+        return sum(map(len, self._lines.values()))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Add units inside this block. It ends when all are through, or the step stops waiting."""
         async with together() as tasks:
-            while self._waiting or self._active:
-                self._changed.clear()
-                if self._waiting and (unit := await self._admit()):
-                    self._active += 1
-                    self._arriving += len(unit.runs)
-                    tasks.create_task(self._work(unit, self._is_in_place(unit)))
-                elif self._active:
-                    await self._changed.wait()
+            tasks.create_task(self._start_units(tasks))
+            yield
+            self._is_open = False
+            self._changed.set()
+            self.delivery.forget_names()
+            if "_space" in vars(self):
+                self._space.forget_files()
+        if self._runner:
+            job = self._job
+            gone = (id for id in job.delivered if job.folder.delivered_state(id) == "released")
+            job.result.released = await job.disk(sorted, gone)
 
-    def _units(self) -> list[Unit]:
-        return units(self._delivery.resolution, self._job.folder, self._job.settings, "name")
+    async def run(self, units: Sequence[Unit], budget: Budget | None = None) -> None:
+        async with self.running():
+            await self.add(units, budget)
 
-    def _removable(self, unit: Unit) -> Unit:
-        """The unit, less the runs that the folder had in their own right. Only use takes those."""
-        folder = self._job.folder
-        runs = (
-            r for r in unit.fetched if r.accession in folder.record.removable or not folder.holds(r)
-        )
-        return replace(unit, runs=tuple(runs))
+    # Taking units in
 
-    async def _unused(self, ours: list[Unit]) -> list[Unit]:
-        """Announce the units that are used and gone, or can never fit, and give the others."""
-        job, left = self._job, []
-        for unit in ours:
-            if self._step and self._step.key and job.folder.record.released:
-                await job.disk(release.restore_lines, job.folder, unit, self._step.key)
-            if self._is_used(unit) and (self._releases or not self._is_in_place(unit)):
-                async with locked_for_use(job, unit) if unit.id in self._taken else nullcontext():
-                    await self._release(unit)
-                self._delivery.announce(unit)
-            elif (failure := refusal(unit, job.settings)) and self._step:
-                if self._is_in_place(unit):
-                    left.append(unit)
-                else:
-                    await refuse(job, unit, failure)
-                    self._failed[unit.id] = unit, failure
-            else:
-                left.append(unit)
-        return left
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self._job.settings, self._job.folder, self._job.cache)
 
-    async def _line_up(self, left: list[Unit]) -> None:
-        job = self._job
-        space = await job.disk(self._space, [run for unit in left for run in unit.fetched])
-        job.emit(replace(space.planned, runs=space.planned.runs + len(job.result.released)))
-        if not self._releases:
-            space.check()
-            for warning in space.warnings():
+    async def add(self, units: Sequence[Unit], budget: Budget | None = None) -> None:
+        """The largest go first, unless someone waits for the reads. A limit needs all at once."""
+        job, self._budget = self._job, budget or self._budget
+        if self._runner:
+            units = [unit for unit in units if not await self._runner.skips(unit)]
+        if not (units or (budget and budget.has_order)):
+            return
+        if not (self._active or self.waiting):  # Later, what is being written would count twice.
+            await job.disk(lambda: self._space.measure())
+        turns = []
+        for start in range(0, len(units), _LOT):
+            turns += await self._take_in(units[start : start + _LOT])
+        planned = self._space.planned
+        job.emit(replace(planned, runs=max(planned.runs, len(job.result.runs))))
+        if not job.mode.releases:
+            if job.mode.online:
+                self._space.check()
+            for warning in self._space.warnings():
                 job.emit(Notice(warning))
-        if (usable := space.usable_limit(sum(self._taken.values()))) < self._limit:
-            job.emit(
-                Notice(f"the disk has room for only {size_text(usable)}, so that is the limit")
-            )
-            self._limit = usable
-        # What an earlier start left comes first, since using it makes room.
-        order = {u.id: (not self._is_in_place(u), u.id not in self._taken) for u in left}
-        self._waiting.extend(sorted(left, key=lambda unit: order[unit.id]))
+        for turn in await self._budget.in_order(turns, self._space):
+            self._line_up(turn, 0 if job.in_turn else -sum(run.size for run in turn.unit.runs))
 
-    def _space(self, runs: Sequence[Run]) -> Space:
-        job = self._job
-        space = Space(job.settings, job.folder, job.cache)
-        plans = (plan_run(job.folder, job.cache, run, job.settings, True) for run in runs)
-        space.add(plans, converting=True)
-        return space
+    async def _take_in(self, units: Sequence[Unit]) -> list[Turn]:
+        """Reads that come only for a step are held from their turn on, so others can free them."""
+        job, delivery = self._job, self.delivery
+        runs = [run for unit in units for run in unit.fetched]
+        if job.mode.releases:
+            found = await job.disk(lambda: [delivery.maker.look(job.output_for(r)) for r in runs])
+        else:
+            found = await delivery.enter(runs)
+        await job.disk(self._space.add, found, converting=job.mode.converts)
+        if job.mode.releases:
+            return [Turn(unit) for unit in units]
+        left = {one.output.id: one for one in found if not delivery.is_finished(one)}
+        turns = []
+        for unit in units:
+            begun = [left[id] for id in unit.ids if id in left]
+            if begun or self._runner or unit.by or self._budget.has_order:
+                # A run of which nothing is on disk waits without its details, to save memory.
+                turns.append(Turn(unit, tuple(one for one in begun if not one.is_nothing)))
+        return turns
 
-    async def _admit(self) -> Unit | None:
-        """The next unit with the room that it gets, unless it has to wait or has failed."""
-        unit = self._waiting[0]
-        if self._arriving >= WINDOW or (self._releases and self._active >= _MOST_LOCKED):
-            return None
-        if (error := self._outcomes.hopeless) and self._releases and not self._is_in_place(unit):
-            await self._refuse(self._waiting.popleft(), error)
-            return None
-        if not self._limit or self._is_in_place(unit):
-            return self._waiting.popleft()
-        wanted = min(unit.peak, self._limit)
-        while self._room_for(unit) < wanted and self._releases and self._failed:
-            failed, why = self._failed.pop(next(iter(self._failed)))
-            if not await self._job.disk(is_in_use, self._job, failed.id):
-                await drop(self._job, self._removable(failed), why)
-            self._taken.pop(failed.id, None)
-        if self._room_for(unit) < wanted and self._active:
-            return None
-        self._waiting.remove(unit)  # a unit that has to try again may have gone before it
-        for later in reversed(self._waiting) if self._releases else ():
-            if self._room_for(unit) >= wanted:
-                break
-            if self._taken.pop(later.id, 0) and self._has_come_for_use(later):
-                await self._delivery.put_off(self._removable(later))
-        if (room := min(wanted, self._room_for(unit))) < unit.least:
-            needs = f"needs at least {size_text(unit.least)}, and {size_text(max(0, room))} is left"
-            await self._refuse(unit, RunError(Cause.NO_ROOM, f"{unit.id} {needs}"))
-            return None
-        self._taken[unit.id] = max(room, self._taken.get(unit.id, 0))
-        return replace(unit, peak=room)
-
-    def _has_come_for_use(self, unit: Unit) -> bool:
-        """Anything else was on disk before, and is no longer counted once it is in the way."""
-        is_ours = not self._job.folder.record.removable.isdisjoint(unit.ids)
-        return is_ours and not is_in_use(self._job, unit.id)
-
-    async def _refuse(self, unit: Unit, error: RunError) -> None:
-        await refuse(self._job, unit, Failure(unit.id, error.cause, str(error)))
+    def _line_up(self, turn: Turn, rank: int) -> None:
+        source = "" if self._budget.has_order else turn.unit.runs[0].source
+        heapq.heappush(self._lines[source], (rank, next(self._order), turn))
         self._changed.set()
 
-    def _room_for(self, unit: Unit) -> int:
-        return self._limit - sum(self._taken.values()) + self._taken.get(unit.id, 0)
+    # Starting them
 
-    async def _work(self, unit: Unit, was_in_place: bool) -> None:
-        async with locked_for_use(self._job, unit) if self._releases else nullcontext():
-            # Another process may have used it meanwhile.
-            is_gone = not self._is_in_place(unit)
-            if is_gone and self._releases and self._is_used(unit):
-                self._arriving -= len(unit.runs)
-                await self._release(unit)
-                self._taken.pop(unit.id, None)
-                self._delivery.announce(unit)
-            elif is_gone and was_in_place:
-                self._arriving -= len(unit.runs)
-                self._waiting.appendleft(unit)  # it has no room yet
+    async def _start_units(self, tasks: asyncio.TaskGroup) -> None:
+        while self._is_open or self._active or self._outdated or self.waiting:
+            self._changed.clear()
+            for source, line in list(self._lines.items()):
+                while line and self._arriving[source] < WINDOW:
+                    place = heapq.heappop(line)
+                    if (is_admitted := await self._admit(place[2])) is False:
+                        heapq.heappush(line, place)
+                        break
+                    if is_admitted:
+                        self._active += 1
+                        self._arriving[source] += len(place[2].unit.runs)
+                        tasks.create_task(self._work(place[2], source))
+            if self._outdated and not (self._is_open or self._arriving.total()):
+                await self._look_up_outdated()
+            elif self.waiting and (handed_over := self._budget.handed_over):
+                waits_for = self._runner.step.waits_for if self._runner else None
+                if not (self._active or self._is_open or (waits_for and waits_for([*handed_over]))):
+                    return
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), _POLL)
+            elif self._is_open or self._active:
+                await self._changed.wait()
+
+    async def _admit(self, turn: Turn) -> bool | None:
+        """Whether the unit can start now; None if it is over without that."""
+        job, unit, runner = self._job, turn.unit, self._runner
+        try:
+            if runner and job.mode.releases:
+                if await runner.skips(unit):  # Another process has used it meanwhile.
+                    self._budget.finish(unit)
+                    return None
+                if runner.cannot_start and not is_in_place(unit, job.folder, job.settings):
+                    raise runner.cannot_start
+            return await self._budget.admit(turn, is_alone=not self._active)
+        except RunError as error:
+            absent = [id for id in unit.ids if job.folder.delivered_state(id) != "ready"]
+            failures = [Failure(id, error.cause, str(error)) for id in absent]
+            await job.fail(failures, overrule=True)
+            failure = Failure(unit.id, error.cause, str(error))
+            if not absent:  # What was delivered is in another form than is asked for now.
+                job.emit(failure)
+            await self._budget.fail(unit, failure)
+            return None
+
+    async def _look_up_outdated(self) -> None:
+        assert self._look_up_again
+        turns, self._outdated = self._outdated, []
+        ids = [id for turn in turns for id in turn.problems or ()]
+        changed = {run.accession: run for run in await self._look_up_again(ids)}
+        for turn in turns:
+            runs = tuple(changed.get(run.accession, run) for run in turn.unit.runs)
+            turn.problems = {id: e for id, e in (turn.problems or {}).items() if id not in changed}
+            turn.unit, turn.was_looked_up = replace(turn.unit, runs=runs), True
+            self._line_up(turn, -1)
+
+    # One unit's way
+
+    async def _work(self, turn: Turn, source: str) -> None:
+        unit, budget = turn.unit, self._budget
+        async with budget.room_for(turn) as allowance:
+            deferred = await self._bring(turn, allowance)
+            if failure := None if deferred else self._obstacle(unit):
+                await self._fail(unit, failure)
+        self._arriving[source] -= len(unit.runs)
+        self._changed.set()
+        if any(error.cause in OUTDATED for error in deferred.values()):
+            turn.problems = {id: e for id, e in deferred.items() if e.cause in OUTDATED}
+            self._outdated.append(turn)
+        elif deferred:
+            turn.needs_more_room = True
+            self._line_up(turn, -1)
+        elif self._runner and not failure:
+            if failure := await self._runner.use(unit, partial(self._bring_again, turn)):
+                await self._fail(unit, failure)
             else:
-                await self._bring_and_use(unit)
+                budget.finish(unit, is_handed_over=bool(self._runner.step.waits_for))
         self._active -= 1
         self._changed.set()
 
-    async def _bring_and_use(self, unit: Unit) -> None:
-        job = self._job
-        again = await self._bring(unit)
-        self._arriving -= len(unit.runs)
-        if self._limit:
-            self._taken |= await job.disk(release.held, job.folder, job.cache, [unit])
-        self._changed.set()
-        if again:
-            self._waiting.appendleft(again)
-        elif failure := self._delivery.obstacle(unit) or await self._use(unit):
-            if self._step and failure not in job.result.failed:
-                await job.fail([failure], overrule=True)
-            # Last, or our own lock would pass for another's, and its reads would stay uncounted.
-            self._failed[unit.id] = unit, failure
+    async def _bring(self, turn: Turn, allowance: Allowance | None) -> dict[str, RunError]:
+        """Make the unit's runs and merges. Gives the errors that another turn may cure."""
+        delivery, unit = self.delivery, turn.unit
+        deferring = {Cause.NO_ROOM} if self._budget.has_more_room(turn) else set()
+        deferring |= OUTDATED if self._look_up_again and not turn.was_looked_up else set()
+        problems, deferred = turn.problems or {}, {}
 
-    async def _bring(self, unit: Unit) -> Unit | None:
-        """Gives the unit back if it is to try again, with more room or with other files."""
-        can_grow = unit.peak < self._limit and unit.id not in self._asked_again
-        tight = (Cause.NO_ROOM,) * can_grow
-        patient = OUTDATED if self._asked_again.isdisjoint(unit.ids) else ()
-        errors = await self._delivery.bring(unit, (*tight, *patient))
-        if outdated := {id: error for id, error in errors.items() if error.cause in OUTDATED}:
-            self._asked_again.update(unit.ids)
-            async with self._asking:
-                found, changed = await self._look_up_again(self._delivery.resolution, outdated)
-                self._delivery.resolution = found
-            if changed:
-                return next(u for u in await self._job.disk(self._units) if u.id == unit.id)
-            errors = await self._delivery.bring(unit, tight, outdated)
-        if errors:
-            self._asked_again.add(unit.id)
-            return replace(unit, peak=self._limit)
-        return None
-
-    async def _use(self, unit: Unit) -> Failure | None:
-        job, step = self._job, self._step
-        if step is None:
-            return None
-        once = step.key and not self._releases  # also if another process has the same step
-        async with self._users, locked_for_use(job, unit) if once else nullcontext():
-            if not self._is_used(unit):
-                await job.disk(job.folder.commit, release.use_entries(unit, ""))
+        async def deliver(found: OnDisk) -> None:
+            id, problem = found.output.id, problems.get(found.output.id)
+            try:
                 try:
-                    await step.use(await job.disk(self._delivery.sample, unit))
+                    await delivery.deliver(found, allowance, problem)
                 except RunError as error:
-                    self._outcomes.add(error)
-                    return Failure(unit.id, error.cause, str(error))
-                self._outcomes.add(None)
-                await job.disk(job.folder.commit, release.use_entries(unit, step.key))
-            await self._release(unit)
-        return None
+                    if problem or error.cause in deferring:
+                        raise
+                    await delivery.deliver(found, allowance, error)
+            except RunError as error:
+                if error.cause in deferring:
+                    deferred[id] = error
+                else:
+                    await delivery.fail(id, error)
 
-    async def _release(self, unit: Unit) -> None:
+        found = await self._unfinished(turn)
+        if len(found) == 1:
+            await deliver(found[0])
+        else:
+            async with together() as tasks:
+                for one in found:
+                    tasks.create_task(deliver(one))
+        if unit.by and unit.ids and not deferred:
+            await self.merge(unit.by, unit.groups or ("",))  # With no group, it fails and says so.
+        return deferred
+
+    async def _unfinished(self, turn: Turn) -> list[OnDisk]:
+        job, delivery = self._job, self.delivery
+        runs = [run for run in turn.unit.fetched if run.accession not in job.failed]
+        runs = [run for run in runs if turn.found is None or run.accession not in job.delivered]
+        if turn.found is None:
+            return [one for one in await delivery.enter(runs) if not delivery.is_finished(one)]
+        begun, turn.found = {one.output.id: one for one in turn.found}, None
+        return [begun.get(run.accession) or OnDisk.nothing(job.output_for(run)) for run in runs]
+
+    async def _bring_again(self, turn: Turn) -> Failure | None:
+        """Its files have changed since they arrived, so no further turn is given."""
+        await self._bring(Turn(turn.unit, None, turn.room, True, True), None)
+        return self._obstacle(turn.unit)
+
+    async def merge(self, by: str, groups: Collection[str] | None = None, only: str = "") -> None:
+        """Merge these `groups`, or else those of the request."""
+        if not (self._merger and self._merger.resolution is self._job.resolution):
+            self._merger = Merger(self._job, by)
+        groups = self._merger.groups_of_request(only) if groups is None else groups
+        await self._merger.merge_groups(groups, self.delivery.names)
+
+    @cached_property
+    def _gaps(self) -> dict[str, Failure]:
+        named = {sample.name for sample in self._job.resolution.samples}
+        gaps = incomplete_groups(self._job.resolution, "name") if named else {}
+        return {name: gap for name, gap in gaps.items() if name in named}
+
+    def _obstacle(self, unit: Unit) -> Failure | None:
+        """Why a unit that was brought cannot be used."""
         job = self._job
-        lines = filter(None, map(job.folder.done, unit.ids))
-        if self._releases and (unit.id in self._taken or not all(one.released for one in lines)):
-            await job.disk(release.release, job.folder, job.cache, unit)
-            self._taken.pop(unit.id, None)
-        if not self._is_in_place(unit):
-            job.result.released += unit.ids
+        failed = [id for id in unit.ids if id in job.failed]
+        if unit.id in failed:
+            return job.failed[unit.id]
+        if failed:
+            return Failure(unit.id, Cause.INCOMPLETE, f"it lacks {first_few(failed)}")
+        gap = self._gaps.get(unit.id) if self._runner or job.mode.releases else None
+        return gap and Failure(unit.id, Cause.INCOMPLETE, gap.message)
 
-    def _is_used(self, unit: Unit) -> bool:
-        key = self._step.key if self._step else ""
-        return bool(key) and release.is_used(self._job.folder, unit, key)
-
-    def _is_in_place(self, unit: Unit) -> bool:
-        return release.is_in_place(self._job.folder, unit)
+    async def _fail(self, unit: Unit, failure: Failure) -> None:
+        """A step's unit has a line of its own in fail.log."""
+        if self._runner and self._job.failed.get(unit.id) != failure:
+            await self._job.fail([failure], overrule=True)
+        await self._budget.fail(unit, failure)

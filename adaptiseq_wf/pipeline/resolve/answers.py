@@ -17,6 +17,7 @@ from adaptiseq_wf.pipeline.job import together
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, also_asked, with_runs
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.outputs import output_of
 
 Take = Callable[[list[Run]], Awaitable[None]]
 
@@ -104,14 +105,14 @@ def resolution_of(
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
     )
-    return with_runs(resolution, runs.values(), earlier, reader.record.files, settings)
+    return with_runs(resolution, runs.values(), earlier, reader.files, settings)
 
 
 def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
     """Delivered files stay when another archive's have become the first choice."""
-    is_delivered = reader.is_logged(run.accession, keys.output_keys(earlier)[-1])
+    is_delivered = reader.is_delivered(output_of(earlier))
     is_delivered &= earlier.first_reads in (0, run.first_reads)
-    is_delivered |= bool(earlier.first_reads) and reader.holds(earlier.whole)
+    is_delivered |= bool(earlier.first_reads) and reader.has(earlier.whole)
     if run.source == earlier.source or not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
         return run
     earlier = earlier.with_first_reads(run.first_reads)

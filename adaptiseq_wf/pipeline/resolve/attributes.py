@@ -30,7 +30,7 @@ _ROW = msgspec.json.Decoder(Row)
 class KnownAttributes:
     def __init__(self, reader: OutputDirReader, *, again: bool = False) -> None:
         """With `again`, what the folder knows is asked for once more."""
-        folder = reader.root / WORK if reader.layout == "workflow" else reader.state
+        folder = reader.root / WORK if reader.layout == "workflow" else reader.state_dir
         self._path = folder / "attributes.json"
         self._new: dict[str, bytes] = {}  # as JSON, which takes a fraction of a dict's memory
         self._again = again

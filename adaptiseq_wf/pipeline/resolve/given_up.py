@@ -6,7 +6,6 @@ from adaptiseq_wf.model.accessions import Request, kind_of
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Forgotten
 
 _OF_A_STEP = (Cause.COMMAND, Cause.INCOMPLETE, Cause.NO_ROOM)
 
@@ -28,10 +27,10 @@ def forget_given_up(
             removed.add(row["run"])
     repeated = {*request.accessions, *(failure.id for failure in request.malformed)}
     with folder.locked():
-        failures = filter(None, map(folder.failure, folder.record.states))
+        failures = folder.failures()
         over = [f.id for f in failures if f.id in removed or f.cause is Cause.MALFORMED]
         if merging and removed:
-            merged = (id for made in folder.record.made.values() for id in made.parts)
+            merged = (id for parts in folder.merged_groups().values() for id in parts)
             unfetched = removed.difference(over, folder.deliveries(), merged)
             left = (run for run in earlier.runs if repeated.isdisjoint(run.asked))
             over += (run.accession for run in left if run.accession in unfetched)
@@ -42,6 +41,8 @@ def forget_failed_samples(folder: OutputDir, resolution: Resolution, request: Re
     """A named sample has a line only while it fails, so no success would replace that."""
     others = {one.name for one in resolution.samples} - {one.name for one in request.samples}
     with folder.locked():
-        failures = filter(None, map(folder.failure, folder.record.states))
+        failures = folder.failures()
         names = (f.id for f in failures if f.cause in _OF_A_STEP and not kind_of(f.id))
-        folder.commit([Forgotten(name) for name in names if name not in others])
+        over = [name for name in names if name not in others]
+        folder.forget_failed_steps(over)
+        folder.forget(name for name in over if not folder.delivery(name))

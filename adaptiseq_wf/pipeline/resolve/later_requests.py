@@ -12,8 +12,8 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
     with_runs,
     without,
 )
-from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.outputs import output_of
 
 
 def added(
@@ -26,21 +26,23 @@ def added(
     # An outage takes away no run that an earlier request found.
     gone = {failure.id for failure in found.failures if failure.cause not in UNANSWERED}
     runs = {
-        r.accession: r for r in earlier.runs if r.accession not in gone or reader.done(r.accession)
+        r.accession: r
+        for r in earlier.runs
+        if r.accession not in gone or reader.delivery(r.accession)
     }
     resolve_keys, superseded = earlier.resolve_keys | found.resolve_keys, [*earlier.superseded]
     for run in found.runs:
         id, old = run.accession, runs.get(run.accession)
         runs[id] = also_asked(run, old)
         is_other = earlier.resolve_keys.get(id) != resolve_keys[id]
-        if old and is_other and reader.holds(old if settings.metadata else old.whole):
+        if old and is_other and reader.has(old if settings.metadata else old.whole):
             if settings.metadata:  # which names no files
                 runs[id], resolve_keys[id] = also_asked(old, run), earlier.resolve_keys.get(id, "")
             else:
                 superseded.append(old.whole)
-    distinct = {keys.output_keys(old)[-1]: old for old in superseded if reader.holds(old)}
+    distinct = {output_of(old).key: old for old in superseded if reader.has(old)}
     for run in runs.values() if distinct else ():
-        distinct.pop(keys.output_keys(run)[-1], None)
+        distinct.pop(output_of(run).key, None)
     answered = {*found.accessions, *runs, *(id for run in found.runs for id in run.geo_samples)}
     failures = [failure for failure in earlier.failures if failure.id not in answered]
     joined = replace(
@@ -54,7 +56,7 @@ def added(
         metadata=earlier.metadata + found.metadata,
         failures=list({failure.id: failure for failure in failures + found.failures}.values()),
     )
-    return with_runs(joined, runs.values(), earlier, reader.record.files, settings)
+    return with_runs(joined, runs.values(), earlier, reader.files, settings)
 
 
 def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Excluded]:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -17,9 +16,6 @@ from adaptiseq_wf.pipeline.folder.tables import (
     add_request,
 )
 from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
-from adaptiseq_wf.pipeline.plan.outputs import settled
-from adaptiseq_wf.pipeline.queue.leftovers import clear_leftovers
-from adaptiseq_wf.pipeline.queue.step import Step, is_run_in_use
 from adaptiseq_wf.pipeline.resolve.answers import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.given_up import forget_given_up, list_key
@@ -55,9 +51,12 @@ async def resolve_into_folder(
     request: Request,
     attributes: KnownAttributes,
     take: Take | None = None,
-    step: Step | None = None,
-) -> tuple[Resolution, bool]:
-    """Resolve `request` into the folder. Gives all that it then knows, and whether any is new."""
+    has_step: bool = False,
+) -> bool:
+    """Resolve `request` into the folder. It becomes the job's, with all that the folder knows.
+
+    Gives whether any run is new.
+    """
     settings, earlier = job.settings, Resolution()
     if len(request.accessions) > _LONG_LIST:
         return_large_blocks()
@@ -72,7 +71,7 @@ async def resolve_into_folder(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
-            known = await job.disk(_delivered, job, earlier, request, step) if take else set()
+            known = await job.disk(_delivered, job, earlier, request, has_step) if take else set()
         require_names(settings, request.samples or earlier.samples)
         asking = set(request.accessions) - known
         if take and asking:
@@ -85,15 +84,12 @@ async def resolve_into_folder(
     found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
     if request.lists:
         found = replace(found, lists={list_key(request): found.accessions})
-    if step and settings.disk_limit:
-        in_use = partial(is_run_in_use, job)
-        await job.disk(clear_leftovers, job.folder, job.cache, found, settings, in_use)
     await job.fail(found.failures, overrule=bool(take))
     is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
-    resolution = await job.disk(_record, job, found, answer, fetching=bool(take))
+    await job.disk(_record, job, found, answer, fetching=bool(take))
     if take and has_record and settings.merge:
-        resolution = await _with_unlisted_runs(job, resolution)
-    return resolution, is_new
+        job.resolution = await _with_unlisted_runs(job, job.resolution)
+    return is_new
 
 
 def _ids(runs: list[Run]) -> set[str]:
@@ -108,7 +104,7 @@ def _after(first: asyncio.Task[None], take: Take) -> Take:
     return wait_and_take
 
 
-def _delivered(job: Job, earlier: Resolution, request: Request, step: Step | None) -> set[str]:
+def _delivered(job: Job, earlier: Resolution, request: Request, has_step: bool) -> set[str]:
     """Runs that were delivered under the same settings need no look-up, if they are in place.
 
     Nor do released ones, for a step. If they must come back and have moved, that will show.
@@ -119,9 +115,9 @@ def _delivered(job: Job, earlier: Resolution, request: Request, step: Step | Non
         id = run.accession
         if id in asked and earlier.resolve_keys.get(id) == resolve_key:
             run = keys.with_options(replace(run, options=()), settings)
-            plan = settled(job.folder, run, settings, converted=True)
-            is_there = plan and job.folder.is_logged(id, plan.output_key)
-            is_released = step and (done := job.folder.done(id)) and done.released
+            output = job.output_for(run)
+            is_there = job.folder.is_delivered(output) and job.folder.state(output) == "ready"
+            is_released = has_step and job.folder.is_released(id)
             if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
                 found.add(id)
     for run in earlier.excluded.runs if is_selective(request, settings) else ():
@@ -130,7 +126,7 @@ def _delivered(job: Job, earlier: Resolution, request: Request, step: Step | Non
     return found
 
 
-def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> Resolution:
+def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> None:
     ids = _ids(found.runs)
     answered = {*found.accessions, *answer.attachments}
     answered.update(id for run in found.runs for id in run.geo_samples)
@@ -139,11 +135,10 @@ def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> R
     for name, data in answer.attachments.items():
         if is_safe_name(name):
             job.folder.write(name, [data])
-    resolution = add_request(job.folder, found, job.settings, answered)
+    job.resolution = resolution = add_request(job.holds, found, job.settings, answered)
     described = {row["run"] for row in found.metadata}
     job.result.runs = [run for run in resolution.runs if run.accession in ids]
     job.result.metadata = [row for row in resolution.metadata if row["run"] in described]
-    return resolution
 
 
 async def _with_unlisted_runs(job: Job, resolution: Resolution) -> Resolution:
@@ -157,7 +152,7 @@ async def _with_unlisted_runs(job: Job, resolution: Resolution) -> Resolution:
             metadata=job.result.metadata + answer.metadata,
             resolve_keys=resolution.resolve_keys | dict.fromkeys(_ids(answer.runs), ""),
         )
-        resolution = await job.disk(add_request, job.folder, found, job.settings, set())
+        resolution = await job.disk(add_request, job.holds, found, job.settings, set())
     # Not stored, as nobody asked for them, but an outage must still keep back their groups.
     failures = resolution.failures + answer.failures
     return replace(resolution, accessions=resolution.accessions + ids, failures=failures)
@@ -165,15 +160,13 @@ async def _with_unlisted_runs(job: Job, resolution: Resolution) -> Resolution:
 
 def _unlisted(job: Job, resolution: Resolution) -> list[str]:
     with job.folder.locked():
-        ids = job.folder.record.states.keys() - _ids(resolution.unfiltered().runs)
-        lines = (job.folder.done(id) for id in ids if kind_of(id) in (Kind.RUN, Kind.GSA_RUN))
-        return [line.outcome.id for line in lines if line and line.outcome.files]
+        ids = job.folder.ids - _ids(resolution.unfiltered().runs)
+        lines = (job.folder.delivery(id) for id in ids if kind_of(id) in (Kind.RUN, Kind.GSA_RUN))
+        return [line.id for line in lines if line and line.files]
 
 
-async def look_up_again(
-    job: Job, resolution: Resolution, ids: Collection[str]
-) -> tuple[Resolution, list[Run]]:
-    """Ask once more about runs whose files were missing, or not as described."""
+async def look_up_again(job: Job, ids: Collection[str]) -> list[Run]:
+    """Ask once more about runs whose files were missing, or not as described. Gives the changed."""
     job.emit(Notice(f"looking up {counted(len(ids), 'run')} again, as files may have moved"))
     before = {run.accession: run for run in job.result.runs}
     answer = await ask_archives(ids, job.settings, job.emit)
@@ -189,9 +182,9 @@ async def look_up_again(
     }
     if changed:
         runs = list((before | changed).values())
-        found = replace(resolution, runs=runs, metadata=job.result.metadata)
-        resolution = await job.disk(_record, job, found, Answer(), fetching=True)
-    return resolution, [run for run in job.result.runs if run.accession in changed]
+        found = replace(job.resolution, runs=runs, metadata=job.result.metadata)
+        await job.disk(_record, job, found, Answer(), fetching=True)
+    return [run for run in job.result.runs if run.accession in changed]
 
 
 def _contents(run: Run) -> Collection[object]:

@@ -12,15 +12,11 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 
 class NameClaims:
     def __init__(self, reader: OutputDirReader) -> None:
-        self._reader = reader
-        self.reload()
-
-    def reload(self) -> None:
         # Folded, since two such names are one file on macOS and on SMB shares.
         self._owners = {
             known.name.casefold(): (known.owner, known.name, keys.plain(known.key))
-            for known in list(self._reader.record.files.values())
-            if self._reader.done(known.owner)
+            for known in list(reader.files.values())
+            if reader.delivery(known.owner)
         }
 
     def claim(self, owner: str, files: dict[str, str]) -> Failure | None:

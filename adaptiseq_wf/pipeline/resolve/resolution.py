@@ -15,21 +15,20 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.archives.renaming import settle
-from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.inputs.request import as_on_disk
-from adaptiseq_wf.inputs.tables import read_table
 from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.codes import coded, decoded
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.interning import compact_row
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import UNRESOLVED, Failure
+from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.store import keys
+from adaptiseq_wf.store import keys, migrate
 from adaptiseq_wf.store.compactor import Compactor
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
-from adaptiseq_wf.store.record import VerifiedFile, coded, decoded
+from adaptiseq_wf.store.outputs import VerifiedFile
 
 MANIFEST, METADATA, RESOLUTION = "manifest.tsv", "metadata.tsv", "resolution.json"
 
@@ -138,14 +137,14 @@ def stored_resolution(reader: OutputDirReader) -> Resolution:
     last, found = _LAST.pop(reader, (None, None))
     if not (found and digest == last):
         found = None  # or both would be in memory
-        found = read_resolution(reader.state / RESOLUTION, reader.record.files)
+        found = read_resolution(reader.state_dir / RESOLUTION, reader.files)
     if found:
         _LAST[reader] = digest, found
-    found = found or _from_version_1(reader)
+    found = found or migrate.resolution_of_format_1(reader, read_resolution, Resolution())
     if reader.layout == "flat":  # a workflow reads the user's sheet at every start
         samples = [replace(one, local=tuple(map(as_on_disk, one.local))) for one in found.samples]
         found = replace(found, samples=samples)
-    if not (over := reader.record.given_up):
+    if not (over := reader.given_up):
         return found
     return replace(without(found, over), superseded=found.superseded)
 
@@ -157,8 +156,8 @@ def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Set
     doubts = {failure.id for failure in earlier.failures if failure.cause is not Cause.MALFORMED}
     for id in (run.accession for run in earlier.runs):
         # After a failure the file may have moved, or the user may have named a mirror.
-        misplaced = reader.failure(id) or not (same_hosts or reader.done(id))
-        if misplaced or earlier.resolve_keys.get(id) != resolve_key:
+        may_have_moved = reader.failure(id) or not (same_hosts or reader.delivery(id))
+        if may_have_moved or earlier.resolve_keys.get(id) != resolve_key:
             doubts.add(id)
     parents = {row["run"]: row.get("accession", "").split(";") for row in earlier.metadata}
     parents |= {id: [series] for series, ids in earlier.failed_samples.items() for id in ids}
@@ -221,38 +220,3 @@ def also_asked(run: Run, earlier: Run | None) -> Run:
         geo_samples=tuple(sorted({*run.geo_samples, *earlier.geo_samples})),
     )
     return earlier if both == earlier else both  # which saves a copy
-
-
-class _Answers(Struct):
-    identity: str
-    question: str
-
-
-def _from_version_1(reader: OutputDirReader) -> Resolution:
-    """A workflow kept its answers in a file of its own, and the command had only its tables."""
-    for path in (reader.root / ".work/answers.json", reader.state / "answers.json"):
-        if found := read_resolution(path):
-            answers = msgspec.json.decode(path.read_bytes(), type=_Answers)
-            asked = dict.fromkeys((run.accession for run in found.runs), answers.question)
-            found = replace(found, request_key=answers.identity, resolve_keys=asked)
-            break
-    else:
-        failures = filter(None, map(reader.failure, reader.record.states))
-        found = Resolution(
-            failures=[failure for failure in failures if failure.cause in UNRESOLVED],
-            runs=read_manifest(reader.root / MANIFEST) if reader.is_ours(MANIFEST) else [],
-            metadata=read_table(reader.root / METADATA) if reader.is_ours(METADATA) else [],
-            resolve_keys={
-                id: d.resolve_key for id in reader.record.states if (d := reader.done(id))
-            },
-        )
-    runs = [with_delivered_options(run, reader) for run in found.runs]
-    return replace(found, runs=runs, accessions=sorted(found.accessions))
-
-
-def with_delivered_options(run: Run, reader: OutputDirReader) -> Run:
-    """A manifest of version 1 does not say that technical reads were kept; the record does."""
-    technical = keys.with_options(run, Settings(include_technical=True))
-    if run.convert and reader.is_logged(run.accession, keys.conversion_key(technical)):
-        return technical
-    return run

@@ -51,13 +51,13 @@ async def selected(
         total, found = len(found.metadata), _first_runs(request, found, settings.first_runs)
         listener(Notice(f"--first-runs keeps {len(found.metadata):,} of {total:,} runs"))
     if is_selective(request, settings):
-        found = with_runs(found, found.runs, earlier, reader.record.files, settings)
+        found = with_runs(found, found.runs, earlier, reader.files, settings)
     if settings.first_reads:
         local = "; your local reads stay whole" * bool(found.local)
         reads = counted(settings.first_reads, "read")
         listener(Notice(f"--first-reads keeps {reads} or pairs of each run{local}"))
     _check_names(found, merging=settings.merge == "name")
-    _spare_local_reads(found, reader, settings.merge)
+    _refuse_to_replace_local_reads(found, reader, settings.merge)
     return found
 
 
@@ -194,11 +194,13 @@ def _check_names(found: Resolution, *, merging: bool) -> None:
             )
 
 
-def _spare_local_reads(found: Resolution, reader: OutputDirReader, by: str | None) -> None:
+def _refuse_to_replace_local_reads(
+    found: Resolution, reader: OutputDirReader, by: str | None
+) -> None:
     """Refuse local reads under a name of ours, where we would move them aside or remove them."""
     if not found.local:
         return
-    names = {*reader.record.files, *(file.name for run in found.runs for file in run.files)}
+    names = {*reader.files, *(file.name for run in found.runs for file in run.files)}
     stems = {run.accession for run in found.runs}
     stems.update(merge.groups(found.runs + found.local, by) if by else ())
     ours = {name.casefold() for name in names | stems}

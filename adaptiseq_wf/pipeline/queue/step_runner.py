@@ -1,0 +1,131 @@
+"""Runs the user's step on units that have arrived, and skips those that it has finished."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.model.errors import Cause, RunError
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.results import Failure, Sample
+from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.make.maker import Maker
+from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place, reads_of
+from adaptiseq_wf.pipeline.queue.step import CannotStart, Receipt, Step, locked_for_use, sample_of
+from adaptiseq_wf.store import uses
+from adaptiseq_wf.store.uses import Given
+
+_TRIES = 3  # of a step that cannot start, and of reads that another command keeps replacing
+
+
+class StepRunner:
+    def __init__(self, job: Job, step: Step, maker: Maker) -> None:
+        self._job, self.step, self._maker = job, step, maker
+        self._places = asyncio.Semaphore(step.at_once)
+        self._not_started: list[RunError] | None = []  # None once the step has started
+
+    @property
+    def cannot_start(self) -> RunError | None:
+        """Tells a mistyped command from one that fails on some samples."""
+        if self._not_started is None or len(self._not_started) < _TRIES:
+            return None
+        why = f"not fetched, as the command cannot start: {self._not_started[0]}"
+        return RunError(Cause.COMMAND, why)
+
+    def _reads(self, unit: Unit) -> Given:
+        return reads_of(unit, self._job.folder, self._job.settings)
+
+    async def skips(self, unit: Unit) -> bool:
+        """Announce a unit that needs nothing: the step has finished with it, and it may go."""
+        job, given = self._job, self._reads(unit)
+        if not uses.has_succeeded(job.folder, given, self.step.key):
+            return False
+        if not job.mode.releases and await job.disk(is_in_place, unit, job.folder, job.settings):
+            return False  # Reads that stay are checked like any others.
+        if await self._has_better_reads(given):
+            return False
+        await job.disk(self._restore, given)
+        for delivery in filter(None, map(job.folder.delivery, unit.ids)):
+            job.emit(replace(delivery, origin="used"))
+        return True
+
+    async def _has_better_reads(self, given: Given) -> bool:
+        """Whether NCBI, which could not be asked when the step ran, has real qualities."""
+        copies = self._maker.copies
+        for output in filter(self._maker.needs_second_look, given.outputs):
+            run, why = output.run, Flag.NCBI_FOR_QUALITIES
+            if run and copies.may_replace(run, flat=True) and await copies.find(run, why):
+                return True
+        return False
+
+    def _restore(self, given: Given) -> None:
+        """Another request may have withdrawn the lines of reads that the step has finished with."""
+        job, folder = self._job, self._job.folder
+        with folder.locked():
+            uses.succeed(job.holds, given, self.step.key, releases=job.mode.releases)
+            for output in given.outputs:
+                if not folder.is_delivered(output):
+                    folder.log_delivered([output], released=not folder.is_present(output))
+        job.collect()
+
+    async def use(
+        self, unit: Unit, bring_again: Callable[[], Awaitable[Failure | None]]
+    ) -> Failure | None:
+        """Gives the unit's failure, which has been logged if it is the step's."""
+        job, step = self._job, self.step
+        is_exclusive = step.key or job.mode.releases
+        async with self._places, locked_for_use(job, unit) if is_exclusive else nullcontext():
+            for _ in range(_TRIES):
+                given, is_due = await job.disk(self._begin, unit)
+                if given:
+                    return await self._run(unit, given) if is_due else None
+                if failure := await bring_again():
+                    return failure
+        return Failure(unit.id, Cause.CHANGED, "its files keep changing before they can be used")
+
+    def _begin(self, unit: Unit) -> tuple[Given | None, bool]:
+        """The unit's reads unless one has changed or gone, and whether the step is to run."""
+        job, key = self._job, self.step.key
+        with job.folder.locked():
+            given = self._reads(unit)
+            if not uses.has_succeeded(job.folder, given, key):
+                is_whole = len(given.outputs) == len(unit.ids)
+                return given if is_whole and uses.begin(job.holds, given, key) else None, True
+        self._succeed(given)
+        return given, False
+
+    async def _run(self, unit: Unit, given: Given) -> Failure | None:
+        job, step = self._job, self.step
+        try:
+            await step.use(await job.disk(self._sample, unit, given))
+        except RunError as error:
+            if isinstance(error, CannotStart) and self._not_started is not None:
+                self._not_started.append(error)
+            else:
+                self._not_started = None
+            failure = Failure(unit.id, error.cause, str(error))
+            await job.disk(uses.fail, job.holds, given, step.key, failure)
+            job.delivered.pop(unit.id, None)
+            job.emit(failure)
+            return failure
+        self._not_started = None
+        if not step.waits_for:
+            await job.disk(self._succeed, given)
+        return None
+
+    def _sample(self, unit: Unit, given: Given) -> Sample:
+        job = self._job
+        sample = sample_of(unit, given, job.folder)
+        if not self.step.waits_for:
+            return sample
+        cache = str(job.cache.root) if job.cache else ""
+        receipt = Receipt(
+            str(job.root), cache, job.holds.holder, self.step.key, given, job.mode.releases
+        )
+        return replace(sample, on_release=receipt)
+
+    def _succeed(self, given: Given) -> None:
+        job = self._job
+        uses.succeed(job.holds, given, self.step.key, releases=job.mode.releases)
+        job.collect()
