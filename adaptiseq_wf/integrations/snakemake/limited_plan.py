@@ -10,6 +10,7 @@
 
 import atexit
 import os
+import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -21,18 +22,21 @@ from msgspec.structs import replace
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, JobUnits, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.plan.on_disk import bytes_on_disk
 from adaptiseq_wf.pipeline.plan.space import Space
-from adaptiseq_wf.pipeline.plan.units import refusal
-from adaptiseq_wf.pipeline.queue.release import held
-from adaptiseq_wf.pipeline.queue.spare_room import spare_room
+from adaptiseq_wf.pipeline.plan.units import reads_of
+from adaptiseq_wf.pipeline.queue.budget import spare_room
 from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 _BATCHES = "batches-"  # opens the stage of waiting for several
@@ -54,6 +58,7 @@ class LimitedPlan(Plan):
         self._is_checked = not engine.is_main
         if engine.is_main:
             self._known_uses = uses(self.known.index, self.reader, settings, settings.release_after)
+            self._failed = FailedJobs(Path(self.work("failed")), engine)
             atexit.register(self._at_exit, Path.cwd())
 
     def check_use(self, id: str | None = None) -> None:
@@ -94,22 +99,25 @@ class LimitedPlan(Plan):
         settings, reader, pending = self.settings, self.reader, self.whole.pending
         every = list({use.unit.id: use for use in self._uses.values()}.values())
         # Files in a shared cache that no job of ours has touched are not ours to count.
-        ids = {file.owner for file in reader.record.files.values()}
-        ids |= pending & reader.record.states.keys()
+        ids = {file.owner for file in reader.files.values()}
+        ids |= pending & reader.ids
         left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
-        sizes = held(reader, cache_of(settings), (use.unit for use in left))
-        total = sum(use.unit.peak for use in every)
+        cache = cache_of(settings)
+        outputs = {use.unit.id: reads_of(use.unit, reader, settings).outputs for use in left}
+        sizes = {id: bytes_on_disk(reader, cache, its) for id, its in outputs.items()}
+        total = sum(use.size.largest for use in every)
         limit = self._limit(sum(sizes.values()))
-        spare = spare_room((use.unit for use in every), limit)
+        spare = spare_room((use.size for use in every), limit)
         queue = DiskQueue(settings, limit, total, batches_at_once(settings), spare)
         whole, unusable, begun = [], [], []
         for use in left:
-            lines = list(filter(None, map(reader.done, use.unit.ids)))
             if not pending.isdisjoint(use.unit.ids):
                 begun += [use] if sizes[use.unit.id] else []
-            elif all(reader.is_whole(line.outcome) for line in lines):
+            elif all(reader.delivered_state(id) in PRESENT for id in use.unit.ids):
                 whole.append(use)
-            elif self._linked.isdisjoint(use.unit.ids) or any(line.released for line in lines):
+            elif self._linked.isdisjoint(use.unit.ids) or any(
+                map(reader.is_released, use.unit.ids)
+            ):
                 unusable.append(replace(use, results=()))
             else:
                 begun.append(use)
@@ -131,7 +139,11 @@ class LimitedPlan(Plan):
 
     def _room_for(self, use: Use) -> int:
         """A unit that is sure to fail takes none."""
-        return 0 if use.lacking or refusal(use.unit, self.settings) else use.unit.peak
+        return (
+            0
+            if use.lacking or use.size.least > (self.settings.disk_limit or 0)
+            else use.size.largest
+        )
 
     def had_part_of_the_limit(self, id: str) -> bool:
         return 0 < self._room_for(self._uses[id]) < (self.settings.disk_limit or 0)
@@ -214,7 +226,7 @@ class LimitedPlan(Plan):
     def _wait_for_fetch(self, batch: Batch) -> None:
         if batch.is_fetched:
             self.engine.wait_for("fetch", place=self._place, id=str(batch.number))
-            self.reader.record.catch_up()
+            self.reader.catch_up()
 
     def outcome_input(self, wildcards: Any) -> list[str]:
         if not wildcards.stage.startswith(_BATCHES):
@@ -259,7 +271,7 @@ class LimitedPlan(Plan):
             use
             for use in self._wanted(batch)
             if not use.lacking
-            and (self.engine.is_dry_run or all(map(self.reader.done, use.unit.ids)))
+            and (self.engine.is_dry_run or all(map(self.reader.delivery, use.unit.ids)))
         )
         return [*fetch, *(path for use in arrived for path in use.results)]
 
@@ -282,7 +294,18 @@ class LimitedPlan(Plan):
                 batch = self._batch(wildcards)
                 batch.is_open = False
                 self._written.add(str(path))
-                write_dated(path, msgspec.json.encode(JobUnits(batch.uses, self._queue.spare)))
+                made = set(input).issuperset
+                given = [
+                    u if step == "fetch" or made(u.results) else replace(u, results=())
+                    for u in batch.uses
+                ]
+                write_dated(path, msgspec.json.encode(JobUnits(given, self._queue.spare)))
+            if is_due and step == "release" and (left := self._failed.left_behind(list(input))):
+                why = (
+                    f"adaptiseq-wf: a failed or stopped job left {first_few(left)}, so its reads "
+                    "stay; delete what it left, and run Snakemake again"
+                )
+                return Command(f"echo {shlex.quote(why)} >&2; exit 1")
             return self.command(step, output[0], in_conda=step == "fetch")
 
         return command
@@ -291,4 +314,6 @@ class LimitedPlan(Plan):
         """No job asks for the last releases, unless reads.complete is a target and is not done."""
         if self.engine.has_run_jobs:
             os.chdir(directory)
-            release_finished(self.settings)
+            for job in self.engine.failed_jobs():
+                self._failed.note(job)
+            release_finished(self.settings, self._failed)

@@ -10,17 +10,20 @@ from msgspec.structs import replace
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.samplesheet import (
     CELLRANGER,
     SAMPLESHEET,
+    has_other_names,
+    in_order_of_request,
     plan_sheet,
     target_of,
     write_samplesheet,
 )
 from adaptiseq_wf.pipeline.folder.status import folder_status
+from adaptiseq_wf.pipeline.folder.tables import write_tables
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
@@ -39,34 +42,40 @@ REPORT = "report.html"
 def write_documents(
     folder: OutputDir,
     runs: Sequence[Run],
-    result: Result | None,
+    result: Result,
     resolution: Resolution,
 ) -> None:
-    """The logs, a sheet of all the folder's `runs` in the columns that it has, and any report."""
+    """The logs, a sheet of all the folder's `runs` in the columns that it has, and the report."""
     from adaptiseq_wf.report.page import report_pieces
 
-    _write_sheet(folder, runs, resolution)
-    if result:
-        folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+    _write_sheet(folder, runs, resolution, result.delivered)
+    folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
 
 
-def _write_sheet(folder: OutputDir, runs: Sequence[Run], resolution: Resolution) -> None:
+def _write_sheet(
+    folder: OutputDir, runs: Sequence[Run], resolution: Resolution, present: Sequence[Delivery]
+) -> None:
     samples = resolution.samples
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
-        delivered, target = folder.deliveries(), target_of(folder)
+        delivered, target = in_order_of_request(folder, present), target_of(folder)
         plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
         sheet, absent = plan.sheet, plan.absent
         for reason in list(dict.fromkeys(plan.parts.values()))[:6]:
             folder.notify(f"{reason}, so {SAMPLESHEET} has no row for it")
+        if mixed := [one.id for one in present if one.id in plan.mixed]:
+            folder.notify(
+                f"{SAMPLESHEET} keeps your names, so it has no row for the merged "
+                f"{first_few(mixed, 6)}; -e name merges by them"
+            )
         if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
             )
             sheet, target = replace(sheet, pipeline=None), None
         if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
-            write_samplesheet(folder, sheet)
+            write_samplesheet(folder, sheet, plan.merges)
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):
@@ -81,6 +90,9 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
     origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
     state, resolution = folder_status(folder.root), stored_resolution(folder)
+    if (copies := list(map(folder.as_delivered, runs))) != runs and resolution.runs:
+        with folder.locked():
+            write_tables(folder, resolution)
     gone = {one.id for one in state.released}
     unfinished = [
         Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
@@ -88,7 +100,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     ]
     result = Result(
         output=state.output,
-        runs=runs,
+        runs=copies,
         metadata=resolution.metadata,
         delivered=[
             replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
@@ -107,29 +119,31 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
     return result
 
 
-def withdraw_outdated_rows(folder: OutputDir) -> None:
-    """For steps that write no sheet: ours must not lead to a withdrawn merge or a lost file."""
+def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -> None:
+    """For steps that write no sheet: ours must not keep old names, merges or lost files.
+
+    The groups that have just been `merged` take the rows of their runs.
+    """
     with folder.locked():
         if not folder.is_ours(SAMPLESHEET):
             return
         sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
         current = {file.name for one in folder.deliveries().values() for file in one.files}
-        merged = {made.id for made in folder.record.made.values() if made.parts}
+        groups = folder.merged_groups()
         names_links = target_of(folder) == CELLRANGER  # and not the files behind them
         is_outdated = any(
-            (known.owner in merged or not folder.unchanged(name, [known.key]))
+            (known.owner in groups or not folder.unchanged(name, [known.key]))
             and (names_links or name in sheet)
-            for name, known in folder.record.files.items()
+            for name, known in folder.files.items()
             if name not in current
         )
-        former = (line for lines in folder.record.former.values() for line in lines.values())
-        lost = {file.name for line in former for file in line.outcome.files}
-        is_outdated |= any(name in sheet for name in lost - folder.record.files.keys())
-        if is_outdated and (stored := stored_resolution(folder)).runs:
-            write_documents(folder, stored.runs, None, stored)
+        is_outdated |= bool(merged) or any(name in sheet for name in folder.former_names())
+        stored = stored_resolution(folder)
+        if stored.runs and (is_outdated or has_other_names(folder, stored.samples)):
+            _write_sheet(folder, stored.runs, stored, merged)
 
 
-def spare_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
+def refuse_to_replace_lists(lists: Iterable[Path], folder: Path, *, fetching: bool) -> None:
     """Refuse to replace the user's list. The same command, run again, would read our table."""
     places = {os.path.realpath(path) for path in lists}
     for name in (MANIFEST, METADATA, *([SAMPLESHEET] if fetching else [])):
