@@ -4,6 +4,7 @@ A reader converts their journal in memory, and the first writer stores the resul
 touched. A file whose purpose is unclear gets a `keep` hold.
 """
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from adaptiseq_wf.store.output_reader import OutputDirReader
 
 R = TypeVar("R", bound=Struct)
+_NEXTFLOW_LINKS = "nextflow/reads"
 
 
 class _Known(VerifiedFile, frozen=True, tag="known", rename={"file_stat": "stamp"}):
@@ -275,3 +277,19 @@ def with_delivered_options(run: Run, reader: "OutputDirReader") -> Run:
         return run
     technical = keys.with_options(run, Settings(include_technical=True))
     return technical if reader.is_delivered(output_of(technical)) else run
+
+
+def nextflow_link(state_dir: Path, name: str) -> Path | None:
+    """Format 2 gave reads to Nextflow through links, and its cache knows them by that path."""
+    link = state_dir / _NEXTFLOW_LINKS / Path(name).name
+    return link if link.name == name and link.is_symlink() else None
+
+
+def remove_placeholders(state_dir: Path) -> None:
+    """Format 2 put files of holes in place of released reads, and a kill left them behind."""
+    for path in (state_dir / _NEXTFLOW_LINKS).glob("*"):
+        if not path.is_symlink():
+            path.unlink()
+    for name in ("uses", "fingerprints"):
+        shutil.rmtree(state_dir / "nextflow" / name, ignore_errors=True)
+    (state_dir / "nextflow/run.json").unlink(missing_ok=True)

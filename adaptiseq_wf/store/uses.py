@@ -71,6 +71,16 @@ def succeed(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
         holds.end(given.outputs, "step")
 
 
+def restore(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
+    """Another request may have withdrawn the lines of reads that `step` has finished with."""
+    folder = holds.folder
+    with folder.locked():
+        succeed(holds, given, step, releases=releases)
+        for output in given.outputs:
+            if not folder.is_delivered(output):
+                folder.log_delivered([output], released=not folder.is_present(output))
+
+
 def fail(holds: Holds, given: Given, step: str, failure: Failure) -> None:
     """The failure goes into fail.log, and the reads stay delivered."""
     folder = holds.folder

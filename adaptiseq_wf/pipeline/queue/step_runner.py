@@ -60,13 +60,8 @@ class StepRunner:
         return False
 
     def _restore(self, given: Given) -> None:
-        """Another request may have withdrawn the lines of reads that the step has finished with."""
-        job, folder = self._job, self._job.folder
-        with folder.locked():
-            uses.succeed(job.holds, given, self.step.key, releases=job.mode.releases)
-            for output in given.outputs:
-                if not folder.is_delivered(output):
-                    folder.log_delivered([output], released=not folder.is_present(output))
+        job = self._job
+        uses.restore(job.holds, given, self.step.key, releases=job.mode.releases)
         job.collect()
 
     async def use(
