@@ -13,7 +13,7 @@ from adaptiseq_wf.cli.fetch import ON_DISK
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
-from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow import releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
@@ -22,7 +22,6 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
-from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -60,8 +59,7 @@ def resolve(
     """Make the folder cover this request alone, and print the plan of its tasks as JSON."""
     with progress(settings.quiet) as listener:
         signals.run(steps.resolve(settings, listener, resume=resume, start=start))
-        now = Start(logs.now(), task, list(release_steps), resume)
-        answer_json(steps.plan(settings, listener, now))
+        answer_json(steps.plan(settings, listener, Start(task, list(release_steps), resume)))
 
 
 @command.command(
@@ -93,21 +91,17 @@ def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
 @command.command(
     cls=SettingsCommand,
     takes=(*_DOWNLOADING, "scratch"),
-    examples=[("nextflow deliver -o results --plan plan.json --turns 0 4", "The first four")],
+    examples=[("nextflow deliver -o results --plan plan.json", "As much as has room")],
 )
-@click.option("--plan", type=_FILE, help="What resolve printed.")
-@click.option("--turns", type=(int, int), help="The range of its units that has been given room.")
+@click.option("--plan", type=_FILE, required=True, help="What resolve printed.")
 @click.option("--stop", is_flag=True, help="Only log that there is no room for the rest.")
 @_feed_option
-def deliver(
-    settings: Settings, plan: Path | None, turns: tuple[int, int] | None, stop: bool, feed: Path
-) -> None:
+def deliver(settings: Settings, plan: Path, stop: bool, feed: Path) -> None:
     """Download, convert and merge within max_disk, and write reads.json and result.json."""
-    if stop:
-        _task(lambda listener: steps.stop(settings, listener), settings)
-    elif plan and turns:
-        found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
-        _task(lambda listener: delivery.deliver(found, *turns, settings, listener, feed), settings)
+    found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
+    if found.units:
+        work = releasing.stop if stop else releasing.deliver
+        _task(lambda listener: work(found, settings, listener, feed), settings)
     else:
         _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)
 
@@ -152,10 +146,11 @@ def reads(settings: Settings, accessions: Sequence[str]) -> None:
 @click.option("--unit", "units", multiple=True, help="A sample, run or group; repeatable.")
 @click.option("--item", type=_FILE, required=True, help="What reached the release step.")
 def release(settings: Settings, units: Sequence[str], item: Path) -> None:
-    """Delete reads that have been used, and print as JSON that they take no room."""
+    """Delete reads that have been used, and print as JSON which are gone."""
     with progress(settings.quiet) as listener:
         returned = msgspec.json.decode(item.read_bytes(), type=Returned)
-        answer_json(steps.release(units, returned, settings, listener))
+        holds = steps.open_holds(settings, listener)
+        answer_json(releasing.release(units, returned, holds, settings))
 
 
 @command.command(

@@ -8,29 +8,30 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from adaptiseq_wf.integrations.nextflow.tables import STATE_FOLDER, Item, Tables
+from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import local_deliveries
-from adaptiseq_wf.pipeline.plan.units import Unit
-from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
+from adaptiseq_wf.store import keys, uses
+from adaptiseq_wf.store.holds import Holds
 from adaptiseq_wf.system.drafts import replace_file
 
 
 class Start(Struct, frozen=True):
-    """One start of a pipeline."""
+    """One start of a pipeline. To the record, each start is a step of its own, named by `key`."""
 
-    began: str = ""
     task: str = ""
     release_steps: list[str] = []  # by their full names
     resume: bool = False
-    id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())
+    key: str = msgspec.field(default_factory=lambda: f"nextflow {os.urandom(8).hex()}")
 
 
 class Returned(Struct):
     """An item that reached a release step."""
 
+    start: str  # its key
     step: str
     names: list[str]  # the runs that its meta names, or else its sample
     encoded: str  # "" if the item cannot be stored
@@ -54,9 +55,10 @@ class Handover(Struct):
 
 
 class Handovers:
-    def __init__(self, folder: OutputDir, tables: Tables) -> None:
-        self._folder, self._tables = folder, tables
-        self._path = folder.root / STATE_FOLDER / "handovers"
+    def __init__(self, holds: Holds, tables: Tables, settings: Settings) -> None:
+        self._holds, self._folder = holds, holds.folder
+        self._tables, self._settings = tables, settings
+        self._path = holds.folder.state_dir / "nextflow" / "handovers"
 
     def give(self, unit: Unit, start: Start) -> list[Item]:
         """Note that the pipeline gets the unit, whose earlier results then no longer count."""
@@ -71,19 +73,26 @@ class Handovers:
         self._save(unit, Handover(start, items, times))
         return items
 
-    def take_back(self, unit: Unit, item: Returned) -> Handover | None:
+    def take_back(self, unit: Unit, item: Returned) -> bool:
+        """Whether all the unit's items are back, so that its reads may go."""
         item.stamp = _stamp(item.paths)
         with self._folder.locked():
-            if (handover := self.load(unit)) and item not in handover.returned:
+            handover, given = self.load(unit), self._given(unit)
+            if not (handover and handover.start.key == item.start):
+                return False
+            if item not in handover.returned:
                 handover.returned.append(item)
                 self._save(unit, handover)
-        return handover
+            if handover.is_complete and uses.is_begun(self._holds, given):
+                uses.succeed(self._holds, given, item.start, releases=True)
+            return uses.has_succeeded(self._folder, given, item.start)
 
-    def results(self, unit: Unit, start: Start) -> list[Returned]:
-        """The stored items of a unit that this start may skip, or else none."""
+    def skip(self, unit: Unit, start: Start) -> list[Returned]:
+        """Skip the unit if its stored items still count, and give those."""
         handover = self.load(unit) if start.task and start.resume else None
         if not (handover and handover.is_complete and handover.start.task == start.task):
             return []
+        given, key = self._given(unit), handover.start.key
         is_current = [one.meta for one in handover.items] == [one.meta for one in self._items(unit)]
         is_intact = all(
             one.encoded
@@ -92,7 +101,10 @@ class Handovers:
             and one.stamp == _stamp(one.paths)
             for one in handover.returned
         )
-        return handover.returned if is_current and is_intact else []
+        if not (is_current and is_intact and uses.has_succeeded(self._folder, given, key)):
+            return []
+        uses.restore(self._holds, given, key, releases=True)
+        return handover.returned
 
     def withdraw_results(self, units: Iterable[Unit]) -> None:
         """For a start that releases nothing, and so does not tell us what it makes of the reads."""
@@ -118,8 +130,12 @@ class Handovers:
         return self._tables.items(unit.runs, self._deliveries(unit) | local_deliveries(unit.runs))
 
     def _deliveries(self, unit: Unit) -> dict[str, Delivery]:
-        lines = filter(None, map(self._folder.done, unit.groups or unit.ids))
-        return {line.outcome.id: line.outcome for line in lines}
+        """Of the unit's merges if it has any, or else of its runs."""
+        outputs = (one for one in self._given(unit).outputs if not (unit.groups and one.run))
+        return {one.id: made for one in outputs if (made := self._folder.made(one))}
+
+    def _given(self, unit: Unit) -> uses.Given:
+        return reads_of(unit, self._folder, self._settings)
 
     def _set_time(self, name: str, modified: int) -> None:
         """Nextflow hashes a file's time. The old one keeps the tasks of these bytes cached."""
@@ -128,8 +144,7 @@ class Handovers:
         # A file that is linked from a cache shares its time with other projects.
         if info.st_mtime_ns != modified and not path.is_symlink() and info.st_nlink == 1:
             os.utime(path, ns=(modified, modified))
-            known = self._folder.record.files[name]
-            self._folder.record_file(name, known.key, known.owner, known.md5, known.checks)
+            self._folder.record_file(self._folder.files[name])
 
 
 def _stamp(paths: Iterable[str]) -> str | None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,18 +16,14 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, local_deliveries, short_id
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.make.merge import merge_key_of
-from adaptiseq_wf.pipeline.plan.outputs import settled
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
-from adaptiseq_wf.store import keys
-from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
+from adaptiseq_wf.store.migrate import nextflow_link
+from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.outputs import Output, merge_output
 from adaptiseq_wf.system.drafts import write_dated
 
-STATE_FOLDER = f"{STATE}/nextflow"
-# Format 2 emitted reads through links in this folder, and Nextflow's cache knows them by that path.
-OLD_LINKS = f"{STATE_FOLDER}/reads"
 _GATHER = 0.1  # seconds, so that the runs which are in place already make one table
 
 
@@ -44,9 +40,9 @@ class Table(Struct, kw_only=True):
     ready: list[Item] = []
     to_convert: list[str] = []
     to_merge: list[str] = []
-    held: dict[str, int] = {}  # bytes on disk, of the units for which that has changed
+    released: list[str] = []
     warnings: list[str] = []
-    reached: int = 0  # the number of the plan's units that are dealt with, at a task's end
+    next: Literal["", "now", "after release", "never"] = ""  # when to start another delivery task
 
 
 class Tables:
@@ -61,7 +57,7 @@ class Tables:
 
     def of(self, runs: Sequence[Run]) -> Table:
         """How far these runs have come or, with `merge`, their groups."""
-        self.reader.record.catch_up()
+        self.reader.catch_up()
         delivered, to_convert = self._delivered(runs)
         table, by = Table(to_convert=to_convert), self._settings.merge
         if by is None:
@@ -71,8 +67,7 @@ class Tables:
             members = self.groups.get(id, [])
             parts = self._delivered(members)[0]
             for group in merge.plan(members, by, parts)[0]:
-                key = merge_key_of(group, parts)
-                if made := self.reader.is_logged(id, key) and self.reader.made(key):
+                if made := self._ready(merge_output(id, [parts[run] for run in group.runs])):
                     table.ready += self.items(members, {id: made})
                 else:
                     table.to_merge.append(id)
@@ -91,19 +86,21 @@ class Tables:
         ]
 
     def _path(self, name: str) -> str:
-        link = self.reader.root / OLD_LINKS / name
-        return str(link if link.is_symlink() and name == link.name else self.reader.root / name)
+        return str(nextflow_link(self.reader.state_dir, name) or self.reader.root / name)
+
+    def _ready(self, output: Output) -> Delivery | None:
+        is_ready = self.reader.is_delivered(output) and self.reader.state(output) == "ready"
+        return self.reader.made(output) if is_ready else None
 
     def _delivered(self, runs: Sequence[Run]) -> tuple[dict[str, Delivery], list[str]]:
         """The runs that are as they were asked for, and those that wait for conversion."""
         delivered, to_convert = local_deliveries(runs), []
         for run in (run for run in runs if run.accession not in delivered):
-            plan = settled(self.reader, run, self._settings, converted=False)
-            if plan and plan.delivery and self.reader.is_logged(run.accession, plan.output_key):
-                if keys.plain(plan.output_key) == keys.output_keys(plan.run)[-1]:
-                    delivered[run.accession] = plan.delivery
-                else:
-                    to_convert.append(run.accession)
+            output = self.reader.output_for(run, needs_md5=not self._settings.skip_md5)
+            if made := self._ready(output):
+                delivered[run.accession] = made
+            elif output.source and self._ready(output.source):
+                to_convert.append(run.accession)
         return delivered, to_convert
 
 

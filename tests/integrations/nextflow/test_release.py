@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 
 from adaptiseq_wf.inputs.config import load_settings
-from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow import releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
-from adaptiseq_wf.store import logs
 
 A, B, C = RUNS = [f"SRR000000{n}" for n in (1, 2, 3)]
 
@@ -34,14 +33,13 @@ class Pipeline:
 
     def start(self):
         asyncio.run(steps.resolve(self.settings, ignore, resume=True, start=self.folder))
-        start = Start(logs.now(), self.task, [self.step] if self.step else [], self.resume)
+        start = Start(self.task, [self.step] if self.step else [], self.resume)
+        shutil.rmtree(self.folder / "feed", ignore_errors=True)
         self.plan = steps.plan(self.settings, ignore, start)
         return self.plan
 
     def deliver(self):
-        work = delivery.deliver(
-            self.plan, 0, len(self.plan.units), self.settings, ignore, self.folder / "feed"
-        )
+        work = releasing.deliver(self.plan, self.settings, ignore, self.folder / "feed")
         return asyncio.run(work)[1]
 
     def keep(self):
@@ -53,21 +51,29 @@ class Pipeline:
         self.given = given
 
     def release(self, unit, *names, paths=()):
-        item = Returned(self.step, list(names or [unit]), json.dumps(names), list(map(str, paths)))
-        return steps.release([unit], item, self.settings, ignore)
+        names, paths = list(names or [unit]), list(map(str, paths))
+        item = Returned(self.plan.start.key, self.step, names, json.dumps(names), paths)
+        return releasing.release(
+            [unit], item, steps.open_holds(self.settings, ignore), self.settings
+        )
 
     def run(self):
         """Gives what Nextflow would hash of each run that it is given."""
         self.start()
         seen = {}
-        for item in self.deliver().ready:
-            run, stats = item.meta["run"], (Path(path).stat() for path in item.reads)
-            seen[run] = item, [(info.st_size, info.st_mtime_ns) for info in stats]
-            result = self.folder / "work" / run
-            result.mkdir(parents=True, exist_ok=True)
-            for name in ("count", "log"):
-                (result / name).write_text(run)
-            self.release(item.meta["id"], *run.split(";"), paths=[result])
+        while self.plan.units:
+            table = self.deliver()
+            for item in table.ready:
+                run, stats = item.meta["run"], (Path(path).stat() for path in item.reads)
+                seen[run] = item, [(info.st_size, info.st_mtime_ns) for info in stats]
+                result = self.folder / "work" / run
+                result.mkdir(parents=True, exist_ok=True)
+                for name in ("count", "log"):
+                    (result / name).write_text(run)
+                self.release(item.meta["id"], *run.split(";"), paths=[result])
+            if table.next == "never":
+                break
+            assert table.ready or table.next == "now", "no release will start the next task"
         return seen
 
     def name(self, *rows):
@@ -242,6 +248,72 @@ def test_stored_items_are_no_more_readable_than_the_tables(pipeline):
 
     state = pipeline.folder.glob("out/.adaptiseq-wf/nextflow/**/*")
     assert {path.stat().st_mode & 0o777 for path in state} == {0o700, 0o600}
+
+
+def arrived(table):
+    return sorted(item.meta["run"] for item in table.ready), table.next
+
+
+def test_a_task_ends_when_it_would_have_to_wait_and_a_failure_is_not_tried_again(pipeline, archive):
+    rotten = archive.add_run("SRR0000000", "single", 20_000, ncbi="absent").files[0].name
+    archive.plan(rotten, "rotten", always=True)
+    pipeline.runs, pipeline.given = ["SRR0000000", *RUNS], {"max_disk": "70kB"}
+    pipeline.start()
+
+    assert arrived(pipeline.deliver()) == ([A, B], "after release")
+    archive.sent.clear()
+    assert arrived(pipeline.deliver()) == ([], "after release")
+    assert pipeline.release(B).released == [B]
+    assert arrived(pipeline.deliver()) == ([C], "never")
+    assert (list(archive.sent), pipeline.on_disk) == ([f"{C}.fastq.gz"], [A, C])
+
+
+def test_a_task_takes_one_batch_but_all_that_is_on_disk_counts(pipeline):
+    pipeline.runs, pipeline.given = [C], {"max_disk": "70kB", "batch_runs": "1"}
+    pipeline.start()
+    pipeline.deliver()
+    pipeline.runs = RUNS
+    pipeline.start()
+
+    assert arrived(pipeline.deliver()) == ([A, C], "now")
+    assert arrived(pipeline.deliver()) == ([], "after release")
+
+
+def test_a_task_that_nextflow_retries_fetches_nothing_again(pipeline, archive):
+    pipeline.start()
+    pipeline.deliver()
+    pipeline.release(A)
+    shutil.rmtree(pipeline.folder / "feed")  # as if the task had been killed before its end
+    archive.sent.clear()
+
+    assert (arrived(pipeline.deliver()), archive.sent) == (([B], "never"), {})
+    assert pipeline.release(B).released == [B]
+
+
+def test_a_run_that_outgrows_its_room_waits_for_the_whole_limit(pipeline, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    archive.plan(f"{B}.fastq.gz", 404, always=True)
+    pipeline.start()
+
+    assert arrived(pipeline.deliver()) == ([A], "after release")
+    archive.requests.clear()
+    assert (arrived(pipeline.deliver()), archive.requests) == (([], "after release"), [])
+    pipeline.release(A)
+    assert arrived(pipeline.deliver()) == ([B], "never")
+
+
+def test_a_stop_names_the_samples_that_hold_the_room(pipeline):
+    pipeline.name(f"a,{A},1", f"a,{B},1", f"c,{C},1")
+    pipeline.given["max_disk"] = "70kB"
+    pipeline.start()
+    pipeline.deliver()
+    pipeline.release("a", A)
+
+    stop = releasing.stop(pipeline.plan, pipeline.settings, ignore, pipeline.folder / "feed")
+
+    [failure] = asyncio.run(stop)[0].failed
+    assert failure.id == C
+    assert "taken up by a, of which not every run has reached" in failure.message
 
 
 def test_ncbis_copy_stands_in(pipeline, archive, needs):

@@ -58,7 +58,7 @@ def test_a_task_skips_finished_samples_and_their_items_come_back_as_they_were(
     second = releaser([], settings, "-resume", script="grouper.nf", filtered="bad")
 
     assert (second.status, fetched(archive)) == (0, [D])
-    assert "Skipping 2 of 3 samples, which task 'count's v1' has finished" in second.output
+    assert "Skipping 2 of 3 samples: task 'count's v1' has finished them" in second.output
     assert (second.tasks("COUNT"), second.tasks("COUNT", "CACHED")) == (["new"], [])
     lines = results.read_text().splitlines()
     assert (lines[::2], "String:new" in lines[1]) == ([dropped, two], True)

@@ -25,6 +25,24 @@ def test_files_that_are_not_reads_keep_out_of_the_reads(command, archive):
     assert ready(command) == {"SRR0000001": {"reads": [], "unpaired": [], "other": ["sample.bam"]}}
 
 
+def test_ncbis_copy_is_handed_on_and_named_in_the_tables(command, archive, needs, tmp_path):
+    needs("fasterq-dump", "latf-load")
+    archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
+    command(*RESOLVE, "SRR0000001")
+
+    command("nextflow", "download", "-o", "out")
+    table = json.loads((tmp_path / "reads.json").read_text())
+    if table["to_convert"]:
+        command("convert", "-o", "out", "--run", "SRR0000001")
+        table = json.loads(command("nextflow", "reads", "-o", "out").stdout)
+    print(table)
+
+    assert [item["reads"] for item in table["ready"]] == [[f"{tmp_path}/out/SRR0000001.fastq.gz"]]
+    assert command("nextflow", "report", "-o", "out").returncode == 0
+    assert "\tncbi\t" in (tmp_path / "out/manifest.tsv").read_text()
+    assert '"NCBI"' in (tmp_path / "out/report.html").read_text()
+
+
 def test_only_a_fresh_run_sees_that_a_study_has_grown(command, archive, tmp_path):
     archive.add_run("SRR0000001", study="SRP000001")
     command(*RESOLVE, "SRP000001")

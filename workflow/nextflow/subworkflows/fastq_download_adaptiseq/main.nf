@@ -60,13 +60,12 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     ch_fed = fedTables(feed, ch_feed_ticks)
 
     // Topics are the one way back upstream.
-    ch_held = channel.topic('adaptiseq_deliveries')
+    ch_news = channel.topic('adaptiseq_deliveries')
         .mix(channel.topic('adaptiseq_releases'))
         .filter { from, _table -> from == folder }
         .map { _from, table -> readTable(table) }
-        .mix(ch_fed)
-    ch_room_ticks = ticksUntil.call('admitted', '1s')
-    ch_deliveries = deliveries(ch_plan, ch_held, ch_room_ticks, feed, state)
+    ch_room_ticks = ticksUntil.call('delivered', '1s')
+    ch_deliveries = deliveries(ch_plan, ch_news, ch_room_ticks, state)
         .mix(ch_plan.flatMap { plan -> plan.batches.findAll { batch -> !batch.batches } })
     ADAPTISEQ_DELIVER(ch_deliveries.combine(ADAPTISEQ_RESOLVE.out.plan), folder, ch_config, feed.toString())
 
@@ -102,10 +101,8 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     ch_results = ADAPTISEQ_DOWNLOAD.out.result.mix(ADAPTISEQ_DELIVER.out.result).map { _meta, result -> result }.toList()
     ADAPTISEQ_REPORT(ch_last, ch_results, folder, ch_config, ch_stopped, feed.resolve('verdict.txt').toString())
 
-    ch_plan.subscribe { plan ->
-        plan.notes.each { note -> log.info(note) }
-        plan.warnings.each { warning -> log.warn(warning) }
-    }
+    ch_plan.subscribe { plan -> plan.notes.each { note -> log.info(note) } }
+    ch_outputs.flatMap { table -> table.warnings ?: [] }.subscribe { warning -> log.warn(warning) }
     sayLast(feed)
 
     reads = delivered(ch_items, 'reads')

@@ -5,7 +5,7 @@ def readJson(path) {
 }
 
 def readTable(path) {
-    def table = [ready: [], to_convert: [], to_merge: [], held: [:]] + readJson(path)
+    def table = [ready: [], to_convert: [], to_merge: []] + readJson(path)
     def ready = table.ready.collect { item ->
         item.collectEntries { kind, value -> [kind, kind == 'meta' ? value : value.collect { name -> path.resolveSibling(name) }] }
     }

@@ -41,7 +41,7 @@ workflow FASTQ_RELEASE_ADAPTISEQ {
     ADAPTISEQ_RELEASE(ch_used)
     ch_tables = ADAPTISEQ_RELEASE.out.released.map { _outdir, table -> readJson(table) }
     ch_tables.flatMap { table -> table.warnings ?: [] }.unique().subscribe { warning -> log.warn(warning) }
-    released = ch_tables.flatMap { table -> table.held?.keySet() ?: [] }.unique()
+    released = ch_tables.flatMap { table -> table.released ?: [] }.unique()
 
     results = ch_plans
         .flatMap { plan -> plan.stored.findAll { one -> one.step == plan.step } }
@@ -74,5 +74,5 @@ def returned(item, plan) {
         log.warn("The release step cannot store a ${stored.unknown[0]}, so -resume will not skip ${item.meta}")
     }
     def names = (runsOf(item.meta) + knownNames(item.meta, plan)).unique()
-    return groovy.json.JsonOutput.toJson([step: plan.step, names: names, encoded: stored.encoded, paths: stored.paths])
+    return groovy.json.JsonOutput.toJson([start: plan.start.key, step: plan.step, names: names, encoded: stored.encoded, paths: stored.paths])
 }

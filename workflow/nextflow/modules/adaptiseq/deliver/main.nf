@@ -19,7 +19,7 @@ process ADAPTISEQ_DELIVER {
     output:
     tuple val(meta), path('reads.json'), emit: reads
     tuple val(meta), path('result.json'), emit: result
-    tuple val(outdir), path('reads.json'), topic: adaptiseq_deliveries, emit: held
+    tuple val(outdir), path('reads.json'), topic: adaptiseq_deliveries, emit: progress
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
     tuple val("${task.process}"), val('sra-tools'), eval("(fasterq-dump --version || echo : missing) | sed -n 's/.*: *//; s/ .*//; /./p'"), topic: versions, emit: versions_sratools
 
@@ -31,7 +31,6 @@ process ADAPTISEQ_DELIVER {
     """
     adaptiseq-wf nextflow deliver \\
         --plan ${quote(plan)} \\
-        ${meta.turns ? "--turns ${meta.turns.join(' ')}" : ''} \\
         ${meta.stop ? '--stop' : ''} \\
         --output ${quote(outdir)} \\
         --config ${quote(config)} \\

@@ -19,7 +19,7 @@ tools:
 input:
   - - meta:
         type: map
-        description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
+        description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
     - plan:
         type: file
         description: The plan that ADAPTISEQ_RESOLVE wrote
@@ -38,26 +38,26 @@ output:
   reads:
     - - meta:
           type: map
-          description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
+          description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
       - reads.json:
           type: file
-          description: The files that are ready, and the room that they take
+          description: The files that are ready, and when the next such task is due
           pattern: reads.json
   result:
     - - meta:
           type: map
-          description: The range of the plan's runs or groups that has room, as in [ id:'from SRR7706354', turns:[ 0, 4 ] ]
+          description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
       - result.json:
           type: file
           description: What the download came to, for the report
           pattern: result.json
-  held:
+  progress:
     - - outdir:
           type: string
           description: Absolute path of the output folder, which all nodes share
       - reads.json:
           type: file
-          description: The files that are ready, and the room that they take
+          description: The files that are ready, and when the next such task is due
           pattern: reads.json
   versions_adaptiseq:
     - - ${task.process}:

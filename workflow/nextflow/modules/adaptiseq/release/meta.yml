@@ -32,7 +32,7 @@ output:
           description: Absolute path of the output folder, which all nodes share
       - reads.json:
           type: file
-          description: The samples, runs or groups that now take no room
+          description: The samples, runs or groups whose reads are gone
           pattern: reads.json
 authors:
   - The adaptiseq-wf developers
