@@ -17,25 +17,21 @@ def fetched(archive):
     return runs
 
 
-def test_without_a_task_reads_come_again_for_operators_and_changed_processes(
+def test_without_a_task_reads_come_again_for_slow_operators_and_changed_processes(
     releaser, archive, tmp_path
 ):
     runs = [archive.add_run(id, "single", 400_000, ncbi="absent") for id in (A, B)]
     counts = {run.accession: 4 * run.spots for run in runs}
     one_at_a_time = {"max_disk": "600kB"}
-    assert releaser([A], one_at_a_time).summary == {A: counts[A]}
+    assert releaser([A], one_at_a_time, "-process.cache=lenient").summary == {A: counts[A]}
     assert fetched(archive) == [A]
-
-    added = releaser([A, B], one_at_a_time, "-resume", slow=A)
-
-    assert (added.status, added.summary, fetched(archive)) == (0, counts, [A, B])
-    assert (added.tasks("COUNT", "CACHED"), added.tasks("COUNT")) == ([A], [B])
-    assert f"Fetching the released reads of {A} again" in added.output
-
     (tmp_path / "label.txt").write_text("a value that only the pipeline reads")
-    changed = releaser([A, B], one_at_a_time, "-resume", "-process.cache=lenient")
 
-    assert (changed.status, changed.summary, changed.tasks("COUNT")) == (0, counts, [A, B])
+    second = releaser([A, B], one_at_a_time, "-resume", "-process.cache=lenient", slow=A)
+
+    assert (second.status, second.summary, fetched(archive)) == (0, counts, [A, B])
+    assert second.tasks("COUNT") == [A, B]
+    assert f"Fetching the released reads of {A} again" in second.output
     assert not list(tmp_path.glob("reads/**/*.gz"))
 
 
@@ -47,26 +43,26 @@ def test_a_task_skips_finished_samples_and_their_items_come_back_as_they_were(
         archive.add_run(id, "single", 20_000)
     archive.add_run(D, "single", 20_000, ena_qualities="Q30")
     sheet, results = tmp_path / "sheet.csv", tmp_path / "results.txt"
-    sheet.write_text(f"sample,accession,size\ntwo,{A},2\ntwo,{B},2\nbad,{C},1\nold,{E},1\n")
+    rows = f"two,{A},2,\ntwo,{B},2,\nbad,{C},1,\nold,{E},1,\n"
+    sheet.write_text(f"sample,accession,size,dose\n{rows}")
     settings = {"max_disk": "50MB", "samples": "sheet.csv", "task": "count's v1"}
     assert releaser([], settings, script="grouper.nf", filtered="bad").status == 0
-    dropped, _old, two = results.read_text().splitlines()
+    dropped, old, two = results.read_text().splitlines()
     assert (dropped, fetched(archive)) == ("dropped bad", [A, B, C, E])
     assert "[Integer:1, Long:2, BigDecimal:0.10, Double:0.001, Boolean:true, null:null" in two
-    sheet.write_text(sheet.read_text().replace(f"old,{E}", f"new,{D}"))
+    sheet.write_text(sheet.read_text().replace(f"{E},1,", f"{E},1,high\nnew,{D},1,"))
 
     second = releaser([], settings, "-resume", script="grouper.nf", filtered="bad")
 
-    assert (second.status, fetched(archive)) == (0, [D])
-    assert "Skipping 2 of 3 samples: task 'count's v1' has finished them" in second.output
-    assert (second.tasks("COUNT"), second.tasks("COUNT", "CACHED")) == (["new"], [])
-    lines = results.read_text().splitlines()
-    assert (lines[::2], "String:new" in lines[1]) == ([dropped, two], True)
+    assert (second.status, fetched(archive)) == (0, [D, E])
+    assert "Skipping 2 of 4 samples: task 'count's v1' has finished them" in second.output
+    assert (second.tasks("COUNT"), second.tasks("COUNT", "CACHED")) == (["new"], ["old"])
+    first, new, *others = results.read_text().splitlines()
+    assert ([first, *others], "String:new" in new) == ([dropped, old, two], True)
     with (tmp_path / "reads/manifest.tsv").open() as table:
         rows = csv.DictReader(table, delimiter="\t")
         sources = {row["run"]: row["source"] for row in rows if row["superseded"] != "true"}
-    assert sources == {A: "ena", B: "ena", C: "ena", D: "ncbi"}
-    assert E not in (tmp_path / "reads/report.html").read_text()
+    assert sources == {A: "ena", B: "ena", C: "ena", D: "ncbi", E: "ena"}
 
 
 def test_a_pipeline_that_was_killed_among_its_placeholders_goes_on(releaser, archive, tmp_path):

@@ -32,10 +32,6 @@ def test_ncbis_copy_is_handed_on_and_named_in_the_tables(command, archive, needs
 
     command("nextflow", "download", "-o", "out")
     table = json.loads((tmp_path / "reads.json").read_text())
-    if table["to_convert"]:
-        command("convert", "-o", "out", "--run", "SRR0000001")
-        table = json.loads(command("nextflow", "reads", "-o", "out").stdout)
-    print(table)
 
     assert [item["reads"] for item in table["ready"]] == [[f"{tmp_path}/out/SRR0000001.fastq.gz"]]
     assert command("nextflow", "report", "-o", "out").returncode == 0
