@@ -91,16 +91,16 @@ class _OldRecord(Struct):
             case _Used():
                 self.used[entry.id] = entry.key
             case _Done():
-                self.states[entry.outcome.id] = entry
+                self._set_state(entry.outcome.id, entry)
                 self._add(entry.recipe, entry.outcome)
                 self.downloads.pop(entry.outcome.id, None)
                 self.removable.difference_update([entry.outcome.id] * entry.released)
                 self.record.past.append(Line(entry.time, decoded(entry.outcome), entry.released))
             case Failed():
-                self.states[entry.outcome.id] = entry
+                self._set_state(entry.outcome.id, entry)
                 self.record.past.append(Line(entry.time, entry.outcome))
             case _Waiting():
-                self.states[entry.id] = entry
+                self._set_state(entry.id, entry)
                 self.downloads |= {entry.id: entry} if entry.files else {}
                 (self.removable.add if entry.removable else self.removable.discard)(entry.id)
             case Forgotten():
@@ -112,6 +112,10 @@ class _OldRecord(Struct):
                 self.record.apply(replace(entry, run=decoded(entry.run)))
             case _:
                 self.record.apply(entry)
+
+    def _set_state(self, id: str, state: _Done | _Waiting | Failed) -> None:
+        self.states.pop(id, None)  # The logs have the latest line last.
+        self.states[id] = state
 
     def _add(self, recipe: str, delivery: Delivery) -> None:
         self.deliveries.pop((delivery.id, recipe), None)

@@ -90,7 +90,8 @@ class OutputDir(FolderWriter):
                 if made := self.made(output):
                     new = Delivered(logs.now(), output.id, output.key, made.flags, released)
                     old = self.record.outcomes.get(output.id)
-                    if not (isinstance(old, Delivered) and replace(new, time=old.time) == old):
+                    said = (old.key, old.flags, old.released) if isinstance(old, Delivered) else ()
+                    if said != (new.key, new.flags, new.released):
                         entries.append(new)
             self.commit(entries)
 

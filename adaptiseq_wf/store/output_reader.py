@@ -132,20 +132,23 @@ class OutputDirReader(OutputStates):
         made = (stored for stored in self.record.all_outputs() if stored.delivery)
         return {name for stored in made for name, _ in stored.files} - self.files.keys()
 
-    def superseded(self, id: str, *, intact: bool = True) -> Iterator[StoredOutput]:
+    def _other_outputs(self, id: str) -> Iterator[StoredOutput]:
         """A run's kept files in formats that its line no longer speaks of, the latest last."""
         is_listed = self.layout == "flat" and id in self.record.outcomes
         for stored in self.record.outputs.get(id, ()) if is_listed else ():
-            made, is_current = stored.delivery, stored is self.record.delivered(id)
-            is_other = (
-                made and stored.is_kept and not (is_current or made.parts or stored.is_partial)
-            )
-            if is_other and self.stored_state(stored) in (("ready",) if intact else PRESENT):
+            is_whole = stored.delivery and not (stored.delivery.parts or stored.is_partial)
+            if is_whole and stored.is_kept and stored is not self.record.delivered(id):
                 yield stored
 
-    def other_formats(self, id: str) -> list[Delivery]:
-        """What those came to, whether or not their files have been touched since."""
-        return [one.delivery for one in self.superseded(id, intact=False) if one.delivery]
+    def superseded(self, id: str) -> Iterator[StoredOutput]:
+        return (one for one in self._other_outputs(id) if self.stored_state(one) == "ready")
+
+    def other_formats(self, id: str) -> Iterator[Delivery]:
+        """A run's other formats whose files are all there, even if they have changed since."""
+        for stored in self._other_outputs(id):
+            there = [file for file in self.stored_files(stored) if self.file_stat(file.name)]
+            if stored.delivery and len(there) == len(stored.files):
+                yield stored.delivery
 
     def reads_of(self, id: str) -> Delivery | None:
         """The files that are there of a run, FASTQ if it has any; or of a merge, if current."""

@@ -294,14 +294,15 @@ def test_a_release_that_was_killed_in_format_2(killed_at, get, archive, tmp_path
     assert not (reads_in(out) or archive.sent) and "released" in logged(out)["SRR0000001"]
 
 
-@pytest.mark.parametrize("id", ["SRR0000001", "SRR0000002"], ids=["kept", "dropped"])
+@pytest.mark.parametrize("id", ["SRR0000001", "SRR0000002"], ids=["used", "unused"])
 def test_reads_that_waited_for_a_step_in_format_2(killed_at, get, archive, tmp_path, id):
     add_runs(archive, 2)
     assert get("-i", "SRR0000001", *STEP, *LIMIT, env=killed_at(STARTING_THE_STEP), status=-9) == []
     assert len(reads_in(tmp_path / "out")) == 2
 
     assert get("-i", id, *STEP, *LIMIT) == [id]
-    assert not reads_in(tmp_path / "out")
+    # Format 2 does not say whether they were the user's own, so only a step on them takes them.
+    assert len(reads_in(tmp_path / "out")) == (0 if id == "SRR0000001" else 2)
     assert not any(name.startswith("SRR0000001") for name in archive.sent)
 
 

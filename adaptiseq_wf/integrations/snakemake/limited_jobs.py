@@ -21,6 +21,7 @@ from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Failure, Result
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import collect
+from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import reads_of
 from adaptiseq_wf.pipeline.queue.budget import ReservedRooms
@@ -84,6 +85,7 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
             if finished := [use for use in made if not failed.left_behind(use.results)]:
                 folder = OutputDir(reader.root, jobs.say, "workflow", tidy=False)
                 _release(folder, settings, finished)
+                withdraw_outdated_rows(folder)
     except (AdaptiseqError, OSError) as error:
         jobs.say(f"the last reads were not released: {error}")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from adaptiseq_wf.model.accessions import kind_of
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import first_few
@@ -17,15 +17,19 @@ def withdraw_outdated_merges(holds: Holds, runs: Iterable[Run]) -> None:
     with folder.locked():
         lines = filter(None, map(folder.delivery, folder.ids))
         groups = [one for one in lines if one.parts and not folder.is_released(one.id)]
-        members = defaultdict(set)
+        members, named = defaultdict(set), set()
         for run in runs if groups else ():
+            named.update([run.accession] * bool(run.name))
             for id in (run.experiment, run.sample, run.study, run.name):
                 members[id].add(run.accession)
         members.pop("", None)  # A hand-made manifest need not say where a run belongs.
         listed = set[str]().union(*members.values())
 
         def is_outdated(group: Delivery) -> bool:
-            is_whole = members[group.id] == listed.intersection(group.parts)
+            is_experiment = kind_of(group.id) in (Kind.EXPERIMENT, Kind.GSA_EXPERIMENT)
+            # By name, an experiment's group has only those of its runs that have no name.
+            forms = (members[group.id], members[group.id] - named if is_experiment else None)
+            is_whole = listed.intersection(group.parts) in forms
             return not (is_whole and folder.reads_of(group.id))
 
         outdated = list(filter(is_outdated, groups))

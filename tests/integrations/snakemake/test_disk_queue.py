@@ -9,11 +9,12 @@ from adaptiseq_wf.integrations.snakemake.disk_queue import DiskQueue
 from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import batches_at_once, read_config
-from adaptiseq_wf.integrations.snakemake.whole_request import allowances, require_room_for_all
+from adaptiseq_wf.integrations.snakemake.whole_request import shares
 from adaptiseq_wf.model.errors import Cause, DiskFullError, InputError
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.plan.sizes import Size, Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, store_resolution
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -42,7 +43,7 @@ RUNS = [
 def test_no_order_of_jobs_passes_the_limit_or_stalls(seed):
     chance, limit = random.Random(seed), 1000
     queue = DiskQueue(Settings(batch_runs=5), limit, 10 * limit, chance.randint(1, 3))
-    use = Use(Unit("SRR1", (RUNS[0],), (), 0, 0, 0), (), ())
+    use = Use(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
     for _ in range(chance.randrange(4)):
         queue.add(use, chance.randrange(300), fetching=False)
     for _ in range(80):
@@ -63,7 +64,7 @@ def test_no_order_of_jobs_passes_the_limit_or_stalls(seed):
 
 def test_small_units_share_batches_and_several_are_on_disk():
     queue = DiskQueue(Settings(), 1000, 10_000, 2)
-    use = Use(Unit("SRR1", (RUNS[0],), (), 0, 0, 0), (), ())
+    use = Use(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
     queue.add_unusable([use])
     for _ in range(150):
         queue.add(use, 10, fetching=True)
@@ -95,7 +96,7 @@ def test_runs_that_share_a_result_or_a_merge_go_together(found, patterns, merge,
     every = found(*patterns, merge=merge)
     assert [list(use.results) for use in every] == expected
     assert [run for use in every for run in use.unit.runs] == RUNS
-    assert all(use.unit.peak >= len(use.unit.runs) * MB for use in every)
+    assert all(use.size.largest >= len(use.unit.runs) * MB for use in every)
 
 
 def test_a_result_that_lacks_a_run_is_known_to(found):
@@ -120,9 +121,9 @@ def test_each_key_alone(tmp_path):
     with pytest.raises(InputError, match="needs max_disk"):
         read_config({"accessions": "SRR1", "release_after": "{run}"})
     given = Resolution(runs=RUNS), OutputDirReader(tmp_path)
-    require_room_for_all(*given, Settings(max_disk="5.5MB"))
+    Sizes(*given, Settings(max_disk="5.5MB")).require_room(RUNS)
     with pytest.raises(DiskFullError, match=r"at least 5\.. MB.*release_after"):
-        require_room_for_all(*given, Settings(max_disk="4MB"))
+        Sizes(*given, Settings(max_disk="4MB")).require_room(RUNS)
 
 
 def test_runs_share_what_is_left_of_the_limit(tmp_path):
@@ -130,13 +131,11 @@ def test_runs_share_what_is_left_of_the_limit(tmp_path):
     folder = OutputDir(tmp_path, print, "workflow")
     store_resolution(folder, Resolution(runs=runs))
 
-    def shares(limit):
-        found = allowances(folder, Settings(max_disk=limit), [run.accession for run in runs])
-        return [round(one.for_fastq / MB) for one in found.values()]
+    def beside_download(limit):
+        return [round(room / MB) - 1 for room in shares(folder, Settings(max_disk=limit)).values()]
 
-    assert shares("13MB") == [4, 4, 0, 0, 0]
-    assert shares("67MB") == [16, 16, 10, 10, 10]
-    assert shares(None) == []
+    assert beside_download("13MB") == [4, 4, 0, 0, 0]
+    assert beside_download("67MB") == [16, 16, 10, 10, 10]
 
 
 def test_downloads_overlap_unless_the_user_caps_them():

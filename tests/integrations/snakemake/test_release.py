@@ -8,10 +8,9 @@ import signal
 import pytest
 
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.plan.units import units
-from adaptiseq_wf.pipeline.queue.release import release
+from adaptiseq_wf.pipeline.cleanup import collect
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
+from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 
 MB = 10**6
@@ -137,8 +136,8 @@ def test_results_of_earlier_reads_are_made_again(project, archive):
     assert not project.fastqs
     # One stays on disk and one goes, though no rule has seen either.
     folder = OutputDir(project.path(""), print, "workflow")
-    unit = units(stored_resolution(folder), folder, Settings(), "run")[0]
-    release(folder, None, unit)
+    Holds(folder, None, WORKFLOW).release([folder.output_for(stored_resolution(folder).runs[0])])
+    collect(folder, None)
 
     project.run()
     assert counts(project) == md5s(*runs)

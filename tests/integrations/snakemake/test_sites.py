@@ -8,7 +8,6 @@ from adaptiseq_wf.integrations.snakemake import WORKFLOW
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Failed
 
 COUNT = """
 rule all:
@@ -47,8 +46,8 @@ def test_after_touch_and_after_a_job_that_outlived_its_snakemake(project, archiv
     project.run()
     assert (project.fastqs, project.trace) == (files_of(one, two), [two.accession])
 
-    stray = Failed("2026-01-01T00:00:00Z", Failure("SRR0000003", Cause.TRANSFER, "cut"))
-    OutputDir(project.path(""), print).commit([stray])
+    stray = Failure("SRR0000003", Cause.TRANSFER, "cut")
+    OutputDir(project.path(""), print).log_failures([stray])
     project.run()
     assert (project.log("fail.log"), project.trace) == ({}, [])
 

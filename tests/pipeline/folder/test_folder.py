@@ -249,8 +249,8 @@ def test_a_dry_run_counts_and_writes_nothing(archive, run, fetch, out, tmp_path)
 def test_a_newer_format_is_refused_and_left_as_it_is(run, fetch, tmp_path, marker):
     path = tmp_path / marker
     path.parent.mkdir(parents=True)
-    path.write_text('{"format": 3, "locks": {"new": true}}')
-    with pytest.raises(FormatVersionError, match="version 3"):
+    path.write_text('{"format": 4, "locks": {"new": true}}')
+    with pytest.raises(FormatVersionError, match="version 4"):
         fetch(run, cache=tmp_path / "c")
     assert list(path.parent.iterdir()) == [path]
 

@@ -103,3 +103,10 @@ def test_a_dry_run_counts_what_is_still_to_be_merged(pair, fetch):
     assert fetch(*pair, merge="ex", dry_run=True).estimate.merged == size
     fetch(*pair, merge="ex")
     assert fetch(*pair, merge="ex", dry_run=True).estimate.merged == 0
+
+
+def test_by_name_an_experiment_keeps_the_merge_of_its_unnamed_runs(archive, fetch, logs, tmp_path):
+    runs = [archive.add_run(f"SRR000000{n}", size=3000, experiment="SRX000001") for n in (1, 2)]
+    (tmp_path / "s.csv").write_text("sample,accession\ncontrol,SRR0000002\n")
+    assert fetch(*runs, samples=tmp_path / "s.csv", merge="name").ok
+    assert logs()[0]["SRX000001"].endswith("merged from SRR0000001")

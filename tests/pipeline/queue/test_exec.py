@@ -19,8 +19,6 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.pipeline.folder.status import folder_status
 from adaptiseq_wf.pipeline.queue.command import filled_in
 from adaptiseq_wf.store.disk import occupied
-from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Dropped
 from adaptiseq_wf.testing import Link
 
 SIZE = 100_000  # of each mate
@@ -157,7 +155,7 @@ def test_a_dry_run_knows_what_was_used_and_what_cannot_fit(fetch, archive, runs,
 
 
 def test_with_no_way_to_release_a_request_fits_or_is_refused(fetch, archive, runs, arrived):
-    with pytest.raises(DiskFullError, match=r"at least 1\.2 MB, and the limit on disk is 1\.0 MB"):
+    with pytest.raises(DiskFullError, match=r"at least 1\.3 MB, and the limit on disk is 1\.0 MB"):
         fetch(*runs, max_disk="1MB")
     assert not any(archive.sent[file.name] for run in runs for file in run.files)
     assert fetch(*runs, max_disk="1.5MB").ok
@@ -347,19 +345,6 @@ def test_a_changed_request_deletes_what_waited_before_it_fetches(
     with waiting[0].open("rb") as held:
         for _ in samples(archive, out, runs, max_disk="2MB", **after):
             assert os.fstat(held.fileno()).st_nlink == 0
-    assert list(out.glob("SRR*")) == []
-
-
-@pytest.mark.parametrize("database", ["ena", "sra"])
-def test_a_leftover_that_a_kill_kept_out_of_the_record_goes_too(
-    archive, out, runs, needs, database
-):
-    needs("fasterq-dump", "latf-load")
-    loop = samples(archive, out, runs[:1], max_disk="2MB", database=database)
-    waiting = next(loop).files
-    loop.close()
-    OutputDir(out, print).commit([Dropped(waiting[0].name)])
-    assert len(list(samples(archive, out, runs[1:2]))) == 1
     assert list(out.glob("SRR*")) == []
 
 

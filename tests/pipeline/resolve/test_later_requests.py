@@ -10,7 +10,10 @@ import pytest
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.settings import WHAT, Settings, about
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.collect import clear
+from adaptiseq_wf.store.holds import Holds
 from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.outputs import output_of
 
 GROUP = "SRX000001"
 
@@ -138,7 +141,8 @@ def test_a_new_setting_that_changes_content_changes_every_key():
 
     def all_keys(settings):
         run = Run(accession="SRR1", files=(File("a.sra", "sra", "u"),), convert="fastq")
-        return [keys.resolve_key(settings), *keys.output_keys(keys.with_options(run, settings))]
+        output = output_of(keys.with_options(run, settings))
+        return [keys.resolve_key(settings), *(one.key for one in output.related())]
 
     assert all_keys(Later()) == all_keys(Settings(jobs=3))
     assert set(all_keys(Later(trim=5))).isdisjoint(all_keys(Later()))
@@ -209,7 +213,7 @@ def test_a_run_is_given_up_though_its_groups_line_names_it(archive, runs, get, l
 
 def test_no_row_leads_to_a_file_that_a_killed_request_moved_aside(runs, fetch, out):
     fetch(*runs[:2])
-    OutputDir(out, print).clear(runs[0].files[0].name)
+    clear(Holds(OutputDir(out, print), None), runs[0].files[0].name)
     fetch(runs[1], metadata=True)
     sheet = (out / "samplesheet.csv").read_text()
     assert [run.files[0].name in sheet for run in runs[:2]] == [False, True]

@@ -12,7 +12,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.pipeline import fetch as requests
 from adaptiseq_wf.pipeline.folder import samplesheet as samplesheets
-from adaptiseq_wf.pipeline.queue import run_queue
+from adaptiseq_wf.pipeline.queue import unit_queue
 from adaptiseq_wf.pipeline.resolve import attributes
 from adaptiseq_wf.pipeline.resolve.resolution import (
     Excluded,
@@ -21,7 +21,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
     store_resolution,
     stored_resolution,
 )
-from adaptiseq_wf.store import record
+from adaptiseq_wf.store import journal
 from adaptiseq_wf.store.output_dir import OutputDir
 
 
@@ -77,9 +77,9 @@ def test_a_folder_is_read_again_only_after_another_process_wrote_it(out):
 def test_a_list_that_goes_in_lots_arrives_whole(archive, fetch, arrived, out, logs, monkeypatch):
     monkeypatch.setattr(requests, "_EARLY", 0)
     monkeypatch.setattr(attributes, "_LOT", 2)
-    monkeypatch.setattr(run_queue, "_LOT", 2)
+    monkeypatch.setattr(unit_queue, "_LOT", 2)
     monkeypatch.setattr(samplesheets, "_LONG_SHEET", 2)
-    monkeypatch.setattr(record, "_LOT", 2)
+    monkeypatch.setattr(journal, "_LOT", 2)
     monkeypatch.setenv("NCBI_API_KEY", "made-up")
     runs = [archive.add_run(f"SRR000000{n}", "single", 300, attributes={"age": n}) for n in "123"]
     assert [row["age"] for row in fetch(*runs).metadata] == ["1", "2", "3"]

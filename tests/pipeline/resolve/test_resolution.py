@@ -15,7 +15,6 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.record import Failed
 
 
 @pytest.fixture
@@ -85,7 +84,7 @@ def test_a_run_that_failed_is_looked_up_again(archive, ask, folder):
     run.files[0].change()
     assert ask(known, "PRJNA000001").runs == known.runs
 
-    folder.commit([Failed("", Failure(run.accession, Cause.TRANSFER, ""))])
+    folder.log_failures([Failure(run.accession, Cause.TRANSFER, "")])
 
     assert ask(known, "PRJNA000001").runs[0].files[0].md5 == run.files[0].md5
 

@@ -1,0 +1,216 @@
+"""No read is deleted unused, none is left without a purpose, and no result outlives its reads."""
+
+import csv
+import gzip
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+import adaptiseq_wf
+from adaptiseq_wf import Cause
+
+HOOK = Path(__file__).parents[2] / "chaos" / "hook"
+FAILING = {"exec": "cat {files} > /dev/null; false", "max_disk": "250kB"}
+COUNT = "gzip -cd {single} | wc -l > {id}.n"
+NCBI = ("eutils", "sdl", "trace")
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def runs(archive):
+    return [archive.add_run(f"SRR000000{n}", "single", 100_000) for n in range(1, 6)]
+
+
+def put(out, *files):
+    out.mkdir(exist_ok=True)
+    for file in files:
+        (out / file.name).write_bytes(file.data)
+
+
+def reads_in(out):
+    return sorted(path.name for path in out.glob("SRR*"))
+
+
+def counts():
+    return {path.stem: int(path.read_text()) // 4 for path in Path().glob("*.n")}
+
+
+def killed_after(pattern):
+    """The variables under which the command is killed just after a change that matches."""
+    stop = [pattern, 1, signal.SIGKILL, True, str(Path("killed").absolute())]
+    return {"PYTHONPATH": str(HOOK), "CHAOS_STOP": json.dumps(stop), "CHAOS_LEADER": "0"}
+
+
+def named(name):
+    """Matches the renaming of a file to `name`."""
+    return rf"draft.*out/{name}'\)*$"
+
+
+@pytest.mark.parametrize("how", ["own", "fetched", "chmod", "touched", "after a failed step"])
+def test_reads_that_were_there_outlast_every_failure(fetch, runs, out, arrived, logs, how):
+    if how == "after a failed step":  # The user's own copy takes the place of ours.
+        fetch(runs[0], **FAILING)
+    if how in ("own", "after a failed step"):
+        put(out, *(run.files[0] for run in runs[:3]))
+    else:
+        fetch(*runs[:3])
+    for path in out.glob("SRR*") if how in ("chmod", "touched") else ():
+        path.chmod(0o664) if how == "chmod" else os.utime(path)
+
+    assert {one.cause for one in fetch(*runs, **FAILING).failed} == {Cause.COMMAND}
+    fetch(runs[4], **FAILING)  # This request drops them.
+
+    assert arrived(*runs[:3])
+    assert reads_in(out) == [run.files[0].name for run in (*runs[:3], runs[4])]
+    assert fetch(*runs, exec=COUNT, max_disk="250kB").ok
+    assert (reads_in(out), logs()[1]) == ([], {})
+
+
+def test_a_failed_command_leaves_the_delivery(fetch, archive, runs, out, logs):
+    fetch(runs[0], exec="false")
+    assert list(logs()[1]) == [runs[0].accession]
+    with (out / "samplesheet.csv").open() as sheet:
+        assert [row["run_accession"] for row in csv.DictReader(sheet)] == [runs[0].accession]
+    archive.requests.clear()
+    assert fetch(runs[0]).ok
+    assert (logs(), archive.requests) == ([{runs[0].accession: "md5"}, {}], [])
+
+
+def test_an_unfinished_plain_fetch_keeps_nothing_that_it_lacked(fetch, archive, runs, out):
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    assert not fetch(runs[0], no_sra_fallback=True).ok
+    archive.lift()
+    fetch(runs[0], **FAILING)
+    fetch(runs[1], **FAILING)
+    assert reads_in(out) == [runs[1].files[0].name]
+
+
+@pytest.mark.parametrize("words", [(), ("-d", "sra"), ("--cache", "cache"), ("--first-reads", 5)])
+def test_reads_for_a_step_go_after_a_kill_just_as_they_got_their_name(
+    get, fetch, runs, out, needs, words
+):
+    needs("fasterq-dump", "latf-load")
+    step = ("--max-disk", "1MB", "--exec", "true", *words)
+    get(runs[0], *step, env=killed_after(named("SRR0000001.fastq.gz")), status=-9)
+    assert "SRR0000001.fastq.gz" in reads_in(out)
+    get(runs[1], *step)
+    assert reads_in(out) == []
+
+
+@pytest.mark.parametrize(
+    ("then", "left"),
+    [
+        ({"database": "sra"}, ["SRR0000001.fastq.gz"]),
+        ({"gzip": False, "fastq": True}, ["SRR0000001.fastq"]),
+        ({}, ["SRR0000001.fastq.gz"]),
+        ({"gzip": False}, ["SRR0000001.sra"]),
+    ],
+)
+def test_an_sra_for_conversion_goes_after_a_kill_and_a_change_of_format(
+    get, fetch, archive, runs, out, needs, then, left
+):
+    needs("fasterq-dump", "latf-load")
+    get(runs[0], "-d", "sra", env=killed_after(named("SRR0000001.sra")), status=-9)
+    assert reads_in(out) == ["SRR0000001.sra"]
+    archive.sent.clear()
+    assert fetch(runs[0], **then).ok
+    assert reads_in(out) == left and not archive.sent["SRR0000001.sra"]
+
+
+def test_the_users_own_sra_outlasts_a_step_on_its_fastq(fetch, runs, out, needs):
+    needs("fasterq-dump", "latf-load")
+    out.mkdir()
+    (out / "SRR0000001.sra").write_bytes(runs[0].sra.data)
+    assert fetch(runs[0], fastq=True, exec=COUNT, max_disk="1MB").ok
+    assert reads_in(out) == ["SRR0000001.sra"]
+
+
+def test_the_separate_steps_leave_no_sra(command, runs, out, needs):
+    needs("fasterq-dump", "latf-load")
+    command("resolve", "-i", runs[0].accession, "-q", "-g", "-o", out)
+    for step, left in (("download", "SRR0000001.sra"), ("convert", "SRR0000001.fastq.gz")):
+        assert command(step, "-o", out).returncode == 0
+        assert reads_in(out) == [left]
+
+
+GATED = f"touch begun; until [ -e go ]; do sleep 0.02; done; {COUNT}"
+
+
+def test_a_step_gets_its_own_reads_beside_another_commands_trial(
+    get, command, fetch, runs, out, logs, until
+):
+    full = get.start(*runs, "--exec", GATED)
+    until(lambda: Path("begun").exists() and len(logs()[0]) == len(runs))
+    assert fetch(*runs, first_reads=5).ok
+    Path("go").touch()
+    assert command.finish(full).returncode == 0
+    assert counts() == {run.accession: run.spots for run in runs}
+    assert "partial" not in (out / "samplesheet.csv").read_text()
+
+
+def test_a_full_fetch_waits_for_the_step_that_reads_a_trial(
+    get, command, runs, out, arrived, until
+):
+    trial = get.start(*runs, "--first-reads", 5, "--exec", GATED)
+    until(lambda: Path("begun").exists() and len(reads_in(out)) == len(runs))
+    full = get.start(*runs)
+    assert "another command or loop is reading" in next(n for n in full.stderr if "waiting" in n)
+    Path("go").touch()
+    assert [command.finish(process).returncode for process in (trial, full)] == [0, 0]
+    assert set(counts().values()) == {5} and len(counts()) == len(runs)
+    assert arrived(*runs) and not list(out.glob("*.kept-*"))
+
+
+def test_a_loop_left_open_on_a_trial_is_not_waited_for(fetch, archive, runs, out):
+    loop = adaptiseq_wf.iter_reads(runs[0].accession, output=out, first_reads=5, **archive.settings)
+    next(loop)
+    [failure] = fetch(runs[0]).failed
+    assert "another command or loop is reading SRR0000001.fastq.gz" in failure.message
+    loop.close()
+    assert fetch(runs[0]).ok
+
+
+@pytest.mark.parametrize("limit", [None, "50MB"])
+@pytest.mark.parametrize("merge", [None, "ex"])
+def test_a_result_is_made_again_from_better_reads(fetch, archive, needs, limit, merge):
+    needs("fasterq-dump", "latf-load")
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
+    options = {"exec": "gzip -cd {single} | sed -n 4p >> seen", "max_disk": limit, "merge": merge}
+    for service in NCBI:
+        archive.plan(service, 503, always=True)
+    assert fetch(run, **options).ok and fetch(run, **options).ok
+    archive.lift()
+    assert fetch(run, **options).ok and fetch(run, **options).ok
+    assert [len(set(line)) > 1 for line in Path("seen").read_text().split()] == [False, True]
+
+
+@pytest.mark.parametrize("limit", [None, "50MB"])
+def test_a_name_that_gets_its_old_reads_back_is_worked_on_again(fetch, runs, limit):
+    other = runs[1].accession
+    for id in (runs[0].accession, other, runs[0].accession):
+        Path("s.csv").write_text(f"sample,accession\nliver,{id}\n")
+        assert fetch(samples="s.csv", exec="gzip -cd {single} > {id}.txt", max_disk=limit).ok
+        assert Path("liver.txt").read_text().startswith(f"@{id}")
+
+
+def test_a_result_of_unchecked_reads_is_made_again_for_a_request_that_checks(fetch, archive, runs):
+    options = {"exec": "cat {single} > {id}.gz", "max_disk": "1MB"}
+    archive.plan(runs[0].files[0].name, "corrupt")
+    assert fetch(runs[0], skip_md5=True, **options).ok
+    assert Path("SRR0000001.gz").read_bytes() != runs[0].files[0].data
+    assert fetch(runs[0], **options).ok
+    assert Path("SRR0000001.gz").read_bytes() == runs[0].files[0].data
+
+
+def test_names_that_differ_only_in_punctuation_are_two_merges(fetch, runs, out):
+    for name in ("a.b", "a_b"):
+        Path("s.csv").write_text(f"sample,accession\n{name},{runs[0].accession}\n")
+        assert fetch(samples="s.csv", merge="name").paths[name] == [out / f"{name}.fastq.gz"]
+    assert gzip.decompress((out / "a_b.fastq.gz").read_bytes()).count(b"\n") == 4 * runs[0].spots
