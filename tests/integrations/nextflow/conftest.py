@@ -1,9 +1,9 @@
 """Runs the `nextflow` on PATH, with its strict parser, against the stand-in archive."""
 
-import csv
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,21 +13,26 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+NEXTFLOW = {
+    "NXF_ANSI_LOG": "false",
+    "NXF_DISABLE_CHECK_LATEST": "true",
+    "NXF_OFFLINE": "true",
+    "NXF_SYNTAX_PARSER": "v2",
+}
+
+
+def own_environ():
+    return {name: v for name, v in os.environ.items() if not name.startswith("TOWER_")} | NEXTFLOW
 
 
 class Outcome:
     def __init__(self, status, output, folder):
         self.status, self.output, self.folder = status, output, folder
 
-    def tasks(self, process, status="COMPLETED"):
-        """The tags of a process's tasks. Those that -resume skipped are CACHED."""
-        with (self.folder / "trace.tsv").open() as trace:
-            rows = list(csv.DictReader(trace, delimiter="\t"))
-        return sorted(
-            row["tag"]
-            for row in rows
-            if row["process"].rpartition(":")[2] == process and row["status"] == status
-        )
+    def tasks(self, process, status="Submitted"):
+        """The tags of a process's tasks. Those that -resume skipped are Cached."""
+        line = rf"\] {status} process > (?:\w+:)*{process} \((.*)\)$"
+        return sorted(re.findall(line, self.output, re.MULTILINE))
 
     @property
     def summary(self):
@@ -47,17 +52,24 @@ class Outcome:
         return found
 
 
-@pytest.fixture
-def nextflow(needs, archive, until, tmp_path):
+@pytest.fixture(scope="session")
+def java_options(needs, tmp_path_factory):
+    """Java keeps Nextflow's loaded classes in a file, which saves a second at each start."""
     needs("nextflow")
+    folder = tmp_path_factory.mktemp("java")
+    (folder / "main.nf").write_text("process A {\nscript:\n'true'\n}\nworkflow { A() }\n")
+    environ = own_environ() | {"JDK_JAVA_OPTIONS": "-XX:ArchiveClassesAtExit=classes"}
+    subprocess.run(["nextflow", "run", "main.nf"], cwd=folder, env=environ, capture_output=True)
+    return f"-XX:SharedArchiveFile={folder / 'classes'}"
+
+
+@pytest.fixture
+def nextflow(java_options, archive, until, tmp_path):
     environ = {
-        **{name: value for name, value in os.environ.items() if not name.startswith("TOWER_")},
+        **own_environ(),
         **archive.environ,
         "ASEQ_RETRY_WAIT": "0.02",
-        "NXF_ANSI_LOG": "false",
-        "NXF_DISABLE_CHECK_LATEST": "true",
-        "NXF_OFFLINE": "true",
-        "NXF_SYNTAX_PARSER": "v2",
+        "JDK_JAVA_OPTIONS": java_options,
     }
 
     def run(*arguments, env=None, kill_when=None):
@@ -82,19 +94,12 @@ def nextflow(needs, archive, until, tmp_path):
         print(output)
         return Outcome(process.returncode, output, tmp_path)
 
-    (tmp_path / "nextflow.config").write_text(
-        "trace.enabled = true\n"
-        "trace.overwrite = true\n"
-        "trace.file = 'trace.tsv'\n"
-        "trace.fields = 'process,tag,status'\n"
-    )
     return run
 
 
 @pytest.fixture
 def releaser(nextflow, tmp_path):
     """Runs a pipeline that releases reads, with the modules and the package of any `release`."""
-    (tmp_path / "nextflow.config").rename(tmp_path / "trace.config")  # tracing costs each task
     (tmp_path / "nextflow.config").write_text("workflow.failOnIgnore = true\n")
     (tmp_path / "label.txt").write_text("")
 
@@ -107,7 +112,6 @@ def releaser(nextflow, tmp_path):
         given = {"accessions": accessions, "settings": settings, "outdir": "reads"}
         given |= dict.fromkeys(["failing", "filtered", "slow"], "") | params
         (tmp_path / "params.json").write_text(json.dumps(given))
-        options += ("-c", "trace.config") * ("-resume" in options and "-c" not in options)
         return nextflow(
             *("run", "main.nf", "-params-file", "params.json", *options),
             env={"PYTHONPATH": str(release)} if release else None,

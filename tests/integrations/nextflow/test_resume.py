@@ -56,7 +56,7 @@ def test_a_task_skips_finished_samples_and_their_items_come_back_as_they_were(
 
     assert (second.status, fetched(archive)) == (0, [D, E])
     assert "Skipping 2 of 4 samples: task 'count's v1' has finished them" in second.output
-    assert (second.tasks("COUNT"), second.tasks("COUNT", "CACHED")) == (["new"], ["old"])
+    assert (second.tasks("COUNT"), second.tasks("COUNT", "Cached")) == (["new"], ["old"])
     first, new, *others = results.read_text().splitlines()
     assert ([first, *others], "String:new" in new) == ([dropped, old, two], True)
     with (tmp_path / "reads/manifest.tsv").open() as table:
@@ -93,5 +93,5 @@ def test_a_pipeline_that_was_killed_among_its_placeholders_goes_on(releaser, arc
     resumed = releaser([A, B], settings, "-resume")
 
     assert (resumed.status, resumed.summary, fetched(archive)) == (0, counts, [A])
-    assert resumed.tasks("COUNT", "CACHED") == [B]
+    assert resumed.tasks("COUNT", "Cached") == [B]
     assert not [path for path in tmp_path.glob("reads/**/*.gz") if path.exists()]

@@ -43,7 +43,7 @@ def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
     assert killed.status == -signal.SIGKILL
     archive.sent.clear()
 
-    second = start([*runs, rotten], "-resume", "-c", "nextflow.config")
+    second = start([*runs, rotten], "-resume")
 
     assert second.status == 1
     assert f"{rotten.accession}, {rotten.experiment}. Run again" in second.output.splitlines()[-1]
@@ -60,13 +60,13 @@ def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
     archive.sent.clear()
     (tmp_path / "one.config").write_text("executor.cpus = 1\n")
 
-    third = start(runs + added, "-resume", "-c", "one.config,trace.config")
+    third = start(runs + added, "-resume", "-c", "one.config")
 
     assert third.status == 1
     assert third.output.splitlines()[-1].startswith("Stopped early")
     assert f"taken up by {FILTERED}, {FAILING}" in (out / "fail.log").read_text()
     assert archive.sent.keys() == {run.files[0].name for run in added[:3]}
-    assert third.tasks("COUNT") == [added[0].experiment]
+    assert third.tasks("COUNT") == [added[0].experiment, FAILING]
     assert third.summary == expected
     assert rotten.accession not in (out / "report.html").read_text()
     assert len(list(out.glob("SRX*.gz"))) == 2

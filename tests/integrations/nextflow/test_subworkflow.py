@@ -85,7 +85,7 @@ def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
     assert UNKNOWN in questions
     assert PAIRED not in questions
     assert second.tasks("ALIGN") == second.tasks("COUNT") == [CORRUPT, UNKNOWN]
-    assert second.tasks("COUNT", "CACHED") == good
+    assert second.tasks("COUNT", "Cached") == good
     assert (results / "fail.log").read_text() == ""
 
     # One accession comes, one goes, a file is deleted and the tuning changes.
@@ -98,7 +98,7 @@ def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
     assert third.status == 0
     assert (archive.sent - sent).keys() == {f"{ADDED}.fastq.gz", f"{UNKNOWN}.fastq.gz"}
     assert third.tasks("ALIGN") == third.tasks("COUNT") == [UNKNOWN, ADDED]
-    assert third.tasks("COUNT", "CACHED") == [PAIRED, THREE, CORRUPT]
+    assert third.tasks("COUNT", "Cached") == [PAIRED, THREE, CORRUPT]
     assert logged(results / "success.log").keys() == {PAIRED, THREE, CORRUPT, UNKNOWN, ADDED}
     assert (results / f"{SINGLE}.fastq.gz").exists()
 
@@ -124,7 +124,7 @@ def test_converted_runs_and_a_resume_with_nothing_to_do(importer, archive, needs
     assert second.status == 0
     assert len(archive.requests) == requests
     assert second.tasks("ADAPTISEQ_CONVERT") == second.tasks("ALIGN") == []
-    assert second.tasks("COUNT", "CACHED") == [PAIRED, SINGLE]
+    assert second.tasks("COUNT", "Cached") == [PAIRED, SINGLE]
 
 
 def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tmp_path):
@@ -133,7 +133,7 @@ def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tm
     assert outcome.status == 1
     [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
     assert yaml.safe_load(config) == {"ascp": f"{tmp_path}/bin/ascp"}
-    assert outcome.tasks("ADAPTISEQ_REPORT", "FAILED") == ["-"]
+    assert re.search("Error executing process > .*ADAPTISEQ_REPORT", outcome.output)
     assert outcome.output.splitlines()[-1].startswith(f"Not delivered (1): {UNKNOWN}.")
     assert logged(tmp_path / "results/fail.log").keys() == {UNKNOWN}
 
