@@ -160,7 +160,7 @@ class Holds:
         def is_over(claim: Claim) -> bool:
             return claim == Claim("keep", "") or self._is_ours_to_end(claim)
 
-        self._end(self._stored([output]), is_over, evict=self.has(output))
+        self._end(self._stored([output]), is_over)
 
     def end_outdated(self, outputs: Sequence[Output]) -> None:
         """These outputs are planned, so other trials of their runs and other .sra files may go."""
@@ -276,6 +276,10 @@ def is_in_this_process(holder: str) -> bool:
     return holder.startswith(f"{os.getpid()}-")
 
 
-def _ended(stored: StoredOutput, test: Test, **how: bool) -> Iterator[Ended]:
-    over = filter(test, stored.claims)
-    return (Ended(stored.id, stored.key, claim.purpose, claim.holder, **how) for claim in over)
+def _ended(
+    stored: StoredOutput, test: Test, *, released: bool = False, evict: bool = False
+) -> list[Ended]:
+    """What came only for a step leaves the cache too."""
+    over = [*filter(test, stored.claims)]
+    evict |= any(claim.purpose == "use" for claim in over)
+    return [Ended(stored.id, stored.key, *claim[:2], released, evict) for claim in over]

@@ -153,7 +153,7 @@ def test_a_folder_a_cache_and_a_partial_file(old, command, archive, tmp_path, un
     assert not list(tmp_path.rglob("*.kept-*"))
     record = (tmp_path / "out/.adaptiseq-wf/record.jsonl").read_text()
     assert '"not_found"' in record and '"ncbi_for_record"' in record
-    assert "format version 2" in command("status", "-o", "out", env=old).stderr
+    assert "format version 3" in command("status", "-o", "out", env=old).stderr
 
 
 def test_a_finished_pipeline(old, archive, launcher, tmp_path):

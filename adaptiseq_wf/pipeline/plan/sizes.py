@@ -23,6 +23,7 @@ SLACK = 12_288  # for each file: the rest of its last block, its resume record a
 # FASTQ as a multiple of its .sra, by rule of thumb.
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}
 _LIKELY_GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
+_LIKELY_NAMES = 100  # bytes in the name lines of a spot
 _MOST_REPACKING = 1.5  # of our gzip over ENA's, which takes more time
 
 
@@ -62,8 +63,8 @@ class Sizes:
             if run.convert:
                 certain += size + 3 * SLACK * copies
                 least += int(run.size * _LEAST_GROWTH[run.convert] * run.share) * copies
-                likely += fastq_size(run) * copies
                 bases = self._bases.get(run.accession, 0)
+                likely += fastq_size(run, bases) * copies
                 is_known &= bool(bases and run.spots)
                 # An aligned run is converted whole, and a trial's reads are then cut from that.
                 made = (1 if run.aligned else run.share) + 2 * run.share * bool(run.first_reads)
@@ -128,10 +129,12 @@ class Sizes:
             raise DiskFullError(excess)
 
 
-def fastq_size(run: Run) -> int:
+def fastq_size(run: Run, bases: int = 0) -> int:
     """The likely size of one copy of what is delivered."""
     if not run.convert:
         return run.download_size
+    if run.convert == "fastq" and bases and run.spots:
+        return int((2 * bases + run.spots * _LIKELY_NAMES) * run.share)
     return int(run.size * _LIKELY_GROWTH[run.convert] * run.share)
 
 

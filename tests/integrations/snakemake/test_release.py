@@ -214,18 +214,18 @@ def test_without_release_after_conversions_keep_the_limit_together(project, arch
     runs = [archive.add_run(f"SRR000000{n}", "single", 400_000, **made) for n in (1, 2)]
     limit = 4 * sum(run.sra.size for run in runs)
     accessions = [run.accession for run in runs]
-    project.run(accessions=accessions, format="fastq", max_disk=f"{limit}B", status=1)
+    refused = project.run(accessions=accessions, format="fastq", max_disk=f"{limit}B", status=1)
+    assert "does not fit" in refused.text and not project.fetched
 
-    files = (path for path in project.path(".cache").rglob("*") if path.is_file())
-    assert sum(path.stat().st_size for path in files) <= limit
-    assert {line.split(":")[0] for line in project.log("fail.log").values()} == {Cause.NO_ROOM}
     project.run(max_disk=f"{2 * limit}B")
+    files = (path for path in project.path(".cache").rglob("*") if path.is_file())
+    assert limit < sum(path.stat().st_size for path in files) <= 2 * limit
     assert len(project.fastqs) == 2
 
     # What they came to is known now, and a rule may bring deleted reads back.
     for link in project.path("fastq").iterdir():
         link.resolve().unlink()
-    assert "these reads need at least" in project.run(max_disk=f"{limit}B", status=1).text
+    assert "does not fit" in project.run(max_disk=f"{limit}B", status=1).text
 
 
 @pytest.mark.parametrize("each_snakemake", ["oldest"], indirect=True)  # its checkpoints differ

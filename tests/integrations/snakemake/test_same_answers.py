@@ -5,7 +5,7 @@ import pytest
 COUNT = """
 rule all:
     default_target: True
-    input: reads.complete, lambda w: expand("counts/{run}", run=config_runs)
+    input: "counts/SRR0000001"
 
 rule count:
     input: lambda w: reads.fastqs(w.run)
@@ -33,9 +33,7 @@ def test_a_dry_run_the_command_and_snakemake_agree_on_what_fits(
 def test_kept_reads_go_only_after_their_rule_and_leave_the_samplesheet(project, archive):
     first, second = (archive.add_run(f"SRR000000{n}", "single", 5000) for n in (1, 2))
     project.run(accessions="PRJNA000001")
-    project.pipeline(
-        COUNT.replace("config_runs", repr([first.accession])).replace("reads.complete, ", "")
-    )
+    project.pipeline(COUNT)
     project.run(max_disk="1GB", release_after="counts/{run}")
     assert list(project.fastqs) == [second.files[0].name]
     sheet = project.path("samplesheet.csv").read_text()
