@@ -26,11 +26,14 @@ from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, store
 from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
+from adaptiseq_wf.store.holds import WORKFLOW
 from adaptiseq_wf.store.lock_dir import read_marker
 from adaptiseq_wf.store.migrate import with_delivered_options
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-DOWNLOAD, CONVERT = Mode(converts=False), Mode(online=False)
+# Another job may convert an .sra, and end its hold, while the download of others goes on.
+DOWNLOAD = Mode(converts=False, holder=WORKFLOW)
+CONVERT = Mode(online=False)
 MERGE = Mode(online=False, converts=False)
 
 BudgetFor = Callable[[Job, Sequence[Unit]], Budget]

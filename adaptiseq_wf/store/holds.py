@@ -64,6 +64,9 @@ class Holds:
     def _is_ours_or_kept(self, claim: Claim) -> bool:
         return claim.purpose == "keep" or not self.is_alive(claim.holder)
 
+    def _is_our_input(self, claim: Claim) -> bool:
+        return claim.purpose == "input" and not self.is_alive(claim.holder)
+
     # Adding
 
     def add(self, outputs: Iterable[Output], purpose: Purpose, room: int = 0) -> None:
@@ -167,9 +170,7 @@ class Holds:
         wanted = {(one.id, one.key) for output in outputs for one in output.related()}
         with self.folder.locked():
             others = [s for s in self._of(one.id for one in outputs) if (s.id, s.key) not in wanted]
-            self._end(
-                others, lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim)
-            )
+            self._end(others, self._is_our_input)
             trials = [stored for stored in others if stored.is_partial and stored.claims]
             ids = {stored.id for stored in trials}
             groups = {g for id in ids for g in self.folder.record.partial_merges.get(id, ())}
@@ -186,7 +187,7 @@ class Holds:
                     self.end_replaced(other)
             self._end(
                 self._of(output.id for output in outputs),
-                lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim),
+                self._is_our_input,
                 evict=evict,
             )
 
@@ -204,14 +205,15 @@ class Holds:
     def _is_whole(self, stored: StoredOutput) -> bool:
         return self.folder.stored_state(stored) in ("ready", "touched")
 
-    def end_unlisted_trials(self) -> None:
-        """A trial's merge goes with its line in success.log."""
+    def end_unlisted(self) -> None:
+        """A trial's merge goes with its line in success.log, and a run's .sra with its run."""
         folder = self.folder
         with folder.locked():
             groups = set[str]().union(*folder.record.partial_merges.values())
             trials = self._of(id for id in groups if not folder.waiting(id))
             lost = (s for s in trials if s.is_partial and folder.record.delivered(s.id) is not s)
             self._end(lost, self._is_ours_or_kept)
+            self._end(self._of(folder.record.outputs.keys() - folder.ids), self._is_our_input)
 
     def move(self, old: Output, new: Output) -> None:
         """The files of `old` have been renamed, and are now those of `new`."""
@@ -245,9 +247,7 @@ class Holds:
                 and (stored.id, stored.key) not in wanted
                 and stored.id not in groups
             ]
-            self._end(
-                others, lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim)
-            )
+            self._end(others, self._is_our_input)
             self._end(filter(can_be_had_again, others), self._is_ours_or_kept)
 
     # Asking

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.store.disk import FileStat, stat_of
 from adaptiseq_wf.store.entries import Delivered
 from adaptiseq_wf.store.outputs import Output, VerifiedFile, output_of
@@ -50,18 +50,21 @@ class OutputStates(ABC):
         if not (stored and stored.delivery):
             return "missing"
         worst: State = "changed" if needs_md5 and not stored.checked else "ready"
-        for (name, key), file in zip(stored.files, stored.delivery.files, strict=True):
-            worst = min(
-                worst, self._file_state(name, key, file.size, stored), key=_WORST_FIRST.index
-            )
+        for file in stored.delivery.files:
+            worst = min(worst, self._file_state(file, stored), key=_WORST_FIRST.index)
         outcome = self.record.outcomes.get(stored.id)
         if worst == "missing" and isinstance(outcome, Delivered) and outcome.key == stored.key:
             return "released" if outcome.released or self.was_used(stored.id) else worst
         return worst
 
-    def _file_state(self, name: str, key: str, size: int, stored: StoredOutput) -> State:
-        now, known = self.file_stat(name), self.record.files.get(name)
-        if not now or now.size != size or (known and known.key != key and not stored.has(known)):
+    def _file_state(self, file: DeliveredFile, stored: StoredOutput) -> State:
+        key = dict(stored.files).get(file.name)
+        now, known = self.file_stat(file.name), self.record.files.get(file.name)
+        if (
+            not now
+            or now.size != file.size
+            or (known and known.key != key and not stored.has(known))
+        ):
             return "missing"
         if not known or (stored.checked and known.key != key) or not is_same(known.file_stat, now):
             return "changed"
@@ -72,9 +75,8 @@ class OutputStates(ABC):
         stored = self.record.output(output.id, output.key)
         if not (stored and stored.delivery):
             return False
-        files = zip(stored.files, stored.delivery.files, strict=True)
-        there = ((*named, file.size) for named, file in files if self.file_stat(file.name))
-        return any(self._file_state(*file, stored) in ("missing", "changed") for file in there)
+        there = (file for file in stored.delivery.files if self.file_stat(file.name))
+        return any(self._file_state(file, stored) in ("missing", "changed") for file in there)
 
     def is_present(self, output: Output) -> bool:
         return self.state(output) in PRESENT

@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from manual.pages import ROOT, blocks
 
 
@@ -45,15 +46,20 @@ def test_where_keeps_the_treated_samples(command, study, tmp_path):
     assert runs == {f"SRR000000{n}" for n in (1, 2, 3, 4)}
 
 
-def test_the_loop_over_samples_releases_them(archive, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("place", "printed"), [(0, "SRR0000001 {}\n"), (1, "{{'SRR0000001': {}}}\n")]
+)
+def test_the_loops_over_samples_release_them(
+    archive, tmp_path, monkeypatch, capsys, place, printed
+):
     run = archive.add_run("SRR0000001", size=5000)
     (tmp_path / "list.txt").write_text(run.accession)
     monkeypatch.chdir(tmp_path)
     for name, value in archive.environ.items():
         monkeypatch.setenv(name, value)
-    (loop,) = (b.text for b in blocks(ROOT / "docs/reference/disk.md") if b.language == "python")
+    loops = [b.text for b in blocks(ROOT / "docs/reference/disk.md") if b.language == "python"]
 
-    exec(loop, {})
+    exec(loops[place], {})
 
-    assert capsys.readouterr().out == f"SRR0000001 {sum(file.size for file in run.files)}\n"
+    assert capsys.readouterr().out == printed.format(sum(file.size for file in run.files))
     assert list(tmp_path.glob("reads/*.gz")) == []

@@ -34,7 +34,7 @@ def withdraw_outdated_merges(holds: Holds, runs: Iterable[Run]) -> None:
 
         outdated = list(filter(is_outdated, groups))
         folder.forget(group.id for group in outdated)
-        holds.end_unlisted_trials()
+        holds.end_unlisted()
     for group in outdated:
         names = first_few([file.name for file in group.files])
         folder.notify(

@@ -82,7 +82,7 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
         wanted = {(one.id, one.key) for output in outputs for one in output.related()}
         holds.end_unwanted(wanted, groups.keys() - stale)
         holds.end_outdated([output for output in outputs if output.run])
-        holds.end_unlisted_trials()
+        holds.end_unlisted()
     take_over(holds, outputs)
 
 
@@ -142,9 +142,8 @@ def _rename_delivered(holds: Holds, earlier: Iterable[Run], runs: Iterable[Run])
             rename(holds, name, names[name], keys[names[name]])
         files = tuple(replace(file, name=names[file.name]) for file in delivery.files)
         flags = (*run.flags, *(flag for flag in delivery.flags if flag not in old.flags))
-        stored = tuple((file.name, keys[file.name]) for file in files)
         folder.record_made(
-            now, replace(delivery, files=files, flags=flags), stored, checked=is_checked
+            now, replace(delivery, files=files, flags=flags), now.files, checked=is_checked
         )
         if folder.is_present(now):
             folder.log_delivered([now])

@@ -148,8 +148,7 @@ class Maker:
         def log() -> Delivery:
             with folder.locked():
                 if made and output.kind == "download":
-                    files = tuple((f.name, dict(output.files)[f.name]) for f in made.files)
-                    folder.record_made(output, made, files, checked=checked)
+                    folder.record_made(output, made, output.files, checked=checked)
                 if not (output.run and output.run.convert and output.kind == "download"):
                     job.hold([output])  # Another job may have ended a hold that had no files yet.
                 folder.log_delivered([output])

@@ -26,6 +26,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.uses import Given
 
 _locked: set[tuple[Path, str]] = set()  # by this process
+os.register_at_fork(after_in_child=_locked.clear)
 
 
 class CannotStart(RunError):

@@ -124,6 +124,14 @@ def test_an_sra_for_conversion_goes_after_a_kill_and_a_change_of_format(
     assert reads_in(out) == left and not archive.sent["SRR0000001.sra"]
 
 
+def test_an_sra_goes_with_the_run_that_is_left_out(get, fetch, runs, out, needs):
+    needs("fasterq-dump", "latf-load")
+    words = ("-i", "PRJNA000001", "-d", "sra", "--first-runs", 1)
+    get(*words, env=killed_after(named("SRR0000001.sra")), status=-9)
+    assert fetch("PRJNA000001", where="run=SRR0000002").ok
+    assert reads_in(out) == ["SRR0000002.fastq.gz"]
+
+
 def test_the_users_own_sra_outlasts_a_step_on_its_fastq(fetch, runs, out, needs):
     needs("fasterq-dump", "latf-load")
     out.mkdir()
