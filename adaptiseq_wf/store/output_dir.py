@@ -76,24 +76,25 @@ class OutputDir(FolderWriter):
     def record_made(
         self, output: Output, delivery: Delivery, files: Files, *, checked: bool = True
     ) -> None:
-        made = Made(output.key, replace(delivery, origin="present"), files, checked)
+        self.commit([Made(output.key, replace(delivery, origin="present"), files, checked)])
+
+    def log_download(self, output: Output, delivery: Delivery, *, checked: bool) -> None:
+        """Record a download and log it, in one change since a request may have very many."""
+        made = Made(output.key, replace(delivery, origin="present"), output.files, checked)
         with self.locked():
-            stored = self.record.output(output.id, output.key)
-            old = stored and (stored.delivery, stored.files, stored.checked)
-            self.commit([made] * (old != (made.delivery, files, checked)))
+            self.commit([made, *self._line(output, delivery, released=False)])
 
     def log_delivered(self, outputs: Iterable[Output], *, released: bool = False) -> None:
-        """Log outputs that have been made. A line that says the same keeps its time."""
         with self.locked():
-            entries: list[Entry] = []
-            for output in outputs:
-                if made := self.made(output):
-                    new = Delivered(logs.now(), output.id, output.key, made.flags, released)
-                    old = self.record.outcomes.get(output.id)
-                    said = (old.key, old.flags, old.released) if isinstance(old, Delivered) else ()
-                    if said != (new.key, new.flags, new.released):
-                        entries.append(new)
-            self.commit(entries)
+            made = ((output, self.made(output)) for output in outputs)
+            self.commit([e for one, it in made if it for e in self._line(one, it, released)])
+
+    def _line(self, output: Output, made: Delivery, released: bool) -> list[Delivered]:
+        """A line that would say the same keeps its time."""
+        old = self.record.outcomes.get(output.id)
+        said = (old.key, old.flags, old.released) if isinstance(old, Delivered) else ()
+        new = Delivered(logs.now(), output.id, output.key, made.flags, released)
+        return [] if said == (new.key, new.flags, new.released) else [new]
 
     def log_flags(self, flags: Mapping[str, tuple[str, ...]]) -> None:
         """Change the flags of delivered IDs."""

@@ -144,16 +144,17 @@ class Maker:
     async def _log(self, output: Output, made: Delivery | None, checked: bool = True) -> Delivery:
         """With no `made`, another job has made the output."""
         job, folder = self._job, self._job.folder
+        is_source = output.kind == "download" and bool(output.run and output.run.convert)
 
         def log() -> Delivery:
             with folder.locked():
+                # Another job may have ended a hold that had no files yet.
+                if not (is_source or job.holds.is_kept(output)):
+                    job.hold([output])
                 if made and output.kind == "download":
-                    folder.record_made(output, made, output.files, checked=checked)
-                if not (output.run and output.run.convert and output.kind == "download"):
-                    job.hold([output])  # Another job may have ended a hold that had no files yet.
-                folder.log_delivered([output])
-                if made and output.kind == "download":
-                    folder.log_flags({output.id: made.flags})
+                    folder.log_download(output, made, checked=checked)
+                else:
+                    folder.log_delivered([output])
                 logged = folder.delivery(output.id)
             if logged is None:
                 raise RunError(Cause.CHANGED, "another job removed its files at once")
