@@ -5,7 +5,6 @@ ask for, and the `collector` makes one Run of all the ways in which a request re
 """
 
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
-from contextlib import aclosing
 
 from adaptiseq_wf.archives.collector import Answer
 from adaptiseq_wf.archives.metadata import Attributes
@@ -15,7 +14,7 @@ from adaptiseq_wf.model.settings import Settings
 __all__ = ["Answer", "Attributes", "attributes", "resolve"]
 
 
-async def resolve(
+def resolve(
     accessions: Sequence[str], settings: Settings, listener: Listener = ignore
 ) -> AsyncGenerator[Answer, None]:
     """Yield runs as replies come, and all failures last.
@@ -25,9 +24,7 @@ async def resolve(
     """
     from adaptiseq_wf.archives.dispatch import answers  # imports aiohttp
 
-    async with aclosing(answers(accessions, settings, listener)) as stream:
-        async for answer in stream:
-            yield answer
+    return answers(accessions, settings, listener)
 
 
 async def attributes(

@@ -7,15 +7,11 @@ from functools import partial
 
 from adaptiseq_wf.archives import gsa, insdc
 from adaptiseq_wf.archives.collector import Answer, RunCollector
-from adaptiseq_wf.archives.ena import Ena
 from adaptiseq_wf.archives.ena_portal import chunk_size
-from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
+from adaptiseq_wf.archives.eutils import MOST_IDS
 from adaptiseq_wf.archives.geo import Geo
-from adaptiseq_wf.archives.geo_index import GeoIndex
-from adaptiseq_wf.archives.geo_links import GeoLinks
 from adaptiseq_wf.archives.gsa_human import GsaHuman
 from adaptiseq_wf.archives.gsa_site import GsaSite
-from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.archives.parents import Parents
 from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.archives.records import Findings
@@ -37,9 +33,9 @@ async def answers(
     for accession in sorted(set(accessions)):  # the order of the list must change nothing
         by_kind[kind_of(accession)].append(accession)
     collector = RunCollector(settings, listener)
-    unasked = _malformed(by_kind)
-    collector.add(unasked)
-    done, total = len(unasked.problems), len(set(accessions))
+    malformed = RunError(Cause.MALFORMED, "no archive has accessions of this form")
+    collector.add(Findings(problems=dict.fromkeys(by_kind[None], malformed)))
+    done, total = len(by_kind[None]), len(set(accessions))
     listener(Resolving(done, total))
 
     arrivals: asyncio.Queue[tuple[int, Findings] | asyncio.Task[None]] = asyncio.Queue()
@@ -72,12 +68,9 @@ def _start(
     arrive: Callable[[tuple[int, Findings]], None],
 ) -> set[asyncio.Task[None]]:
     """Each archive has its own workers, so that a slow one does not hold up the others."""
-    eutils = Eutils(lookup)
-    ncbi = Ncbi(lookup, eutils)
-    ena = Ena(lookup)
-    runs = insdc.Insdc(ena, ncbi, lookup.settings, listener)
-    parents = Parents(lookup, ena, eutils, runs)
-    geo = Geo(GeoLinks(lookup, GeoIndex(eutils, ncbi), ncbi.locator), runs, listener)
+    runs = insdc.Insdc(lookup, listener)
+    parents = Parents(lookup, runs)
+    geo = Geo(lookup, runs, listener)
     site = GsaSite(lookup)
 
     async def find_runs(kind: Kind, chunk: Sequence[str]) -> Findings:
@@ -122,12 +115,3 @@ def _start(
     shared = (for_insdc(), for_geo())
     jobs = [work(questions) for questions in shared for _ in range(lookup.settings.meta_jobs)]
     return {asyncio.create_task(job) for job in (*jobs, ask_gsa())}
-
-
-def _malformed(by_kind: ByKind) -> Findings:
-    findings = Findings()
-    for entry in by_kind[None]:
-        findings.problems[entry] = RunError(
-            Cause.MALFORMED, "no archive has accessions of this form"
-        )
-    return findings

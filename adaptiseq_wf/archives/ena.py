@@ -12,9 +12,7 @@ from adaptiseq_wf.archives.records import RunRecord, by_accession
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.net.lookup import (
-    Lookup,
-)
+from adaptiseq_wf.net.lookup import Lookup
 
 SPOT_CHECKS = 20
 ROUNDS = 3
@@ -37,7 +35,7 @@ class Ena:
         self._lookup, self._settings = lookup, lookup.settings
         self.portal = Portal(lookup)
 
-    async def find(self, kind: Kind, accessions: Sequence[str], needed: bool = True) -> Listing:
+    async def find(self, kind: Kind, accessions: Sequence[str], needed: bool) -> Listing:
         """If the search is down, a long list is asked one by one only where ENA is `needed`."""
         listing = Listing()
         found, failed = listing.found, {}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from adaptiseq_wf.archives.ena_report import (
     FIELD_OF_COLUMN,
     FILE_KINDS,
-    Ragged,
     file_fields,
     read_count,
     read_report,
@@ -137,7 +136,7 @@ class Portal:
     async def _rows(
         self, endpoint: str, about: dict[str, str], style: str = "tsv"
     ) -> list[RunRecord]:
-        def read(reply: Reply) -> list[RunRecord] | Ragged:
+        def read(reply: Reply) -> list[RunRecord] | None:
             if reply.status == 400:
                 words = set(re.findall(r"\w+", reply.text))
                 if "Invalid fieldName" in reply.text and words & set(fields) - set(self._needed):
@@ -146,7 +145,7 @@ class Portal:
                     raise _NotValid(words)
                 raise refusal(reply)
             report = read_report(reply, self._settings)
-            if isinstance(report, Ragged) and style == "json":
+            if report is None and style == "json":
                 raise unexpected(reply)
             return report
 
@@ -164,7 +163,7 @@ class Portal:
         except _UnknownFields as error:
             self._fields = [f for f in self._fields if f in self._needed or f not in error.args[0]]
             return await self._rows(endpoint, about, style)
-        if isinstance(report, Ragged):
+        if report is None:
             return await self._rows(endpoint, about, "json")
         if report and not self.control_runs:
             self.control_runs = (report[0].run,)

@@ -3,7 +3,6 @@
 import re
 
 import msgspec
-from msgspec import Struct
 
 from adaptiseq_wf.archives.formats import wants_ena_fastq
 from adaptiseq_wf.archives.metadata import description
@@ -52,15 +51,12 @@ FILE_KINDS = ("fastq", "submitted", "sra")
 _ERROR = re.compile(rb"^ERROR occurred|Not all results may have been written", re.MULTILINE)
 
 
-class Ragged(Struct):
-    """A table with a row of the wrong width, as a tab or line break in a title makes it."""
-
-
 def file_fields(kind: str) -> list[str]:
     return [f"{kind}_{part}" for part in ("ftp", "md5", "bytes")]
 
 
-def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | Ragged:
+def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | None:
+    """None if a row has the wrong width, as a tab or line break in a title makes it."""
     if _ERROR.search(reply.body):
         raise Fault("it reported an error in the middle of its reply")
     if not reply.body.strip():
@@ -78,12 +74,12 @@ def read_report(reply: Reply, settings: Settings) -> list[RunRecord] | Ragged:
     if "run_accession" not in header:
         raise unexpected(reply)
     if lines and lines[-1]:
-        return Ragged()  # no final line end: the last cell may be cut short
+        return None  # no final line end: the last cell may be cut short
     texts = []
     for line in filter(None, lines):
         cells = line.rstrip("\r").split("\t")
         if len(cells) != len(header):
-            return Ragged()
+            return None
         texts.append(dict(zip(header, cells, strict=True)))
     return _records(texts, reply, settings)
 

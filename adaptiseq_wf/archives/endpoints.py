@@ -7,17 +7,14 @@ from msgspec import Struct
 from adaptiseq_wf.archives.array_express import ArrayExpress
 from adaptiseq_wf.archives.ena_portal import Portal
 from adaptiseq_wf.archives.ena_samples import EnaSamples
-from adaptiseq_wf.archives.eutils import Eutils
-from adaptiseq_wf.archives.geo_family import FamilyFiles
 from adaptiseq_wf.archives.geo_index import GeoIndex
-from adaptiseq_wf.archives.geo_page import GeoPage
+from adaptiseq_wf.archives.geo_site import FamilyFiles, GeoPage
 from adaptiseq_wf.archives.gsa_dataset import VOLUMES
 from adaptiseq_wf.archives.gsa_human import GsaHuman
 from adaptiseq_wf.archives.gsa_site import GsaSite
 from adaptiseq_wf.archives.ncbi import Ncbi
+from adaptiseq_wf.archives.parents import children_at_ncbi
 from adaptiseq_wf.archives.records import RunRecord
-from adaptiseq_wf.archives.runinfo import Runinfo
-from adaptiseq_wf.archives.umbrellas import children_at_ncbi
 from adaptiseq_wf.model.accessions import Kind
 from adaptiseq_wf.net.lookup import Lookup
 
@@ -37,9 +34,9 @@ class Endpoint(Struct, frozen=True):
 
 
 def endpoints(lookup: Lookup) -> list[Endpoint]:
-    portal, samples, eutils = Portal(lookup), EnaSamples(lookup), Eutils(lookup)
-    ncbi, gsa, studies = Ncbi(lookup, eutils), GsaSite(lookup), ArrayExpress(lookup)
-    index, runinfo, human = GeoIndex(eutils, ncbi), Runinfo(lookup), GsaHuman(lookup, gsa)
+    portal, samples, ncbi = Portal(lookup), EnaSamples(lookup), Ncbi(lookup)
+    gsa, studies = GsaSite(lookup), ArrayExpress(lookup)
+    eutils, index, human = ncbi.eutils, GeoIndex(ncbi), GsaHuman(lookup, gsa)
 
     async def locate(run: str) -> bool:
         record = RunRecord(about={"run": run})
@@ -92,7 +89,7 @@ def endpoints(lookup: Lookup) -> list[Endpoint]:
         Endpoint(
             "NCBI esearch", PROJECT, lambda one: eutils.search("sra", f"{one}[bioproject]"), True
         ),
-        Endpoint("NCBI Run Browser", NCBI_RUN, lambda one: runinfo.table([one])),
+        Endpoint("NCBI Run Browser", NCBI_RUN, lambda one: ncbi.run_browser.table([one])),
         Endpoint("NCBI data locator", NCBI_RUN, locate, True),
         Endpoint("NCBI data locator, experiments", NCBI_EXPERIMENT, ncbi.locator.runs_of),
         Endpoint("NCBI umbrella projects", UMBRELLA, lambda one: children_at_ncbi([one], eutils)),

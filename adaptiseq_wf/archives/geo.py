@@ -3,24 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from adaptiseq_wf.archives.ena_portal import chunk_size
-from adaptiseq_wf.archives.geo_family import GeoSample
 from adaptiseq_wf.archives.geo_links import GeoLinks
+from adaptiseq_wf.archives.geo_site import GeoSample
 from adaptiseq_wf.archives.insdc import Insdc
-from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.archives.records import Findings, RunMatch
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.net.lookup import Lookup
 
 MOST_RELINKED = 20  # when more samples go unanswered, an outage is the cause, not stale links
 
 
 class Geo:
-    def __init__(self, links: GeoLinks, insdc: Insdc, listener: Listener) -> None:
-        self._links, self._insdc, self._listener = links, insdc, listener
+    def __init__(self, lookup: Lookup, insdc: Insdc, listener: Listener) -> None:
+        self._links, self._insdc, self._listener = GeoLinks(lookup, insdc.ncbi), insdc, listener
 
     async def find_samples(self, accessions: Sequence[str]) -> Findings:
         return await self._follow({one: GeoSample() for one in accessions}, series="")
@@ -67,7 +66,7 @@ class Geo:
         }
         fresh, failure = await self._links.relink(stale)
         for name, sample in fresh.items():
-            if sample.experiments or sample.runs:
+            if sample.has_reads:
                 for one in stale[name] - sample.experiments:
                     del failed[name][one]
                 sample.experiments -= samples[name].experiments
@@ -91,25 +90,20 @@ class Geo:
         for name, sample in samples.items():
             for one in sample.experiments | sample.runs:
                 samples_of[one].append(name)
+        runs = await self._insdc.find_all(samples_of, (Kind.EXPERIMENT, Kind.RUN))
+        for match in runs.matches:
+            for name in samples_of[match.asked]:
+                findings.matches.append(RunMatch(series or name, match.offer, name))
+        for one in runs.unchecked:
+            findings.unchecked += [series] if series else samples_of[one]
         failed: defaultdict[str, dict[str, RunError]] = defaultdict(dict)
-        for kind in (Kind.EXPERIMENT, Kind.RUN):
-            accessions = sorted(one for one in samples_of if kind_of(one) is kind)
-            for chunk in chunks(accessions, chunk_size(kind)):
-                runs = await self._insdc.find(kind, chunk)
-                for match in runs.matches:
-                    for name in samples_of[match.asked]:
-                        findings.matches.append(RunMatch(series or name, match.offer, name))
-                for one in runs.unchecked:
-                    findings.unchecked += [series] if series else samples_of[one]
-                for one, problem in runs.problems.items():
-                    for name in samples_of[one]:
-                        failed[name][one] = problem
+        for one, problem in runs.problems.items():
+            for name in samples_of[one]:
+                failed[name][one] = problem
         return failed
 
 
 def _arrays(samples: dict[str, GeoSample]) -> list[str]:
     return sorted(
-        name
-        for name, sample in samples.items()
-        if sample.type not in ("SRA", "") and not (sample.experiments or sample.runs)
+        name for name, one in samples.items() if one.type not in ("SRA", "") and not one.has_reads
     )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
-from adaptiseq_wf.archives.geo_family import EXPERIMENT, GeoSample
+from adaptiseq_wf.archives.eutils import MOST_IDS
+from adaptiseq_wf.archives.geo_site import EXPERIMENT, GeoSample
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import in_halves
@@ -31,8 +31,8 @@ class _Summary(Struct):
 
 
 class GeoIndex:
-    def __init__(self, eutils: Eutils, ncbi: Ncbi) -> None:
-        self._eutils, self._ncbi = eutils, ncbi
+    def __init__(self, ncbi: Ncbi) -> None:
+        self._eutils, self._ncbi = ncbi.eutils, ncbi
 
     async def samples_of(self, series: str) -> list[str] | None:
         """None if the index has no such series. A search also hits related series."""

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from adaptiseq_wf.archives.eutils import MOST_IDS
-from adaptiseq_wf.archives.geo_family import FamilyFiles, GeoSample
 from adaptiseq_wf.archives.geo_index import GeoIndex
-from adaptiseq_wf.archives.geo_page import GeoPage
-from adaptiseq_wf.archives.locator import Locator
+from adaptiseq_wf.archives.geo_site import FamilyFiles, GeoPage, GeoSample
+from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.net.lookup import Lookup
@@ -16,8 +15,8 @@ MOST_PAGES = 10  # for each chunk of samples
 
 
 class GeoLinks:
-    def __init__(self, lookup: Lookup, index: GeoIndex, locator: Locator) -> None:
-        self._index, self._locator = index, locator
+    def __init__(self, lookup: Lookup, ncbi: Ncbi) -> None:
+        self._index, self._locator = GeoIndex(ncbi), ncbi.locator
         self._files, self._page = FamilyFiles(lookup), GeoPage(lookup)
 
     async def samples_of(self, series: str) -> dict[str, GeoSample]:
@@ -58,7 +57,7 @@ class GeoLinks:
                 original = samples.get(one, originals[one])
                 samples[name].experiments |= original.experiments
                 samples[name].runs |= original.runs
-                if not (original.experiments or original.runs):
+                if not original.has_reads:
                     error = failed.get(one) or _no_reads(True)
                     problems[name] = RunError(error.cause, f"it reanalyses {one}: {error}")
         return problems
@@ -80,10 +79,8 @@ class GeoLinks:
         failure = None
         try:
             for name, summary in (await self._index.summarise(sorted(samples))).items():
-                samples[name].experiments, samples[name].series = (
-                    summary.experiments,
-                    summary.series,
-                )
+                samples[name].experiments = summary.experiments
+                samples[name].series = summary.series
                 existing.add(name)
         except RunError as error:
             failure = error
@@ -155,7 +152,7 @@ class GeoLinks:
 
 
 def _without_reads(samples: Mapping[str, GeoSample]) -> list[str]:
-    return sorted(name for name, one in samples.items() if not (one.experiments or one.runs))
+    return sorted(name for name, one in samples.items() if not one.has_reads)
 
 
 def _no_reads(known: bool) -> RunError:

@@ -78,14 +78,10 @@ class Gsa:
 
     async def _look(self, accession: str, last: bool) -> None:
         kind = kind_of(accession)
-        if kind is Kind.GSA_DATASET:
-            await self._list(accession)
-            if last and not self._runs_of[accession]:
-                await self._try_workbook(accession)
-        elif kind in (Kind.GSA_PROJECT, Kind.GSA_SAMPLE):
+        if kind in (Kind.GSA_PROJECT, Kind.GSA_SAMPLE):
             await self._look_in_all(accession, last)
-        elif kind is Kind.GSA_EXPERIMENT or not self._runs_of[accession]:
-            known = self._datasets_of(accession)
+        elif kind is not Kind.GSA_RUN or not self._runs_of[accession]:
+            known = [accession] if kind is Kind.GSA_DATASET else self._datasets_of(accession)
             hits = Hits(known) if known else await self._candidates(accession)
             for dataset in hits.datasets[:MOST_CANDIDATES]:
                 await self._list(dataset)

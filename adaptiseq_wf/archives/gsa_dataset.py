@@ -1,6 +1,7 @@
 """One GSA dataset: its checksums, its workbook, and where its files lie."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -155,7 +156,7 @@ class Dataset:
 
 
 def offer_of(
-    record: RunRecord, files: list[File], wanted: str, flags: tuple[str, ...] = ()
+    record: RunRecord, files: Sequence[File], wanted: str, flags: tuple[str, ...] = ()
 ) -> Offer:
     if not all(file.md5 for file in files):
         flags += (Flag.GSA_NO_MD5,)

@@ -82,9 +82,7 @@ class GsaHuman:
                 url = address(self._settings.gsa_files_url, path)
                 files.append(File(name, "other", url, md5=md5s.get(name, "")))
             if files:
-                offers.append(
-                    offer_of(record, list(with_roles_by_name(files)), self._settings.wanted)
-                )
+                offers.append(offer_of(record, with_roles_by_name(files), self._settings.wanted))
             else:
                 problem = RunError(Cause.NO_FILES, "GSA-Human lists no files for it")
                 offers.append(Offer(record=record, problem=problem))

@@ -1,10 +1,12 @@
 """Accessions that ENA, SRA and DDBJ share: ENA first, then NCBI for what ENA does not have."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.ena import Ena, Listing
+from adaptiseq_wf.archives.ena_portal import chunk_size
 from adaptiseq_wf.archives.formats import (
     choose,
     from_ena,
@@ -14,14 +16,15 @@ from adaptiseq_wf.archives.formats import (
     with_all_reads,
 )
 from adaptiseq_wf.archives.ncbi import Ncbi
+from adaptiseq_wf.archives.queries import chunks
 from adaptiseq_wf.archives.records import Findings, Offer, RunMatch, RunRecord, by_run
-from adaptiseq_wf.model.accessions import Kind
+from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import UNANSWERED
-from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.net.lookup import Lookup
 
 KINDS = (
     *(Kind.RUN, Kind.EXPERIMENT, Kind.SAMPLE, Kind.BIOSAMPLE),
@@ -33,8 +36,9 @@ _SUBMITTED_TO_ENA = ("PRJE", "ERP", "ERX", "ERA")  # a sample can be used again 
 
 
 class Insdc:
-    def __init__(self, ena: Ena, ncbi: Ncbi, settings: Settings, listener: Listener) -> None:
-        self._ena, self._ncbi = ena, ncbi
+    def __init__(self, lookup: Lookup, listener: Listener) -> None:
+        settings = lookup.settings
+        self.ena, self.ncbi = Ena(lookup), Ncbi(lookup)
         self._settings, self._listener = settings, listener
         self._ena_first = settings.database != "sra"
         self._may_ask_ncbi = may_ask_ncbi(settings)
@@ -54,16 +58,27 @@ class Insdc:
         findings.absorb(await self._find_newer(kind, findings))
         return findings
 
+    async def find_all(self, accessions: Iterable[str], kinds: Sequence[Kind] = KINDS) -> Findings:
+        """As `find`, for any number of accessions of these `kinds`."""
+        by_kind = defaultdict(list)
+        for accession in sorted(accessions):
+            by_kind[kind_of(accession)].append(accession)
+        findings = Findings()
+        for kind in kinds:
+            for chunk in chunks(by_kind[kind], chunk_size(kind)):
+                findings.absorb(await self.find(kind, chunk))
+        return findings
+
     async def _find(self, kind: Kind, accessions: Sequence[str]) -> Findings:
         ena = Listing()
         if self._ena_first:
-            ena = await self._ena.find(kind, accessions, self._needs_ena)
+            ena = await self.ena.find(kind, accessions, self._needs_ena)
         problems, ena_runs = dict(ena.problems), by_run(ena.found)
         unlisted = [one for one in accessions if one not in ena.found]
         absent = [one for one in unlisted if one not in problems]
         at_ncbi: dict[str, list[RunRecord]] = {}
         if self._may_ask_ncbi and (asking := absent if self._needs_ena else unlisted):
-            at_ncbi, more = await self._ncbi.find(kind, asking)
+            at_ncbi, more = await self.ncbi.find(kind, asking)
             problems = {one: error for one, error in problems.items() if one not in at_ncbi} | more
             self._listed_by_ncbi.update(at_ncbi)
         unheard = set(by_run({one: at_ncbi.get(one, []) for one in ena.problems}))
@@ -98,7 +113,7 @@ class Insdc:
         asking = sorted({asked for asked, _ in known if self._is_compared(asked)})
         if kind is Kind.RUN or not asking:
             return Findings()
-        listed, problems = await self._ncbi.list_runs(kind, asking)
+        listed, problems = await self.ncbi.list_runs(kind, asking)
         unchecked = sorted(one for one, error in problems.items() if error.cause in UNANSWERED)
         if unchecked:
             names, why = first_few(unchecked), problems[unchecked[0]]
@@ -115,12 +130,12 @@ class Insdc:
             return Findings(unchecked=unchecked)
         at_ncbi, unheard = by_run(new), set()
         try:
-            at_ena = await self._ena.look_again(sorted(at_ncbi), suspicious=False)
+            at_ena = await self.ena.look_again(sorted(at_ncbi), suspicious=False)
         except RunError as error:
             if self._needs_ena:
                 return Findings(problems=dict.fromkeys(new, error), unchecked=unchecked)
             at_ena, unheard = {}, set(at_ncbi)
-        described, problems = await self._ncbi.find(Kind.RUN, sorted(at_ncbi))
+        described, problems = await self.ncbi.find(Kind.RUN, sorted(at_ncbi))
         for run, problem in problems.items():
             at_ncbi[run].lookup_error = problem
         for run, record in by_run(described).items():
@@ -135,8 +150,8 @@ class Insdc:
         elif self._needs_ena:
             self._denied += len(at_ncbi)
         suspicious = self._denied >= SUSPICIOUS
-        found = await self._ena.look_again(at_ncbi, suspicious)
-        if suspicious and not self._ena.portal.control_runs:
+        found = await self.ena.look_again(at_ncbi, suspicious)
+        if suspicious and not self.ena.portal.control_runs:
             advice = " --no-sra-fallback keeps the list from going to NCBI."
             self._say(
                 "ENA has listed no run at all so far, which is also how it answers in some "
@@ -154,7 +169,7 @@ class Insdc:
         lacking = at_ena.keys() - offers.keys()
         problems: dict[str, RunError] = {}
         if self._may_ask_ncbi and (unasked := sorted((lacking | suspects) - at_ncbi.keys())):
-            found, problems = await self._ncbi.find(Kind.RUN, unasked)
+            found, problems = await self.ncbi.find(Kind.RUN, unasked)
             at_ncbi = at_ncbi | by_run(found)
             for run in problems.keys() & lacking:
                 at_ena[run].lookup_error = problems[run]

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from adaptiseq_wf.archives.eutils import MOST_IDS, Eutils
+from adaptiseq_wf.archives.eutils import MOST_IDS, REQUESTS_A_SECOND, Eutils
 from adaptiseq_wf.archives.locator import Locator
 from adaptiseq_wf.archives.metadata import description
 from adaptiseq_wf.archives.ncbi_report import Report, read_packages, read_runinfo
-from adaptiseq_wf.archives.queries import chunks
+from adaptiseq_wf.archives.queries import address, chunks
 from adaptiseq_wf.archives.records import RunRecord, by_accession, by_run
-from adaptiseq_wf.archives.runinfo import Runinfo
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply, in_halves
+from adaptiseq_wf.net.lookup import Lookup, Rejected, Reply, Service, in_halves
+from adaptiseq_wf.net.rate import RateLimit
 
 Found = dict[str, list[RunRecord]]
 Problems = dict[str, RunError]
 Way = tuple[str, str, Callable[[Reply], Report]]
 
+MOST_IN_RUN_BROWSER = 100
 _TAGS = {Kind.BIOPROJECT: "[bioproject]", Kind.BIOSAMPLE: "[biosample]", Kind.SUBMISSION: ""}
 _COLUMNS = {
     Kind.EXPERIMENT: "experiment",
@@ -35,8 +36,10 @@ _IN_BRIEF = (_TABLE, _XML, _XML)  # a twentieth of the bytes
 
 
 class Ncbi:
-    def __init__(self, lookup: Lookup, eutils: Eutils) -> None:
-        self._eutils, self._runinfo, self.locator = eutils, Runinfo(lookup), Locator(lookup)
+    def __init__(self, lookup: Lookup) -> None:
+        self.eutils = Eutils(lookup)
+        self.run_browser = RunBrowser(lookup)
+        self.locator = Locator(lookup)
 
     async def find(self, kind: Kind, accessions: Sequence[str]) -> tuple[Found, Problems]:
         """The runs of each accession, and what went wrong. One in neither is unknown to NCBI."""
@@ -93,7 +96,7 @@ class Ncbi:
         """Only the E-utilities are trusted to say that there is no such accession."""
         found, problems = await self._from_eutils(kind, accessions, ways)
         failed = [one for one, error in problems.items() if error.cause is not Cause.NOT_FOUND]
-        second = await self._runinfo.find(failed)
+        second = await self.run_browser.find(failed)
         for one in sorted(set(failed) - second.keys()) if kind is not Kind.RUN else ():
             with suppress(RunError):
                 if runs := await self.locator.runs_of(one):
@@ -146,10 +149,10 @@ class Ncbi:
         """Add the hits to `report`, and return the accessions whose hits did not all come."""
         term = " OR ".join(f"{one}{_TAGS.get(kind, '[accn]')}" for one in accessions)
         try:
-            uids = await self._eutils.search("sra", term)
+            uids = await self.eutils.search("sra", term)
         except Rejected as error:
             if len(accessions) == 1:
-                service = self._eutils.services["esearch"]
+                service = self.eutils.services["esearch"]
                 return {accessions[0]: service.failed(error.cause, str(error))}
         else:
             hits = await self.describe(uids, ways)
@@ -170,12 +173,48 @@ class Ncbi:
 
         async def ask(batch: Sequence[str]) -> None:
             form = {"db": "sra", "id": ",".join(batch), "rettype": rettype, "retmode": retmode}
-            reply = await self._eutils.ask("efetch", list(form.items()), read)
+            reply = await self.eutils.ask("efetch", list(form.items()), read)
             report.denied &= reply.denied
             if not reply.odd:  # or an experiment would count as whole without that run
                 report.absorb(reply)
 
-        return report, await in_halves(self._eutils.services["efetch"], ids, ask)
+        return report, await in_halves(self.eutils.services["efetch"], ids, ask)
+
+
+class RunBrowser:
+    """The runinfo table of NCBI's Run Browser, which needs none of the E-utilities."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._service = Service("NCBI's Run Browser", RateLimit(REQUESTS_A_SECOND), lookup.settings)
+        # A mirror would have it beside the locator.
+        site = lookup.settings.sdl_url.replace(
+            "//locate.ncbi.nlm.nih.gov/sdl/2", "//trace.ncbi.nlm.nih.gov/Traces/sra-db-be"
+        )
+        self._url = address(site, "runinfo")
+
+    async def find(self, accessions: Sequence[str]) -> dict[str, list[RunRecord]]:
+        """As many as it can. It is only known to take one accession, but a list is tried."""
+        found: dict[str, list[RunRecord]] = {}
+        for chunk in chunks(accessions, MOST_IN_RUN_BROWSER):
+            try:
+                together = await self.table(chunk)
+            except RunError:
+                if len(chunk) == 1 or self._service.outage:
+                    continue
+                together = {}
+            found |= together
+            if len(chunk) > 1 and len(together) < 2:
+                for one in sorted(set(chunk) - together.keys()):
+                    found |= await self.find([one])
+        return found
+
+    async def table(self, accessions: Sequence[str]) -> dict[str, list[RunRecord]]:
+        query = {"acc": ",".join(accessions)}
+        ask = self._lookup.ask if len(accessions) > 1 else self._lookup.ask_about_one
+        report = await ask(self._service, self._url, read_runinfo, query=query)
+        # The run of an odd row could belong to any of them.
+        return {} if report.odd else by_accession(accessions, report.records.values())
 
 
 def _blank(run: str, **cells: str) -> RunRecord:

@@ -1,16 +1,15 @@
 """What the archives say of each run's sample: tissue, treatment, genotype and so on."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from adaptiseq_wf.archives.attribute_names import columns
 from adaptiseq_wf.archives.ena_samples import EnaSamples, Pairs
-from adaptiseq_wf.archives.eutils import Eutils
 from adaptiseq_wf.archives.formats import may_ask_ncbi
-from adaptiseq_wf.archives.geo_family import FamilyFiles
+from adaptiseq_wf.archives.geo_site import FamilyFiles
 from adaptiseq_wf.archives.gsa_site import GsaSite
-from adaptiseq_wf.archives.metadata import Attributes
+from adaptiseq_wf.archives.metadata import METADATA_COLUMNS, Attributes
 from adaptiseq_wf.archives.ncbi import Ncbi
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
@@ -21,6 +20,22 @@ from adaptiseq_wf.net.lookup import TRIES, Lookup
 
 Rows = Mapping[str, Mapping[str, str]]  # by run
 Heard = tuple[dict[str, Pairs], dict[str, RunError]]  # by run
+
+# An attribute has one column, however submitters and archives spell its name.
+_SPELLINGS = {
+    "sex": ("gender",),
+    "genotype": ("genotype_variation",),
+    "tissue": ("tissue_type", "organism_part"),
+    "cell_type": ("celltype",),
+    "cell_line": ("cellline",),
+    "dev_stage": ("developmental_stage", "development_stage"),
+    "disease": ("disease_state",),
+    "time_point": ("timepoint",),
+    "geo_loc_name": ("geographic_location", "geographic_location_country_and_or_sea"),
+    "lat_lon": ("latitude_longitude", "latitude_and_longitude"),
+}
+_USUAL = {other: name for name, others in _SPELLINGS.items() for other in others}
+_SIGNS = str.maketrans({"+": " plus ", "%": " percent "})  # CD4+ is not CD4
 
 
 async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attributes:
@@ -43,6 +58,21 @@ async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attribu
     return result
 
 
+def columns(pairs: Pairs, row: Mapping[str, str]) -> dict[str, str]:
+    """One source's attributes of the run in `row`. Several values of one name are joined."""
+    found: dict[str, dict[str, None]] = {}
+    for spelling, text in pairs:
+        name = "_".join(re.findall(r"[^\W_]+", spelling.translate(_SIGNS).casefold()))
+        name, value = _USUAL.get(name, name) or "attribute", " ".join(text.split())
+        if name in METADATA_COLUMNS:
+            if value == row.get(name):
+                continue
+            name += "_attribute"
+        if value:
+            found.setdefault(name, {})[value] = None
+    return {name: "; ".join(values) for name, values in found.items()}
+
+
 async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
     """NCBI first, as it takes 500 experiments a request, also those of ENA and DDBJ."""
     settings = lookup.settings
@@ -51,7 +81,7 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
     problems: dict[str, RunError] = {}
     if may_ask_ncbi(settings):
         experiments = {run: rows[run].get("experiment", "") for run in runs}
-        records, problems = await Ncbi(lookup, Eutils(lookup)).packages(experiments)
+        records, problems = await Ncbi(lookup).packages(experiments)
         found = {run: record.attributes for run, (record,) in records.items()}
     samples_of = {
         run: _listed(rows[run], "sample", Kind.BIOSAMPLE)

@@ -11,8 +11,8 @@ import pytest
 from archives.recordings import each
 
 from adaptiseq_wf import archives
-from adaptiseq_wf.archives.attribute_names import columns
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
+from adaptiseq_wf.archives.sample_attributes import columns
 from adaptiseq_wf.model.settings import Settings
 
 

@@ -233,7 +233,7 @@ def test_ncbi_rate_whatever_meta_jobs(archive, ask, monkeypatch, key, allowed):
     sent = []
     monkeypatch.setattr(rate, "WINDOW", 1)
     monkeypatch.setattr("adaptiseq_wf.archives.eutils.RateLimit", Virtual)
-    monkeypatch.setattr("adaptiseq_wf.archives.geo_family.REQUESTS_A_SECOND", 1000)
+    monkeypatch.setattr("adaptiseq_wf.archives.geo_site.REQUESTS_A_SECOND", 1000)
     monkeypatch.setenv("NCBI_API_KEY", key)
     ask(*(f"GSE{n}" for n in range(1, 31)), meta_jobs=20, ncbi_email="lab@example.org")
     asked = [request for request in archive.requests if request.host == "eutils"]

@@ -1,12 +1,14 @@
-"""A GEO series' family file, which can hold gigabytes of array tables around a few links."""
+"""What GEO itself says of samples: in a series' family file, and on a sample's own page."""
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Collection
 
 from msgspec import Struct
 
 from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
+from adaptiseq_wf.archives.parsing import read_xml
 from adaptiseq_wf.archives.queries import address
 from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.net.faults import Fault
@@ -21,6 +23,9 @@ _USEFUL = re.compile(
     rb"|!\w+_table_(?:begin|end))[^\n]*"
 )
 _LONGEST_LINE = 16 * MB
+_ABSENT = re.compile(
+    "Could not find a public or private accession|is currently private|was deleted by the GEO staff"
+)
 
 
 class GeoSample(Struct):
@@ -30,6 +35,10 @@ class GeoSample(Struct):
     originals: set[str] = set()  # the samples that it is a reanalysis of
     series: str = ""  # one that it is in, according to NCBI's index
     attributes: list[tuple[str, str]] = []
+
+    @property
+    def has_reads(self) -> bool:
+        return bool(self.experiments or self.runs)
 
 
 class Family(Struct):
@@ -78,6 +87,8 @@ class FamilySieve:
 
 
 class FamilyFiles:
+    """A family file can hold gigabytes of array tables around a few links."""
+
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._service = Service("GEO", RateLimit(REQUESTS_A_SECOND), lookup.settings)
@@ -131,3 +142,37 @@ def read_family(reply: Reply, series: str) -> Family | None:
     if not named:
         raise unexpected(reply)
     return family
+
+
+class GeoPage:
+    """The last resort, since scripts often get a browser check there."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._service = Service("GEO's sample page", RateLimit(REQUESTS_A_SECOND), lookup.settings)
+        # NCBI keeps the page on its main host. A mirror would have it beside the files.
+        site = lookup.settings.geo_url.replace("//ftp.ncbi.", "//www.ncbi.")
+        self._url = address(site, "query/acc.cgi")
+
+    async def read(self, sample: str) -> GeoSample | None:
+        """None if GEO has no such public sample."""
+        query = {"acc": sample, "targ": "self", "form": "xml", "view": "brief"}
+        return await self._lookup.ask(
+            self._service, self._url, lambda reply: _read_page(reply, sample), query=query, tries=2
+        )
+
+
+def _read_page(reply: Reply, sample: str) -> GeoSample | None:
+    if "<MINiML" not in reply.text and _ABSENT.search(reply.text):
+        return None
+    for element in read_xml(reply, "MINiML").iterfind("{*}Sample"):
+        if element.findtext("{*}Accession", "").strip() == sample:
+            targets: defaultdict[str | None, str] = defaultdict(str)
+            for link in element.iterfind("{*}Relation"):
+                targets[link.get("type")] += f" {link.get('target')}"
+            return GeoSample(
+                experiments=set(EXPERIMENT.findall(targets["SRA"])),
+                type=element.findtext("{*}Type", "").strip(),
+                originals=set(SAMPLE.findall(targets["Reanalysis of"])),
+            )
+    return None
