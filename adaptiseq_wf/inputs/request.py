@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.inputs.files import expand_home
 from adaptiseq_wf.inputs.lists import read_request
 from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_samples
 from adaptiseq_wf.inputs.tables import column_name
@@ -20,19 +21,17 @@ from adaptiseq_wf.model.settings import Settings
 def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path()) -> Request:
     """`start` is where the relative paths in the sheet begin."""
     parse_where(settings.where)  # so that a slip is told before any look-up
-    parts = (
-        [read_request(inputs, columns=settings.column)] if inputs or not settings.samples else []
-    )
-    samples: tuple[NamedSample, ...] = ()
-    if settings.samples:
-        sheet = read_samples(settings.samples, start)
-        parts.append(sheet.request)
-        samples = tuple(_named(sample, sheet.path) for sample in sheet.samples)
+    if not settings.samples:
+        return replace(read_request(inputs, columns=settings.column), where=settings.where)
+    listed = read_request(inputs, columns=settings.column) if inputs else Request(())
+    sheet = Path(expand_home(settings.samples))
+    samples = read_samples(sheet, start)
+    parts: list[Request | SheetRow] = [listed, *(row for one in samples for row in one.sources)]
     return Request(
         tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),
-        tuple(path for part in parts for path in part.lists),
-        samples,
+        (*listed.lists, sheet),
+        tuple(_named(sample, sheet) for sample in samples),
         settings.where,
     )
 

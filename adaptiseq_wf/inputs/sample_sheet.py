@@ -14,7 +14,6 @@ from adaptiseq_wf.inputs.lists.columns import is_total
 from adaptiseq_wf.inputs.lists.entries import MAX_ENTRIES, Entries, shown, words
 from adaptiseq_wf.inputs.lists.links import without_links
 from adaptiseq_wf.inputs.tables import NO_VALUE, column_name, open_table
-from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import is_safe_name
 from adaptiseq_wf.model.results import Failure
@@ -49,22 +48,8 @@ class SheetSample(Struct, frozen=True):
     attributes: dict[str, str]  # by the sheet's further columns
 
 
-class SampleSheet(Struct, frozen=True):
-    path: Path
-    columns: tuple[str, ...]  # the further ones, titled as in the sheet
-    samples: tuple[SheetSample, ...]
-
-    @property
-    def request(self) -> Request:
-        sources = [source for sample in self.samples for source in sample.sources]
-        accessions = dict.fromkeys(one for source in sources for one in source.accessions)
-        malformed = {one.id: one for source in sources for one in source.malformed}
-        return Request(tuple(accessions), tuple(malformed.values()), (self.path,))
-
-
-def read_samples(path: str | Path, start: Path = Path()) -> SampleSheet:
+def read_samples(path: Path, start: Path) -> list[SheetSample]:
     """Relative paths of reads begin at `start`, or else in the sheet's folder."""
-    path = Path(expand_home(path))
     header, rows = _table(path)
     ours = {key: next((t for t in titles if t in header), "") for key, titles in _TITLES.items()}
     further = {name: one_line(header[name]) for name in header if name not in ours.values()}
@@ -84,7 +69,7 @@ def read_samples(path: str | Path, start: Path = Path()) -> SampleSheet:
             raise InputError(f"{path}, line {line}: {error}") from error
     if not samples:
         raise InputError(f"{path} holds no sample")
-    return SampleSheet(path, tuple(further.values()), tuple(samples.values()))
+    return list(samples.values())
 
 
 def _table(path: Path) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]]]:

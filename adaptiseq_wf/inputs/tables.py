@@ -13,7 +13,7 @@ from typing import TextIO
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered
 from adaptiseq_wf.inputs.files import opened, read_stream, require_text, too_large
-from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, read_workbook
+from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, shown_sheets
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import one_line
 
@@ -101,8 +101,7 @@ def _readings(
     start = stream.peek(4)[:4]
     if is_workbook(start):
         data = read_stream(stream, name, MAX_UNPACKED)
-        for sheet in read_workbook(data, name, as_shown=True).values():
-            rows = [row for row in sheet if not is_comment(next(filter(None, row[1])))]
+        for rows in shown_sheets(data, name).values():
             yield rows, rows
         return
     with io.TextIOWrapper(stream, json.detect_encoding(start), "replace") as text:

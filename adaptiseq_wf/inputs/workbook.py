@@ -3,9 +3,9 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
 from typing import IO, Any
 
+from adaptiseq_wf.inputs.comments import is_comment
 from adaptiseq_wf.model.errors import InputError
 
 _ID = re.compile(r"(?i)[A-Z]{3}-?\d{3}")
@@ -16,22 +16,27 @@ MAX_ROWS = 1_048_576  # as in Excel
 _MAX_COLUMNS = 16_384
 _MAX_RATIO = 100  # real sheets pack about ten to one
 
+Sheets = dict[str, list[tuple[int, list[str]]]]  # by title: the non-empty rows, with their numbers
+
 
 def is_workbook(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 
-def read_workbook(
-    data: bytes, name: str, *, as_shown: bool = False
-) -> dict[str, list[tuple[int, list[str]]]]:
-    """The visible sheets by title, each as its non-empty rows with their numbers.
+def shown_sheets(data: bytes, name: str) -> Sheets:
+    """A user's own workbook, without the rows that they have hidden or made comments."""
+    return {
+        title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
+        for title, rows in read_workbook(data, name, as_shown=True).items()
+    }
 
-    `as_shown` is for a user's own workbook: the rows that they have hidden are left out.
-    """
+
+def read_workbook(data: bytes, name: str, *, as_shown: bool = False) -> Sheets:
+    """The visible sheets. `as_shown` leaves out their hidden rows."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles
             _check_size(data, name)
-            return dict(_sheets(data, name, as_shown))
+            return _sheets(data, name, as_shown)
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
@@ -54,16 +59,14 @@ def _check_size(data: bytes, name: str) -> None:
         )
 
 
-def _sheets(
-    data: bytes, name: str, as_shown: bool
-) -> Iterator[tuple[str, list[tuple[int, list[str]]]]]:
+def _sheets(data: bytes, name: str, as_shown: bool) -> Sheets:
     import openpyxl
 
     hidden_rows = _hidden_rows(data, name) if as_shown else {}
     book = openpyxl.load_workbook(
         io.BytesIO(data), read_only=True, data_only=True, keep_links=False
     )
-    count = 0
+    sheets, count = {}, 0
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
             continue
@@ -85,7 +88,8 @@ def _sheets(
                 if as_shown and any(map(_is_struck_out, cells)):
                     raise InputError(f"{place} is struck out; delete it, or remove the stroke")
                 rows.append((number, row))
-        yield sheet.title, rows
+        sheets[sheet.title] = rows
+    return sheets
 
 
 def _is_struck_out(cell: Any) -> bool:

@@ -3,8 +3,10 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.inputs.sample_sheet import read_samples
 from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.settings import Settings
 
 A, B = "SRR1000001", "SRR1000002"
 HEADER = "sample,accession,fastq_1,fastq_2,Cell type\n"
@@ -19,7 +21,7 @@ def read(tmp_path, monkeypatch):
 
     def read(text, path="samples.csv"):
         Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_samples(path)
+        return read_samples(Path(path), Path())
 
     return read
 
@@ -30,7 +32,7 @@ def summary(sheet):
             [one for source in sample.sources for one in (*source.accessions, *source.files)],
             sample.attributes,
         )
-        for sample in sheet.samples
+        for sample in sheet
     }
 
 
@@ -41,8 +43,8 @@ def test_a_sheet_gives_each_name_its_reads_lines_and_columns(read, tmp_path):
         "ko": (["GSM12"], {"Cell type": "B"}),
         "mine": ([tmp_path / "a_1.fq.gz", tmp_path / "a_2.fq.gz"], {"Cell type": ""}),
     }
-    assert [source.line for source in sheet.samples[0].sources] == [2, 4]
-    assert (sheet.columns, sheet.request.accessions) == (("Cell type",), (A, B, "GSM12"))
+    assert [source.line for source in sheet[0].sources] == [2, 4]
+    assert whole_request([], Settings(samples="samples.csv")).accessions == (A, B, "GSM12")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_a_workbook_is_read_without_its_hidden_rows(read):
         book.active.append(row)
     book.active.row_dimensions[3].hidden = True
     book.save("samples.xlsx")
-    assert summary(read_samples("samples.xlsx")) == {"1": ([A], {})}
+    assert summary(read_samples(Path("samples.xlsx"), Path())) == {"1": ([A], {})}
 
 
 def test_local_reads_are_found_beside_the_sheet_unless_that_is_ambiguous(read, tmp_path):
@@ -79,7 +81,8 @@ def test_local_reads_are_found_beside_the_sheet_unless_that_is_ambiguous(read, t
 
 
 def test_a_mistyped_accession_costs_only_itself(read):
-    request = read(f"sample,accession\nwt,{A}\nko,SRR12\n").request
+    read(f"sample,accession\nwt,{A}\nko,SRR12\n")
+    request = whole_request([], Settings(samples="samples.csv"))
     assert request.accessions == (A,)
     assert "samples.csv, line 3" in request.malformed[0].message
 

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from adaptiseq_wf.inputs.comments import is_comment, is_numbered, switched_off
 from adaptiseq_wf.inputs.files import decode, expand_home, read_bytes, read_stream
-from adaptiseq_wf.inputs.lists.columns import find_header, read_columns
+from adaptiseq_wf.inputs.lists.columns import NamedColumns, find_header, read_columns
 from adaptiseq_wf.inputs.lists.delimiters import find_delimiter, named_delimiter, rows_of
 from adaptiseq_wf.inputs.lists.entries import (
     Entries,
@@ -29,9 +29,8 @@ from adaptiseq_wf.inputs.lists.exports import is_export, read_export
 from adaptiseq_wf.inputs.lists.limits import MAX_LIST_BYTES, check_size, check_words
 from adaptiseq_wf.inputs.lists.lines import read_rows, read_text
 from adaptiseq_wf.inputs.lists.links import is_link, without_links
-from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
 from adaptiseq_wf.inputs.tables import Row
-from adaptiseq_wf.inputs.workbook import is_workbook, read_workbook
+from adaptiseq_wf.inputs.workbook import is_workbook, shown_sheets
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 
@@ -114,17 +113,12 @@ def _read_list(data: bytes, name: str, named: NamedColumns) -> Entries:
 
 
 def _read_sheets(data: bytes, name: str, named: NamedColumns) -> Entries:
-    sheets = {
-        title: [row for row in rows if not is_comment(next(filter(None, row[1])))]
-        for title, rows in read_workbook(data, name, as_shown=True).items()
-    }
+    sheets = shown_sheets(data, name)
     listed = [t for t, rows in sheets.items() if any(_leading(row) for _, row in rows)]
+    titles = [title for title in listed if named.header(sheets[title]) is not None] or listed
     # GSA's export has a sheet each for samples, experiments and runs.
-    titles = listed
-    if with_columns := [title for title in listed if named.header(sheets[title]) is not None]:
-        titles = listed = with_columns
-    if any(map(is_run_header, listed)):
-        titles = [t for t in listed if is_run_header(t) or not _describes_runs(t, sheets[t])]
+    if any(map(is_run_header, titles)):
+        titles = [t for t in titles if is_run_header(t) or not _describes_runs(t, sheets[t])]
     readings = [Entries(f"{name}, sheet {title}", "row") for title in titles]
     for title, reading in zip(titles, readings, strict=True):
         _read_table(sheets[title], reading, named)

@@ -1,8 +1,8 @@
 """Whether a list's text is a table, and its rows if it is."""
 
+from adaptiseq_wf.inputs.lists.columns import NamedColumns
 from adaptiseq_wf.inputs.lists.entries import leading, mentions, words
 from adaptiseq_wf.inputs.lists.links import without_links
-from adaptiseq_wf.inputs.lists.named_columns import NamedColumns
 from adaptiseq_wf.inputs.tables import DELIMITERS, QuotingError, Row, split_rows
 
 _SAMPLE = 100_000  # characters
