@@ -29,7 +29,7 @@ class ArrayExpress:
         self._site = site_of(lookup.settings.ena_api_url, "/ena/portal/api")
 
     async def members(self, study: str) -> list[str]:
-        """What its table of samples (SDRF) names, or else the study at ENA that its IDF names."""
+        """What the table of samples (SDRF) names, or else the study at ENA that the IDF names."""
         failure = None
         try:
             idf = await self.idf(study)

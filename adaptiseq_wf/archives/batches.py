@@ -15,7 +15,7 @@ from adaptiseq_wf.model.settings import MB, Settings
 
 _WORTH_A_JOB = 500 * MB  # on a fast link, less arrives in the time that a job takes to start
 _GROWTH = 3  # each change of job costs the link a moment, so there are few
-_LEAST_BATCHES = 4  # no download overlaps the work on the last, so it must be a small part
+_LEAST_BATCHES = 4  # no download overlaps the work on the last batch, so that must be small
 
 
 def assign_batches(

@@ -73,7 +73,7 @@ class RunCollector:
         """What only the whole list decides: names that may clash, and what failed for good."""
         good = self._runs.keys() - self._unfit.keys()
         answer = Answer()
-        for name in good & self._problems.keys():  # its own look-up failed, yet it was found
+        for name in good & self._problems.keys():  # another accession led to this run
             del self._problems[name]
             self._link(name, name)
             if name not in self._unsettled:

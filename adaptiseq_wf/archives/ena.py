@@ -60,8 +60,8 @@ class Ena:
             except RunError as error:
                 listing.unconfirmed[accession] = error
 
-        # The file report reads another cache, but takes one accession. If it agrees with the
-        # search on a spread of them, the rest are not asked one by one.
+        # The file report reads another cache, but takes one accession. If the report agrees with
+        # the search on a sample of the missing accessions, the rest are not asked one by one.
         asked: Sequence[str] = ()
         if needed or len(failed) <= SPOT_CHECKS:
             asked = sample = missing[:: -(-len(missing) // SPOT_CHECKS) or 1]
@@ -76,9 +76,9 @@ class Ena:
         return listing
 
     async def look_again(self, runs: Sequence[str], suspicious: bool) -> dict[str, RunRecord]:
-        """Those of `runs` that ENA has after all, asked for beside a run that it must have.
+        """The `runs` that ENA has after all, asked for beside a control run that ENA must have.
 
-        In some outages every table is empty. A reply that lacks the control run too shows one.
+        In some outages every table is empty. A reply without the control run shows an outage.
         """
         known = KNOWN_RUNS.get(self._settings.ena_api_url.rstrip("/"), ())
         records: list[RunRecord] = []

@@ -102,7 +102,7 @@ def read_studies(reply: Reply) -> list[str]:
 
 
 def _records(rows: list[dict[str, str]], reply: Reply, settings: Settings) -> list[RunRecord]:
-    """A row that names no run costs only itself, and a project's count gives it away."""
+    """A row that names no run is skipped. A project's count then shows that a run is missing."""
     good = [row for row in rows if kind_of(row.get("run_accession", "")) is Kind.RUN]
     if rows and not good:
         raise unexpected(reply)

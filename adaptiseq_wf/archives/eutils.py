@@ -84,7 +84,7 @@ class Eutils:
         )
 
     async def summaries(self, database: str, uids: Sequence[str], shape: type[T]) -> dict[str, T]:
-        """By UID. One of another shape is left out."""
+        """The summaries by UID. A summary of another shape is left out."""
         result: dict[str, Any] = {}
 
         async def ask(batch: Sequence[str]) -> None:
@@ -107,7 +107,7 @@ class Eutils:
             # One `id` field a UID keeps their links apart.
             form = [*which.items(), ("retmode", "json"), *(("id", uid) for uid in batch)]
             linksets = await self.ask("elink", form, _read_links)
-            if not any(linkset.ERROR for linkset in linksets):  # which need not name its UID
+            if not any(linkset.ERROR for linkset in linksets):  # an error need not name its UID
                 found.update({uid: [] for uid in batch})
             for linkset in linksets:
                 if len(linkset.ids) == 1 and str(linkset.ids[0]) in found and not linkset.ERROR:

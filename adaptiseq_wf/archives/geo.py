@@ -32,7 +32,7 @@ class Geo:
         arrays = _arrays(samples)
         samples = {name: samples[name] for name in samples.keys() - set(arrays)}
         findings = await self._follow(samples, series)
-        for name in _arrays(samples):  # the index does not tell them, but their pages do
+        for name in _arrays(samples):  # a sample's page tells an array, but the index does not
             arrays.append(name)
             del samples[name], findings.problems[name]
         if findings.problems:

@@ -1,4 +1,4 @@
-"""GEO in NCBI's search index: for lone samples, and those that a family file leaves open."""
+"""GEO in NCBI's search index: for lone samples, and samples that a family file does not link."""
 
 import re
 from collections.abc import Sequence

@@ -74,7 +74,7 @@ class GeoLinks:
         return samples, failure
 
     async def _link(self, samples: dict[str, GeoSample], known: bool) -> dict[str, RunError]:
-        """Each way misses some samples, so each gets those that are left."""
+        """Each way misses some samples, so each gets the samples that still have no reads."""
         existing = set(samples) if known else set()
         failure = None
         try:

@@ -32,8 +32,8 @@ class GeoSample(Struct):
     experiments: set[str] = set()
     type: str = ""  # "SRA" for sequencing; empty when the file has no block for the sample
     runs: set[str] = set()  # where no experiment is known
-    originals: set[str] = set()  # the samples that it is a reanalysis of
-    series: str = ""  # one that it is in, according to NCBI's index
+    originals: set[str] = set()  # the samples that this sample reanalyses
+    series: str = ""  # a series that has this sample, according to NCBI's index
     attributes: list[tuple[str, str]] = []
 
     @property
@@ -107,7 +107,7 @@ class FamilyFiles:
         )
         if family is None:
             return None
-        if not family.samples:  # a SuperSeries' file normally holds those of all its parts
+        if not family.samples:  # a SuperSeries' file normally holds the samples of all its parts
             for part in sorted(set(family.subseries) - {series, *seen}):
                 if (samples := await self.samples_of(part, {series, *seen})) is None:
                     return None

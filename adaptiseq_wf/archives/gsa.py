@@ -105,7 +105,7 @@ class Gsa:
             records, failure = [], error
         own = [one for one in records if accession in (one.about["study"], one.about["sample"])]
         self._learn(own)
-        if len(records) >= MOST_ROWS:  # also how it answers a term that it does not understand
+        if len(records) >= MOST_ROWS:  # also GSA's answer to a term that it cannot parse
             failure = RunError(
                 Cause.LOOKUP,
                 f"GSA lists at most {MOST_ROWS} runs, so whole datasets may be missing; "
@@ -171,7 +171,7 @@ class Gsa:
                 raise
             self._learn(records)
         if await dataset.dropped() or len(records) >= MOST_ROWS:
-            self._learn((await dataset.workbook()).values())  # it has no cap
+            self._learn((await dataset.workbook()).values())  # the workbook has no limit on rows
             # No failure: the checksum list may outlive a run that was withdrawn.
             if gone := first_few(await dataset.dropped()):
                 self._listener(

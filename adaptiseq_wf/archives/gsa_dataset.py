@@ -78,7 +78,7 @@ class Dataset:
             replace(f, md5=own.get(f.name) or md5s.get("", {}).get(f.name, f.md5))
             for f in record.submitted
         ]
-        # Whether the tables list index reads is not known. The checksum list gives them away.
+        # Whether the tables list index reads is not known. The checksum list shows them.
         names = {file.name for file in files}
         unlisted = sorted(one for one in own.keys() - names if is_fastq(one))
         if self._settings.metadata or unlisted or not all(file.md5 for file in files):
@@ -122,7 +122,7 @@ class Dataset:
         return placed(file, f"{self._volume}/{self.name}/{path}", self._settings)
 
     async def _read_checksums(self) -> None:
-        """The list lies on the same volume as the files, so it can tell which that is."""
+        """The list lies beside the files, so finding the list also finds their volume."""
         if self._checksums is not None or not self.runs:
             return
         self._volume = self._volume or _volume_of(self.runs)

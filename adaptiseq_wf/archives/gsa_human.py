@@ -65,7 +65,7 @@ class GsaHuman:
             if re.fullmatch(r"HRR[0-9]+", run := cells["run"]):
                 about = description(cells | {"archive": "GSA-Human", "submission": study})
                 records.setdefault(run, RunRecord(about=about))
-                # A row may name one file or several. Its size is rounded, and so of no use.
+                # A row may name one file or several. The row's size is rounded, and so of no use.
                 listed = re.findall(r"[^\s|,;/'\"\[\]]+", str(row.get("runFileName") or ""))
                 names.setdefault(run, {}).update(dict.fromkeys(listed))
         paths = [f"{run}/{name}" for run in sorted(names) for name in names[run]]
@@ -89,7 +89,7 @@ class GsaHuman:
         return offers
 
     async def _rows(self, study: str) -> list[dict[str, Any]]:
-        """Every page. One that brings nothing new is asked for once more."""
+        """The rows of every page. A page that brings nothing new is asked for once more."""
         rows: dict[str, dict[str, Any]] = {}
         number, fruitless = 1, 0
         while fruitless < 2:
@@ -101,7 +101,7 @@ class GsaHuman:
         raise RunError(Cause.LOOKUP, f"GSA-Human counts {page.total_count} but lists {len(rows)}")
 
     async def _checksums(self, study: str, paths: list[str]) -> Checksums:
-        """The catalogue also answers for controlled studies, but those have no folder."""
+        """The catalogue also answers for controlled studies, which have no folder of files."""
         folder = f"gsa-human/{study}"
         for attempt in range(TRIES):  # the file host's 404 can pass
             if attempt:

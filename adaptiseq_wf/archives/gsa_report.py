@@ -82,7 +82,7 @@ class Checksums(Struct):
 
 class Hits(Struct):
     datasets: list[str]
-    sure: bool = False  # the page links the accession itself under them
+    sure: bool = False  # the page links the accession itself under these datasets
 
 
 class _Hit(Struct):

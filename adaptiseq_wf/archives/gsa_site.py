@@ -52,7 +52,7 @@ class GsaSite:
         return await self._table("getRunInfo", form)
 
     async def check_tables(self) -> None:
-        """An empty table is also how GSA fails. One that had rows a moment ago tells which."""
+        """An empty table is also how GSA fails, so ask again for a table that had rows."""
         if self._control and not await self._table(*self._control):
             message = "GSA answers with empty tables, even for runs that it has; try again later"
             for service in self._tables.values():

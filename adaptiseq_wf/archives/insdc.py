@@ -42,7 +42,7 @@ class Insdc:
         self._settings, self._listener = settings, listener
         self._ena_first = settings.database != "sra"
         self._may_ask_ncbi = may_ask_ncbi(settings)
-        # ENA has stopped listing .sra files, so NCBI would serve those anyway.
+        # ENA has stopped listing .sra files, so NCBI would serve every .sra anyway.
         self._needs_ena = needed_files(settings) != ".sra file" or not self._may_ask_ncbi
         self._denied = 0
         self._listed_by_ncbi: set[str] = set()

@@ -64,7 +64,7 @@ class Locator:
     async def runs_of(self, accession: str) -> list[str]:
         """The runs of an experiment, sample, study or GEO record. Empty if it names none.
 
-        Whether they come as one result or as one each is not known, so it is asked alone.
+        Whether the runs come as one result or one each is not known, so no list is sent.
         """
         try:
             results = await self._ask([accession])
@@ -120,7 +120,7 @@ def _read(reply: Reply) -> list[_Result]:
     for entry in entries:
         try:
             results.append(convert(entry, _Result, strict=False))
-        except ValidationError:  # it costs only its own run
+        except ValidationError:  # a bad entry fails only its own run
             results.append(_Result("", 500))
     return results
 

@@ -40,7 +40,7 @@ METADATA_COLUMNS = (
 
 
 class Attributes(Struct):
-    """What goes after the fixed columns. No name is one of those."""
+    """The columns that go after METADATA_COLUMNS. No name is in both."""
 
     values: dict[str, dict[str, str]] = {}  # by run, and by column
     unanswered: dict[str, str] = {}  # the runs that could not be asked about, and why

@@ -42,7 +42,7 @@ class Ncbi:
         self.locator = Locator(lookup)
 
     async def find(self, kind: Kind, accessions: Sequence[str]) -> tuple[Found, Problems]:
-        """The runs of each accession, and what went wrong. One in neither is unknown to NCBI."""
+        """The runs of each accession, and what went wrong. An unknown accession is in neither."""
         found, problems = await self._runs(kind, accessions, _IN_FULL)
         # The locator knows runs that efetch does not describe, controlled ones among them.
         blanks = [
@@ -80,7 +80,7 @@ class Ncbi:
     async def packages(self, experiments: Mapping[str, str]) -> tuple[Found, Problems]:
         """Runs as the full XML has them, which alone tells of their samples' attributes.
 
-        It comes an experiment at a time, so each run is asked for by its experiment, if known.
+        The XML comes by experiment, so each run is asked for by its experiment, if known.
         """
         ids = sorted({one for one in experiments.values() if kind_of(one) is Kind.EXPERIMENT})
         listed, failed = await self._from_eutils(Kind.EXPERIMENT, ids, (_XML, _XML))
@@ -187,14 +187,14 @@ class RunBrowser:
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._service = Service("NCBI's Run Browser", RateLimit(REQUESTS_A_SECOND), lookup.settings)
-        # A mirror would have it beside the locator.
+        # A mirror would have the Run Browser beside the locator.
         site = lookup.settings.sdl_url.replace(
             "//locate.ncbi.nlm.nih.gov/sdl/2", "//trace.ncbi.nlm.nih.gov/Traces/sra-db-be"
         )
         self._url = address(site, "runinfo")
 
     async def find(self, accessions: Sequence[str]) -> dict[str, list[RunRecord]]:
-        """As many as it can. It is only known to take one accession, but a list is tried."""
+        """The runs that can be had. Only one accession is known to work, but a list is tried."""
         found: dict[str, list[RunRecord]] = {}
         for chunk in chunks(accessions, MOST_IN_RUN_BROWSER):
             try:
@@ -213,7 +213,7 @@ class RunBrowser:
         query = {"acc": ",".join(accessions)}
         ask = self._lookup.ask if len(accessions) > 1 else self._lookup.ask_about_one
         report = await ask(self._service, self._url, read_runinfo, query=query)
-        # The run of an odd row could belong to any of them.
+        # The run of an odd row could belong to any of the accessions.
         return {} if report.odd else by_accession(accessions, report.records.values())
 
 

@@ -68,7 +68,7 @@ class Report(Struct):
 
 
 def read_packages(reply: Reply) -> Report:
-    """Records that NCBI complains of are left out, to be missed by whoever asked for them."""
+    """Records that NCBI complains of are left out, so the caller finds them missing."""
     if reply.status == 400:
         return Report(denied=True)
     report = Report()
@@ -121,7 +121,7 @@ def read_runinfo(reply: Reply) -> Report:
 
 
 def _package_set(reply: Reply) -> Element:
-    """A package that is not well-formed costs only itself."""
+    """A package that is not well-formed is skipped, and the others are kept."""
     try:
         return read_xml(reply, "EXPERIMENT_PACKAGE_SET")
     except Fault:
@@ -231,7 +231,7 @@ def _record(package: Element, run: Element, shared: dict[str, str]) -> RunRecord
             record.lite = record.lite or file
         elif meaning in ("SRA Normalized", "run"):
             record.sra = record.sra or file
-    if all(originals):  # some of them would pass for the whole run
+    if all(originals):  # a part of the files would be taken for the whole run
         record.submitted = with_roles_by_name([file for file in originals if file])
     return record
 

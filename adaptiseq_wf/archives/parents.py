@@ -107,7 +107,7 @@ async def children_at_ncbi(projects: Sequence[str], eutils: Eutils) -> dict[str,
     return {
         names[uid]: [names[one] for one in linked if kind_of(names[one]) is Kind.BIOPROJECT]
         for uid, linked in below.items()
-        if names[uid] in projects  # a search also hits those that mention one
+        if names[uid] in projects  # a search also hits projects that only mention ours
     }
 
 

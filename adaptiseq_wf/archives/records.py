@@ -51,12 +51,12 @@ class RunMatch(Struct, frozen=True):
 
 
 class Findings(Struct):
-    """What became of some accessions. One that is only partly answered is in both."""
+    """What became of some accessions. A partly answered one has matches and a problem."""
 
     matches: list[RunMatch] = []
     problems: dict[str, RunError] = {}
     attachments: dict[str, bytes] = {}
-    failed_samples: dict[str, list[str]] = {}  # by GEO series: those among the problems
+    failed_samples: dict[str, list[str]] = {}  # by GEO series: its samples that are in `problems`
     unchecked: list[str] = []  # may have more runs, but the archive that knows did not answer
 
     def absorb(self, other: "Findings") -> None:

@@ -74,7 +74,7 @@ def columns(pairs: Pairs, row: Mapping[str, str]) -> dict[str, str]:
 
 
 async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
-    """NCBI first, as it takes 500 experiments a request, also those of ENA and DDBJ."""
+    """NCBI first, as it takes 500 experiments a request, and has ENA's and DDBJ's too."""
     settings = lookup.settings
     runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
     found: dict[str, Pairs] = {}

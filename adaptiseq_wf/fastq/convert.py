@@ -72,12 +72,12 @@ class _Conversion:
         self._found, self._gzip = found, run.convert != "fastq"
         self._aligned = run.aligned or found.aligned
         # Technical reads come only in a file for each place in the spot, which mixes unpaired
-        # reads with mates. That is a price to pay only if the run has any.
+        # reads with mates. So they are asked for only if the run has any.
         wanted = settings.include_technical or found.has_technical_barcode
         self._technical = wanted and (found.has_technical or not found.reads) and not found.pacbio
 
     async def convert(self) -> Converted:
-        """As a stream where that gives what fasterq-dump would, and can be shown to."""
+        """Stream the run where we can show that this gives what fasterq-dump would."""
         found = self._found
         odd = self._aligned or "CONSENSUS" in found.tables or found.platform == "ABSOLID"
         failure = None
@@ -91,7 +91,7 @@ class _Conversion:
         try:
             return await self._describe(await self._fasterq(online=self._aligned))
         except ConversionError as error:
-            if failure and found.pacbio:  # fasterq-dump before 3.0.5 only says that it is PacBio
+            if failure and found.pacbio:  # fasterq-dump before 3.0.5 only complains of PacBio
                 raise failure from error
             raise
 

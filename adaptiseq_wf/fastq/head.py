@@ -36,7 +36,7 @@ class Head:
 
     @property
     def wanted(self) -> int:
-        """A guess at the bytes that it still needs, from those that the reads so far took."""
+        """A guess at the bytes that are still needed, from the bytes that the reads so far took."""
         if not self.spot:
             return max(_FIRST_BYTES, self._fed // 2)
         guess = 1.02 * self._fed * (self._limit - self.spot) / self.spot
@@ -85,7 +85,7 @@ class Head:
 
         kept = bisect_right(range(count), self._limit, key=spot_of)
         self.spot = spot_of(kept - 1) if kept else self.spot
-        # A spot of long reads can have several in one file.
+        # With long reads, one spot can have several reads in one file.
         self.is_done = kept < count or (self.spot == self._limit and not self._is_numbered)
         del lines[4 * kept :]
         if not _is_fastq(lines):

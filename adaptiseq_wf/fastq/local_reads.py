@@ -1,4 +1,4 @@
-"""Making the user's own FASTQ fit to be merged. No checksum vouches for it. All calls block."""
+"""Making the user's own FASTQ, which has no checksum, fit to be merged. All calls block."""
 
 import bz2
 import gzip
@@ -13,7 +13,7 @@ from adaptiseq_wf.system.threads import blocks
 
 
 def prepare(group: Merge, folder: Path) -> dict[str, Path]:
-    """Check a group's local parts. Gives copies in `folder` of those that are packed otherwise."""
+    """Check a group's local parts. A part that is packed otherwise gets a copy in `folder`."""
     copies: dict[str, Path] = {}
     counts: dict[str, dict[str, int]] = {"R1": {}, "R2": {}}
     for target in group.targets:

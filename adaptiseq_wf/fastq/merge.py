@@ -45,7 +45,7 @@ def group_of(run: Run, by: str) -> str:
 
 
 def groups(runs: Iterable[Run], by: str) -> dict[str, list[Run]]:
-    """The runs of each group, in their fixed order. Those with no group are under ""."""
+    """The runs of each group, in their fixed order. Runs with no group are under ""."""
     found: dict[str, list[Run]] = {}
     for run in sorted(runs, key=lambda run: run.accession):
         if by == "name" or not is_local(run.accession):
@@ -94,7 +94,7 @@ def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Me
         raise _refused(f"runs of different layouts are never blended ({kinds})")
 
     parts = [file for id in ids for file in files[id]]
-    # Each can be joined as it is. Local reads are packed like the others, though never with bzip2.
+    # Files are joined as they are. Local reads are packed like the others, but never with bzip2.
     packings = {compression_of(f.name) for id in ids if not is_local(id) for f in files[id]}
     packings = packings or {".gz"}
     if len(packings) > 1 or (packings == {".bz2"} and any(map(is_local, ids))):

@@ -53,7 +53,7 @@ def _mates(reads: list[K], lengths: Mapping[K, int], technical: Collection[K]) -
 def with_roles(
     files: Sequence[DeliveredFile], folder: Path, technical: Collection[str] = ()
 ) -> tuple[DeliveredFile, ...]:
-    """`files`, with those that are numbered by their place in the spot told apart. Blocks."""
+    """`files`, with a role for each that is only numbered by its place in the spot. Blocks."""
     numbered = sorted(
         (file for file in files if file.role[1:].isdecimal()), key=lambda f: int(f.role[1:])
     )

@@ -23,7 +23,7 @@ INSTALL = (
 OLDEST = 3  # earlier releases reject our read names
 
 _REMOTE_OFF = '/repository/remote/disabled = "true"\n'
-# What an aligned run may need from the user's own settings: local references, and the way out.
+# What an aligned run may need from the user's own settings: local references, and network access.
 _BORROWED = re.compile(r'^[ \t]*/?((?:repository|http|tls)/[\w./-]+)\s*=\s*("[^"\n]*")\s*$', re.M)
 
 
@@ -90,11 +90,11 @@ def reference_settings() -> str:
 
 
 def proxies() -> dict[str, str]:
-    """The way out to the references. sra-tools cannot use a proxy's password, and would log it."""
+    """Proxies for the references. sra-tools cannot use a proxy's password, and would log it."""
     return {name: value for name, value in Proxies().variables.items() if not has_password(value)}
 
 
 def complaint(finished: Finished) -> str:
-    """The first error that a tool logged, which is the cause of those after it."""
+    """The first error that a tool logged, which is the cause of the later errors."""
     first = re.search(r"\b(?:err|int|fatal|sys): (.+)", finished.output)
     return first[1].strip()[:300] if first else finished.last_words

@@ -24,14 +24,14 @@ from adaptiseq_wf.system.threads import BLOCK, in_thread, pause
 # Bases in a range: enough to repay the start of fastq-dump, and few enough to wait in memory.
 FEWEST_BASES, MOST_BASES = 32_000_000, 64_000_000
 _MOST_UNPACKED = 16_000_000
-_RANGES = 8  # within those bounds, so that a small run gains from several cores too
+_RANGES = 8  # if the bounds above allow, so that a small run gains from several cores too
 _SPOTS_READ = re.compile(r"^Read (\d+) spots", re.MULTILINE)
 
 Blocks = dict[str, list[Block]]  # by the name that fastq-dump gives the file
 
 
 def ranges(contents: Contents, gzip: bool) -> list[range]:
-    """They depend on the run alone, so the bytes are the same for any number of threads."""
+    """The ranges depend on the run alone, so the bytes are the same for any number of threads."""
     most = MOST_BASES if gzip else _MOST_UNPACKED
     bases = min(max(contents.bases / _RANGES, FEWEST_BASES), most)
     step, end = int(contents.spots * bases / contents.bases) + 1, contents.spots + 1

@@ -31,7 +31,7 @@ class Dump(Struct, frozen=True):
     files: dict[str, Packed]  # by name
     spots: int
     technical_left_out: bool
-    written: int  # of those spots, the first so many
+    written: int  # how many of the spots the files hold, from the first
 
 
 class Workspace:

@@ -255,7 +255,7 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
         return InputError(f"{given[one].source} contradicts {given[other].source}: {why}")
 
     def overrule(one: str, other: str, why: str) -> None:
-        """These say one thing in two ways, so the stronger source wins as it would for one key."""
+        """Two settings say one thing, so the stronger source wins as it would for one key."""
         if given[one].rank == given[other].rank:
             raise refuse(one, other, why)
         del given[min(one, other, key=lambda name: given[name].rank)]

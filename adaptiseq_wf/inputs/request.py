@@ -72,7 +72,7 @@ def _local_run(sample: SheetSample, number: int, source: SheetRow) -> Run:
 def as_on_disk(run: Run) -> Run:
     """A local run's ID changes with its files, so that what was merged from them is merged again.
 
-    If they are gone, it stays as it was.
+    If the files are gone, the ID stays as it was.
     """
     try:
         stats = {file: Path(file.name).stat() for file in run.files}

@@ -52,7 +52,8 @@ def read_request(
     for value in dict.fromkeys(inputs):
         if value == "-":
             name = "standard input"
-            stream = stdin or (sys.stdin.buffer if sys.stdin else io.BytesIO())  # it may be closed
+            # Standard input may be closed.
+            stream = stdin or (sys.stdin.buffer if sys.stdin else io.BytesIO())
             data = read_stream(stream, name, MAX_LIST_BYTES)
             total.add(_read_list(data, name, named))
         elif _is_path(value):

@@ -171,7 +171,7 @@ def _choose(columns: list[_Column], header: list[str], reading: Entries, line: i
     fullest = max(len(column.cells) for column in columns)
     # A few accessions among the remarks do not make that the column of accessions.
     columns = [c for c in columns if 2 * len(c.cells) > fullest or not _REMARKS.search(c.title)]
-    # Beside a column of real accessions, drop those of look-alikes such as SRP54_ko.
+    # Beside a column of real accessions, drop columns of look-alikes such as SRP54_ko.
     sure = [c for c in columns if is_run_header(c.title) or any(map(is_accession, c.entries))]
     if any(column.level is not Level.PROJECT for column in sure):
         columns = sure

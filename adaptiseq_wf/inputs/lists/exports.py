@@ -5,7 +5,7 @@ import re
 from adaptiseq_wf.inputs.comments import is_comment
 from adaptiseq_wf.inputs.lists.entries import Entries, is_accession, mentions, words
 
-# A record starts with its number and ends with its accession. Those between are of other things.
+# A record starts with its number and ends with its accession. Other accessions in it are not read.
 _FIRST_LINE = re.compile(r"\W*\d+[.:]\s")
 _LAST_LINE = re.compile(
     r'(?m)^[ \t"\ufeff]*(?:(?:Series|Sample|Platform|DataSet)[ \t]+)?'

@@ -42,7 +42,7 @@ class _Line(Struct, gc=False):
     found: tuple[tuple[int, str], ...] = ()  # accessions, mistyped ones too, with their columns
     levels: tuple[Level, ...] = ()  # of those accessions, narrowest first
     label: str = ""  # what stands before the first of them
-    bare: bool = True  # it holds nothing else
+    bare: bool = True  # the line holds only accessions
 
     @property
     def is_project(self) -> bool:
@@ -151,7 +151,7 @@ def _find(line: _Line, label_columns: set[int]) -> None:
     found = [(index, word) for index, cell in enumerate(line.cells) for word in leading(cell)]
     sure = [w for _, w in found if is_accession(w) and level_of(w) is not Level.PROJECT]
     if sure and len(found) > len(sure):
-        # Beside a sure one, SRP54_ko is a sample's name and SRR1_1.fastq a file's, not typos.
+        # Beside a real accession, SRP54_ko names a sample and SRR1_1.fastq a file: no typos.
         derived = (f"{sure[0]}_", f"{sure[0]}.")
         found = [(i, w) for i, w in found if i not in label_columns and not w.startswith(derived)]
     wanted = [(i, w) for i, w in found if kind_of(w.upper()) is not Kind.SUBMISSION]
@@ -266,7 +266,7 @@ def _take(line: _Line, pattern: _Pattern, delimited: bool, reading: Entries) -> 
         return
     for _, word in chosen:
         reading.take(word, line.number)
-    # Where no other line has labels, these were meant as entries.
+    # Where no other line has labels, this line's other cells were meant as entries.
     if not line.is_project and pattern.bare >= pattern.count - 1:
         for cell in others.values():
             if (several and not line.label) or is_lookalike(cell):

@@ -22,7 +22,7 @@ def is_link(text: str) -> bool:
 
 
 def without_links(cells: list[str]) -> list[str]:
-    """Replace each link by its accessions. One to the project of the row's own run stays."""
+    """Replace each link by its accessions. A link to the project of the row's run stays."""
     if not any("/" in cell and _LINK.search(cell) for cell in cells):
         return cells
     rest = [word for cell in cells for word in words(_LINK.sub(" ", cell))]
@@ -40,7 +40,7 @@ def without_links(cells: list[str]) -> list[str]:
 
 
 def _accessions(link: str) -> list[str]:
-    """Those of the narrowest kind; none if the page shows a selection that we cannot repeat."""
+    """The link's narrowest accessions; none if its page is a selection that we cannot repeat."""
     path, _, query = link.partition("?")
     asked: list[str] = []
     for key, value in parse_qsl(query):
