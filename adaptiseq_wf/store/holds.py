@@ -64,6 +64,9 @@ class Holds:
     def _is_ours_or_kept(self, claim: Claim) -> bool:
         return claim.purpose == "keep" or not self.is_alive(claim.holder)
 
+    def _is_our_input(self, claim: Claim) -> bool:
+        return claim.purpose == "input" and not self.is_alive(claim.holder)
+
     # Adding
 
     def add(self, outputs: Iterable[Output], purpose: Purpose, room: int = 0) -> None:
@@ -160,16 +163,14 @@ class Holds:
         def is_over(claim: Claim) -> bool:
             return claim == Claim("keep", "") or self._is_ours_to_end(claim)
 
-        self._end(self._stored([output]), is_over, evict=self.has(output))
+        self._end(self._stored([output]), is_over)
 
     def end_outdated(self, outputs: Sequence[Output]) -> None:
         """These outputs are planned, so other trials of their runs and other .sra files may go."""
         wanted = {(one.id, one.key) for output in outputs for one in output.related()}
         with self.folder.locked():
             others = [s for s in self._of(one.id for one in outputs) if (s.id, s.key) not in wanted]
-            self._end(
-                others, lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim)
-            )
+            self._end(others, self._is_our_input)
             trials = [stored for stored in others if stored.is_partial and stored.claims]
             ids = {stored.id for stored in trials}
             groups = {g for id in ids for g in self.folder.record.partial_merges.get(id, ())}
@@ -186,7 +187,7 @@ class Holds:
                     self.end_replaced(other)
             self._end(
                 self._of(output.id for output in outputs),
-                lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim),
+                self._is_our_input,
                 evict=evict,
             )
 
@@ -204,14 +205,15 @@ class Holds:
     def _is_whole(self, stored: StoredOutput) -> bool:
         return self.folder.stored_state(stored) in ("ready", "touched")
 
-    def end_unlisted_trials(self) -> None:
-        """A trial's merge goes with its line in success.log."""
+    def end_unlisted(self) -> None:
+        """A trial's merge goes with its line in success.log, and a run's .sra with its run."""
         folder = self.folder
         with folder.locked():
             groups = set[str]().union(*folder.record.partial_merges.values())
             trials = self._of(id for id in groups if not folder.waiting(id))
             lost = (s for s in trials if s.is_partial and folder.record.delivered(s.id) is not s)
             self._end(lost, self._is_ours_or_kept)
+            self._end(self._of(folder.record.outputs.keys() - folder.ids), self._is_our_input)
 
     def move(self, old: Output, new: Output) -> None:
         """The files of `old` have been renamed, and are now those of `new`."""
@@ -245,9 +247,7 @@ class Holds:
                 and (stored.id, stored.key) not in wanted
                 and stored.id not in groups
             ]
-            self._end(
-                others, lambda claim: claim.purpose == "input" and self._is_ours_to_end(claim)
-            )
+            self._end(others, self._is_our_input)
             self._end(filter(can_be_had_again, others), self._is_ours_or_kept)
 
     # Asking
@@ -276,6 +276,10 @@ def is_in_this_process(holder: str) -> bool:
     return holder.startswith(f"{os.getpid()}-")
 
 
-def _ended(stored: StoredOutput, test: Test, **how: bool) -> Iterator[Ended]:
-    over = filter(test, stored.claims)
-    return (Ended(stored.id, stored.key, claim.purpose, claim.holder, **how) for claim in over)
+def _ended(
+    stored: StoredOutput, test: Test, *, released: bool = False, evict: bool = False
+) -> list[Ended]:
+    """What came only for a step leaves the cache too."""
+    over = [*filter(test, stored.claims)]
+    evict |= any(claim.purpose == "use" for claim in over)
+    return [Ended(stored.id, stored.key, *claim[:2], released, evict) for claim in over]
