@@ -83,13 +83,17 @@ class Maker:
         """Make the output from the archive that it names, unless its qualities are made up."""
         job, output, run = self._job, found.output, found.run
         if found.ready:
-            return await self._look_again(found, allowance)
-        if output.kind == "head" and not output.source:
-            cut = partial(head.from_fastq, job, run, allowance)
-            return await self._log(output, await derive(job, output, self._cutting, cut))
+            return await self._look_again(found.ready, run, allowance)
         if output.source:
             return await self._convert(found, Options(allowance))
-        may_be_flat = self.copies.may_replace(run, flat=True)
+        if output.kind == "head":
+            cut = partial(head.from_fastq, job, run, allowance)
+            return await self._log(output, await derive(job, output, self._cutting, cut))
+        return await self._download(found, allowance)
+
+    async def _download(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
+        job, output, run = self._job, found.output, found.run
+        may_be_flat = job.mode.online and self.copies.may_replace(run, flat=True)
         early = partial(self.copies.stop_if_flat, run) if may_be_flat else None
         try:
             fetched = await download(job, found, allowance, early)
@@ -97,18 +101,23 @@ class Maker:
             return await self._switch(output, Flag.NCBI_FOR_QUALITIES, error, allowance)
         except SwitchedMeanwhile:
             return await self._log(job.output_for(run), None)
-        delivery = await job.disk(described, job, found, fetched)
+        delivery, checked = (
+            await job.disk(described, job, found, fetched),
+            is_checked(found, fetched),
+        )
+        if Flag.FLAT_QUALITIES not in delivery.flags:
+            return await self._log(output, delivery, checked)
+        unchecked = replace(delivery, flags=(*delivery.flags, Flag.QUALITIES_UNCHECKED))
+        earlier = job.folder.made(output)
+        if delivery.origin == "present" and earlier and Flag.QUALITIES_UNCHECKED in earlier.flags:
+            await self._log(output, unchecked, checked)  # Its files were only touched.
+            return await self._look_again(output, run, allowance)
         # Files that the user had, or has been given before, stay whatever their qualities.
-        is_new = delivery.origin != "present"
-        is_new |= not (job.folder.made(output) or job.folder.is_found(output))
-        if Flag.FLAT_QUALITIES in delivery.flags and may_be_flat and is_new and job.mode.online:
-            if await self.copies.find(run, Flag.NCBI_FOR_QUALITIES):
-                return await self._switch(
-                    output, Flag.NCBI_FOR_QUALITIES, FlatQualities(), allowance
-                )
-            if run.accession in self.copies.unanswered:
-                delivery = replace(delivery, flags=(*delivery.flags, Flag.QUALITIES_UNCHECKED))
-        return await self._log(output, delivery, is_checked(found, fetched))
+        is_new = delivery.origin != "present" or not (earlier or job.folder.is_found(output))
+        if may_be_flat and is_new and await self.copies.find(run, Flag.NCBI_FOR_QUALITIES):
+            return await self._switch(output, Flag.NCBI_FOR_QUALITIES, FlatQualities(), allowance)
+        is_unanswered = may_be_flat and is_new and run.accession in self.copies.unanswered
+        return await self._log(output, unchecked if is_unanswered else delivery, checked)
 
     async def _convert(self, found: OnDisk, options: Options) -> Delivery:
         """A conversion, or its first reads; or only the .sra, if a later step is to convert it."""
@@ -162,18 +171,18 @@ class Maker:
 
         return await job.disk(log)
 
-    async def _look_again(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
+    async def _look_again(self, output: Output, run: Run, allowance: Allowance | None) -> Delivery:
         """Flagged files stay unless the better ones arrive."""
-        job, output, id = self._job, found.ready or found.output, found.output.id
-        if self.needs_second_look(output) and self.copies.may_replace(found.run, flat=True):
+        job, id, why = self._job, output.id, Flag.NCBI_FOR_QUALITIES
+        if self.needs_second_look(output) and self.copies.may_replace(run, flat=True):
             try:
-                if await self.copies.find(found.run, Flag.NCBI_FOR_QUALITIES):
-                    why = Flag.NCBI_FOR_QUALITIES
+                if await self.copies.find(run, why):
                     return await self._switch(output, why, FlatQualities(), allowance)
             except RunError as error:
                 job.emit(Notice(f"{id} stays as it is: {error}"))
                 return await self._log(output, None)
-        if id not in self.copies.unanswered and (made := job.folder.made(output)):
+        made = job.folder.made(output)
+        if made and job.mode.online and id not in self.copies.unanswered:
             flags = tuple(flag for flag in made.flags if flag != Flag.QUALITIES_UNCHECKED)
             await job.disk(job.folder.log_flags, {id: flags})
         return await self._log(output, None)

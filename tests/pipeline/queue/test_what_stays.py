@@ -187,7 +187,7 @@ def test_a_loop_left_open_on_a_trial_is_not_waited_for(fetch, archive, runs, out
 
 @pytest.mark.parametrize("limit", [None, "50MB"])
 @pytest.mark.parametrize("merge", [None, "ex"])
-def test_a_result_is_made_again_from_better_reads(fetch, archive, needs, limit, merge):
+def test_a_result_is_made_again_from_better_reads(fetch, archive, out, needs, limit, merge):
     needs("fasterq-dump", "latf-load")
     run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
     options = {"exec": "gzip -cd {single} | sed -n 4p >> seen", "max_disk": limit, "merge": merge}
@@ -195,6 +195,8 @@ def test_a_result_is_made_again_from_better_reads(fetch, archive, needs, limit, 
         archive.plan(service, 503, always=True)
     assert fetch(run, **options).ok and fetch(run, **options).ok
     archive.lift()
+    for path in out.glob("*.gz") if merge else ():
+        path.chmod(0o664)
     assert fetch(run, **options).ok and fetch(run, **options).ok
     assert [len(set(line)) > 1 for line in Path("seen").read_text().split()] == [False, True]
 
