@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from adaptiseq_wf.archives.batches import batch_bytes
-from adaptiseq_wf.integrations.snakemake.release_after import Use
+from adaptiseq_wf.integrations.snakemake.release_after import QueueItem
 from adaptiseq_wf.model.settings import Settings
 
 _BATCHES_ON_DISK = 4  # so that some arrive while the pipeline works on others
@@ -16,7 +16,7 @@ class Batch:
     is_fetched: bool  # or it was on disk at the start
     follows: "Batch | None" = None  # whose fetch must have ended before this one's starts
     released_before: int = 0  # so many batches, from the first, must be gone by then
-    uses: list[Use] = field(default_factory=list)
+    items: list[QueueItem] = field(default_factory=list)
     size: int = 0
     is_open: bool = True  # more units may join
 
@@ -34,21 +34,21 @@ class DiskQueue:
         self._fetched: list[Batch] = []
         self._joined = self._on_disk = self._released = 0
 
-    def add(self, use: Use, size: int, *, fetching: bool) -> Batch:
+    def add(self, item: QueueItem, size: int, *, fetching: bool) -> Batch:
         """Units that are on disk already must all be added before any that is to be fetched."""
         last = self.batches[-1] if self.batches else None
         if not (last and last.is_fetched == fetching and self._takes(last, size)):
             last = self._open(size, fetching)
-        last.uses.append(use)
+        last.items.append(item)
         last.size += size
         self._joined += size * fetching
         self._on_disk += size
         return last
 
-    def add_unusable(self, uses: list[Use]) -> None:
+    def add_unusable(self, items: list[QueueItem]) -> None:
         """Remains of unknown size. Every fetch waits until they are gone."""
         self.batches.append(
-            Batch(len(self.batches), 0, False, uses=uses, size=self._limit, is_open=False)
+            Batch(len(self.batches), 0, False, items=items, size=self._limit, is_open=False)
         )
         self._on_disk += self._limit
 
@@ -58,7 +58,7 @@ class DiskQueue:
         return self.batches[first : batch.released_before]
 
     def _takes(self, batch: Batch, size: int) -> bool:
-        has_place = sum(len(use.unit.runs) for use in batch.uses) < self._settings.batch_runs
+        has_place = sum(len(item.unit.runs) for item in batch.items) < self._settings.batch_runs
         return batch.is_open and has_place and batch.size + size <= batch.room
 
     def _open(self, size: int, fetching: bool) -> Batch:

@@ -9,7 +9,7 @@ import msgspec
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
-from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
+from adaptiseq_wf.integrations.snakemake.release_after import QueueItem, queue_items
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
@@ -35,26 +35,26 @@ UNITS = "units.json"  # of a job's batch, beside its outputs
 
 
 class JobUnits(msgspec.Struct, frozen=True):
-    uses: list[Use]
+    items: list[QueueItem] = msgspec.field(name="uses")
     spare: int
 
 
 async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
     folder, given = jobs.open_folder(settings, listener), _units(log)
-    batch = given.uses
+    batch = given.items
     refused = []
-    for use in (use for use in batch if use.lacking):
-        why = f"not fetched, as its results also need {first_few(use.lacking)}"
-        refused += (failures := [Failure(id, Cause.INCOMPLETE, why) for id in use.unit.ids])
+    for item in (item for item in batch if item.lacking):
+        why = f"not fetched, as its results also need {first_few(item.lacking)}"
+        refused += (failures := [Failure(id, Cause.INCOMPLETE, why) for id in item.unit.ids])
         folder.log_failures(failures)
-        jobs.holds_of(folder, settings).drop(use.unit.ids)
+        jobs.holds_of(folder, settings).drop(item.unit.ids)
     collect(folder, cache_of(settings))
-    units = [use.unit for use in batch if not use.lacking]
+    units = [item.unit for item in batch if not item.lacking]
     ids = {id for unit in units for id in unit.ids}
     # These are in use, and their rules must find no change.
     unchanged = {id: folder.delivered_key(id) for id in ids if folder.reads_of(id)}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
-    rooms = {use.unit.id: use.size.largest for use in batch}
+    rooms = {item.unit.id: item.size.largest for item in batch}
     result = await run_units(
         units,
         stored_resolution(folder),
@@ -69,7 +69,7 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
 
 
 async def release(settings: WorkflowSettings, listener: Listener, marker: str) -> Result:
-    _release(jobs.open_folder(settings, listener), settings, _units(marker).uses)
+    _release(jobs.open_folder(settings, listener), settings, _units(marker).items)
     return Result(output=settings.output)
 
 
@@ -79,10 +79,10 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
         reader = OutputDirReader(Path(settings.output), "workflow")
         if owners := {file.owner for file in reader.files.values()}:
             index = RunIndex(stored_resolution(reader), settings.merge)
-            every = uses(index, reader, settings, settings.release_after)
-            there = (use for use in every if not owners.isdisjoint(use.unit.ids))
-            made = (use for use in there if _is_finished(reader, use))
-            if finished := [use for use in made if not failed.left_behind(use.results)]:
+            every = queue_items(index, reader, settings, settings.release_after)
+            there = (item for item in every if not owners.isdisjoint(item.unit.ids))
+            made = (item for item in there if _is_finished(reader, item))
+            if finished := [item for item in made if not failed.left_behind(item.results)]:
                 folder = OutputDir(reader.root, jobs.say, "workflow", tidy=False)
                 _release(folder, settings, finished)
                 withdraw_outdated_rows(folder)
@@ -90,14 +90,14 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
         jobs.say(f"the last reads were not released: {error}")
 
 
-def _is_finished(reader: OutputDirReader, use: Use) -> bool:
+def _is_finished(reader: OutputDirReader, item: QueueItem) -> bool:
     """Reads that came back are still needed until one result is newer; changed ones, until all."""
-    if not (all(map(reader.delivery, use.unit.ids)) and all(map(os.path.exists, use.results))):
+    if not (all(map(reader.delivery, item.unit.ids)) and all(map(os.path.exists, item.results))):
         return False
-    arrivals = map(reader.arrival, use.unit.ids)
+    arrivals = map(reader.arrival, item.unit.ids)
     markers = [path for one in arrivals if (path := reader.root / one.marker).is_file()]
-    changes = filter(Path.exists, (timestamp_of(reader, id) for id in use.unit.ids))
-    made = [Path(path).lstat().st_mtime_ns for path in use.results]
+    changes = filter(Path.exists, (timestamp_of(reader, id) for id in item.unit.ids))
+    made = [Path(path).lstat().st_mtime_ns for path in item.results]
     return max(made) >= _newest(markers) and min(made) >= _newest(changes)
 
 
@@ -105,13 +105,13 @@ def _newest(paths: Iterable[Path]) -> int:
     return max((path.lstat().st_mtime_ns for path in paths), default=0)
 
 
-def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[Use]) -> None:
+def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[QueueItem]) -> None:
     """A unit with no results goes since no target needs it, so the user's kept reads stay."""
     holds = jobs.holds_of(folder, settings)
-    for use in batch:
+    for item in batch:
         with folder.locked():
-            outputs = reads_of(use.unit, folder, settings).outputs
-            holds.release(outputs, has_succeeded=bool(use.results))
+            outputs = reads_of(item.unit, folder, settings).outputs
+            holds.release(outputs, has_succeeded=bool(item.results))
     collect(folder, holds.cache)
 
 

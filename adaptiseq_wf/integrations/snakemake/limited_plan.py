@@ -25,7 +25,7 @@ from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, JobUnits, release_finished
 from adaptiseq_wf.integrations.snakemake.plan import Plan
-from adaptiseq_wf.integrations.snakemake.release_after import Use, uses, wildcards_of
+from adaptiseq_wf.integrations.snakemake.release_after import QueueItem, queue_items, wildcards_of
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
@@ -57,7 +57,9 @@ class LimitedPlan(Plan):
         self._may_ask_all = False
         self._is_checked = not engine.is_main
         if engine.is_main:
-            self._known_uses = uses(self.known.index, self.reader, settings, settings.release_after)
+            self._known_items = queue_items(
+                self.known.index, self.reader, settings, settings.release_after
+            )
             self._failed = FailedJobs(Path(self.work("failed")), engine)
             atexit.register(self._at_exit, Path.cwd())
 
@@ -73,7 +75,7 @@ class LimitedPlan(Plan):
                 "whatever your rule calls that wildcard"
             )
         if not self._is_checked:
-            for path in (path for use in self._known_uses for path in use.results):
+            for path in (path for item in self._known_items for path in item.results):
                 if not self.engine.has_rule_for(path):
                     raise InputError(f"release_after names {path}, which no rule makes")
                 if self.engine.is_temporary(path):
@@ -86,48 +88,52 @@ class LimitedPlan(Plan):
     # The queue
 
     @cached_property
-    def _uses(self) -> dict[str, Use]:
+    def _item_of(self) -> dict[str, QueueItem]:
         """By run and by merge group."""
-        index, settings, found = self.whole.index, self.settings, self._known_uses
+        index, settings, found = self.whole.index, self.settings, self._known_items
         if self.whole is not self.known:
-            found = uses(index, self.reader, settings, settings.release_after)
-        return {id: use for use in found for id in use.unit.ids}
+            found = queue_items(index, self.reader, settings, settings.release_after)
+        return {id: item for item in found for id in item.unit.ids}
 
     @cached_property
     def _queue(self) -> DiskQueue:
         """It opens with whatever an earlier start has left on disk."""
         settings, reader, pending = self.settings, self.reader, self.whole.pending
-        every = list({use.unit.id: use for use in self._uses.values()}.values())
+        every = list({item.unit.id: item for item in self._item_of.values()}.values())
         # Files in a shared cache that no job of ours has touched are not ours to count.
         ids = {file.owner for file in reader.files.values()}
         ids |= pending & reader.ids
-        left = [use for use in every if not ids.isdisjoint(use.unit.ids)]
+        left = [item for item in every if not ids.isdisjoint(item.unit.ids)]
         cache = cache_of(settings)
-        outputs = {use.unit.id: reads_of(use.unit, reader, settings).outputs for use in left}
+        outputs = {item.unit.id: reads_of(item.unit, reader, settings).outputs for item in left}
         sizes = {id: bytes_on_disk(reader, cache, its) for id, its in outputs.items()}
-        total = sum(use.size.largest for use in every)
+        total = sum(item.size.largest for item in every)
         limit = self._limit(sum(sizes.values()))
-        spare = spare_room((use.size for use in every), limit)
+        spare = spare_room((item.size for item in every), limit)
         queue = DiskQueue(settings, limit, total, batches_at_once(settings), spare)
         whole, unusable, begun = [], [], []
-        for use in left:
-            if not pending.isdisjoint(use.unit.ids):
-                begun += [use] if sizes[use.unit.id] else []
-            elif all(reader.delivered_state(id) in PRESENT for id in use.unit.ids):
-                whole.append(use)
-            elif self._linked.isdisjoint(use.unit.ids) or any(
-                map(reader.is_released, use.unit.ids)
+        for item in left:
+            if not pending.isdisjoint(item.unit.ids):
+                begun += [item] if sizes[item.unit.id] else []
+            elif all(reader.delivered_state(id) in PRESENT for id in item.unit.ids):
+                whole.append(item)
+            elif self._linked.isdisjoint(item.unit.ids) or any(
+                map(reader.is_released, item.unit.ids)
             ):
-                unusable.append(replace(use, results=()))
+                unusable.append(replace(item, results=()))
             else:
-                begun.append(use)
+                begun.append(item)
         if unusable:
             queue.add_unusable(unusable)
-        for use in sorted(whole, key=lambda use: not all(map(os.path.exists, use.results))):
-            self._batch_of[use.unit.id] = queue.add(use, sizes[use.unit.id], fetching=False)
-        failing = (u for u in every if not (self._room_for(u) or pending.isdisjoint(u.unit.ids)))
-        for use in {use.unit.id: use for use in (*failing, *begun)}.values():
-            self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
+        for item in sorted(whole, key=lambda item: not all(map(os.path.exists, item.results))):
+            self._batch_of[item.unit.id] = queue.add(item, sizes[item.unit.id], fetching=False)
+        failing = (
+            item
+            for item in every
+            if not (self._room_for(item) or pending.isdisjoint(item.unit.ids))
+        )
+        for item in {item.unit.id: item for item in (*failing, *begun)}.values():
+            self._batch_of[item.unit.id] = queue.add(item, self._room_for(item), fetching=True)
         return queue
 
     def _limit(self, on_disk: int) -> int:
@@ -137,34 +143,34 @@ class LimitedPlan(Plan):
             self.engine.say(f"the disk has room for only {size_text(usable)}, so that is the limit")
         return usable
 
-    def _room_for(self, use: Use) -> int:
+    def _room_for(self, item: QueueItem) -> int:
         """A unit that is sure to fail takes none."""
         return (
             0
-            if use.lacking or use.size.least > (self.settings.disk_limit or 0)
-            else use.size.largest
+            if item.lacking or item.size.least > (self.settings.disk_limit or 0)
+            else item.size.largest
         )
 
     def had_part_of_the_limit(self, id: str) -> bool:
-        return 0 < self._room_for(self._uses[id]) < (self.settings.disk_limit or 0)
+        return 0 < self._room_for(self._item_of[id]) < (self.settings.disk_limit or 0)
 
     def _join(self, id: str) -> Batch:
-        queue, use = self._queue, self._uses[id]
+        queue, item = self._queue, self._item_of[id]
         self._asked.add(id)
-        if use.unit.id not in self._batch_of:
-            self._batch_of[use.unit.id] = queue.add(use, self._room_for(use), fetching=True)
-        return self._batch_of[use.unit.id]
+        if item.unit.id not in self._batch_of:
+            self._batch_of[item.unit.id] = queue.add(item, self._room_for(item), fetching=True)
+        return self._batch_of[item.unit.id]
 
     def turn_of(self, id: str) -> int:
-        batch = self._batch_of.get(self._uses[id].unit.id) if id in self._uses else None
+        batch = self._batch_of.get(self._item_of[id].unit.id) if id in self._item_of else None
         return batch.number if batch else 0
 
     def _batch(self, wildcards: Any) -> Batch:
         return self._queue.batches[int(wildcards.id)]
 
     def batch_runs(self, wildcards: Any) -> list[Run]:
-        found = self._batch(wildcards).uses if self.engine.is_main else []
-        return [run for use in found for run in use.unit.fetched]
+        found = self._batch(wildcards).items if self.engine.is_main else []
+        return [run for item in found for run in item.unit.fetched]
 
     # What other jobs wait for
 
@@ -172,12 +178,12 @@ class LimitedPlan(Plan):
         return self.work(self._place, rule, str(batch.number), name)
 
     def marker_of(self, id: str) -> list[str]:
-        return [self._file("fetch", self._join(id))] if id in self._uses else []
+        return [self._file("fetch", self._join(id))] if id in self._item_of else []
 
     def markers_of(self, ids: Iterable[str]) -> list[str]:
         """In the queue's order, or Snakemake would recurse through all of it at once."""
         wanted = set(ids)
-        batches = {self._join(id).number for id in self._uses if id in wanted}
+        batches = {self._join(id).number for id in self._item_of if id in wanted}
         return [self._file("fetch", self._queue.batches[number]) for number in sorted(batches)]
 
     def last_markers(self) -> list[str]:
@@ -204,7 +210,7 @@ class LimitedPlan(Plan):
         """For no later batch than theirs, as that may be waiting for their results."""
         if not self.engine.is_main:
             return True
-        numbers = [self._join(id).number for id in ids if id in self._uses] or [0]
+        numbers = [self._join(id).number for id in ids if id in self._item_of] or [0]
         return self.wait_for(f"{_BATCHES}{min(numbers)}-{max(numbers)}", assumption)
 
     def wait_for_files(self, run: Run, assumption: str) -> bool:
@@ -220,7 +226,7 @@ class LimitedPlan(Plan):
     def has_ended(self, id: str) -> bool:
         if not self.engine.is_main:
             return True
-        batch = self._batch_of.get(self._uses[id].unit.id) if id in self._uses else None
+        batch = self._batch_of.get(self._item_of[id].unit.id) if id in self._item_of else None
         return bool(batch and Path(self._file("fetch", batch)).exists())
 
     def _wait_for_fetch(self, batch: Batch) -> None:
@@ -268,19 +274,23 @@ class LimitedPlan(Plan):
             self._wait_for_fetch(batch)
         fetch = [self._file("fetch", batch)] if batch.is_fetched else [self.manifest]
         arrived = (
-            use
-            for use in self._wanted(batch)
-            if not use.lacking
-            and (self.engine.is_dry_run or all(map(self.reader.delivery, use.unit.ids)))
+            item
+            for item in self._wanted(batch)
+            if not item.lacking
+            and (self.engine.is_dry_run or all(map(self.reader.delivery, item.unit.ids)))
         )
-        return [*fetch, *(path for use in arrived for path in use.results)]
+        return [*fetch, *(path for item in arrived for path in item.results)]
 
-    def _wanted(self, batch: Batch) -> list[Use]:
+    def _wanted(self, batch: Batch) -> list[QueueItem]:
         """Reads that an earlier start left, and no target needs now, go without their results."""
         if self._may_ask_all or self.engine.has_own_checkpoints():
-            return batch.uses
-        asked = [u for u in batch.uses if not (u.results and self._asked.isdisjoint(u.unit.ids))]
-        if len(asked) < len(batch.uses):  # which is sure only once all targets have been followed
+            return batch.items
+        asked = [
+            item
+            for item in batch.items
+            if not (item.results and self._asked.isdisjoint(item.unit.ids))
+        ]
+        if len(asked) < len(batch.items):  # which is sure only once all targets have been followed
             self.engine.wait_for("need_reads", place=self._place, id=_NO_READS)
         return asked
 
@@ -296,8 +306,8 @@ class LimitedPlan(Plan):
                 self._written.add(str(path))
                 made = set(input).issuperset
                 given = [
-                    u if step == "fetch" or made(u.results) else replace(u, results=())
-                    for u in batch.uses
+                    item if step == "fetch" or made(item.results) else replace(item, results=())
+                    for item in batch.items
                 ]
                 write_dated(path, msgspec.json.encode(JobUnits(given, self._queue.spare)))
             if is_due and step == "release" and (left := self._failed.left_behind(list(input))):

@@ -1,4 +1,4 @@
-"""The key release_after: the results of a pipeline that each unit of reads is held for."""
+"""The key release_after: the results of a pipeline that each unit of reads stays for."""
 
 import os
 import re
@@ -21,7 +21,9 @@ WILDCARDS = ("run", "experiment", "sample", "name")
 _WILDCARD = re.compile(r"\{\s*(\w+)\s*\}")
 
 
-class Use(Struct, frozen=True):
+class QueueItem(Struct, frozen=True):
+    """A unit, the room that it takes, and the results that its reads stay on disk for."""
+
     unit: Unit
     size: Size
     results: tuple[str, ...]
@@ -42,9 +44,9 @@ def check_pattern(pattern: str) -> None:
         )
 
 
-def uses(
+def queue_items(
     index: RunIndex, reader: OutputDirReader, settings: Settings, patterns: Sequence[str]
-) -> list[Use]:
+) -> list[QueueItem]:
     """Runs that share a merge or a result are one unit. The order is that of the batches."""
     parts = plan(index.resolution, settings, settings.merge or "run")
     results = [dict(_results(part, patterns, settings)) for part in parts]
@@ -55,8 +57,12 @@ def uses(
         if unit.ids and not ids:
             raise InputError(f"release_after names no result of {unit.id}; use {{name}}")
         lacking = {one for id in set().union(*ids.values()) for one in index.lacking(id)}
-        found += [Use(unit, sizes.of(unit), tuple(ids), tuple(sorted(lacking)))] if unit.ids else []
-    return sorted(found, key=lambda use: max(run.batch for run in use.unit.runs))
+        found += (
+            [QueueItem(unit, sizes.of(unit), tuple(ids), tuple(sorted(lacking)))]
+            if unit.ids
+            else []
+        )
+    return sorted(found, key=lambda item: max(run.batch for run in item.unit.runs))
 
 
 def _results(

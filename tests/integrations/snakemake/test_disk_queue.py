@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.snakemake.disk_queue import DiskQueue
-from adaptiseq_wf.integrations.snakemake.release_after import Use, uses
+from adaptiseq_wf.integrations.snakemake.release_after import QueueItem, queue_items
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import batches_at_once, read_config
 from adaptiseq_wf.integrations.snakemake.whole_request import shares
@@ -43,12 +43,12 @@ RUNS = [
 def test_no_order_of_jobs_passes_the_limit_or_stalls(seed):
     chance, limit = random.Random(seed), 1000
     queue = DiskQueue(Settings(batch_runs=5), limit, 10 * limit, chance.randint(1, 3))
-    use = Use(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
+    item = QueueItem(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
     for _ in range(chance.randrange(4)):
-        queue.add(use, chance.randrange(300), fetching=False)
+        queue.add(item, chance.randrange(300), fetching=False)
     for _ in range(80):
         size = min(limit, int(chance.lognormvariate(4, 1.5)))
-        queue.add(use, size, fetching=True).is_open &= chance.random() < 0.8
+        queue.add(item, size, fetching=True).is_open &= chance.random() < 0.8
 
     arrived = {batch.number for batch in queue.batches if not batch.is_fetched}
     started, released = set(arrived), set()
@@ -64,11 +64,11 @@ def test_no_order_of_jobs_passes_the_limit_or_stalls(seed):
 
 def test_small_units_share_batches_and_several_are_on_disk():
     queue = DiskQueue(Settings(), 1000, 10_000, 2)
-    use = Use(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
-    queue.add_unusable([use])
+    item = QueueItem(Unit("SRR1", (RUNS[0],)), Size(0, 0, 0, 0), (), ())
+    queue.add_unusable([item])
     for _ in range(150):
-        queue.add(use, 10, fetching=True)
-    assert [len(batch.uses) for batch in queue.batches] == [1, *[25] * 6]
+        queue.add(item, 10, fetching=True)
+    assert [len(batch.items) for batch in queue.batches] == [1, *[25] * 6]
     assert [batch.released_before for batch in queue.batches] == [0, 1, 1, 1, 1, 2, 3]
 
 
@@ -77,7 +77,7 @@ def found(tmp_path):
     def find(*patterns, resolution=None, **settings):
         settings = Settings(max_disk="1GB", **settings)
         index = RunIndex(resolution or Resolution(runs=RUNS), settings.merge)
-        return uses(index, OutputDirReader(tmp_path), settings, patterns)
+        return queue_items(index, OutputDirReader(tmp_path), settings, patterns)
 
     return find
 
@@ -94,9 +94,9 @@ def found(tmp_path):
 )  # fmt: skip
 def test_runs_that_share_a_result_or_a_merge_go_together(found, patterns, merge, expected):
     every = found(*patterns, merge=merge)
-    assert [list(use.results) for use in every] == expected
-    assert [run for use in every for run in use.unit.runs] == RUNS
-    assert all(use.size.largest >= len(use.unit.runs) * MB for use in every)
+    assert [list(item.results) for item in every] == expected
+    assert [run for item in every for run in item.unit.runs] == RUNS
+    assert all(item.size.largest >= len(item.unit.runs) * MB for item in every)
 
 
 def test_a_result_that_lacks_a_run_is_known_to(found):
@@ -105,8 +105,12 @@ def test_a_result_that_lacks_a_run_is_known_to(found):
         failures=[Failure("SRR6", Cause.CONTROLLED, "")],
         metadata=[{"run": "SRR6", "sample": "SAMN2"}],
     )
-    assert [use.lacking for use in found("{sample}", resolution=resolution)] == [(), ("SRR6",), ()]
-    assert not any(use.lacking for use in found("{run}", resolution=resolution))
+    assert [item.lacking for item in found("{sample}", resolution=resolution)] == [
+        (),
+        ("SRR6",),
+        (),
+    ]
+    assert not any(item.lacking for item in found("{run}", resolution=resolution))
     with pytest.raises(InputError, match="no sample for SRR1"):
         found("{sample}", resolution=Resolution(runs=[replace(RUNS[0], sample="")]))
 
