@@ -8,13 +8,12 @@ import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Self
 
 from adaptiseq_wf.testing import ascp, catalog, ebi, ena, examples, geo, gsa, ncbi
 from adaptiseq_wf.testing.catalog import AtEna, AtNcbi, File, Layout, Links, Qualities, Run, Series
-from adaptiseq_wf.testing.faults import FILE_HOSTS, SERVICES, SIDE_SERVICES, Fault
+from adaptiseq_wf.testing.faults import FILE_HOSTS, LOOKUP_TARGETS, SERVICES, Fault
 from adaptiseq_wf.testing.files import CLOUD_ROOT, Site, serve_file
 from adaptiseq_wf.testing.link import Link, Wire
 from adaptiseq_wf.testing.lookups import Service, serve_lookup, service_name
@@ -171,11 +170,7 @@ class Archive:
 
         With `always`, or for `seconds`, the faults repeat. This replaces the target's last plan.
         """
-        known = target == "*" or target.partition("/")[0] in (
-            *SERVICES,
-            *SIDE_SERVICES,
-            *FILE_HOSTS,
-        )
+        known = target == "*" or target.partition("/")[0] in (*LOOKUP_TARGETS, *FILE_HOSTS)
         if not known and all(file.name != target for file in self._site.catalog.files.values()):
             raise ValueError(f"the archive has no file, host or service named {target!r}")
         self._site.plans.add(target, faults, math.inf if always else seconds)
@@ -260,8 +255,10 @@ class Archive:
         service = _SERVICES.get(service_name(request))
         if (request.host, request.name) == ("gsa-files", "md5sum.txt"):
             service = gsa.md5_list
-        serve = partial(serve_lookup, service) if service else serve_file
-        serve(self._site, request, exchange)
+        if service:
+            serve_lookup(service, self._site, request, exchange)
+        else:
+            serve_file(self._site, request, exchange)
 
     def _certify(self, stack: ExitStack) -> ssl.SSLContext:
         import trustme

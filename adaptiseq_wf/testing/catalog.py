@@ -20,6 +20,7 @@ Links = Literal["all", "workbook", "none"]
 AtNcbi = Literal["full", "lite", "controlled", "absent"]
 
 FLAT = {"real": b"", "Q30": b"?", "Q3": b"$"}
+_LETTERS = {"S": ("N", "NA"), "E": ("EA", "EB"), "D": ("D", "DB")}  # after SAM and after PRJ
 
 
 class File:
@@ -201,11 +202,7 @@ def family(run: str, experiment: str, sample: str, study: str) -> dict[str, str]
     home = run[0]
     sample_number = re.sub(r"\D", "", sample or run)
     study_number = re.sub(r"\D", "", study) or "000001"
-    letters = {
-        "S": ("N", "NA"),
-        "E": ("EA", "EB"),
-        "D": ("D", "DB"),
-    }.get(home, ("C", "CA"))
+    letters = _LETTERS.get(home, ("C", "CA"))
     biosample = sample if sample.startswith("SAM") else f"SAM{letters[0]}{sample_number}"
     project = study if study.startswith("PRJ") else f"PRJ{letters[1]}{study_number}"
     if sample in ("", biosample):
@@ -255,14 +252,9 @@ def fastq_maker(
 ) -> Callable[[int], list[bytes]]:
     first = counts["R1"] + 1 if role == "unpaired" else 1
     mate = int(role[1]) if role.startswith("R") else 1
+    length = read_length(counts, role)
     return lambda edition: reads.fastq_members(
-        run,
-        mate,
-        counts[role],
-        first=first,
-        flat=flat,
-        seed=edition,
-        length=read_length(counts, role),
+        run, mate, counts[role], first=first, flat=flat, seed=edition, length=length
     )
 
 

@@ -1,12 +1,11 @@
 """EBI's other services: ArrayExpress files at BioStudies, and the records of samples."""
 
-import json
 from xml.etree.ElementTree import Element, tostring
 
 from adaptiseq_wf.testing.catalog import Run
 from adaptiseq_wf.testing.faults import Fault
 from adaptiseq_wf.testing.files import Site
-from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, surviving
+from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, json_reply, surviving
 from adaptiseq_wf.testing.ncbi_records import add_sample
 from adaptiseq_wf.testing.server import Request
 
@@ -44,8 +43,7 @@ def browser(site: Site, request: Request, fault: Fault) -> Reply:
 def biosamples(site: Site, request: Request, fault: Fault) -> Reply:
     for run in _samples(site, request):
         values = {name: [{"text": value}] for name, value in run.attributes.items()}
-        record = {"accession": run.biosample, "characteristics": values}
-        return Reply(json.dumps(record), "application/json")
+        return json_reply({"accession": run.biosample, "characteristics": values})
     return NOT_FOUND
 
 

@@ -24,7 +24,7 @@ _NAMES = {
 
 
 def add_if_asked(archive: "Archive", catalog: Catalog, request: Request) -> None:
-    """They appear when one is first asked for, so they clash with nothing that a test adds."""
+    """The examples appear only when asked for, so they clash with nothing that a test adds."""
     if catalog.has_examples:
         return
     text = " ".join([request.path, *(one for all_ in request.params.values() for one in all_)])

@@ -10,6 +10,7 @@ Fault = str | int
 
 SERVICES = ("ena", "eutils", "sdl", "geo", "gsa")
 SIDE_SERVICES = ("trace", "biostudies", "biosamples")  # on the port of one of those
+LOOKUP_TARGETS = (*SERVICES, *SIDE_SERVICES)
 FILE_HOSTS = ("ena-files", "ncbi-files", "gsa-files", "gsa-cloud", "ftp", "aspera")
 
 _ANYWHERE = {"ok", "cut", "stall", "hang", "html", "empty", "drop"}
@@ -39,8 +40,7 @@ class Plans:
         self._lock = threading.Lock()
 
     def add(self, target: str, faults: Sequence[Fault], seconds: float) -> None:
-        lookup = target.partition("/")[0] in (*SERVICES, *SIDE_SERVICES)
-        known = LOOKUP_FAULTS if lookup else FILE_FAULTS
+        known = LOOKUP_FAULTS if target.partition("/")[0] in LOOKUP_TARGETS else FILE_FAULTS
         for fault in faults:
             if fault not in known and not (isinstance(fault, int) and 400 <= fault < 600):
                 raise ValueError(

@@ -34,10 +34,10 @@ class Site:
 
 def serve_file(site: Site, request: Request, exchange: Exchange) -> None:
     site.requests.append(request)
-    file = _find(site.catalog, request)
+    file = _find(site.catalog, request.host, request.path)
     if file is None:
         exchange.peer.wait(site.wire.link_of(request.host).round_trip)
-        if _find(site.catalog, request, request.path.removesuffix("/")):
+        if _find(site.catalog, request.host, request.path.removesuffix("/")):
             exchange.reply(200, _index_page(request.path), HTML)
         else:
             exchange.reply(404, b"<html><body><h1>Not Found</h1></body></html>\n", HTML)
@@ -51,11 +51,12 @@ def serve_file(site: Site, request: Request, exchange: Exchange) -> None:
         fault: Fault = site.wire.link_of(request.host).refusal
         if transfer:
             # A redirect's target serves the file, or a lasting plan would never end.
-            targets = (request.host,) if request.host == "mirror" else _targets(request, file)
+            is_mirror = request.host == "mirror"
+            targets = (request.host,) if is_mirror else (file.name, request.host, "*")
             fault = site.plans.take(targets, use_up=not probe)
         if _answer_without_file(site, request, exchange, fault) or not transfer:
             return
-        _send(request, exchange, file, None if fault == "no-ranges" else span, fault, transfer)
+        _send(exchange, file, None if fault == "no-ranges" else span, fault, transfer)
 
 
 def body(file: File, span: range, fault: Fault, transfer: Transfer) -> Iterator[bytes | memoryview]:
@@ -86,18 +87,12 @@ def body(file: File, span: range, fault: Fault, transfer: Transfer) -> Iterator[
         transfer.peer.wait(None)
 
 
-def _targets(request: Request, file: File) -> tuple[str, ...]:
-    return file.name, request.host, "*"
-
-
-def _find(catalog: Catalog, request: Request, path: str = "") -> File | None:
-    path = path or request.path
-    if request.host == "gsa-cloud":
-        run = catalog.runs.get(path.split("/")[-2])
-        return (
-            catalog.files.get(path.replace(CLOUD_ROOT, "/gsa2", 1)) if run and run.cloud else None
-        )
-    return catalog.files.get(path) if path.startswith(_ROOTS.get(request.host, "/")) else None
+def _find(catalog: Catalog, host: str, path: str) -> File | None:
+    if host == "gsa-cloud":
+        run = catalog.runs.get(path.split("/")[-2]) if path else None
+        at_gsa = path.replace(CLOUD_ROOT, "/gsa2", 1)
+        return catalog.files.get(at_gsa) if run and run.cloud else None
+    return catalog.files.get(path) if path.startswith(_ROOTS.get(host, "/")) else None
 
 
 def _span(request: Request, file: File) -> range | None:
@@ -136,12 +131,7 @@ def _answer_without_file(site: Site, request: Request, exchange: Exchange, fault
 
 
 def _send(
-    request: Request,
-    exchange: Exchange,
-    file: File,
-    span: range | None,
-    fault: Fault,
-    transfer: Transfer,
+    exchange: Exchange, file: File, span: range | None, fault: Fault, transfer: Transfer
 ) -> None:
     headers = {"Content-Type": "application/octet-stream", "ETag": _etag(file)}
     if fault != "no-ranges":
@@ -156,11 +146,11 @@ def _send(
             span = range(len(span)) if span.start else range(1, min(file.size, span.stop + 1))
         status = 206
         headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{file.size}"
-    if request.method == "HEAD":
+    if exchange.command == "HEAD":
         transfer.leave()
-    exchange.begin(status, len(span), headers)
-    if request.method == "HEAD":
+        exchange.begin(status, len(span), headers)
         return
+    exchange.begin(status, len(span), headers)
     left = len(span)
     for chunk in body(file, span, fault, transfer):
         exchange.connection.sendall(chunk)

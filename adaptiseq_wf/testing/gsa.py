@@ -1,8 +1,6 @@
 """GSA's site, and the md5 lists on its file host."""
 
-import csv
 import io
-import json
 import re
 from collections.abc import Sequence
 
@@ -10,7 +8,7 @@ from adaptiseq_wf.testing.ascp import GSA_KEY
 from adaptiseq_wf.testing.catalog import File, Run
 from adaptiseq_wf.testing.faults import ERROR_PAGE, Fault
 from adaptiseq_wf.testing.files import Site
-from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, shuffled, surviving
+from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, csv_text, json_reply, shuffled, surviving
 from adaptiseq_wf.testing.server import Request
 
 _RUN_INFO = (
@@ -75,42 +73,39 @@ def _runs(site: Site, accession: str, *kinds: str) -> list[Run]:
 
 
 def _run_info(site: Site, runs: Sequence[Run], fault: Fault) -> Reply:
-    text = io.StringIO()
-    table = csv.DictWriter(text, _RUN_INFO.split(","), lineterminator="\n")
-    table.writeheader()
     if fault == "unrelated":
         rows = ({"Run": f"CRR9{n:06}", "Submission": "CRA999999"} for n in range(10_000))
-        table.writerows(rows)
-        runs = []
-    for run in shuffled(site, surviving(runs, fault)):
-        table.writerow(
-            {
-                "Run": run.accession,
-                "Center": "NGDC",
-                "ReleaseDate": "2024-01-01",
-                "FileType": "fastq",
-                "FileName": "|".join(file.name for file in run.files),
-                "FileSize": "|".join(str(file.listed[0]) for file in run.files),
-                "Download_path": "|".join(map(_ftp_url, run.files if run.links == "all" else ())),
-                "Experiment": run.experiment,
-                "Title": run.title,
-                "LibraryStrategy": "RNASeq",
-                "LibrarySelection": "cDNA",
-                "LibrarySource": "TRANSCRIPTOMIC",
-                "LibraryLayout": run.library_layout.title(),
-                "Platform": "ILLUMINA",
-                "BioProject": run.project,
-                "BioSample": run.biosample,
-                "TaxID": 32630,
-                "ScientificName": "synthetic construct",
-                "SampleName": run.biosample,
-                "Submission": run.study,
-                "Organization": "Nowhere, a made-up centre",
-            }
-        )
+        return Reply(csv_text(_RUN_INFO, rows), "text/csv")
+    text = csv_text(_RUN_INFO, map(_row, shuffled(site, surviving(runs, fault))))
     if fault == "error-line":
-        text.write("Internal Server Error\n")  # made up: no error of GSA's is recorded
-    return Reply(text.getvalue(), "text/csv")
+        text += "Internal Server Error\n"  # made up: no error of GSA's is recorded
+    return Reply(text, "text/csv")
+
+
+def _row(run: Run) -> dict[str, object]:
+    return {
+        "Run": run.accession,
+        "Center": "NGDC",
+        "ReleaseDate": "2024-01-01",
+        "FileType": "fastq",
+        "FileName": "|".join(file.name for file in run.files),
+        "FileSize": "|".join(str(file.listed[0]) for file in run.files),
+        "Download_path": "|".join(map(_ftp_url, run.files if run.links == "all" else ())),
+        "Experiment": run.experiment,
+        "Title": run.title,
+        "LibraryStrategy": "RNASeq",
+        "LibrarySelection": "cDNA",
+        "LibrarySource": "TRANSCRIPTOMIC",
+        "LibraryLayout": run.library_layout.title(),
+        "Platform": "ILLUMINA",
+        "BioProject": run.project,
+        "BioSample": run.biosample,
+        "TaxID": 32630,
+        "ScientificName": "synthetic construct",
+        "SampleName": run.biosample,
+        "Submission": run.study,
+        "Organization": "Nowhere, a made-up centre",
+    }
 
 
 def _index(site: Site, request: Request, fault: Fault) -> Reply:
@@ -127,7 +122,7 @@ def _index(site: Site, request: Request, fault: Fault) -> Reply:
     ]
     page = hits[int(request.param("start", "0")) :][: int(request.param("length", "10"))]
     result = {"data": {"recordsFiltered": len(hits), "data": page}}
-    return Reply(json.dumps({"code": "200", "result": result}), "application/json")
+    return json_reply({"code": "200", "result": result})
 
 
 def _human_runs(site: Site, request: Request, fault: Fault) -> Reply:
@@ -146,7 +141,7 @@ def _human_runs(site: Site, request: Request, fault: Fault) -> Reply:
     ]
     size = int(request.param("pageSize", "10"))
     page = surviving(rows[(int(request.param("pageNo", "1")) - 1) * size :][:size], fault)
-    return Reply(json.dumps({"totalCount": len(rows), "runViews": page}), "application/json")
+    return json_reply({"totalCount": len(rows), "runViews": page})
 
 
 def _search_page(runs: Sequence[Run]) -> Reply:

@@ -1,7 +1,10 @@
 """What the look-up services have in common, their faults included."""
 
+import csv
+import io
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -21,6 +24,18 @@ class Reply:
 
 NOT_FOUND = Reply("<html><body><h1>Not Found</h1></body></html>\n", "text/html", 404)
 Service = Callable[[Site, Request, Fault], Reply]
+
+
+def json_reply(value: object) -> Reply:
+    return Reply(json.dumps(value), "application/json")
+
+
+def csv_text(header: str, rows: Iterable[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    table = csv.DictWriter(text, header.split(","), lineterminator="\n")
+    table.writeheader()
+    table.writerows(rows)
+    return text.getvalue()
 
 
 def service_name(request: Request) -> str:

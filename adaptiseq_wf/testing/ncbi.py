@@ -1,6 +1,5 @@
 """NCBI's E-utilities and data locator."""
 
-import json
 import re
 import zlib
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from adaptiseq_wf.testing import geo, ncbi_records
 from adaptiseq_wf.testing.catalog import Catalog, Run
 from adaptiseq_wf.testing.faults import Fault
 from adaptiseq_wf.testing.files import Site
-from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, surviving
+from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, json_reply, surviving
 from adaptiseq_wf.testing.server import Request
 
 _PAGE = 10_000
@@ -21,7 +20,7 @@ _TERM = re.compile(r'"?(\w+)"?(?:\[[\w ]+\])?')
 def eutils(site: Site, request: Request, fault: Fault) -> Reply:
     endpoint = request.name.removesuffix(".fcgi")
     if fault == "error-line":
-        return _json({"eutilsresult": {"ERROR": "Search Backend failed"}})
+        return json_reply({"eutilsresult": {"ERROR": "Search Backend failed"}})
     if endpoint == "efetch":
         return _efetch(site, request, fault)
     if endpoint not in ("esearch", "esummary", "elink"):
@@ -30,7 +29,7 @@ def eutils(site: Site, request: Request, fault: Fault) -> Reply:
         return Reply(f"The stand-in answers {endpoint} only with retmode=json", status=400)
     header = {"header": {"type": endpoint, "version": "0.3"}}
     answer = {"esearch": _esearch, "esummary": _esummary, "elink": _elink}[endpoint]
-    return _json(header | answer(site, request, fault))
+    return json_reply(header | answer(site, request, fault))
 
 
 def locator(site: Site, request: Request, fault: Fault) -> Reply:
@@ -38,15 +37,14 @@ def locator(site: Site, request: Request, fault: Fault) -> Reply:
         return NOT_FOUND
     asked = _listed(request, "acc")
     if not asked or fault == "error-line":
-        return _json({"status": 500, "message": "No accession to process"})
+        return json_reply({"status": 500, "message": "No accession to process"})
     results = [_bundle(site.catalog, one) for one in surviving(asked, fault)]
-    return _json({"version": "2", "result": results})
+    return json_reply({"version": "2", "result": results})
 
 
 def run_browser(site: Site, request: Request, fault: Fault) -> Reply:
-    return Reply(
-        ncbi_records.runinfo(surviving(_held(site.catalog.find(_listed(request, "acc"))), fault))
-    )
+    runs = _held(site.catalog.find(_listed(request, "acc")))
+    return Reply(ncbi_records.runinfo(surviving(runs, fault)))
 
 
 def _esearch(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
@@ -105,13 +103,9 @@ def _elink(site: Site, request: Request, fault: Fault) -> dict[str, Any]:
         uids = group.split(",")
         linkset: dict[str, Any] = {"dbfrom": request.param("dbfrom"), "ids": uids}
         if request.param("linkname") == "bioproject_bioproject_u2d":
-            umbrellas = site.catalog.umbrellas.items()
-            links = [
-                _project_uid(n)
-                for one, all_ in umbrellas
-                if _project_uid(one) in uids
-                for n in all_
-            ]
+            umbrellas = site.catalog.umbrellas
+            asked = [name for name in umbrellas if _project_uid(name) in uids]
+            links = [_project_uid(part) for name in asked for part in umbrellas[name]]
         else:
             runs = [run for uid in uids for run in geo.linked_runs(site.catalog, uid)]
             links = _uids(site.catalog, runs)
@@ -200,7 +194,3 @@ def _held(runs: Iterable[Run]) -> list[Run]:
 
 def _uids(catalog: Catalog, runs: Iterable[Run]) -> list[str]:
     return list(dict.fromkeys(catalog.experiment_uids[run.experiment] for run in _held(runs)))
-
-
-def _json(value: Any) -> Reply:
-    return Reply(json.dumps(value), "application/json")

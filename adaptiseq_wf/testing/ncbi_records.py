@@ -1,11 +1,10 @@
 """Runs as efetch describes them: the runinfo table and the full XML."""
 
-import csv
-import io
 from collections.abc import Collection, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from adaptiseq_wf.testing.catalog import File, Run
+from adaptiseq_wf.testing.lookups import csv_text
 
 _RUNINFO = (
     "Run,ReleaseDate,LoadDate,spots,bases,spots_with_mates,avgLength,size_MB,AssemblyName,"
@@ -20,45 +19,42 @@ _PUBLISHED = "2024-01-01 00:00:00"
 
 
 def runinfo(runs: Iterable[Run]) -> str:
-    text = io.StringIO()
-    table = csv.DictWriter(text, _RUNINFO.split(","), lineterminator="\n")
-    table.writeheader()
-    for run in runs:
-        public = run.ncbi != "controlled"
-        table.writerow(
-            {
-                "Run": run.accession,
-                "ReleaseDate": _PUBLISHED,
-                "spots": run.spots,
-                "bases": run.bases,
-                "spots_with_mates": run.reads[1][0] if len(run.reads) == 2 else 0,
-                "avgLength": run.bases // run.spots,
-                "size_MB": run.bases >> 20,
-                "download_path": run.lite.url if public else "",
-                "Experiment": run.experiment,
-                "LibraryStrategy": "RNA-Seq",
-                "LibrarySelection": "cDNA",
-                "LibrarySource": run.library_source,
-                "LibraryLayout": run.library_layout,
-                "Platform": "ILLUMINA",
-                "Model": "Illumina NovaSeq 6000",
-                "SRAStudy": run.study,
-                "BioProject": run.project,
-                "Sample": run.sample,
-                "BioSample": run.biosample,
-                "TaxID": 32630,
-                "ScientificName": "synthetic construct",
-                "SampleName": run.geo_sample or run.sample,
-                "CenterName": "NOWHERE, A MADE-UP CENTRE",
-                "Submission": run.submission,
-                "dbgap_study_accession": "" if public else "phs000001",
-                "Consent": "public" if public else "GRU",
-                # These look like checksums of the file, and are not.
-                "RunHash": "A1" * 16,
-                "ReadHash": "B2" * 16,
-            }
-        )
-    return text.getvalue() + "\n"
+    return csv_text(_RUNINFO, map(_row, runs)) + "\n"
+
+
+def _row(run: Run) -> dict[str, object]:
+    public = run.ncbi != "controlled"
+    return {
+        "Run": run.accession,
+        "ReleaseDate": _PUBLISHED,
+        "spots": run.spots,
+        "bases": run.bases,
+        "spots_with_mates": run.reads[1][0] if len(run.reads) == 2 else 0,
+        "avgLength": run.bases // run.spots,
+        "size_MB": run.bases >> 20,
+        "download_path": run.lite.url if public else "",
+        "Experiment": run.experiment,
+        "LibraryStrategy": "RNA-Seq",
+        "LibrarySelection": "cDNA",
+        "LibrarySource": run.library_source,
+        "LibraryLayout": run.library_layout,
+        "Platform": "ILLUMINA",
+        "Model": "Illumina NovaSeq 6000",
+        "SRAStudy": run.study,
+        "BioProject": run.project,
+        "Sample": run.sample,
+        "BioSample": run.biosample,
+        "TaxID": 32630,
+        "ScientificName": "synthetic construct",
+        "SampleName": run.geo_sample or run.sample,
+        "CenterName": "NOWHERE, A MADE-UP CENTRE",
+        "Submission": run.submission,
+        "dbgap_study_accession": "" if public else "phs000001",
+        "Consent": "public" if public else "GRU",
+        # These look like checksums of the file, and are not.
+        "RunHash": "A1" * 16,
+        "ReadHash": "B2" * 16,
+    }
 
 
 def package_set(
@@ -100,14 +96,8 @@ def _package(runs: Sequence[Run], unlisted: Collection[Run]) -> Element:
 
 
 def add_sample(parent: Element, run: Run) -> None:
-    sample = _record(
-        parent,
-        "SAMPLE",
-        run.sample,
-        run.geo_sample,
-        BioSample=run.biosample,
-        GEO=run.geo_sample,
-    )
+    geo = run.geo_sample
+    sample = _record(parent, "SAMPLE", run.sample, geo, BioSample=run.biosample, GEO=geo)
     _texts(sample, TITLE=run.title)
     _texts(
         SubElement(sample, "SAMPLE_NAME"), TAXON_ID="32630", SCIENTIFIC_NAME="synthetic construct"
