@@ -13,8 +13,7 @@ from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, copied_to, say
 from adaptiseq_wf.integrations.snakemake import jobs, limited_jobs, wrappers
-from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, schema_text
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
@@ -31,8 +30,6 @@ def command() -> None:
 @command.command()
 def schema() -> None:
     """Print the schema of the workflow's config."""
-    from adaptiseq_wf.integrations.snakemake.schema import schema_text
-
     answer(*schema_text().splitlines())
 
 
@@ -66,7 +63,7 @@ def step(
 @click.pass_context
 def job(ctx: click.Context, wrapper: str) -> int:
     """Run the job of a wrapper, which standard input describes."""
-    job = msgspec.json.decode(sys.stdin.buffer.read(), type=JobDescription)
+    job = msgspec.json.decode(sys.stdin.buffer.read(), type=wrappers.JobDescription)
     if ours := job.params.get("workflow"):
         given = {"settings_file": Path(ours["settings"]), "paths": job.outputs[:1], "log": job.log}
         return int(ctx.invoke(step, name=wrapper, **given))

@@ -12,8 +12,8 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.outputs import Output, merge_output
 
-# What other jobs wait for. It is empty, as Snakemake starts the jobs with the largest inputs first,
-# and its work grows with the pipeline's own jobs that are kept waiting.
+# What other jobs wait for. The file is empty, as Snakemake starts the jobs with the largest inputs
+# first, and its scheduler slows down with each of the pipeline's own jobs that is kept waiting.
 ENDED = "ended"
 FAILED = ".failed"  # ends the name of the file that stands in for those of a failed accession
 _MADE = re.compile(r"(.+?)(_\d+)?\.(fastq(\.gz|\.bz2)?)")
@@ -80,7 +80,7 @@ class Arrivals:
             return None
         if id in self._outdated or not (self._settings.skip_md5 or reader.is_checked(output)):
             return None
-        # A ctime is not compared: chmod moves it, and a rerun of all below would be a high price.
+        # A ctime is not compared: chmod moves it, and must not rerun all the rules below.
         if reader.has_changed_file(output):
             return None
         may_be_gone = reader.is_released(id) or id in reader.read_by_rules or not arrival.marker

@@ -1,7 +1,5 @@
 """The targets that stand for the whole request, and the last jobs, which make them."""
 
-import atexit
-import os
 from pathlib import Path
 from typing import Any
 
@@ -23,32 +21,23 @@ UNLISTED = "unlisted.txt"  # the IDs that the last samplesheet left out, as thei
 class Completion:
     def __init__(self, plan: Plan, deliver: DeliverJobs) -> None:
         self._plan, self._deliver = plan, deliver
+        self._unlisted = Path(plan.work(UNLISTED))
         self._restoring: list[str] = []
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
         if plan.engine.is_main and not plan.settings.release_after:
-            atexit.register(self._at_exit, Path.cwd())
-
-    def _at_exit(self, directory: Path) -> None:
-        """`summary` cannot wait for reads that only a pipeline's rule may bring back."""
-        if self._plan.engine.has_run_jobs:
-            os.chdir(directory)
-            list_restored(self._plan.settings, Path(self._plan.work(UNLISTED)))
+            # `summary` cannot wait for reads that only a pipeline's rule may bring back.
+            plan.engine.after_jobs(lambda: list_restored(plan.settings, self._unlisted))
 
     def _nothing_is_left(self) -> bool:
-        plan, known = self._plan, self._plan.known
-        unlisted = Path(plan.work(UNLISTED))
+        plan, known, unlisted = self._plan, self._plan.known, self._unlisted
+        failed = (failure.id for failure in known.index.failures.values())
         return (
             plan.lookups.is_applied
             and not known.pending
             and (plan.settings.allow_failures or not known.index.failures)
             and Path(plan.work("attempts", str(plan.last_attempt), "finished")).exists()
             # A job that outlived its Snakemake may have logged a run of an earlier config.
-            and plan.reader.ids
-            == {
-                *known.index.runs,
-                *known.index.groups,
-                *(f.id for f in known.index.failures.values()),
-            }
+            and plan.reader.ids == {*known.index.runs, *known.index.groups, *failed}
             and not (unlisted.exists() and any(map(known.is_linked, unlisted.read_text().split())))
         )
 
@@ -57,7 +46,7 @@ class Completion:
         return plan.work("attempts", str(plan.last_attempt + (not self._is_settled)), name)
 
     def complete(self, wildcards: Any = None) -> list[str]:
-        """Targets that deliver the whole request, and fail if any of it did."""
+        """Targets that deliver the whole request, and fail if any accession failed."""
         plan = self._plan
         plan.check_use()
         plan.register_links()
@@ -65,7 +54,7 @@ class Completion:
         return [*map(plan.path, DOCUMENTS), *markers]
 
     def everything(self, wildcards: Any) -> list[str]:
-        """The same, and reads that were deleted after use come back, if there is room."""
+        """Like `complete`, but reads that were deleted after use come back, if there is room."""
         known = self._plan.known
         for id, names in () if self._plan.settings.release_after else known.names.items():
             if known.get(id) and not known.is_linked(id):
@@ -108,7 +97,5 @@ class Completion:
         plan.reader.catch_up()
         if not (failed := sorted(failure.id for failure in plan.reader.failures())):
             return Command("true")
-        plan.engine.keep_going()
         listed = one_line(first_few(failed, 10))
-        plan.engine.say(f"not delivered: {listed}. See {plan.path(logs.FAIL)}.", error=True)
-        return Command("exit 1")
+        return plan.engine.fail(f"not delivered: {listed}. See {plan.path(logs.FAIL)}.")

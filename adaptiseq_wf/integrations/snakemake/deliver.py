@@ -5,21 +5,60 @@ no reason to run it again, even when the files were deleted after use, unless a 
 """
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from msgspec import Struct
+
 from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, link_target
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
-from adaptiseq_wf.integrations.snakemake.shapes import FAILURE, ONE_FILE, Shape, usual_shapes
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
-from adaptiseq_wf.store import disk
+from adaptiseq_wf.store import disk, keys
 from adaptiseq_wf.store.output_reader import USED
 from adaptiseq_wf.store.state import PRESENT
+
+_ID, _ANY = r"[A-Z]+\d+", "[^/]*"
+_LAYOUTS = {"single": ("",), "paired": ("_1", "_2"), "three": ("", "_1", "_2")}
+
+
+class Shape(Struct, frozen=True, order=True):
+    """A form that a run's file names take. A rule's outputs are fixed, so each has a rule."""
+
+    stem: str  # a regular expression for what the names share
+    endings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, id: str, names: Iterable[str]) -> "Shape":
+        ordered = sorted(names)
+        if ordered == [id + FAILED]:
+            return FAILURE
+        stem = os.path.commonprefix(ordered)  # noqa: RUF071 (of letters, not of folders)
+        by_id = stem.startswith(id) and re.fullmatch(_ID, id)
+        start = len(id if by_id else stem)
+        return cls(_ID if by_id else _ANY, tuple(name[start:] for name in ordered))
+
+    @property
+    def name(self) -> str:
+        return _NAMES.get(self) or keys.digest(self)[:8]
+
+
+def _layouts(format: str) -> dict[Shape, str]:
+    return {Shape(_ID, tuple(f"{m}.{format}" for m in ms)): word for word, ms in _LAYOUTS.items()}
+
+
+def _usual_shapes(format: str) -> set[Shape]:
+    """What a conversion or a merge comes to. Any other name gets a job of its own."""
+    return {ONE_FILE, *_layouts("fastq" if format == "fastq" else "fastq.gz")}
+
+
+ONE_FILE, FAILURE = Shape(_ANY, ("",)), Shape(_ANY, (FAILED,))
+_NAMES = {ONE_FILE: "file", FAILURE: "failed", **_layouts("fastq.gz")}
 
 
 class DeliverJobs:
@@ -31,11 +70,11 @@ class DeliverJobs:
         self._asked: set[str] = set()  # names that Snakemake has a job for, so their shape is fixed
         shapes = {id: Shape.of(id, names) for id, names in known.names.items()}
         self.shapes = {FAILURE, *shapes.values()}
-        # Whose files are not known yet. Those of any run may change by a switch to NCBI, but only
-        # a pipeline that waits for the downloads can learn of that in time.
+        # The IDs whose files are not known yet. Any run's files may change by a switch to NCBI,
+        # but only a pipeline that waits for the downloads can learn of that in time.
         unknown = known.pending if plan.settings.allow_failures else known.pending - shapes.keys()
         if plan.lookups.left or unknown:
-            self.shapes |= usual_shapes(plan.settings.wanted)
+            self.shapes |= _usual_shapes(plan.settings.wanted)
         self._restored = {
             id for id in shapes if not plan.engine.is_main or self._needs_download(id)
         }
@@ -113,7 +152,7 @@ class DeliverJobs:
 
     def command(self, shape: Shape) -> Callable[[Any, Any], Command]:
         """Snakemake asks again just before the job. Starting Python would cost more than the job,
-        so it is left for files that have to be fetched, or whose fate cannot be seen from here."""
+        so Python runs only for files that must be fetched, or whose state is not visible here."""
         plan = self._plan
 
         def command(wildcards: Any, input: Any) -> Command:
@@ -129,9 +168,7 @@ class DeliverJobs:
             if plan.settings.release_after and id not in state.pending:  # it was fetched anew
                 delivery = self._reader.delivery(id)
             if problem := self._problem(state, id, delivery, names, shape):
-                plan.engine.keep_going()
-                plan.engine.say(one_line(problem), error=True)
-                return Command("exit 1")
+                return plan.engine.fail(one_line(problem))
             if not (delivery and self._is_on_disk(id)):
                 return plan.command("deliver", *names, in_conda=self.converts(wildcards, shape))
             flags = [flag for flag in delivery.flags if flag != Flag.NCBI_FOR_SPEED]  # as asked
@@ -162,11 +199,8 @@ class DeliverJobs:
             return f"{id} has {', '.join(there)}, not {', '.join(names)}; run Snakemake again"
         failure = state.index.failures.get(id) or self._reader.failure(id)
         if not failure:
-            return (
-                f"{id} did not arrive; run Snakemake again"
-                if self._plan.settings.release_after
-                else ""
-            )
+            is_limited = self._plan.settings.release_after
+            return f"{id} did not arrive; run Snakemake again" if is_limited else ""
         advice = " (reads.delivered() leaves it out)" if self._plan.settings.allow_failures else ""
         if failure.cause is Cause.NO_ROOM and self._plan.had_part_of_the_limit(id):
             advice += "; run Snakemake again, and it gets all of max_disk"

@@ -53,7 +53,7 @@ class DiskQueue:
         self._on_disk += self._limit
 
     def to_release_before(self, batch: Batch) -> list[Batch]:
-        """Without those that the batch that it follows has waited for."""
+        """The batches to wait for, less any that `batch.follows` has waited for already."""
         first = batch.follows.released_before if batch.follows else 0
         return self.batches[first : batch.released_before]
 

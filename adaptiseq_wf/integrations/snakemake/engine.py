@@ -4,6 +4,7 @@ Checkpoints are public. The rest reads how Snakemake was started, its rules and 
 finish, or turns on keep-going and sets the budget's total.
 """
 
+import atexit
 import logging
 import os
 import shlex
@@ -17,7 +18,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.system.threads import run_to_end
 
-# These only describe the workflow, so they need no archive.
+# These options only describe the workflow, so they need no archive.
 _OFFLINE = {"--lint", "--list", "--list-rules", "-l", "--list-target-rules", "--lt", "--unlock"}
 
 
@@ -30,6 +31,11 @@ class Command:
 
     def __str__(self) -> str:
         return self._text
+
+    @classmethod
+    def refusal(cls, why: str) -> "Command":
+        """Prints the reason and fails."""
+        return cls(f"echo {shlex.quote(f'adaptiseq-wf: {why}')} >&2; exit 1")
 
 
 class FailedJob(Struct, frozen=True):
@@ -60,11 +66,6 @@ class Engine:
     @property
     def is_dry_run(self) -> bool:
         return bool(self._workflow.dryrun)
-
-    @property
-    def has_run_jobs(self) -> bool:
-        """Whether this start came as far as that, even if it found none to run."""
-        return self._workflow.scheduler is not None and not self.is_dry_run
 
     @property
     def local_cores(self) -> int | None:
@@ -102,6 +103,22 @@ class Engine:
         if self._workflow.scheduler:
             self._workflow.scheduler.keepgoing = True
 
+    def fail(self, why: str) -> Command:
+        """Say why a job cannot succeed, and give the command that fails only that job."""
+        self.keep_going()
+        self.say(why, error=True)
+        return Command("exit 1")
+
+    def after_jobs(self, work: Callable[[], None]) -> None:
+        """Call `work` at exit, if this start came as far as running jobs, even if it had none."""
+        directory = Path.cwd()
+
+        @atexit.register
+        def at_exit() -> None:
+            if self._workflow.scheduler is not None and not self.is_dry_run:
+                os.chdir(directory)
+                work()
+
     def wait_for(self, checkpoint: str, **wildcards: str) -> None:
         """Return once the checkpoint has run. Until then Snakemake's own exception says so."""
         from snakemake.exceptions import IncompleteCheckpointException
@@ -129,7 +146,7 @@ class Engine:
             self._logger.log_handler.append(take)
 
     def failed_jobs(self) -> list[FailedJob]:
-        """Those of this start, also any that exited with 0 but lacked an output."""
+        """The failed jobs of this start, also any that exited with 0 but lacked an output."""
         failed = self._workflow.scheduler.failed
         return self._failed(job for one in failed for job in (one if one.is_group() else [one]))
 
@@ -142,7 +159,7 @@ class Engine:
         return found
 
     def incomplete(self, paths: Iterable[str]) -> list[str]:
-        """Those of `paths` that exist, and that Snakemake has not seen their job finish."""
+        """The `paths` that exist, though Snakemake has not seen their job finish."""
         from snakemake.io import IOFile
 
         async def marked() -> list[str]:

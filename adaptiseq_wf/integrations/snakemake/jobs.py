@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -72,24 +73,15 @@ async def describe(settings: WorkflowSettings, listener: Listener, table: str) -
     return Result(output=settings.output)
 
 
-async def download(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
-    return await _attempt("download", settings, listener, Path(log))
-
-
-async def convert(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
-    return await _attempt("convert", settings, listener, Path(log))
-
-
-async def merge(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
-    return await _attempt("merge", settings, listener, Path(log))
-
-
-async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, log: Path) -> Result:
-    """Work on the runs of the manifest beside `log`, and record that they came with it."""
+async def _attempt(
+    rule: str, settings: WorkflowSettings, listener: Listener, output: str
+) -> Result:
+    """Work on the runs of the manifest beside `output`, and record that this job brought them."""
+    log = Path(output)
     folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
     ours = {run.accession for run in runs if bool(run.convert) == (rule == "convert")}
     ours = {log.parent.name} if rule == "merge" else ours
-    # Reads that were released, and come back only to be merged, are no news to any rule.
+    # Reads that were released, and come back only to be merged, must rerun no rule.
     back = {id: folder.delivered_key(id) for id in ours if folder.delivered_state(id) == "released"}
     make_way_for(folder, runs, ours, made=rule != "download")
     result = await run_steps(
@@ -105,6 +97,11 @@ async def _attempt(rule: str, settings: WorkflowSettings, listener: Listener, lo
     return result
 
 
+download = partial(_attempt, "download")
+convert = partial(_attempt, "convert")
+merge = partial(_attempt, "merge")
+
+
 def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: bool) -> None:
     """Also if the job fails: Snakemake would then delete a user's file under an expected name."""
     names = [file.name for run in runs for file in run.files]
@@ -118,7 +115,7 @@ def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: boo
 def conclude(
     folder: OutputDir, result: Result, log: Path, ids: set[str], known: dict[str, str | None]
 ) -> None:
-    """Write a job's outputs. The `ids` came with it, unless they have their `known` output key."""
+    """Write a job's outputs. The `ids` count as new, unless their output key is `known`."""
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
     # Snakemake must find the files that rules ask for missing, or it warns.
@@ -142,16 +139,9 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     folder = open_folder(settings, listener)
     index = RunIndex(stored_resolution(folder), settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
-    runs = index.members(id)
-    shared = share_of_one_job(settings)
-    result = await run_steps(
-        runs,
-        shared,
-        listener,
-        Mode(),
-        merge_as_in=folder.root if id in index.groups else None,
-        group=id,
-    )
+    runs, shared = index.members(id), share_of_one_job(settings)
+    merge_as_in = folder.root if id in index.groups else None
+    result = await run_steps(runs, shared, listener, Mode(), merge_as_in=merge_as_in, group=id)
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
@@ -193,9 +183,8 @@ def _write_documents(folder: OutputDir, unlisted: Path) -> Result:
     absent = folder.ids - folder.deliveries().keys()
     jobs = _last_finished_attempt(folder).glob("*/*/result.json")
     result = summarise(folder, resolution.runs, jobs)
-    absent = absent - {
-        failure.id for failure in resolution.failures
-    }  # which may not even be one word
+    # The ID of a failed look-up may not even be one word.
+    absent = absent - {failure.id for failure in resolution.failures}
     replace_file(unlisted, "\n".join(sorted(absent)).encode())
     return result
 

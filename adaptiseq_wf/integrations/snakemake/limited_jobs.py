@@ -51,7 +51,7 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     collect(folder, cache_of(settings))
     units = [item.unit for item in batch if not item.lacking]
     ids = {id for unit in units for id in unit.ids}
-    # These are in use, and their rules must find no change.
+    # Reads that are on disk are in use, and their rules must find no change.
     unchanged = {id: folder.delivered_key(id) for id in ids if folder.reads_of(id)}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
     rooms = {item.unit.id: item.size.largest for item in batch}

@@ -3,14 +3,12 @@
 - `fetch` brings a batch. Its inputs are the `release` jobs of enough earlier batches.
 - `release` takes the pipeline's results as inputs, but only those of units that arrived. That is
   why `fetch` is a checkpoint.
-- Reads that were released hang on a checkpoint of their own, `need_reads`, which Snakemake runs
+- Reads that were released depend on a checkpoint of their own, `need_reads`, which Snakemake runs
   only if a rule needs them. They join a batch after it. On a job that they shared with others,
   they would all be fetched again as soon as one was.
 """
 
-import atexit
 import os
-import shlex
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +17,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
@@ -57,11 +55,9 @@ class LimitedPlan(Plan):
         self._may_ask_all = False
         self._is_checked = not engine.is_main
         if engine.is_main:
-            self._known_items = queue_items(
-                self.known.index, self.reader, settings, settings.release_after
-            )
+            self._known_items = self._items_in(self.known)
             self._failed = FailedJobs(Path(self.work("failed")), engine)
-            atexit.register(self._at_exit, Path.cwd())
+            engine.after_jobs(self._release_finished)
 
     def check_use(self, id: str | None = None) -> None:
         """A wrong pattern must not show only when the disk is full, or release reads too soon."""
@@ -87,23 +83,23 @@ class LimitedPlan(Plan):
 
     # The queue
 
+    def _items_in(self, state: Arrivals) -> list[QueueItem]:
+        return queue_items(state.index, self.reader, self.settings, self.settings.release_after)
+
     @cached_property
     def _item_of(self) -> dict[str, QueueItem]:
         """By run and by merge group."""
-        index, settings, found = self.whole.index, self.settings, self._known_items
-        if self.whole is not self.known:
-            found = queue_items(index, self.reader, settings, settings.release_after)
+        found = self._known_items if self.whole is self.known else self._items_in(self.whole)
         return {id: item for item in found for id in item.unit.ids}
 
     @cached_property
     def _queue(self) -> DiskQueue:
-        """It opens with whatever an earlier start has left on disk."""
+        """The queue opens with whatever an earlier start has left on disk."""
         settings, reader, pending = self.settings, self.reader, self.whole.pending
         every = list({item.unit.id: item for item in self._item_of.values()}.values())
         # Files in a shared cache that no job of ours has touched are not ours to count.
-        ids = {file.owner for file in reader.files.values()}
-        ids |= pending & reader.ids
-        left = [item for item in every if not ids.isdisjoint(item.unit.ids)]
+        touched = {file.owner for file in reader.files.values()} | (pending & reader.ids)
+        left = [item for item in every if not touched.isdisjoint(item.unit.ids)]
         cache = cache_of(settings)
         outputs = {item.unit.id: reads_of(item.unit, reader, settings).outputs for item in left}
         sizes = {id: bytes_on_disk(reader, cache, its) for id, its in outputs.items()}
@@ -113,13 +109,12 @@ class LimitedPlan(Plan):
         queue = DiskQueue(settings, limit, total, batches_at_once(settings), spare)
         whole, unusable, begun = [], [], []
         for item in left:
-            if not pending.isdisjoint(item.unit.ids):
+            ids = item.unit.ids
+            if not pending.isdisjoint(ids):
                 begun += [item] if sizes[item.unit.id] else []
-            elif all(reader.delivered_state(id) in PRESENT for id in item.unit.ids):
+            elif all(reader.delivered_state(id) in PRESENT for id in ids):
                 whole.append(item)
-            elif self._linked.isdisjoint(item.unit.ids) or any(
-                map(reader.is_released, item.unit.ids)
-            ):
+            elif self._linked.isdisjoint(ids) or any(map(reader.is_released, ids)):
                 unusable.append(replace(item, results=()))
             else:
                 begun.append(item)
@@ -127,11 +122,8 @@ class LimitedPlan(Plan):
             queue.add_unusable(unusable)
         for item in sorted(whole, key=lambda item: not all(map(os.path.exists, item.results))):
             self._batch_of[item.unit.id] = queue.add(item, sizes[item.unit.id], fetching=False)
-        failing = (
-            item
-            for item in every
-            if not (self._room_for(item) or pending.isdisjoint(item.unit.ids))
-        )
+        unfinished = (item for item in every if not pending.isdisjoint(item.unit.ids))
+        failing = (item for item in unfinished if not self._room_for(item))
         for item in {item.unit.id: item for item in (*failing, *begun)}.values():
             self._batch_of[item.unit.id] = queue.add(item, self._room_for(item), fetching=True)
         return queue
@@ -145,11 +137,8 @@ class LimitedPlan(Plan):
 
     def _room_for(self, item: QueueItem) -> int:
         """A unit that is sure to fail takes none."""
-        return (
-            0
-            if item.lacking or item.size.least > (self.settings.disk_limit or 0)
-            else item.size.largest
-        )
+        is_hopeless = item.lacking or item.size.least > (self.settings.disk_limit or 0)
+        return 0 if is_hopeless else item.size.largest
 
     def had_part_of_the_limit(self, id: str) -> bool:
         return 0 < self._room_for(self._item_of[id]) < (self.settings.disk_limit or 0)
@@ -161,8 +150,11 @@ class LimitedPlan(Plan):
             self._batch_of[item.unit.id] = queue.add(item, self._room_for(item), fetching=True)
         return self._batch_of[item.unit.id]
 
+    def _joined_batch(self, id: str) -> Batch | None:
+        return self._batch_of.get(self._item_of[id].unit.id) if id in self._item_of else None
+
     def turn_of(self, id: str) -> int:
-        batch = self._batch_of.get(self._item_of[id].unit.id) if id in self._item_of else None
+        batch = self._joined_batch(id)
         return batch.number if batch else 0
 
     def _batch(self, wildcards: Any) -> Batch:
@@ -207,7 +199,7 @@ class LimitedPlan(Plan):
         return super().wait_for(stage, assumption)
 
     def wait_for_all(self, ids: Collection[str], assumption: str) -> bool:
-        """For no later batch than theirs, as that may be waiting for their results."""
+        """Wait for the batches of `ids` alone: a later batch may be waiting for their results."""
         if not self.engine.is_main:
             return True
         numbers = [self._join(id).number for id in ids if id in self._item_of] or [0]
@@ -226,7 +218,7 @@ class LimitedPlan(Plan):
     def has_ended(self, id: str) -> bool:
         if not self.engine.is_main:
             return True
-        batch = self._batch_of.get(self._item_of[id].unit.id) if id in self._item_of else None
+        batch = self._joined_batch(id)
         return bool(batch and Path(self._file("fetch", batch)).exists())
 
     def _wait_for_fetch(self, batch: Batch) -> None:
@@ -250,7 +242,7 @@ class LimitedPlan(Plan):
         return self.work(f"{{place,{place}}}", rule, "{id,[^/]+}", name)
 
     def need_input(self, wildcards: Any) -> list[str]:
-        """By this, Snakemake sees that results are older than reads which have no link."""
+        """By the timestamp, Snakemake sees that results are older than reads which have no link."""
         path = timestamp_of(self.reader, wildcards.id)
         return [self.engine.local(str(path))] if path.exists() else []
 
@@ -311,19 +303,16 @@ class LimitedPlan(Plan):
                 ]
                 write_dated(path, msgspec.json.encode(JobUnits(given, self._queue.spare)))
             if is_due and step == "release" and (left := self._failed.left_behind(list(input))):
-                why = (
-                    f"adaptiseq-wf: a failed or stopped job left {first_few(left)}, so its reads "
-                    "stay; delete what it left, and run Snakemake again"
+                return Command.refusal(
+                    f"a failed or stopped job left {first_few(left)}, so its reads stay; "
+                    "delete what it left, and run Snakemake again"
                 )
-                return Command(f"echo {shlex.quote(why)} >&2; exit 1")
             return self.command(step, output[0], in_conda=step == "fetch")
 
         return command
 
-    def _at_exit(self, directory: Path) -> None:
+    def _release_finished(self) -> None:
         """No job asks for the last releases, unless reads.complete is a target and is not done."""
-        if self.engine.has_run_jobs:
-            os.chdir(directory)
-            for job in self.engine.failed_jobs():
-                self._failed.note(job)
-            release_finished(self.settings, self._failed)
+        for job in self.engine.failed_jobs():
+            self._failed.note(job)
+        release_finished(self.settings, self._failed)

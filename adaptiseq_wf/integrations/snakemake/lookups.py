@@ -53,9 +53,10 @@ class Lookups:
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
-        answered = set() if settings.resolve_again else known_accessions(earlier, reader, settings)
+        again = settings.resolve_again
+        answered = set() if again else known_accessions(earlier, reader, settings)
         new = asked - answered
-        attributes = KnownAttributes(reader, again=settings.resolve_again)
+        attributes = KnownAttributes(reader, again=again)
         # Where only some nodes have a network, this one may have none.
         is_offline = settings.resolves_in_job or not engine.builds_dag
         if is_offline and (request.where or settings.first_runs):
@@ -68,7 +69,6 @@ class Lookups:
         else:
             if new:
                 engine.say(f"looking up {first_few(sorted(new))}")
-            again = settings.resolve_again
             self.known = run_to_end(
                 look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
@@ -78,10 +78,8 @@ class Lookups:
             self._follow_switches(reader, settings)
 
         tables = (reader.root / name for name in (MANIFEST, METADATA))
-        self.is_applied = (
-            bool(self.serial) and self.known == stored and all(map(Path.exists, tables))
-        )
-        self.is_applied &= not self.left
+        is_stored = bool(self.serial) and self.known == stored and all(map(Path.exists, tables))
+        self.is_applied = is_stored and not self.left
         self.serial += not self.is_applied
         if not engine.builds_dag:
             return

@@ -3,7 +3,7 @@
 - What is new is looked up while the Snakefile is read. Nothing that a pipeline sees is changed
   until the rule `resolve` runs, so a dry run is harmless.
 - Work that remains goes to a new attempt. The logs of earlier ones have no producer, so a retry
-  drags nothing along.
+  reruns no finished job.
 - Jobs succeed when only accessions fail, so their logs survive. What fails is the job that links
   a run's files, which blocks only what lies below them, and a last job for the whole.
 """
@@ -64,12 +64,8 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
-        if (
-            engine.is_main
-            and engine.builds_dag
-            and settings.max_disk
-            and not settings.release_after
-        ):
+        must_fit_whole = settings.max_disk and not settings.release_after
+        if must_fit_whole and engine.is_main and engine.builds_dag:
             self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
 
     @cached_property
@@ -110,12 +106,8 @@ class Plan:
     # What there is to do
 
     def _arrivals(self, resolution: Resolution) -> Arrivals:
-        return Arrivals(
-            self.reader,
-            RunIndex(resolution, self.settings.merge),
-            self.settings,
-            self.lookups.replaceable,
-        )
+        index = RunIndex(resolution, self.settings.merge)
+        return Arrivals(self.reader, index, self.settings, self.lookups.replaceable)
 
     @cached_property
     def whole(self) -> Arrivals:
@@ -155,7 +147,7 @@ class Plan:
         return {"download": dict(downloads), "convert": conversions, "merge": merges}
 
     def _has_sra(self, run: Run) -> bool:
-        """Also true if its conversion is in place."""
+        """Also true if the run's conversion is in place."""
         output = self.reader.output_for(run, needs_md5=not self.settings.skip_md5)
         return on_disk(self.reader, None, output, converts=False).ready is not None
 
@@ -163,7 +155,7 @@ class Plan:
         """The output of the last job on the way of a run or merge group, if it needs one."""
         for rule in ("merge", "convert"):
             if id in self.jobs[rule]:
-                return [self._marker(rule, id)]
+                return [self.in_attempt(rule, id, ENDED)]
         return self._download_marker(id)
 
     def markers_of(self, ids: Iterable[str]) -> list[str]:
@@ -173,7 +165,7 @@ class Plan:
         return self.markers_of(self.whole.pending)
 
     def marker_of_arrived(self, id: str) -> list[str]:
-        """The output of the job that it first came with."""
+        """The output of the job that `id` first came with."""
         if not (marker := self.reader.arrival(id).marker):
             return []
         path = self.path(marker)
@@ -184,18 +176,12 @@ class Plan:
         return [path]
 
     def _download_marker(self, id: str) -> list[str]:
-        return (
-            [self._marker("download", self.whole.index.runs[id].batch)]
-            if id in self._downloads
-            else []
-        )
+        batch = self._download_batches.get(id)
+        return [] if batch is None else [self.in_attempt("download", batch, ENDED)]
 
     @cached_property
-    def _downloads(self) -> set[str]:
-        return {run.accession for runs in self.jobs["download"].values() for run in runs}
-
-    def _marker(self, rule: str, id: str) -> str:
-        return self.in_attempt(rule, id, ENDED)
+    def _download_batches(self) -> dict[str, str]:
+        return {run.accession: run.batch for runs in self.jobs["download"].values() for run in runs}
 
     # Inputs
 
@@ -246,7 +232,7 @@ class Plan:
             write_dated(marker, b"")
         else:
             marker.unlink(missing_ok=True)
-            # Every job keeps these true, and Snakemake warns of an output that appears early.
+            # Every job updates the logs, and Snakemake warns of an output that appears early.
             for log in (Path(self.path(name)) for name in (logs.SUCCESS, logs.FAIL)):
                 if not os.path.lexists(log):
                     write_dated(log, b"", old=True)
@@ -259,7 +245,7 @@ class Plan:
         return [self.manifest]
 
     def download_all_input(self, wildcards: Any) -> list[str]:
-        batches = (self._marker("download", batch) for batch in self.jobs["download"])
+        batches = (self.in_attempt("download", batch, ENDED) for batch in self.jobs["download"])
         return [self.path(METADATA), *batches]
 
     def outcome_input(self, wildcards: Any) -> list[str]:

@@ -1,6 +1,5 @@
 """What a pipeline's rules ask of the workflow: which runs there are, and their files."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
@@ -63,11 +62,10 @@ class Reads:
     def refuse_mates(self, wildcards: Any) -> Command:
         """The job that stands in for unclear mates. It fails, and blocks only what needs them."""
         self._plan.engine.keep_going()
-        why = (
-            f"adaptiseq-wf: which reads of {wildcards.id} are the mates cannot be told; "
+        return Command.refusal(
+            f"which reads of {wildcards.id} are the mates cannot be told; "
             "take its files from reads.fastqs()"
         )
-        return Command(f"echo {shlex.quote(why)} >&2; exit 1")
 
     def names(self) -> list[str]:
         """The samples of the samplesheet: the user's names in their order, then any others."""
@@ -85,10 +83,10 @@ class Reads:
         if accession is None:
             return [dict(row) for row in self._rows.values()]
         state = self._state_for(accession)
-        if state:
-            state.index.lacking(accession)  # which refuses an ID that is unknown
-        runs = state.index.members(accession) if state else []
-        return [dict(self._rows[run.accession]) for run in runs]
+        if not state:
+            return []
+        state.index.lacking(accession)  # which refuses an ID that is unknown
+        return [dict(self._rows[run.accession]) for run in state.index.members(accession)]
 
     @cached_property
     def _rows(self) -> dict[str, dict[str, str]]:
@@ -128,7 +126,7 @@ class Reads:
         return self._ids(lambda run: run.geo_samples)
 
     def delivered(self, accessions: str | Iterable[str]) -> list[str]:
-        """Those of `accessions` that arrived whole, in their order. It waits for the downloads."""
+        """The `accessions` that arrived whole, in their order. This waits for the downloads."""
         ids = [accessions] if isinstance(accessions, str) else accessions
         states = [(id, self._state_for(id)) for id in ids]
         states = [(id, state) for id, state in states if not (state and state.index.lacking(id))]

@@ -54,14 +54,12 @@ def queue_items(
     for numbers in _connected(results):
         unit = _joined([parts[n] for n in numbers], settings)
         ids = {path: ids for n in numbers for path, ids in results[n].items()}
-        if unit.ids and not ids:
+        if not unit.ids:
+            continue
+        if not ids:
             raise InputError(f"release_after names no result of {unit.id}; use {{name}}")
         lacking = {one for id in set().union(*ids.values()) for one in index.lacking(id)}
-        found += (
-            [QueueItem(unit, sizes.of(unit), tuple(ids), tuple(sorted(lacking)))]
-            if unit.ids
-            else []
-        )
+        found.append(QueueItem(unit, sizes.of(unit), tuple(ids), tuple(sorted(lacking))))
     return sorted(found, key=lambda item: max(run.batch for run in item.unit.runs))
 
 
@@ -79,9 +77,8 @@ def _results(
 
 def _id_of(run: Run, wildcard: str, settings: Settings) -> str:
     if wildcard == "name":  # as reads.names() has it
-        group = (
-            settings.merge and not is_local(run.accession) and merge.group_of(run, settings.merge)
-        )
+        by = None if is_local(run.accession) else settings.merge
+        group = by and merge.group_of(run, by)
         return run.name or group or run.label
     if id := getattr(run, "accession" if wildcard == "run" else wildcard):
         return str(id)

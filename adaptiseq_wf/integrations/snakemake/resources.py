@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Self, cast
+from typing import Any, cast
 
+from adaptiseq_wf.integrations.snakemake.deliver import Shape
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
-from adaptiseq_wf.integrations.snakemake.shapes import Shape
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB
@@ -43,25 +43,21 @@ def download_options(plan: Plan) -> str:
 
 
 def download_threads(plan: Plan) -> int:
-    """It mostly waits, so beside the pipeline's own jobs it claims no core."""
+    """A download mostly waits, so beside the pipeline's own jobs it claims no core."""
     if uses_both_archives(plan):
         return _converting_threads(plan)
     is_here = plan.engine.local_cores or plan.settings.download_locally
     return 0 if is_here and plan.engine.is_main else 1
 
 
-class _Priority(int):
-    """One for each job. To Snakemake 8, it is only the number."""
+def _priority(number: int, of_job: Callable[[Any], int]) -> int:
+    """Snakemake 9 calls a priority for each job. Snakemake 8 sees only the `number`."""
 
-    _of_job: Callable[[Any], int]
+    class Priority(int):
+        def __call__(self, wildcards: Any) -> int:
+            return of_job(wildcards)
 
-    def __new__(cls, number: int, of_job: Callable[[Any], int]) -> Self:
-        priority = super().__new__(cls, number)
-        priority._of_job = of_job
-        return priority
-
-    def __call__(self, wildcards: Any) -> int:
-        return self._of_job(wildcards)
+    return Priority(number)
 
 
 def download_priority(plan: Plan) -> int:
@@ -71,11 +67,11 @@ def download_priority(plan: Plan) -> int:
         batches = plan.jobs["download"] if plan.engine.is_main else {}
         return 2 + sum(batch > wildcards.id for batch in batches)
 
-    return _Priority(2, of_job)
+    return _priority(2, of_job)
 
 
 def deliver_priority(plan: Plan, shape: Shape) -> int:
-    """Downloads wait for the oldest batch, so the pipeline gets it first, and finishes it first."""
+    """Downloads wait for the release of the oldest batch, so the pipeline gets that batch first."""
     if not (plan.settings.release_after and plan.engine.is_main):
         return 0
     limited = cast("LimitedPlan", plan)
@@ -83,7 +79,7 @@ def deliver_priority(plan: Plan, shape: Shape) -> int:
     def of_job(wildcards: Any) -> int:
         return -1 - limited.turn_of(plan.known.owner(wildcards.stem + shape.endings[0]) or "")
 
-    return _Priority(-1, of_job)
+    return _priority(-1, of_job)
 
 
 def converts(plan: Plan) -> bool:
@@ -91,7 +87,7 @@ def converts(plan: Plan) -> bool:
 
 
 def fetch(plan: LimitedPlan) -> Resources:
-    """It may have to convert."""
+    """A fetch job may have to convert."""
     sized = _downloading(plan, plan.batch_runs)
     slow = _sized(plan, plan.batch_runs, 4000, _CONVERSION_RATE)
 
@@ -115,9 +111,8 @@ def _converting_threads(plan: Plan) -> int:
 
 def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
     def threads(wildcards: Any) -> int:
-        is_converting = not plan.engine.is_main or any(
-            r.convert for r in plan.batch_runs(wildcards)
-        )
+        runs = plan.batch_runs(wildcards)
+        is_converting = not plan.engine.is_main or any(run.convert for run in runs)
         return _converting_threads(plan) if is_converting else download_threads(plan)
 
     return threads
@@ -127,7 +122,7 @@ def restore(plan: Plan, shape: Shape) -> Resources:
     def runs(wildcards: Any) -> list[Run]:
         return plan.known.index.members(plan.known.owner(wildcards.stem + shape.endings[0]) or "")
 
-    return _downloading(plan, runs) | {"mem_mb": 4000}  # it may have to convert
+    return _downloading(plan, runs) | {"mem_mb": 4000}  # the job may have to convert
 
 
 def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]], memory: int = 1000) -> Resources:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.config import load_settings, read_config_text
+from adaptiseq_wf.inputs.config import Setting, describe, load_settings, read_config_text
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
@@ -20,6 +20,7 @@ from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store.cache import Cache
 
 WORKFLOW = "Workflow"
+_HEADING = "# Generated: adaptiseq-wf workflow schema > workflow/schemas/config.schema.yaml\n"
 
 # Settings of the command that make no sense in a workflow, each with what takes its place.
 COMMAND_ONLY = {
@@ -152,7 +153,7 @@ def batches_at_once(settings: WorkflowSettings) -> int:
 
 
 def share_of_one_job(settings: WorkflowSettings) -> WorkflowSettings:
-    """Its part of the user's -j. The running jobs share connections and speed by themselves."""
+    """One job's part of the user's -j. Running jobs share connections and speed by themselves."""
     return replace(settings, jobs=settings.jobs and settings.jobs // batches_at_once(settings))
 
 
@@ -168,3 +169,29 @@ def changed(settings: WorkflowSettings) -> dict[str, Any]:
     defaults = msgspec.to_builtins(WorkflowSettings())
     values = msgspec.to_builtins(settings)
     return {name: value for name, value in values.items() if value != defaults[name]}
+
+
+def schema_text() -> str:
+    """The JSON schema of the config."""
+    import yaml
+
+    settings = [one for one in describe(WorkflowSettings) if one.name not in COMMAND_ONLY]
+    settings.sort(key=lambda setting: setting.group != WORKFLOW)
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "description": "The config of the adaptiseq-wf workflow.",
+        "type": "object",
+        "properties": {setting.name: _property(setting) for setting in settings},
+        "anyOf": [{"required": ["accessions"]}, {"required": ["samples"]}],
+        "additionalProperties": False,
+    }
+    return _HEADING + yaml.safe_dump(schema, sort_keys=False, width=100)
+
+
+def _property(setting: Setting) -> dict[str, Any]:
+    found = msgspec.json.schema(setting.annotation)
+    if setting.type is tuple:
+        found["type"] = ["array", "string"]
+    elif setting.name != "user_agent":  # its default changes with every release
+        found["default"] = setting.default
+    return found

@@ -2,27 +2,29 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake import jobs
-from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
+    WrapperSettings,
     link_kind,
     share_of_one_job,
+    variables,
 )
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.errors import InputError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import compression_of, roles_by_name
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
 from adaptiseq_wf.pipeline.job import Mode
@@ -32,9 +34,45 @@ from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.read_files import all_reads
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.system.drafts import replace_file
 
 _NAMED_ROLES = {"r1": "R1", "r2": "R2", "single": "single", "unpaired": "unpaired"}
+
+
+class JobDescription(Struct, frozen=True):
+    """A Snakemake job, as a wrapper describes it to the command."""
+
+    input: dict[str, Any]
+    inputs: list[str]
+    output: dict[str, Any]
+    outputs: list[str]
+    params: dict[str, Any]
+    wildcards: dict[str, str]
+    threads: int
+    log: str | None
+
+    def settings(self, others: Collection[str] = (), **fixed: Any) -> WorkflowSettings:
+        """Every parameter but the `others` is a setting, and so is each entry of `settings`."""
+        given = {name: value for name, value in self.params.items() if name not in others}
+        given = {**given.pop("settings", {}), **given, **fixed}
+        if given.get("release_after"):
+            raise InputError("release_after needs the imported workflow; a wrapper takes exec")
+        return load_settings(given, None, variables(), WrapperSettings).for_pipeline()
+
+    def named(self, name: str) -> str | None:
+        """A value that a rule may give as a parameter or as a wildcard."""
+        return self.params.get(name) or self.wildcards.get(name)
+
+    def main(self, kind: str, name: str) -> str:
+        """The input or output `name`, which need not be named if it is the only one."""
+        named, paths = (self.input, self.inputs) if kind == "input" else (self.output, self.outputs)
+        if name not in named and len(paths) != 1:
+            raise InputError(f"the rule needs an {kind} called {name}")
+        return str(named.get(name) or paths[0])
+
+    def allows_failures(self) -> bool:
+        return self.settings(self.params.keys() - {"settings", "allow_failures"}).allow_failures
 
 
 async def resolve(job: JobDescription, listener: Listener) -> Result:
@@ -57,20 +95,16 @@ async def download(job: JobDescription, listener: Listener) -> Result:
         if not runs:
             raise InputError(f"{manifest} has no batch {batch}")
     settings = share_of_one_job(replace(settings, output=settings.outdir))
-    result = await (_download_and_use if settings.exec else steps.download)(
-        runs, settings, listener
-    )
+    if settings.exec:
+        resolution = Resolution(runs=[keys.with_options(run, settings) for run in runs])
+        units, mode = plan(resolution, settings), Mode(releases=bool(settings.max_disk))
+        step = exec_step(settings)
+        result = await steps.run_units(units, resolution, settings, listener, mode, step=step)
+    else:
+        result = await steps.download(runs, settings, listener)
     _write_log(job, "success", result.delivered)
     _write_log(job, "fail", result.failed)
     return result
-
-
-async def _download_and_use(runs: list[Run], settings: Settings, listener: Listener) -> Result:
-    resolution = Resolution(runs=[keys.with_options(run, settings) for run in runs])
-    units, mode = plan(resolution, settings), Mode(releases=bool(settings.max_disk))
-    return await steps.run_units(
-        units, resolution, settings, listener, mode, step=exec_step(settings)
-    )
 
 
 def _write_log(job: JobDescription, name: str, outcomes: Iterable[Delivery | Failure]) -> None:
@@ -137,8 +171,6 @@ def _outputs_by_role(job: JobDescription) -> dict[str, Path]:
 
 
 def _hand_over(source: Path, target: Path, settings: WorkflowSettings) -> None:
-    from adaptiseq_wf.store.cache import Cache
-
     with writing(target):
         if settings.cache and source.is_symlink():
             Cache(Path(settings.cache)).place(source.resolve(), target, "symlink", relative=True)

@@ -13,8 +13,7 @@ from packaging.requirements import Requirement
 
 from adaptiseq_wf.inputs.config import describe
 from adaptiseq_wf.integrations.snakemake import WORKFLOW
-from adaptiseq_wf.integrations.snakemake.schema import schema_text
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, read_config
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, read_config, schema_text
 from adaptiseq_wf.model.errors import InputError
 
 ROOT = Path(__file__).parents[3]

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from adaptiseq_wf.integrations.snakemake import wrappers
-from adaptiseq_wf.integrations.snakemake.job_description import JobDescription
+from adaptiseq_wf.integrations.snakemake.wrappers import JobDescription
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 
 HEAD = "from adaptiseq_wf.plugin import wrapper_uri\n"
