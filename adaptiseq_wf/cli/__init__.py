@@ -18,12 +18,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = signals.interruptible(lambda: root.main(argv, PROGRAM, standalone_mode=False))
         return int(status or 0)
-    except click.UsageError as error:
-        _complain(error.format_message())
-        say(f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`.")
-        return 2
     except click.ClickException as error:
         _complain(error.format_message())
+        if isinstance(error, click.UsageError):
+            say(f"See `{error.ctx.command_path if error.ctx else PROGRAM} --help`.")
         return error.exit_code
     except (AdaptiseqError, OSError) as error:
         _complain(str(error))
@@ -31,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:
         import traceback
 
-        # Python would print it too, but with any password that a library put in its message.
+        # Python's own traceback would show any password that a library put in its message.
         _complain(f"a fault in {PROGRAM} itself; please report it\n{traceback.format_exc()}")
         return 1
     finally:

@@ -42,7 +42,7 @@ def command(settings: Settings, save: Path | None) -> int:
     ok = all(finding.ok or finding.optional for finding in findings)
     marks = ["ok" if f.ok else "absent" if f.optional else "FAILED" for f in findings]
     rows = [(mark, f.subject, f.detail) for mark, f in zip(marks, findings, strict=True)]
-    lines = list(aligned(rows, indent=""))
+    lines = aligned(rows, indent="")
     if not settings.json:
         for mark, line in zip(marks, lines, strict=True):
             answer(line, colour="red" if mark == "FAILED" else None)

@@ -57,7 +57,7 @@ def status(settings: Settings) -> None:
 
 
 def _size(deliveries: list[Delivery]) -> str:
-    return size_text(sum(file.size for delivery in deliveries for file in delivery.files))
+    return size_text(sum(delivery.size for delivery in deliveries))
 
 
 @click.command(

@@ -64,7 +64,7 @@ class SettingsCommand(click.Command):
         for arg in args:
             if arg.startswith("-") and f"-{arg}" in flags:
                 raise click.NoSuchOption(arg, possibilities=[f"-{arg}"], ctx=ctx)
-        # And it would read -o -g as a folder called -g.
+        # Click would also read -o -g as a folder called -g.
         options = [param for param in self.params if isinstance(param, click.Option)]
         valued = {flag for option in options if not option.is_flag for flag in option.opts}
         for arg, following in pairwise(args):
@@ -132,7 +132,7 @@ def not_a_dash(ctx: click.Context, param: click.Parameter, path: Path | None) ->
 
 
 def _option(setting: Setting) -> click.Option:
-    """An option that is None unless given, so that variables and the file can speak."""
+    """An option that is None unless given, so that variables and the config file can set it."""
     flag = f"{setting.flag}/--no-{setting.flag[2:]}" if setting.negatable else setting.flag
     names = [setting.name, flag, *filter(None, [setting.short])]
     if setting.type is bool:

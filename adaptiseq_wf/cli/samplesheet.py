@@ -60,9 +60,10 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     planned = planned or not _begun(folder, {run.accession for run in runs})
     planned &= bool(runs) or not samples
     runs += local_runs(samples)
-    deliveries = None if planned else in_order_of_request(OutputDirReader(folder))
+    reader = OutputDirReader(folder)
+    deliveries = None if planned else in_order_of_request(reader)
     path = folder / "samplesheet.csv"
-    plan = plan_sheet(runs, deliveries, target, resolution, OutputDirReader(folder).reads)
+    plan = plan_sheet(runs, deliveries, target, resolution, reader.reads)
     listed, absent = plan.listed, plan.absent | plan.parts
     # With no row to write, an earlier sheet is worth more than an empty one, which every
     # pipeline rejects.

@@ -13,7 +13,7 @@ from adaptiseq_wf.cli.streams import is_terminal, say
 
 T = TypeVar("T")
 
-# Leaving at any moment is safe, as SIGKILL is. It only costs what was not yet recorded.
+# Leaving at any moment is safe, as SIGKILL is. Only progress that is not yet recorded is lost.
 _GRACE = 1.8
 _SHOW_CURSOR = b"\x1b[?25h"
 

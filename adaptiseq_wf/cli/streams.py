@@ -1,6 +1,6 @@
 """The two ways out: answers go to standard output, and all else to standard error.
 
-Every line is made inert on its way, since much of the text comes from archives.
+Control codes and secrets are taken out of every line, since much of the text comes from archives.
 """
 
 import io
@@ -40,7 +40,7 @@ def say(*lines: str, colour: str | None = None) -> None:
 
 @contextmanager
 def copied_to(path: str | None) -> Iterator[None]:
-    """Few people open a job's log, so it gets a copy of what is said and not the only one."""
+    """Few people open a job's log, so messages go both to the log and to standard error."""
     with Path(path or os.devnull).open("w") as log:
         _logs.append(log)
         try:

@@ -43,7 +43,7 @@ def _resolved(result: Result) -> str:
 
 
 def show_result(result: Result, resolving: bool = False) -> None:
-    """The verdict comes last, where the eye is, and where `tail` finds it."""
+    """The verdict comes last, where a reader looks first, and where `tail` finds it."""
     _show_speeds(result.measured)
     _show_flags(result)
     show_failures(result.failed, runs=result.runs)
@@ -60,12 +60,9 @@ def show_result(result: Result, resolving: bool = False) -> None:
     held = {d.id for d in result.delivered if any(file.role == "sra" for file in d.files)}
     if waiting := sum(1 for run in result.runs if run.convert and run.accession in held):
         say(f"  {counted(waiting, 'run')} came as .sra; `adaptiseq-wf convert` makes the FASTQ")
-    names = ("fail.log",) if result.failed else ()
-    there = [
-        name
-        for name in (*names, "manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")
-        if Path(result.output, name).exists()
-    ]
+    names = ["fail.log"] if result.failed else []
+    names += ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")
+    there = [name for name in names if Path(result.output, name).exists()]
     say(f"  In {Path(result.output).absolute()}{': ' if there else ''}{', '.join(there)}")
 
 

@@ -45,7 +45,7 @@ class Flag(StrEnum):
 
 LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
 CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
-# These speak of a look-up, not of the files, so the latest look-up decides.
+# These flags describe a look-up, not the files, so the latest look-up decides.
 _OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS)
 _STUDIES = (Kind.STUDY, Kind.BIOPROJECT, Kind.GSA_PROJECT, Kind.GSA_DATASET)
 _CODES: dict[str, str] = {flag: flag.name.lower() for flag in Flag}

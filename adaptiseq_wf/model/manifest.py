@@ -47,9 +47,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     organism: str = ""
     sample_title: str = ""
     flags: tuple[str, ...] = ()  # what the user should know, such as a switch of source
-    options: tuple[
-        str, ...
-    ] = ()  # NAME=JSON, for the settings that shape its files after resolving
+    # NAME=JSON, for the settings that shape its files after resolving.
+    options: tuple[str, ...] = ()
 
     @property
     def roles_need_reads(self) -> bool:
@@ -93,7 +92,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def share(self) -> float:
-        """Of its spots, that are to be delivered; 1 if their number is not known."""
+        """The share of the run's spots to deliver; 1 if their number is not known."""
         return self.first_reads / self.spots if 0 < self.first_reads < self.spots else 1
 
     def wanted_of(self, file: File) -> int:

@@ -11,7 +11,7 @@ from adaptiseq_wf.model.manifest import Run
 
 # The archive did not say, so the accession may well have runs.
 UNANSWERED = frozenset((Cause.LOOKUP, Cause.BROWSER_CHECK, Cause.CERTIFICATE))
-# Over once the accession resolves. Other failures last until it is delivered.
+# These failures end once the accession resolves. Others last until it is delivered.
 UNRESOLVED = UNANSWERED.union(
     (Cause.NOT_FOUND, Cause.NO_FILES, Cause.CONTROLLED, Cause.LITE_ONLY),
     (Cause.NAME_CLASH, Cause.OTHER),
@@ -63,7 +63,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     r1: tuple[Path, ...]  # a file for each run or lane; `r2` has their mates in the same order
     r2: tuple[Path, ...]
     single: tuple[Path, ...]  # reads with no mate
-    unpaired: tuple[Path, ...] = ()  # those among them that lie beside the mates of their run
+    unpaired: tuple[Path, ...] = ()  # the files of `single` that lie beside the mates of their run
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
     flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
@@ -130,7 +130,7 @@ class Result(Struct, kw_only=True):
     output: str
     runs: list[Run] = []
     delivered: list[Delivery] = []
-    released: list[str] = []  # the IDs among those whose files were used, and have gone
+    released: list[str] = []  # the delivered IDs whose files were used, and have gone
     failed: list[Failure] = []
     notices: list[str] = []
     received: int = 0  # network bytes

@@ -323,7 +323,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def in_turn(self) -> bool:
         """Whether someone waits to use the reads, so that runs should finish one after another.
 
-        So they do with both archives at once, or each run that NCBI takes over would be begun.
+        -d any needs the same, or ENA would have begun every run that NCBI takes over.
         """
         return bool(self.exec or self.max_disk or self.database == "any")
 

@@ -104,7 +104,7 @@ def _noun(failure: Failure) -> str:
 
 
 def failure_line(failure: Failure) -> str:
-    """With its ID once, since a message that the runs of a sample share starts with one."""
+    """The ID is given once, though a message that a sample's runs share starts with an ID."""
     if failure.message.startswith(f"{failure.id} "):
         return failure.message
     return f"{failure.id}: {failure.message}"
@@ -112,16 +112,14 @@ def failure_line(failure: Failure) -> str:
 
 def headline(result: Result) -> str:
     """Tell success, partial failure and total failure apart."""
+    if not (result.delivered or result.failed):
+        return "Nothing to do"
+    if not result.delivered:
+        return f"Nothing delivered: {failed_count(result.failed)}"
     groups = sum(1 for delivery in result.delivered if delivery.parts)
     kinds = runs_and_groups(len(result.delivered) - groups, groups)
     if partial := sum(lacks_reads(one.id, one.flags) for one in result.delivered):
         kinds += f" ({'all' if partial == len(result.delivered) else f'{partial:,}'} partial)"
-    if not result.delivered:
-        return (
-            f"Nothing delivered: {failed_count(result.failed)}"
-            if result.failed
-            else "Nothing to do"
-        )
     if result.failed:
         state = "done" if result.released else "in place"
         return f"Partly delivered: {kinds} {state}, {failed_count(result.failed)}"

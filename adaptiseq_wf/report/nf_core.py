@@ -100,7 +100,6 @@ def rows_for(
 
 
 def is_mostly_paired(reads: ReadFiles) -> bool:
-    """Whether most of the reads are."""
     return bool(reads.lanes[0][1]) and (reads.unpaired_share or 0) <= _MOST
 
 

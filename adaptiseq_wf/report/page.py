@@ -12,7 +12,7 @@ import jinja2
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.errors import redact
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.report.findings import by_cause, by_flag, failure_line, headline, next_step
 from adaptiseq_wf.report.overview import attributes_of, differing
@@ -127,45 +127,37 @@ def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
     runs = {run.accession: run for run in result.runs}
     delivered = {delivery.id: delivery for delivery in result.delivered}
     failed = {failure.id: failure for failure in result.failed}
+    released = set(result.released)
 
     def state(id: str) -> str:
-        return _state(delivered.get(id), failed.get(id))
+        if id in failed:
+            return "failed"
+        if id not in delivered:
+            return "waiting"
+        return "flagged" if delivered[id].flags else "delivered"
 
     def row(id: str) -> list[str | int]:
-        run = runs.get(id) or Run(accession=id, files=())
-        return _row(id, run, delivered.get(id), failed.get(id), id in gone)
+        """The cells in the order that report.js expects."""
+        run, delivery = runs.get(id) or Run(accession=id, files=()), delivered.get(id)
+        files = delivery.files if delivery else run.files
+        size = sum(file.size for file in files)
+        parts = delivery.parts if delivery else ()
+        gone = ["released after use"] * (id in released)
+        detail = "; ".join((delivery.check, *delivery.flags, *gone)) if delivery else ""
+        unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)
+        return [
+            id,
+            state(id),
+            run.organism,
+            run.sample_title,
+            "merged" if parts else run.source.upper(),
+            " ".join(file.role for file in files),
+            size_text(size) if size else "",
+            redact(failed[id].detail) if id in failed else detail,
+            size,
+            " ".join((*unseen, *(file.name for file in files))),
+        ]
 
-    gone = set(result.released)
     ids = sorted({*runs, *delivered, *failed})
     ids.sort(key=lambda id: {"failed": 0, "flagged": 1}.get(state(id), 2))
     return Counter(map(state, ids)), map(row, ids)
-
-
-def _state(delivery: Delivery | None, failure: Failure | None) -> str:
-    if failure or not delivery:
-        return "failed" if failure else "waiting"
-    return "flagged" if delivery.flags else "delivered"
-
-
-def _row(
-    id: str, run: Run, delivery: Delivery | None, failure: Failure | None, is_released: bool
-) -> list[str | int]:
-    """The cells in the order that report.js expects."""
-    files = delivery.files if delivery else run.files
-    size = sum(file.size for file in files)
-    parts = delivery.parts if delivery else ()
-    released = ["released after use"] * is_released
-    detail = "; ".join((delivery.check, *delivery.flags, *released)) if delivery else ""
-    unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)
-    return [
-        id,
-        _state(delivery, failure),
-        run.organism,
-        run.sample_title,
-        "merged" if parts else run.source.upper(),
-        " ".join(file.role for file in files),
-        size_text(size) if size else "",
-        redact(failure.detail) if failure else detail,
-        size,
-        " ".join((*unseen, *(file.name for file in files))),
-    ]

@@ -67,15 +67,9 @@ def plots(timeline: Sequence[Traffic]) -> list[Plot]:
     levels = {
         host: _points([*held, (end, held[-1][1])], time, level) for host, held in steps.items()
     }
+    area = f"0,{HEIGHT} {line} {WIDTH},{HEIGHT}"
     return [
-        Plot(
-            "Speed",
-            time,
-            speed,
-            {"all hosts": line},
-            f"0,{HEIGHT} {line} {WIDTH},{HEIGHT}",
-            refusals,
-        ),
+        Plot("Speed", time, speed, {"all hosts": line}, area, refusals),
         Plot("Connections", time, level, levels, refusals=refusals),
     ]
 

@@ -21,7 +21,7 @@ DEFAULT_COLUMNS = (
 PARTIAL = "partial"  # the last of our columns, if a sample is cut by --first-reads or --first-runs
 GONE = "the local reads are no longer there"
 PIPELINES = {name: rules.columns for name, rules in RULES.items()}
-# They say which reads a row is, and a column of the user's holds one value for a whole sample.
+# These columns identify a row's reads, while a user's column has one value for a whole sample.
 _NEVER_REPLACED = (
     *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
     *("run", "run_accession", "fastq_unpaired", "fastq_other", PARTIAL),

@@ -81,7 +81,7 @@ def write_dated(path: Path, data: bytes, *, old: bool = False) -> None:
 
 @contextmanager
 def draft_folder(parent: Path) -> Iterator[Path]:
-    """An empty folder of this process alone, removed afterwards. Those of dead jobs go first."""
+    """An empty folder of this process alone, removed afterwards. Dead jobs' drafts go first."""
     folder = draft_beside(parent.absolute() / "folder")
     with writing(parent):
         parent.mkdir(parents=True, exist_ok=True)

@@ -59,7 +59,7 @@ class Finished(Struct, frozen=True):
 
 
 def variables(*names: str) -> dict[str, str]:
-    """Those of our variables that are set."""
+    """The values of the named environment variables that are set."""
     return {name: os.environ[name] for name in names if name in os.environ}
 
 

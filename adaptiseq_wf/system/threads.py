@@ -15,7 +15,7 @@ from adaptiseq_wf.system.tasks import cancel_and_wait
 T = TypeVar("T")
 
 BLOCK = 1 << 20
-OUR_THREADS = "adaptiseq-wf"  # starts the names of those that outlast a download or a conversion
+OUR_THREADS = "adaptiseq-wf"  # starts the names of threads that outlast a download or conversion
 _STACK = 2 << 20
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # of glibc's malloc.h
 
@@ -89,7 +89,7 @@ def blocks(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:
-    """The way back: run a coroutine from blocking code."""
+    """Run a coroutine from blocking code."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -100,7 +100,7 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
 
 
 def iterate_aside(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
-    """The same for a generator. Its loop has a thread, so its tasks go on meanwhile."""
+    """Iterate from blocking code. The loop has its own thread, so its tasks go on meanwhile."""
     loop = asyncio.new_event_loop()
 
     asking: set[asyncio.Future[T | None]] = set()
