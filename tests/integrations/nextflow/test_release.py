@@ -7,11 +7,11 @@ import shutil
 from itertools import count
 
 import pytest
-from adaptiseq_wf.integrations.nextflow.tables import Tables
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.results import Result
