@@ -67,13 +67,20 @@ class Sample(Struct, frozen=True, kw_only=True):
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
     flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
-    on_release: Callable[[], None] | None = None
+    on_end: Callable[[BaseException | None], None] | None = None
 
     def release(self) -> None:
         """Say that your work on this sample has succeeded. Any thread or process may do so."""
-        if self.on_release is None:
-            raise InputError('release() needs iter_reads(..., release="manual")')
-        self.on_release()
+        self.__exit__(None, None, None)
+
+    def __enter__(self) -> "Sample":
+        """The block releases the sample. After an error it counts as failed, and frees its room."""
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.on_end is None:
+            raise InputError('a sample is released by hand only under release="manual"')
+        self.on_end(error)
 
 
 class FileProgress(Struct, frozen=True):

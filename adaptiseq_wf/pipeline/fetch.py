@@ -31,6 +31,7 @@ from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_briefly
 from adaptiseq_wf.pipeline.resolve.given_up import forget_failed_samples
+from adaptiseq_wf.pipeline.resolve.later_requests import added
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve_into_folder
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import estimate
@@ -61,7 +62,7 @@ async def fetch_request(
     step = step or exec_step(settings)
     # With no step and no limit, each run is a unit that can start as soon as it is looked up.
     by_sample = bool(step or settings.disk_limit)
-    mode = Mode(in_turn=by_sample, releases=bool(step and settings.disk_limit))
+    mode = Mode(in_turn=by_sample, has_step=bool(step), releases=bool(step and settings.disk_limit))
     if mode.releases and settings.link == "symlink":
         settings = replace(settings, link=None)  # A link that the step moves would lead nowhere.
 
@@ -79,9 +80,7 @@ async def fetch_request(
 
         async with together() as meanwhile:
             async with queue.running():
-                is_new = await resolve_into_folder(
-                    job, request, attributes, start_early, bool(step)
-                )
+                is_new = await resolve_into_folder(job, request, attributes, start_early)
                 await job.disk(forget_failed_samples, job.folder, job.resolution, request)
                 queue.delivery.forget_names()
                 units = await job.disk(_planned, job, request, by_sample, started)
@@ -182,15 +181,19 @@ async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> N
     """A dry run judges the limit on disk as the request itself would."""
     settings, reader = job.settings, await job.disk(OutputDirReader, job.root)
     found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
-    job.resolution, job.result.runs, job.result.metadata = found, found.runs, found.metadata
+    job.result.runs, job.result.metadata = found.runs, found.metadata
+    job.resolution = added(stored_resolution(reader), found, reader, settings)
     await job.fail(found.failures)
-    sizes, used = Sizes(found, reader, settings), set[str]()
-    for unit in plan(found, settings) if settings.exec else ():
+    sizes, used = Sizes(job.resolution, reader, settings), set[str]()
+    for unit in _planned(job, request, True, set()) if settings.exec else ():
         if has_succeeded(reader, reads_of(unit, reader, settings), settings.exec or ""):
             used.update(unit.ids)
         elif (error := sizes.refusal(unit)) and not is_in_place(unit, reader, settings):
             await job.fail([Failure(unit.id, error.cause, str(error))])
     job.result.estimate = await job.disk(estimate, job, reader, used)
+    if settings.disk_limit and not settings.exec:
+        runs = (run for unit in _planned(job, request, True, set()) for run in unit.runs)
+        job.result.estimate = replace(job.result.estimate, refusal=sizes.excess(runs))
 
 
 async def add_descriptions(

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
@@ -46,6 +46,7 @@ class Mode(Struct, frozen=True, kw_only=True):
     online: bool = True
     converts: bool = True
     in_turn: bool = False  # Someone waits for the reads, so runs should finish one after another.
+    has_step: bool = False
     releases: bool = False  # Reads come only to be used.
     holder: str = ""  # of the reads, if they are to outlast the job
     batch: str = ""  # the first that it fetches, if it is one job of several
@@ -206,9 +207,12 @@ class Job:
     def output_for(self, run: Run) -> Output:
         return self.folder.output_for(run, needs_md5=not self.settings.skip_md5)
 
-    def hold(self, outputs: Iterable[Output]) -> None:
+    def hold(self, outputs: Collection[Output]) -> None:
         """Hold outputs that the request asks for. Blocks."""
-        self.holds.add(outputs, "use" if self.mode.releases else "keep")
+        if self.mode.releases or self.mode.has_step:
+            self.holds.add(outputs, "use")
+        if not self.mode.releases:
+            self.holds.add(outputs, "keep")
 
     def collect(self) -> None:
         """Blocks, and must not be called with the folder's lock held."""

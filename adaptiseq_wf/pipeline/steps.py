@@ -81,7 +81,9 @@ async def run_steps(
     async with Job(settings, listener, mode) as job:
         job.result.runs = runs = [keys.with_options(run, settings) for run in runs]
         if settings.dry_run:
-            job.result.estimate = await job.disk(estimate, job, OutputDirReader(job.root))
+            reader = OutputDirReader(job.root)
+            excess = Sizes(job.resolution, reader, settings).excess(runs)
+            job.result.estimate = replace(await job.disk(estimate, job, reader), refusal=excess)
             return await job.finish()
         await job.open()
         folder, queue = job.folder, UnitQueue(job)
@@ -143,7 +145,4 @@ def estimate(job: Job, reader: OutputDirReader, used: Collection[str] = ()) -> E
     space.add(
         (on_disk(reader, cache, one, converts=converts) for one in outputs), converting=converts
     )
-    if settings.exec or not job.mode.online:
-        return space.estimate
-    excess = Sizes(job.resolution, reader, settings).excess(runs + job.resolution.local)
-    return replace(space.estimate, refusal=excess)
+    return space.estimate

@@ -5,6 +5,7 @@ The log changes first, then the files and last the record, so what a kill leaves
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,7 +41,7 @@ def collect(folder: OutputDir, cache: Cache | None, remove_partials: RemoveParti
     hashed = {
         file: folder.file_stat(file.name) for one, file in files if _needs_hash(folder, one, file)
     }
-    right = {f: stamp for f, stamp in hashed.items() if disk.md5_of(folder.data / f.name) == f.md5}
+    right = {f: stamp for f, stamp in hashed.items() if _has_its_md5(folder, f)}
     with folder.locked():
         outputs = [one for one in folder.record.unheld if (one.id, one.key) in due]
         folder.commit([entry for one in outputs for entry in _withdrawn(folder, one)])
@@ -69,6 +70,12 @@ def _needs_hash(folder: OutputDir, stored: StoredOutput, file: VerifiedFile) -> 
     may_go = not keys.is_download(stored.key) or bool(stored.ended and stored.ended.released)
     is_doubtful = now and now.size == file.file_stat.size and not is_same(file.file_stat, now)
     return bool(is_doubtful and may_go and file.md5) and not folder.is_our_link(file)
+
+
+def _has_its_md5(folder: OutputDir, file: VerifiedFile) -> bool:
+    with suppress(FileNotFoundError):  # Another job has just collected it.
+        return disk.md5_of(folder.data / file.name) == file.md5
+    return False
 
 
 def _withdrawn(folder: OutputDir, stored: StoredOutput) -> list[Entry]:
@@ -101,8 +108,11 @@ def _has_unwanted_files(folder: OutputDir, stored: StoredOutput) -> bool:
 def _delete(folder: OutputDir, file: VerifiedFile, stamp: disk.FileStat) -> None:
     path = folder.data / file.name
     _unlink_read(folder, file.name)
-    if folder.is_our_link(file) or is_same(stamp, folder.file_stat(file.name)):
+    now = folder.file_stat(file.name)
+    if folder.is_our_link(file) or is_same(stamp, now):
         path.unlink(missing_ok=True)
+    elif now and now.size == stamp.size:
+        folder.notify(f"{path} has been changed or copied, so it is not deleted")
     elif os.path.lexists(path):
         folder.notify(f"{path} has been changed, so it is not deleted")
 

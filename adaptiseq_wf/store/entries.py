@@ -49,6 +49,7 @@ class Hold(_Entry, frozen=True):
     holder: str = ""
     files: Files = ()  # of a download
     cache: str | None = None  # where its files and partial files go; "" for no cache
+    is_cached: bool = False  # The cache had it before anyone held it.
     room: int = 0  # the bytes that it has taken of a workflow's spare room
 
 
@@ -102,7 +103,6 @@ class Use(_Entry, frozen=True):
     step: str
     reads: tuple[tuple[str, str], ...]  # each ID, with the key of its content if it is a run
     checked: bool = True
-    holder: str = ""
     succeeded: bool = False
     failure: Failed | None = None
 

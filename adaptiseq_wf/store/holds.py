@@ -4,7 +4,9 @@ A `keep` hold has no holder, and lasts. The others belong to a job, which keeps 
 as it lives; a later job takes over those of a dead one. Every call blocks.
 """
 
+import atexit
 import os
+import socket
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,11 +15,14 @@ from adaptiseq_wf.store import locks
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.entries import FOUND, Collected, Ended, Entry, Hold, Purpose
 from adaptiseq_wf.store.output_dir import OutputDir
-from adaptiseq_wf.store.outputs import Files, Output
+from adaptiseq_wf.store.outputs import Files, Output, output_of
 from adaptiseq_wf.store.record import Claim, StoredOutput
+from adaptiseq_wf.system.drafts import this_writer
 from adaptiseq_wf.system.threads import pause
 
 WORKFLOW = "workflow"  # The holder for a workflow, whose reads outlast the job that fetched them.
+
+_PROCESS = os.urandom(4).hex()  # A process ID can be used again.
 
 Test = Callable[[Claim], bool]
 
@@ -26,7 +31,7 @@ class Holds:
     def __init__(self, folder: OutputDir, cache: Cache | None, holder: str = "") -> None:
         """With no `holder`, the holds are this job's own until `close`."""
         self.folder, self.cache = folder, cache
-        self.holder = holder or f"{os.getpid()}-{os.urandom(8).hex()}"
+        self.holder = holder or f"{this_writer()}/{os.urandom(4).hex()}"
         self._locks: dict[str, locks.Lock] = {}
         self._dead = {"", WORKFLOW}
         self._alive = None if holder else self._lock_of(self.holder)
@@ -35,6 +40,14 @@ class Holds:
     def close(self) -> None:
         if self._alive:
             self._alive.release()
+
+    def of_this_process(self) -> "Holds":
+        """For holds that last until the process ends, whenever this job does."""
+        holder = f"{this_writer()}/{_PROCESS}"
+        with self.folder.locked():
+            if (lock := self.folder.lock(f"holder/{holder}")).take():
+                atexit.register(lock.release)
+        return Holds(self.folder, self.cache, holder)
 
     def _relative(self, path: Path) -> Path:
         """A cache inside the folder moves with it."""
@@ -86,9 +99,15 @@ class Holds:
             if there and not any(one.claims or one.ended for one in owners):
                 yield Hold(id, key, "keep", FOUND, output.files)
         if not (stored and claim in stored.claims and stored.cache == self._cache_path):
-            yield Hold(id, key, purpose, claim.holder, output.files, self._cache_path, room)
+            cached = purpose != "keep" and self._is_cached(output)
+            yield Hold(id, key, *claim[:2], output.files, self._cache_path, cached, room)
         if stored and not there and purpose != "step":  # What was to be kept is not here.
             yield from _ended(stored, lambda old: old.purpose == "keep" and old != claim)
+
+    def _is_cached(self, output: Output) -> bool:
+        if self.cache and output.kind == "convert":
+            return self.cache.conversion(output.key) is not None
+        return self.cache is not None and any(self.cache.has(key) for _, key in output.files)
 
     def take_over(self, wanted: Collection[tuple[str, str]]) -> list[tuple[Files, str]]:
         """Deal with the reads that dead jobs fetched for a step.
@@ -122,9 +141,12 @@ class Holds:
 
     def _await_leases(self, holders: set[str]) -> None:
         """A job that died on another host shows that only when its lease runs out."""
-        if self.folder.lock_dir.marker.locks == "lease":
+        here = f"@{socket.gethostname()}/"
+        elsewhere = [holder for holder in holders - {FOUND} if here not in holder]
+        if self.folder.lock_dir.marker.locks == "lease" and [*filter(self.is_alive, elsewhere)]:
+            self.folder.notify("waiting to see whether a job on another host is still running")
             deadline = time.monotonic() + locks.LEASE_SECONDS + 2
-            while [*filter(self.is_alive, holders - {FOUND})] and time.monotonic() < deadline:
+            while [*filter(self.is_alive, elsewhere)] and time.monotonic() < deadline:
                 pause(0.5)
 
     # Ending
@@ -148,7 +170,9 @@ class Holds:
         is_over = self._is_ours_or_kept if has_succeeded else self._is_ours_to_end
         with self.folder.locked():
             if self.cache:  # A conversion's .sra has left the folder, but not the cache.
-                self.add((one.source for one in outputs if one.source), "input")
+                sources = [one.source for one in outputs if one.source]
+                self.add(sources, "input")
+                self._end(self._stored(sources), self._is_our_input, released=True, evict=True)
             self.add((one for one in outputs if self.folder.files_of(one)), "use")
             self._end(self._stored(outputs), is_over, released=True, evict=True)
             self.drop(one.id for one in outputs)
@@ -157,13 +181,24 @@ class Holds:
         """Give up what was fetched only for a step. Kept files stay."""
         self._end(self._of(ids), self._is_ours_to_end, evict=True)
 
-    def end_replaced(self, output: Output) -> None:
-        """Another copy takes the place of `output`. Files that we only found stay."""
+    def _replace(self, old: Iterable[StoredOutput], new: Output, test: Test) -> None:
+        """What takes the place of kept reads is kept too."""
+        with self.folder.locked():
+            old = list(old)
+            if any(stored.is_kept and self.folder.stored_files(stored) for stored in old):
+                self.add([new], "keep")
+            self._end(old, test)
+
+    def end_replaced(self, output: Output, by: Output | None = None) -> None:
+        """The other archive's copy takes the place of `output`. Files that we only found stay."""
 
         def is_over(claim: Claim) -> bool:
             return claim == Claim("keep", "") or self._is_ours_to_end(claim)
 
-        self._end(self._stored([output]), is_over)
+        if by:
+            self._replace(self._stored([output]), by, is_over)
+        else:
+            self._end(self._stored([output]), is_over)
 
     def end_outdated(self, outputs: Sequence[Output]) -> None:
         """These outputs are planned, so other trials of their runs and other .sra files may go."""
@@ -185,22 +220,27 @@ class Holds:
             for other in filter(None, (output.alternative for output in outputs)):
                 if self.folder.state(other) == "missing":
                     self.end_replaced(other)
-            self._end(
-                self._of(output.id for output in outputs),
-                self._is_our_input,
-                evict=evict,
-            )
+            ids = [output.id for output in outputs if not self._awaits_conversion(output)]
+            self._end(self._of(ids), self._is_our_input, evict=evict)
+            self.end((output.source for output in outputs if output.source), "input")
 
-    def end_outgrown(self, group: str, parts: Collection[str], names: set[str]) -> None:
+    def _awaits_conversion(self, output: Output) -> bool:
+        """Whether `download` has fetched a trial's .sra for the whole conversion."""
+        whole = output_of(output.run.whole) if output.run and output.kind == "head" else output
+        claims = [c for one in self._stored([output.source or output]) for c in one.claims]
+        is_wanted = self.is_kept(whole) and not self.folder.is_present(whole)
+        return is_wanted and Claim("input", WORKFLOW) in claims and self.holder != WORKFLOW
+
+    def end_outgrown(self, merge: Output, parts: Collection[str], names: set[str]) -> None:
         """An earlier merge may give way to one that has all its runs, and takes its `names`."""
 
         def is_outgrown(stored: StoredOutput) -> bool:
             made = stored.delivery
-            if not (made and made.parts and set(made.parts).issubset(parts)):
+            if not (made and stored.key != merge.key and set(made.parts).issubset(parts)):
                 return False
             return bool(names & dict(stored.files).keys()) and self._is_whole(stored)
 
-        self._end(filter(is_outgrown, self._of([group])), self._is_ours_or_kept)
+        self._replace(filter(is_outgrown, self._of([merge.id])), merge, self._is_ours_or_kept)
 
     def _is_whole(self, stored: StoredOutput) -> bool:
         return self.folder.stored_state(stored) in ("ready", "touched")
@@ -218,9 +258,8 @@ class Holds:
     def move(self, old: Output, new: Output) -> None:
         """The files of `old` have been renamed, and are now those of `new`."""
         for stored in self._stored([old]):
-            holds = (
-                Hold(new.id, new.key, p, h, new.files, stored.cache) for p, h, _ in stored.claims
-            )
+            rest = (new.files, stored.cache, stored.was_cached)
+            holds = (Hold(new.id, new.key, *claim[:2], *rest) for claim in stored.claims)
             # Nothing is collected: a file that could not be renamed stays, as the user's own.
             self.folder.commit([*holds, *_ended(stored, bool), Collected(old.id, old.key)])
 
@@ -256,11 +295,11 @@ class Holds:
         """The IDs that have an output with no holds left."""
         return {stored.id for stored in list(self.folder.record.unheld)}
 
-    def has(self, output: Output) -> bool:
+    def has(self, output: Output, purposes: Collection[Purpose] = ("use", "step")) -> bool:
         """Whether we hold `output` for a step."""
         stored = self.folder.record.output(output.id, output.key)
         claims = stored.claims if stored else ()
-        return any(c.purpose in ("use", "step") and c.holder == self.holder for c in claims)
+        return any(c.purpose in purposes and c.holder == self.holder for c in claims)
 
     def is_kept(self, output: Output) -> bool:
         stored = self.folder.record.output(output.id, output.key)
@@ -273,13 +312,14 @@ class Holds:
 
 
 def is_in_this_process(holder: str) -> bool:
-    return holder.startswith(f"{os.getpid()}-")
+    return holder.startswith(f"{this_writer()}/")
 
 
 def _ended(
     stored: StoredOutput, test: Test, *, released: bool = False, evict: bool = False
 ) -> list[Ended]:
-    """What came only for a step leaves the cache too."""
+    """What came only for a step leaves the cache too. What was there before goes only if used."""
     over = [*filter(test, stored.claims)]
     evict |= any(claim.purpose == "use" for claim in over)
+    evict &= released or not stored.was_cached
     return [Ended(stored.id, stored.key, *claim[:2], released, evict) for claim in over]

@@ -192,9 +192,6 @@ class OutputDirReader(OutputStates):
         ids = set(path.read_text().split()) if path.exists() else set()
         return ids.union(*(one.parts for one in map(self.delivery, ids) if one))
 
-    def was_used(self, id: str) -> bool:
-        return id in self.record.used or id in self.read_by_rules
-
     def arrival(self, id: str) -> Arrived:
         """The content that last came for `id` and the marker of its job, or else empty ones."""
         return self.record.arrived.get(id) or Arrived(id, "", "")

@@ -59,6 +59,7 @@ class StoredOutput(Struct, gc=False, eq=False):
     claims: tuple[Claim, ...] = ()
     ended: Ended | None = None  # Its last hold has ended, and it is still to be collected.
     cache: str = ""
+    was_cached: bool = False
 
     @property
     def is_kept(self) -> bool:
@@ -85,7 +86,8 @@ class Record:
         self.given_up: set[str] = set()
         self.uses: dict[str, Use] = {}
         self.former_uses: dict[str, str] = {}
-        self.used: set[str] = set()  # the IDs that a step has succeeded on
+        # The IDs and keys that a step has succeeded on. The key is "" where it is not known.
+        self.used: set[tuple[str, str]] = set()
         self.switched: dict[str, Switched] = {}
         self.arrived: dict[str, Arrived] = {}
         self.partial_merges: dict[str, set[str]] = defaultdict(set)  # the groups, by part
@@ -106,6 +108,9 @@ class Record:
         outcome = self.outcomes.get(id)
         stored = self.output(id, outcome.key) if isinstance(outcome, Delivered) else None
         return stored if stored and stored.delivery else None
+
+    def was_used(self, stored: StoredOutput) -> bool:
+        return not self.used.isdisjoint([(stored.id, stored.key), (stored.id, "")])
 
     def naming(self, name: str) -> list[StoredOutput]:
         """The outputs that have a file of this name. Runs can share a file."""
@@ -160,12 +165,13 @@ class Record:
                 self.switched[entry.run.accession] = entry
             case FormerUse():
                 self.former_uses[entry.id] = entry.digest
-                self.used.add(entry.id)
+                self.used.add((entry.id, ""))
             case Use():
                 self.uses[entry.name] = entry
-                for used, _ in entry.reads:
-                    self.former_uses.pop(used, None)
-                    (self.used.add if entry.succeeded else self.used.discard)(used)
+                for pair in entry.reads:
+                    if self.former_uses.pop(pair[0], None):
+                        self.used.discard((pair[0], ""))
+                    (self.used.add if entry.succeeded else self.used.discard)(pair)
             case _:
                 self._change_outcome(id or "", entry)
 
@@ -195,6 +201,8 @@ class Record:
         else:
             claims = tuple(c for c in stored.claims if c[:2] != (entry.purpose, entry.holder))
         if isinstance(entry, Hold):
+            if not stored.ended and all(claim.purpose == "keep" for claim in stored.claims):
+                stored.was_cached = entry.is_cached
             claims, stored.ended = (*claims, Claim(entry.purpose, entry.holder, entry.room)), None
             stored.files = entry.files or stored.files
             stored.cache = stored.cache if entry.cache is None else intern(entry.cache)
@@ -243,12 +251,12 @@ class Record:
 
     def _entries_of(self, stored: StoredOutput) -> Iterator[Entry]:
         id, key, ended = stored.id, stored.key, stored.ended
-        is_wanted = stored.claims or ended or id in self.used or self.delivered(id) is stored
+        is_wanted = stored.claims or ended or self.was_used(stored) or self.delivered(id) is stored
         if stored.delivery and is_wanted:
             yield Made(key, stored.delivery, stored.files, stored.checked)
         files = () if stored.delivery else stored.files
         for claim in [Claim(ended.purpose, ended.holder)] if ended else stored.claims:
-            yield Hold(id, key, claim.purpose, claim.holder, files, stored.cache, claim.room)
+            yield Hold(id, key, *claim[:2], files, stored.cache, stored.was_cached, claim.room)
         if ended:
             yield ended
 

@@ -35,9 +35,10 @@ class OutputStates(ABC):
     def record(self) -> Record:
         """Only store/ may look into it."""
 
+    @property
     @abstractmethod
-    def was_used(self, id: str) -> bool:
-        """Whether the user's step or rule has had its files, and so may have removed them."""
+    def read_by_rules(self) -> set[str]:
+        """The IDs whose files a Snakemake pipeline has had, and so may have removed."""
 
     def state(self, output: Output) -> State:
         return self.stored_state(self.record.output(output.id, output.key), output.needs_md5)
@@ -54,7 +55,9 @@ class OutputStates(ABC):
             worst = min(worst, self._file_state(file, stored), key=_WORST_FIRST.index)
         outcome = self.record.outcomes.get(stored.id)
         if worst == "missing" and isinstance(outcome, Delivered) and outcome.key == stored.key:
-            return "released" if outcome.released or self.was_used(stored.id) else worst
+            is_used = self.record.was_used(stored) or stored.id in self.read_by_rules
+            is_gone = not all(self.file_stat(name) for name, _ in stored.files)
+            return "released" if outcome.released or (is_used and is_gone) else worst
         return worst
 
     def _file_state(self, file: DeliveredFile, stored: StoredOutput) -> State:

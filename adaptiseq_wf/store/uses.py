@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.store import logs, migrate
@@ -48,26 +47,31 @@ def begin(holds: Holds, given: Given, step: str) -> bool:
             return False
         holds.add(given.outputs, "step")
         is_checked = all(map(folder.is_checked, given.outputs))
-        folder.commit([Use(given.name, step, given.reads, is_checked, holds.holder)])
+        folder.commit([Use(given.name, step, given.reads, is_checked)])
     return True
 
 
 def is_begun(holds: Holds, given: Given) -> bool:
     """Whether our holder's step has these reads, and has not ended."""
-    use = holds.folder.record.uses.get(given.name)
-    is_open = use is not None and not (use.succeeded or use.failure)
-    return is_open and use is not None and (use.holder, use.reads) == (holds.holder, given.reads)
+    return all(holds.has(output, ["step"]) for output in given.outputs)
 
 
 def succeed(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
-    """If another step has begun under the same name meanwhile, that one's use is the latest."""
+    """A name's result is that of the step which ends last, so one still at work keeps its use."""
     folder = holds.folder
     with folder.locked():
-        use = folder.record.uses.get(given.name) or Use(given.name, step, given.reads)
-        if not use.succeeded and (use.step, use.reads) == (step, given.reads):
-            folder.commit([replace(use, holder="", succeeded=True, failure=None)])
+        is_checked = all(map(folder.is_checked, given.outputs))
+        ours = Use(given.name, step, given.reads, is_checked, succeeded=True)
+        latest = folder.record.uses.get(given.name)
+        if latest and (latest.step, latest.reads) == (step, given.reads):
+            folder.commit([] if latest.succeeded else [ours])
+        elif not latest or latest.succeeded or latest.failure:
+            folder.commit([ours])
         if releases:
             holds.release(given.outputs)
+        elif held := [output for output in given.outputs if holds.has(output, ["use"])]:
+            holds.add(held, "keep")  # Another job's release may have ended that hold meanwhile.
+            holds.end(held, "use")
         holds.end(given.outputs, "step")
 
 
@@ -76,6 +80,7 @@ def restore(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
     folder = holds.folder
     with folder.locked():
         succeed(holds, given, step, releases=releases)
+        holds.end_outdated(given.outputs)
         for output in given.outputs:
             if not folder.is_delivered(output):
                 folder.log_delivered([output], released=not folder.is_present(output))
@@ -85,6 +90,5 @@ def fail(holds: Holds, given: Given, step: str, failure: Failure) -> None:
     """The failure goes into fail.log, and the reads stay delivered."""
     folder = holds.folder
     with folder.locked():
-        use = folder.record.uses.get(given.name) or Use(given.name, step, given.reads)
-        folder.commit([replace(use, succeeded=False, failure=Failed(logs.now(), failure))])
+        folder.commit([Use(given.name, step, given.reads, failure=Failed(logs.now(), failure))])
         holds.end(given.outputs, "step")

@@ -10,10 +10,12 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import collect
+from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.plan.on_disk import bytes_on_disk
 from adaptiseq_wf.pipeline.plan.units import Unit, outputs_of, plan
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.store.holds import Holds
+from adaptiseq_wf.system.threads import run_to_end
 
 
 class DownloadTask(Struct, frozen=True):
@@ -72,9 +74,14 @@ def releasing(holds: Holds, settings: Settings, start: Start) -> TaskPlan:
     ids, gaps = {unit.id for unit in units}, incomplete_groups(tables.resolution, "name")
     own = [item for item in tables.local() if item.meta["id"] not in ids]
     found = TaskPlan(ready=own, start=start, unit_of={item.meta["id"]: "" for item in own})
+    flat = lack_real_qualities(tables.resolution.runs, folder, settings)
+    better = (
+        {run.accession for run in run_to_end(full_copies(flat, settings)).runs} if flat else set()
+    )
     again = []
     for unit in sorted(units, key=lambda unit: turn(unit.runs[0])):
-        if unit.id not in gaps and (stored := handovers.skip(unit, start)):
+        is_sound = unit.id not in gaps and better.isdisjoint(unit.ids)
+        if is_sound and (stored := handovers.skip(unit, start)):
             found.stored += stored
             continue
         found.units.append(unit.id)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.handover import Start
@@ -66,7 +68,7 @@ async def download(
 ) -> tuple[Result, Table]:
     tables = Tables(settings)
     runs, listener = sorted(runs, key=plans.turn), _both(listener, Feed(tables, runs, feed))
-    result = await steps.run_steps(runs, settings, listener, Mode(converts=False, in_turn=True))
+    result = await steps.run_steps(runs, settings, listener, replace(steps.DOWNLOAD, in_turn=True))
     return result, tables.of(runs)
 
 

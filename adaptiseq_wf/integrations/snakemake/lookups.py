@@ -10,10 +10,9 @@ from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Event, Notice
-from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.make.alternatives import full_copies
+from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.resolve.answers import resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
@@ -89,10 +88,7 @@ class Lookups:
             write_dated(self.path, self.known.encoded(), old=True)
 
     def _follow_switches(self, reader: OutputDirReader, settings: WorkflowSettings) -> None:
-        if settings.allow_lite or settings.no_sra_fallback:
-            return
-        lines = filter(None, (reader.delivery(run.accession) for run in self.known.runs))
-        flat = {one.id for one in lines if Flag.QUALITIES_UNCHECKED in one.flags}
+        flat = lack_real_qualities(self.known.runs, reader, settings)
         if flat and not settings.resolves_in_job:
             flat = {run.accession for run in run_to_end(full_copies(flat, settings)).runs}
         self.replaceable = flat
@@ -101,7 +97,7 @@ class Lookups:
             """A download job may lack the sra-tools that the rule `convert` has."""
             failure = reader.failure(run.accession)
             lacks_tools = failure is not None and failure.cause is Cause.MISSING_PROGRAM
-            return (lacks_tools and reader.copy_of(run)) or run
+            return (lacks_tools and not settings.no_sra_fallback and reader.copy_of(run)) or run
 
         self.known = replace(self.known, runs=list(map(for_convert, self.known.runs)))
 

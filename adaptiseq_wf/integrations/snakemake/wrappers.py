@@ -97,7 +97,10 @@ async def download(job: JobDescription, listener: Listener) -> Result:
     settings = share_of_one_job(replace(settings, output=settings.outdir))
     if settings.exec:
         resolution = Resolution(runs=[keys.with_options(run, settings) for run in runs])
-        units, mode = plan(resolution, settings), Mode(releases=bool(settings.max_disk))
+        units, mode = (
+            plan(resolution, settings),
+            Mode(has_step=True, releases=bool(settings.max_disk)),
+        )
         step = exec_step(settings)
         result = await steps.run_units(units, resolution, settings, listener, mode, step=step)
     else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.resolve.answers import ask_archives
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 # A directory or a 404; a wrong size, or the same wrong md5; a host that stays down.
 UNAVAILABLE = (Cause.MISSING_FILE, Cause.STALE, Cause.TRANSFER)
@@ -31,6 +33,16 @@ class FlatQualities(RunError):
 async def full_copies(ids: set[str], settings: Settings) -> Answer:
     at_ncbi = replace(settings, database="sra", format="fastq.gz", fastq=False, allow_lite=False)
     return await ask_archives(ids, at_ncbi, ignore)
+
+
+def lack_real_qualities(
+    runs: Iterable[Run], reader: OutputDirReader, settings: Settings
+) -> set[str]:
+    """The runs that came with made-up qualities while NCBI could not be asked for better ones."""
+    if settings.allow_lite or settings.no_sra_fallback:
+        return set()
+    lines = filter(None, (reader.delivery(run.accession) for run in runs))
+    return {one.id for one in lines if Flag.QUALITIES_UNCHECKED in one.flags}
 
 
 def in_place_of(run: Run, full: Run, why: Flag, settings: Settings) -> Run:

@@ -179,6 +179,8 @@ class Maker:
                 if await self.copies.find(run, why):
                     return await self._switch(output, why, FlatQualities(), allowance)
             except RunError as error:
+                if error.cause is Cause.NO_ROOM:  # The queue may find it more.
+                    raise
                 job.emit(Notice(f"{id} stays as it is: {error}"))
                 return await self._log(output, None)
         made = job.folder.made(output)
@@ -237,6 +239,6 @@ class Maker:
         async def approve(made: Delivery) -> None:
             if options.approve:
                 await options.approve(made)
-            await job.disk(job.holds.end_replaced, original)
+            await job.disk(job.holds.end_replaced, original, output)
 
         return await self._convert(await job.disk(enter), replace(options, approve=approve))

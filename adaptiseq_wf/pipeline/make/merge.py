@@ -88,7 +88,7 @@ class Merger:
 
     async def _make(self, group: merge.Merge, output: Output) -> Delivery:
         job = self._job
-        made = await derive(job, output, job.hashing, partial(self._produce, group))
+        made = await derive(job, output, job.hashing, partial(self._produce, group, output))
         assert made
         made = replace(made, flags=as_of_now(made.flags, group.flags))
 
@@ -103,7 +103,7 @@ class Merger:
         await job.disk(log)
         return made
 
-    async def _produce(self, group: merge.Merge, folder: Path) -> Draft:
+    async def _produce(self, group: merge.Merge, output: Output, folder: Path) -> Draft:
         job = self._job
         files, copies = [], await job.disk(local_reads.prepare, group, folder)
         for target in group.targets:
@@ -118,5 +118,5 @@ class Merger:
         )
         if not is_partial(made) or job.folder.layout == "workflow":
             names = {file.name for file in files}
-            await job.disk(job.holds.end_outgrown, group.id, group.runs, names)
+            await job.disk(job.holds.end_outgrown, output, group.runs, names)
         return Draft(made)

@@ -158,6 +158,7 @@ class SharedLimit(_Limit):
         job, unit, size = self._job, turn.unit, self._sizes.of(turn.unit)
         turn.room = self._limit if turn.needs_more_room else min(size.largest, self._limit)
         if not (turn.needs_more_room or turn.problems) and self._is_in_place(unit):
+            turn.room = min(turn.room, size.certain)  # If it needs more after all, it asks again.
             return True
         if refusal := self._sizes.refusal(unit):
             raise refusal

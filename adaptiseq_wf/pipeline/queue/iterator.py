@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import sys
 import threading
 import time
 import warnings
@@ -18,6 +19,7 @@ from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.system.tasks import cancel_and_wait
 from adaptiseq_wf.system.threads import OUR_THREADS
 
+_LOOKS = 20  # A pool's worker may be between two tasks, or have just released a sample.
 _LONG_WAIT = 600  # seconds for which unreleased samples fill the limit before we warn of it
 
 
@@ -36,10 +38,9 @@ class _Offers:
         if self.asking_since is None:
             return True
         full = f"max_disk is taken up by {first_few(names)}, which you have not released"
-        # A thread may have released a sample and ended since the queue looked, so it looks again.
         self._times_alone = self._times_alone + 1 if _is_caller_alone() else 0
-        if self._times_alone > 1:
-            raise InputError(f"{full}; call release() on a sample before you ask for more")
+        if self._times_alone > _LOOKS:
+            raise InputError(f"{full}; call release() on each sample, or use `with sample:`")
         if time.monotonic() - self.asking_since > _LONG_WAIT:
             warnings.warn(f"iter_reads is waiting, as {full}", stacklevel=1)
         return True
@@ -49,8 +50,14 @@ def _is_caller_alone() -> bool:
     """False also in a caller's own event loop, whose other tasks may release samples."""
     ours = (OUR_THREADS, "asyncio_")
     others = [thread for thread in threading.enumerate() if not thread.name.startswith(ours)]
+    frames = sys._current_frames()
+    # The worker of a thread pool waits for its next task in the pool's own loop.
+    places = (frame.f_code for thread in others if (frame := frames.get(thread.ident or 0)))
+    busy = [
+        one for one in places if not (one.co_name == "_worker" and "futures" in one.co_filename)
+    ]
     is_aside = threading.current_thread() not in others
-    return is_aside and len(others) == 1 and not multiprocessing.active_children()
+    return is_aside and len(busy) == 1 and not multiprocessing.active_children()
 
 
 async def samples_in_turn(

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause, InputError, RunError
-from adaptiseq_wf.model.results import Sample
+from adaptiseq_wf.model.errors import Cause, InputError, RunError, redact
+from adaptiseq_wf.model.results import Failure, Sample
 from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.pipeline import cleanup
 from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
@@ -47,18 +47,25 @@ class Receipt(Struct, frozen=True):
 
     root: str
     cache: str
-    holder: str
+    holder: str  # the job's
+    reader: str  # the holder of the step, which may outlast the job
     step: str
     given: Given
     releases: bool
 
-    def __call__(self) -> None:
-        folder = _open(self.root, os.getpid())
+    def __call__(self, error: BaseException | None) -> None:
+        folder, given = _open(self.root, os.getpid()), self.given
         cache = Cache(Path(self.cache)) if self.cache else None
-        holds = Holds(folder, cache, self.holder)
+        holds, reading = Holds(folder, cache, self.holder), Holds(folder, cache, self.reader)
         with folder.locked():
-            if uses.is_begun(holds, self.given):
-                uses.succeed(holds, self.given, self.step, releases=self.releases)
+            if uses.is_begun(reading, given):
+                reading.end(given.outputs, "step")
+                if error is None:
+                    uses.succeed(holds, given, self.step, releases=self.releases)
+                else:
+                    why = redact(f"{type(error).__name__}: {error}")
+                    uses.fail(holds, given, self.step, Failure(given.name, Cause.COMMAND, why))
+                    holds.drop(output.id for output in given.outputs)
         cleanup.collect(folder, cache)
         # A job that is still running writes the samplesheet at its end.
         if self.releases and not Holds(folder, cache).is_alive(self.holder):

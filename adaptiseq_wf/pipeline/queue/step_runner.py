@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,9 +12,10 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Failure, Sample
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.maker import Maker
-from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place, reads_of
+from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.step import CannotStart, Receipt, Step, locked_for_use, sample_of
 from adaptiseq_wf.store import uses
+from adaptiseq_wf.store.holds import Holds
 from adaptiseq_wf.store.uses import Given
 
 _TRIES = 3  # of a step that cannot start, and of reads that another command keeps replacing
@@ -33,6 +35,12 @@ class StepRunner:
         why = f"not fetched, as the command cannot start: {self._not_started[0]}"
         return RunError(Cause.COMMAND, why)
 
+    @cached_property
+    def _reading(self) -> Holds:
+        """A loop's samples stay until they are released, even if the loop has ended. Blocks."""
+        is_manual = self.step.waits_for and not self._job.mode.holder
+        return self._job.holds.of_this_process() if is_manual else self._job.holds
+
     def _reads(self, unit: Unit) -> Given:
         return reads_of(unit, self._job.folder, self._job.settings)
 
@@ -41,14 +49,21 @@ class StepRunner:
         job, given = self._job, self._reads(unit)
         if not uses.has_succeeded(job.folder, given, self.step.key):
             return False
-        if not job.mode.releases and await job.disk(is_in_place, unit, job.folder, job.settings):
-            return False  # Reads that stay are checked like any others.
+        if not job.mode.releases and await job.disk(self._has_files, given):
+            return False  # Reads that stay are checked and mended like any others.
         if await self._has_better_reads(given):
             return False
         await job.disk(self._restore, given)
         for delivery in filter(None, map(job.folder.delivery, unit.ids)):
             job.emit(replace(delivery, origin="used"))
         return True
+
+    def _has_files(self, given: Given) -> bool:
+        """False if they were released, or if the step has moved any away."""
+        folder = self._job.folder
+        files = [file for one in map(folder.made, given.outputs) if one for file in one.files]
+        is_released = any(folder.state(output) == "released" for output in given.outputs)
+        return not is_released and all(folder.file_stat(file.name) for file in files)
 
     async def _has_better_reads(self, given: Given) -> bool:
         """Whether NCBI, which could not be asked when the step ran, has real qualities."""
@@ -86,7 +101,7 @@ class StepRunner:
             given = self._reads(unit)
             if not uses.has_succeeded(job.folder, given, key):
                 is_whole = len(given.outputs) == len(unit.ids)
-                return given if is_whole and uses.begin(job.holds, given, key) else None, True
+                return given if is_whole and uses.begin(self._reading, given, key) else None, True
         self._succeed(given)
         return given, False
 
@@ -100,7 +115,7 @@ class StepRunner:
             else:
                 self._not_started = None
             failure = Failure(unit.id, error.cause, str(error))
-            await job.disk(uses.fail, job.holds, given, step.key, failure)
+            await job.disk(uses.fail, self._reading, given, step.key, failure)
             job.delivered.pop(unit.id, None)
             job.emit(failure)
             return failure
@@ -116,9 +131,15 @@ class StepRunner:
             return sample
         cache = str(job.cache.root) if job.cache else ""
         receipt = Receipt(
-            str(job.root), cache, job.holds.holder, self.step.key, given, job.mode.releases
+            str(job.root),
+            cache,
+            job.holds.holder,
+            self._reading.holder,
+            self.step.key,
+            given,
+            job.mode.releases,
         )
-        return replace(sample, on_release=receipt)
+        return replace(sample, on_end=receipt)
 
     def _succeed(self, given: Given) -> None:
         job = self._job

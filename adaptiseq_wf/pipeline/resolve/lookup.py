@@ -51,7 +51,6 @@ async def resolve_into_folder(
     request: Request,
     attributes: KnownAttributes,
     take: Take | None = None,
-    has_step: bool = False,
 ) -> bool:
     """Resolve `request` into the folder. It becomes the job's, with all that the folder knows.
 
@@ -71,7 +70,7 @@ async def resolve_into_folder(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
-            known = await job.disk(_delivered, job, earlier, request, has_step) if take else set()
+            known = await job.disk(_delivered, job, earlier, request) if take else set()
         require_names(settings, request.samples or earlier.samples)
         asking = set(request.accessions) - known
         if take and asking:
@@ -104,7 +103,7 @@ def _after(first: asyncio.Task[None], take: Take) -> Take:
     return wait_and_take
 
 
-def _delivered(job: Job, earlier: Resolution, request: Request, has_step: bool) -> set[str]:
+def _delivered(job: Job, earlier: Resolution, request: Request) -> set[str]:
     """Runs that were delivered under the same settings need no look-up, if they are in place.
 
     Nor do released ones, for a step. If they must come back and have moved, that will show.
@@ -117,7 +116,7 @@ def _delivered(job: Job, earlier: Resolution, request: Request, has_step: bool) 
             run = keys.with_options(replace(run, options=()), settings)
             output = job.output_for(run)
             is_there = job.folder.is_delivered(output) and job.folder.state(output) == "ready"
-            is_released = has_step and job.folder.is_released(id)
+            is_released = job.mode.has_step and job.folder.is_released(id)
             if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
                 found.add(id)
     for run in earlier.excluded.runs if is_selective(request, settings) else ():

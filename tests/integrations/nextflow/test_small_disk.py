@@ -1,4 +1,4 @@
-"""A pipeline that releases reads, on a file system smaller than its project."""
+"""A pipeline that releases reads, on a file system far smaller than its project."""
 
 import signal
 from collections import Counter
@@ -10,7 +10,7 @@ FILTERED, FAILING = "SRX0000031", "SRX0000032"
 
 
 @pytest.mark.timeout(900)
-def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
+def test_ten_times_the_disk_then_a_kill_and_then_samples_that_are_never_released(
     releaser, archive, needs, small_disk, tmp_path
 ):
     needs("fasterq-dump", "latf-load")
@@ -26,11 +26,11 @@ def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
         experiment = f"SRX{experiment or number:07}"
         return archive.add_run(f"SRR{number:07}", "single", size, experiment=experiment, **more)
 
-    runs = [add(number) for number in range(1, 6)]
+    runs = [add(number) for number in range(1, 24)]
     runs += [add(24, 20_000, ena="no-fastq"), add(25, 50_000), add(26, 60_000, experiment=25)]
     rotten = add(27, 20_000, ncbi="absent")
     archive.plan(rotten.files[0].name, "rotten", always=True)
-    assert sum(run.files[0].size for run in runs) > 2 * DISK
+    assert sum(run.files[0].size for run in runs) > 10 * DISK
     expected = Counter()
     for run in runs:
         expected[run.experiment] += 4 * run.spots
@@ -39,7 +39,7 @@ def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
         log = out / "success.log"
         return log.read_text().count("; released") if log.exists() else 0
 
-    killed = start([*runs, rotten], kill_when=lambda: released() > 4)
+    killed = start([*runs, rotten], kill_when=lambda: released() > 20)
     assert killed.status == -signal.SIGKILL
     archive.sent.clear()
 
@@ -48,7 +48,7 @@ def test_twice_the_disk_then_a_kill_and_then_samples_that_are_never_released(
     assert second.status == 1
     assert f"{rotten.accession}, {rotten.experiment}. Run again" in second.output.splitlines()[-1]
     assert second.summary == expected
-    assert len(archive.sent) <= len(runs) - 1
+    assert len(archive.sent) <= len(runs) - 9
     assert released() == len(runs) + len(expected)
     assert not [path for path in out.rglob("*") if ".fastq" in path.name or ".sra" in path.name]
     tables = disk.used

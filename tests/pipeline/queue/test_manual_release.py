@@ -25,8 +25,10 @@ if __name__ == "__main__":
         print(sum(pool.map(work, samples)))
 """
 HOARDER = """
+from concurrent.futures import ThreadPoolExecutor
 from adaptiseq_wf import iter_reads
-list(iter_reads("PRJNA000001", output="out", max_disk="350kB", release="manual"))
+samples = iter_reads("PRJNA000001", output="out", max_disk="350kB", release="manual")
+{}
 """
 
 
@@ -84,8 +86,44 @@ def test_workers_of_a_process_pool_can_release(python, runs, out):
     assert not list(out.glob("SRR*"))
 
 
-def test_a_loop_that_nobody_can_make_room_for_says_so(python, runs):
-    assert "which you have not released; call release()" in python(HOARDER).stderr
+@pytest.mark.parametrize("consumer", ["list({})", "ThreadPoolExecutor(2).map(abs, {})"])
+def test_a_loop_that_nobody_can_make_room_for_says_so(python, runs, consumer):
+    done = python(HOARDER.format(consumer.format("samples")))
+    assert "which you have not released; call release()" in done.stderr
+
+
+def test_a_sample_outlasts_its_loop_and_the_next_one(loop, archive, out, runs, fetch):
+    options = {"output": out, "max_disk": "350kB", "release": "manual", **archive.settings}
+    held = [one for run in runs[:2] for one in adaptiseq_wf.iter_reads(run.accession, **options)]
+    assert fetch(runs[0], exec="true", max_disk="350kB").ok
+    assert all(sample.single[0].exists() for sample in held)
+    for sample in held:
+        sample.release()
+    assert not list(out.glob("SRR*"))
+
+
+def test_workers_that_fail_give_up_their_room_but_no_kept_reads(loop, runs, fetch, arrived, logs):
+    def work(sample):
+        with sample:
+            raise ValueError("no index")
+
+    fetch(runs[0])
+    with ThreadPoolExecutor(3) as pool, pytest.raises(ValueError, match="no index"):
+        list(pool.map(work, loop(task="t")))
+    assert arrived(runs[0])
+    assert logs()[1][runs[0].accession] == "your command failed: ValueError: no index"
+    assert len(list(loop(task="t", max_disk=None))) == len(runs)
+
+
+def test_the_result_of_a_name_is_that_of_the_last_release(loop, runs):
+    options = {"task": "t", "where": "run=SRR0000001", "max_disk": None}
+    [whole] = loop(**options)
+    [trial] = loop(**options, first_reads=5)
+    whole.release()
+    [whole] = loop(**options)
+    whole.release()
+    trial.release()
+    assert len(list(loop(**options))) == 1
 
 
 def test_with_no_limit_a_release_deletes_nothing(loop, runs, arrived):

@@ -148,7 +148,7 @@ def test_the_separate_steps_leave_no_sra(command, runs, out, needs):
         assert reads_in(out) == [left]
 
 
-GATED = f"touch begun; until [ -e go ]; do sleep 0.02; done; {COUNT}"
+GATED = f"touch begun {{id}}.first; until [ -e go ]; do sleep 0.02; done; {COUNT}"
 
 
 def test_a_step_gets_its_own_reads_beside_another_commands_trial(
@@ -224,3 +224,83 @@ def test_names_that_differ_only_in_punctuation_are_two_merges(fetch, runs, out):
         Path("s.csv").write_text(f"sample,accession\n{name},{runs[0].accession}\n")
         assert fetch(samples="s.csv", merge="name").paths[name] == [out / f"{name}.fastq.gz"]
     assert gzip.decompress((out / "a_b.fastq.gz").read_bytes()).count(b"\n") == 4 * runs[0].spots
+
+
+@pytest.mark.parametrize("how", ["cut short", "lost after a step on a trial"])
+def test_damage_after_a_step_is_no_release(fetch, command, runs, out, arrived, how):
+    path = out / runs[0].files[0].name
+    assert fetch(runs[0], exec=COUNT, first_reads=5 if "trial" in how else None).ok
+    assert fetch(runs[0]).ok
+    path.unlink() if "lost" in how else os.truncate(path, 500)
+    assert command("verify", "-o", out).returncode == 1
+    assert fetch(runs[0], exec=COUNT).ok and arrived(runs[0])
+
+
+def test_a_merge_that_replaces_a_kept_one_is_kept(fetch, runs, out):
+    sheet = Path("s.csv")
+    sheet.write_text("sample,accession\nliver,SRR0000001\n")
+    fetch(samples=sheet, merge="name")
+    (out / runs[0].files[0].name).unlink()
+    sheet.write_text("sample,accession\nliver,SRR0000001\nliver,SRR0000002\n")
+    fetch(samples=sheet, merge="name", exec="false", max_disk="1MB")
+    fetch(runs[2], exec="false", max_disk="1MB")
+    assert (out / "liver.fastq.gz").read_bytes() == runs[0].files[0].data + runs[1].files[0].data
+
+
+def test_a_better_copy_gets_room_and_is_kept_like_the_one_it_replaces(
+    fetch, archive, runs, needs, out, logs
+):
+    needs("fasterq-dump", "latf-load")
+    run = archive.add_run("SRR0000009", "single", 20_000, ena_qualities="Q30")
+    for service in NCBI:
+        archive.plan(service, 503, always=True)
+    assert fetch(run).ok
+    archive.lift()
+    fetch(run, exec="gzip -cd {single} | sed -n 4p > seen; false", max_disk="9MB")
+    assert len(set(Path("seen").read_text().strip())) > 1
+    fetch(runs[0], **FAILING)
+    assert run.files[0].name in reads_in(out)
+
+
+def test_a_trial_leaves_the_sra_that_waits_for_convert(command, fetch, runs, out, needs):
+    needs("fasterq-dump", "latf-load")
+    resolve = ("resolve", "-i", runs[0].accession, "-q", "-g", "-o", out)
+    command(*resolve), command("download", "-o", out)
+    assert fetch(runs[0], fastq=True, first_reads=5).ok
+    assert [command(*words).returncode for words in (resolve, ("convert", "-o", out))] == [0, 0]
+    assert reads_in(out) == ["SRR0000001.fastq.gz"]
+
+
+def test_a_trial_goes_also_when_the_full_step_is_skipped(fetch, runs, out):
+    fetch(runs[0], exec=COUNT, max_disk="1MB")
+    fetch(runs[0], first_reads=5)
+    assert fetch(runs[0], exec=COUNT, max_disk="1MB").ok and reads_in(out) == []
+
+
+def test_a_release_leaves_reads_that_another_command_waits_for(
+    get, command, fetch, archive, runs, arrived, logs, until
+):
+    waiting = get.start(*runs, "--exec", GATED)
+    until(lambda: Path("begun").exists() and len(logs()[0]) == len(runs))
+    archive.sent.clear()
+    others = [run for run in runs if not Path(f"{run.accession}.first").exists()]
+    assert fetch(*others, exec="true", max_disk="1MB").ok
+    Path("go").touch()
+    assert command.finish(waiting).returncode == 0
+    assert arrived(*runs) and not archive.sent
+
+
+def test_an_unused_drop_takes_nothing_that_the_cache_had(fetch, runs, out):
+    fetch(runs[0], cache=out / "cache")
+    (out / runs[0].files[0].name).unlink()
+    for run in runs[:3]:
+        fetch(run, cache=out / "cache", exec="false", max_disk="1MB")
+    cached = {path.name.partition(".")[0] for path in out.glob("cache/files/*/*")}
+    assert cached == {runs[0].files[0].md5, runs[2].files[0].md5}
+
+
+def test_a_dry_run_knows_the_names_that_the_folder_has(fetch, runs):
+    Path("s.csv").write_text("sample,accession\nliver,SRR0000001\nliver,SRR0000002\n")
+    fetch(samples="s.csv", exec=COUNT, max_disk="1MB")
+    assert fetch(*runs[:2], exec=COUNT, max_disk="1MB", dry_run=True).estimate.needed == 0
+    assert not fetch(runs[0], exec="true", max_disk="150kB", dry_run=True).ok
