@@ -263,3 +263,40 @@ def test_a_wrong_pattern_is_refused_before_any_download(project, archive):
     ran = project.run(**config, release_after="results/joined/{name}")
     assert "results/joined/liver, which is temp()" in ran.text
     assert not project.fetched
+
+
+BY_NAME = """
+rule all:
+    default_target: True
+    input: reads.complete, lambda w: expand("counts/{name}", name=reads.names())
+
+rule count:
+    input: lambda w: reads.fastqs(w.name)
+    output: "counts/{name}"
+    shell: "[ ! -e fail-{wildcards.name} ]; cat {input:q} | md5sum | cut -c-32 > {output}"
+"""
+
+
+def name_samples(project, **runs_by_name):
+    rows = (f"{name},{run.accession}\n" for name, runs in runs_by_name.items() for run in runs)
+    (project.folder / "sheet.csv").write_text("sample,accession\n" + "".join(rows))
+    project.config["samples"] = "sheet.csv"
+
+
+@pytest.mark.parametrize("merge", [None, "name"])
+def test_a_sample_that_fails_after_one_run_has_come_costs_only_itself(
+    project, archive, merge, each_snakemake
+):
+    first, other = (archive.add_run(f"SRR000000{n}", size=100_000) for n in (1, 2))
+    second = archive.add_run("SRR0000003", "single", 100_000, ncbi="absent")
+    if not merge:  # A merge of two layouts is refused as it is.
+        archive.plan(second.files[0].name, "corrupt", always=True)
+    name_samples(project, a=[first, second], b=[other])
+    project.pipeline(BY_NAME)
+    project.config |= {"merge": merge} if merge else {}
+
+    for _ in range(2):
+        project.run(max_disk="1GB", release_after="counts/{name}", allow_failures=True)
+
+        assert counts(project).keys() == {"b"}
+        assert project.path("samplesheet.csv").exists()
