@@ -6,6 +6,7 @@ violation that needs a narrow moment can take several tries. Its folder is kept.
 
 import argparse
 import itertools
+import json
 import os
 import shutil
 import sys
@@ -18,7 +19,8 @@ from pathlib import Path
 
 from launcher import Launcher
 from plants import PLANTS, plant_in_copy
-from script import THEMES
+from request_script import RequestScript
+from script import REQUESTS, THEMES
 from trial import play
 
 import adaptiseq_wf
@@ -40,7 +42,10 @@ def main():
         metavar="FAULT",
         help=f"succeed only if these are caught in a copy of the package: {', '.join(PLANTS)}",
     )
+    parser.add_argument("--drawn", action="store_true", help="only list the settings of the trials")
     options = parser.parse_args()
+    if options.drawn:
+        return print(json.dumps(drawn(options)))
     if not all(map(shutil.which, ("wget", "fastq-dump", "latf-load"))):
         parser.error("wget and sra-tools are needed")
     if options.plant:
@@ -53,9 +58,23 @@ def seeds_of(themes, options):
     return list(itertools.islice(seeds, options.trials))
 
 
+def drawn(options):
+    """The values of each setting in the last requests, which nothing disturbs."""
+    values = defaultdict(set)
+    for seed in seeds_of(options.theme or THEMES, options):
+        if (theme := THEMES[seed % len(THEMES)]) in REQUESTS:
+            for name, value in RequestScript(seed, theme).steps[-1].settings.items():
+                values[name].add(value)
+    return {name: sorted(values[name]) for name in sorted(values)}
+
+
 def campaign(options):
     """Returns the number of trials with a violation."""
-    seeds = options.replay or seeds_of(options.theme or THEMES, options)
+    themes = set(options.theme or THEMES)
+    if not (options.replay or options.theme or shutil.which("nextflow")):
+        print("Nextflow is not installed, so its seeds are skipped")
+        themes.remove("nextflow")
+    seeds = options.replay or seeds_of(themes, options)
     scratch = Path(tempfile.mkdtemp(prefix="chaos-"))
     began, counts, violations = time.monotonic(), Counter(), 0
     workers = min(options.workers, len(seeds))
@@ -88,15 +107,16 @@ def hunt(name, options):
     plant = PLANTS[name]
     with tempfile.TemporaryDirectory(prefix="chaos-") as scratch:
         plant_in_copy(plant, SOURCE, Path(scratch))
-        launcher = Launcher(scratch)
+        launchers = Launcher(scratch), Launcher(scratch)
         try:
             for tried, seed in enumerate(seeds_of([plant.theme], options), 1):
-                _, violation = play(seed, launcher, Path(scratch, str(seed)))
+                _, violation = play(seed, launchers, Path(scratch, str(seed)))
                 if violation and violation[0] in plant.signs:
                     print(f"{name}: caught in trial {tried}, seed {seed}:", *violation[:2])
                     return True
         finally:
-            launcher.close()
+            for launcher in launchers:
+                launcher.close()
     print(f"{name}: missed in {options.trials} trials")
     return False
 
@@ -106,13 +126,14 @@ def describe(seed, kind, details, story):
 
 
 def start_worker():
-    global launcher
-    launcher = Launcher(SOURCE)
-    Finalize(None, launcher.close, exitpriority=0)  # waiting for it brings its CPU time to us
+    global launchers
+    launchers = Launcher(SOURCE), Launcher(SOURCE)  # the second is for a command at the same time
+    for launcher in launchers:
+        Finalize(None, launcher.close, exitpriority=0)  # waiting for it brings its CPU time to us
 
 
 def work(seed, scratch):
-    return play(seed, launcher, scratch / str(seed))
+    return play(seed, launchers, scratch / str(seed))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from pathlib import Path
 HOOK = Path(__file__).with_name("hook")
 WARMED = ("archives", "cli", "fastq", "net", "pipeline", "report", "schedule", "store", "transfer")
 SNAKEMAKE = ("cli", "api", "workflow", "executors.local", "utils", "script", "wrapper")
+MAINS = {"adaptiseq-wf": "adaptiseq_wf.cli", "snakemake": "snakemake.cli", "loop": "loop"}
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -47,7 +48,7 @@ class Launcher:
             return subprocess.CompletedProcess(command, status, *texts)
 
     def start(self, command, environ, folder, log, errors=None):
-        program, *arguments = command
+        program = "snakemake" if command[0] == "snakemake" else "adaptiseq-wf"
         if program not in self._parents:
             self._parents[program] = subprocess.Popen(
                 [sys.executable, __file__, program],
@@ -58,7 +59,7 @@ class Launcher:
                 start_new_session=True,
             )
         self._parent = self._parents[program]
-        self._pid = self._ask([arguments, environ, str(folder), str(log), str(errors or log)])
+        self._pid = self._ask([command, environ, str(folder), str(log), str(errors or log)])
 
     def wait(self, seconds):
         """The exit status, negative for death by a signal, or None if it is still running."""
@@ -99,7 +100,7 @@ def serve(program):
     while order := sys.stdin.readline():
         pid = os.fork()
         if not pid:
-            become(program, *json.loads(order))
+            become(*json.loads(order))
         os.setpgid(pid, pid)
         print(pid, flush=True)
         end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
@@ -111,7 +112,8 @@ def serve(program):
         print(0, flush=True)
 
 
-def become(program, arguments, environ, folder, log, errors):
+def become(command, environ, folder, log, errors):
+    program, *arguments = command
     os.setpgid(0, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream, path in ((1, log), (2, errors)):
@@ -120,9 +122,11 @@ def become(program, arguments, environ, folder, log, errors):
     environ |= {"PYTHONPATH": os.environ["PYTHONPATH"], "CHAOS_LEADER": str(os.getpid())}
     os.environ.clear()
     os.environ.update(environ)
-    sys.argv = [program, *arguments]
+    if program not in MAINS:
+        os.execvp(program, command)
+    sys.argv = command
     sys.modules["sitecustomize"].install()
-    sys.exit(sys.modules[f"{program.replace('-', '_')}.cli"].main(arguments))
+    sys.exit(importlib.import_module(MAINS[program]).main(arguments))
 
 
 if __name__ == "__main__":

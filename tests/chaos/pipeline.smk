@@ -18,13 +18,15 @@ rule all:
     default_target: True
     input:
         reads.complete,
-        lambda wildcards: expand("counts/{id}", id=getattr(reads, config["count"])()),
+        lambda wildcards: expand("results/{id}", id=getattr(reads, config["per"])()),
 
 
-rule count:
+rule use:
     input:
         lambda wildcards: reads.fastqs(wildcards.id),
     output:
-        "counts/{id}",
+        "results/{id}",
+    params:
+        task=config["task"],
     shell:
-        "gzip -cdf {input:q} | awk 'END {{ print NR / 4 }}' > {output:q}"
+        "touch {output:q}; CHAOS_RESULT={output:q} bash use.sh {params.task} {wildcards.id} {input:q}"

@@ -1,109 +1,170 @@
-"""Which reads lie in an output folder, and whether the samplesheet leads to them.
+"""Which reads lie in an output folder.
 
 It knows the stand-in's reads, what the user did, and the manual. It uses no code of the product.
 """
 
-import csv
 import gzip
-import io
-import itertools
 import re
-from pathlib import Path
+from collections import defaultdict
+from typing import NamedTuple
 
-from oracle import demand, md5, read, unpacked
+from model import LOCAL, LOCAL_READS
+from oracle import demand, read, unpacked
 
-NAME = re.compile(r"([A-Z]+\d+)(_[12]|)(\.fastq\.gz|\.fastq|\.sra)")
+NAME = re.compile(
+    r"(?:partial_)?(?P<id>[\w.-]+?)(?P<mate>_[12]|)(?P<ending>\.fastq\.gz|\.fastq|\.sra|\.bam)"
+)
 PACKINGS = (".fastq.gz", ".fastq")
 
 
+class Piece(NamedTuple):
+    """The start, or the whole, of one of a run's files."""
+
+    run: str
+    mate: str
+    edition: int | str  # a number for ENA's, "flat" for made-up qualities, or ".sra" or ".bam"
+    count: int
+    whole: bool
+
+
+LOCAL_PIECE = Piece(LOCAL, "", 0, 1, True)
+
+
+def records(text):
+    lines = text.splitlines(keepends=True)
+    return [b"".join(lines[at : at + 4]) for at in range(0, len(lines), 4)]
+
+
+def id_of(name):
+    return NAME.fullmatch(name)["id"]
+
+
 class Reads:
-    def __init__(self, runs, folder):
-        self.runs, self.folder = runs, folder
-        self.editions = {id: {} for id in runs}  # by run and mate: each text that it has had
+    def __init__(self, runs, served, folder):
+        self.runs, self.served, self.folder = runs, served, folder
+        self.named = defaultdict(set)  # the runs that have had each of the user's names
         self.meddled = {}  # what the user left under a name; None for nothing
         self.ever_meddled = set()
-        for run in runs.values():
-            self.learn(run)
+        self.trials = set()  # the values that --first-reads has had
+        self.brought = set()  # runs whose right files the user has put in the folder
+        self._places, self._parsed = {LOCAL_READS: LOCAL_PIECE}, {}
 
-    def learn(self, run):
-        for file in run.files:
-            texts = self.editions[run.accession].setdefault(NAME.fullmatch(file.name)[2], [])
-            texts.append(gzip.decompress(file.data))
+    def learn(self, id, files, edition):
+        for file in files:
+            found, mate = records(gzip.decompress(file.data)), NAME.fullmatch(file.name)["mate"]
+            for number, record in enumerate(found, 1):
+                self._places[record] = Piece(id, mate, edition, number, number == len(found))
+
+    def pieces(self, path):
+        """What a file is made of; None if it is absent, or holds anything but whole reads."""
+        data, match = read(path), NAME.fullmatch(path.name.partition(".kept-")[0])
+        if data is None or not match:
+            return None
+        if (key := (data, match["ending"])) not in self._parsed:
+            self._parsed[key] = self._parse(data, match["id"], match["ending"])
+        return self._parsed[key]
+
+    def _parse(self, data, id, ending):
+        if ending not in PACKINGS:
+            run = self.served.get(id)
+            true = run and data == (run.sra if ending == ".sra" else run.submitted[0]).data
+            return [Piece(id, "", ending, 0, True)] if true else None
+        text, pieces = unpacked(data) if ending == ".fastq.gz" else data, []
+        for record in records(b"?" if text is None else text):
+            place = self._places.get(record)
+            if place and place.count == 1:
+                pieces.append(place)
+            elif place and pieces and pieces[-1][:4] == (*place[:3], place.count - 1):
+                pieces[-1] = place
+            else:
+                return None
+        return pieces
 
     def members(self, id):
-        return [accession for accession, run in self.runs.items() if id in run.accessions]
-
-    def count(self, ids):
-        return sum(texts[0].count(b"\n") // 4 for id in ids for texts in self.editions[id].values())
+        return {i for i, run in self.runs.items() if id in run.accessions} | self.named[id]
 
     def names(self, id, ending, parts):
-        mates = {mate for part in parts for mate in self.editions[part]}
-        return sorted(f"{id}{mate}{ending}" for mate in ({""} if ending == ".sra" else mates))
+        mates = {mate for part in parts for mate in self.runs[part].mates}
+        return sorted(f"{id}{mate}{ending}" for mate in (mates if ending in PACKINGS else {""}))
 
     def folder_names(self, id):
         """The names that the files of `id` have, or had until the user deleted them."""
-        names = {*self.meddled, *(path.name for path in self.folder.glob(f"{id}*"))}
-        return [name for name in names if (match := NAME.fullmatch(name)) and match[1] == id]
+        names = {*self.meddled, *(path.name for path in self.folder.glob(f"*{id}*"))}
+        return [name for name in names if NAME.fullmatch(name) and id_of(name) == id]
 
-    def text(self, name, folder=None):
-        data = read((folder or self.folder) / name)
-        return unpacked(data) if data and name.endswith(".gz") else data
+    def may_be_flat(self, step, id):
+        """The user's own copy is flagged, but need not be replaced."""
+        return step.may_be_flat(id) or (id in self.brought and not step.needs_ncbi(id))
 
     def is_meddled(self, name):
         return name in self.meddled and self.meddled[name] == read(self.folder / name)
 
-    def holds(self, name, parts, folder=None):
-        """Whether the file has all the reads of just these runs, in their order."""
-        id, mate, ending = NAME.fullmatch(name).groups()
-        if ending == ".sra":
-            return read((folder or self.folder) / name) == self.runs[id].sra.data
-        editions = (self.editions[part].get(mate, [b""]) for part in parts)
-        text = self.text(name, folder)
-        return bool(text) and text in map(b"".join, itertools.product(*editions))
+    def fits(self, pieces, mate, parts, first, loose=()):
+        """Whether these are just this mate of these runs, in order: whole, or the `first` reads.
 
-    def has(self, id, ending):
-        return all(self.holds(name, [id]) for name in self.names(id, ending, [id]))
+        A `loose` run may also be as an earlier request left it, whole or cut.
+        """
 
-    def is_current(self, group, ending, parts):
-        """Whether the merged files have the reads that the runs' own files have now."""
-        for name in self.names(group, ending, parts):
-            mate = NAME.fullmatch(name)[2]
-            own = [f"{part}{mate}{ending}" for part in parts if mate in self.editions[part]]
-            if self.text(name) != b"".join(self.text(one) or b"?" for one in own):
-                return False
-        return True
+        def is_right(piece, size):
+            # A trial shares its reads among the pairs and the unpaired reads as it likes.
+            if size and self.runs[piece.run].layout == "three":
+                return piece.count <= size
+            return piece.count == size if size else piece.whole
+
+        there = {piece.run for piece in pieces}
+        wanted = [
+            (part, mate)
+            for part in parts
+            if mate in self.runs[part].mates
+            and (part in there or not (self.is_unpaired(part, mate) and (first or part in loose)))
+        ]
+        return [piece[:2] for piece in pieces] == wanted and all(
+            any(is_right(p, size) for size in ((None, *self.trials) if p.run in loose else [first]))
+            for p in pieces
+        )
+
+    def is_unpaired(self, id, mate):
+        return not mate and self.runs[id].layout == "three"
+
+    def holds(self, name, parts, first=None, loose=(), folder=None):
+        match, path = NAME.fullmatch(name), (folder or self.folder) / name
+        pieces = self.pieces(path)
+        if match["ending"] not in PACKINGS:
+            return bool(pieces)
+        if (first or loose) and not path.exists():
+            pieces = []
+        return pieces is not None and self.fits(pieces, match["mate"], parts, first, loose)
+
+    def delivery(self, id, ending, parts, first=None, loose=(), true=None):
+        """The names of the files that hold these reads, if all are there or pass as `true`."""
+        found = []
+        for name in self.names(id, ending, parts):
+            choice = [f"partial_{name}", name] if first or loose else [name]
+            choice.sort(key=lambda one: not (self.folder / one).exists())
+            sound = [n for n in choice if self.holds(n, parts, first, loose) or (true and true(n))]
+            if not sound:
+                return None
+            found.append(sound[0])
+        return found
+
+    def pieces_of(self, id, ending, parts, first, loose=()):
+        """The reads of a delivery; None if it is not in the folder."""
+        names = self.delivery(id, ending, parts, first, loose)
+        return names and {piece for n in names for piece in self.pieces(self.folder / n) or ()}
+
+    def pieces_under(self, id):
+        return {p for name in self.folder_names(id) for p in self.pieces(self.folder / name) or ()}
 
     def check_files(self):
-        """At any moment, a final name holds whole runs."""
+        """At any moment, a final name holds whole runs, or as much as a trial has asked for."""
         for path in self.folder.glob("*"):
             name = path.name
             if (match := NAME.fullmatch(name)) and path.exists() and not self.is_meddled(name):
-                runs = self.members(match[1])
-                some = (c for n in range(len(runs)) for c in itertools.combinations(runs, n + 1))
-                count = (self.text(name) or b"").count(b"\n") / 4
-                whole = any(self.holds(name, parts) for parts in some)
-                demand(whole, "wrong reads", f"{name}, of {count} reads")
+                pieces = self.pieces(path)
+                if (match["id"], pieces) == (LOCAL, [LOCAL_PIECE]):
+                    continue
+                parts = sorted({piece.run for piece in pieces or ()})
+                whole = pieces is not None and set(parts) <= self.members(match["id"])
+                whole = whole and self.holds(name, parts, loose=parts)
+                demand(whole and (parts or self.trials), "wrong reads", f"{name} holds {pieces}")
                 self.meddled.pop(name, None)
-
-    def rows(self, sheet, users, excused):
-        """The runs that each row passes on, by the ID in its files' names.
-
-        The user's harm to a file is `excused` where the product need not have looked.
-        """
-        data, found = read(sheet) or b"", {}
-        for row in csv.DictReader(io.StringIO("" if md5(data) in users else data.decode())):
-            parts = row["run_accession"].split(";")
-            paths = [Path(row[c]) for c in ("fastq_1", "fastq_2", "fastq_unpaired") if row[c]]
-            id, _, ending = NAME.fullmatch(paths[0].name).groups()
-            names = self.names(id, ending, parts)
-            wanted = [self.folder / n for n in sorted(names, key=lambda name: "_" not in name)]
-            demand(paths == wanted and not row["fastq_other"], "false row", f"{row}: not {names}")
-            sample = self.runs[id].experiment if id in self.runs else id
-            demand(row["sample"] == sample, "false row", f"{row}: not of {sample}")
-            for name in names:
-                true = self.holds(name, parts) or (self.is_meddled(name) and excused(name))
-                demand(true, "false row", f"{name} does not hold the reads of {parts}")
-            again = set(parts) & {part for others in found.values() for part in others}
-            demand(not again, "false row", f"{again} would be read twice")
-            found[id] = parts
-        return found

@@ -1,34 +1,48 @@
-"""What must hold after each of a series of requests into one folder, by the manual."""
+"""What the logs, the samplesheet and the exit status must say after each request, by the manual."""
 
+import csv
+import io
 import re
 from collections import defaultdict
+from pathlib import Path
 
+from model import ENDINGS, LOCAL, TYPO
 from oracle import LOGS, TABLES, demand, log_lines, md5, read
-from read_oracle import NAME, PACKINGS, Reads
-from request_script import ENDINGS, TYPO, group_of
+from read_oracle import LOCAL_PIECE, NAME, PACKINGS, Reads, id_of
 
 OURS = {*LOGS, *TABLES, ".adaptiseq-wf"}
 
 
-class RequestOracle:
-    """What the command and the workflow both promise."""
+def trial_size(line):
+    match = re.search(r"first (\d+) spots", line)
+    return match and int(match[1])
 
-    def __init__(self, script, folder, reads):
-        self.script, self.folder, self.out = script, folder, folder / "out"
-        self.reads = Reads(script.runs, reads)
+
+class RequestOracle:
+    """What the command and the workflows all promise."""
+
+    def __init__(self, runs, served, folder, reads):
+        self.runs, self.folder, self.out = runs, folder, folder / "out"
+        self.reads = Reads(runs, served, reads)
         self.users = set()  # md5s of all that the user ever wrote
         self.precious = set()  # those of them that the user has not destroyed since
         self.done, self.failed, self.rows = {}, {}, {}
         self.merged = {}  # the runs that success.log gives for each group
+        self.maybe = set()  # runs that the folder may know, as a request can stop at any point
 
     def digests(self):
         return {md5(path.read_bytes()) for path in self.reads.folder.glob("*") if path.is_file()}
 
+    def is_released(self, id):
+        return self.done.get(id, "").endswith("released\n")
+
     def check(self, step, status):
-        """`status` is None if the request was stopped."""
-        self.step, self.asked = step, self.script.runs_of(step.entries)
-        self.groups = {group_of(self.script.runs[id], step.merge or "ex") for id in self.asked}
-        self.groups = self.groups if step.merge else set()
+        """`status` is None if the request did not run to its end alone."""
+        self.step, self.asked, self.groups = step, step.asked, step.groups
+        for request in filter(None, (step, step.second)):
+            self.reads.trials |= {request.get("first_reads")} - {None}
+        for id, name in step.names.items():
+            self.reads.named[name].add(id)
         self.reads.check_files()
         demand(self.precious <= self.digests(), "lost", "a file that the user wrote is gone")
         before = self.done
@@ -36,67 +50,160 @@ class RequestOracle:
         both = self.done.keys() & self.failed.keys()
         demand(not both, "both logs", f"{both}")
         self.merged = {}
+        self.done.pop(LOCAL, None)  # its merge
         for id, line in self.done.items():
             demand(self.reads.members(id), "false line", f"{line!r} names nothing")
-            if id not in self.script.runs:
+            if id not in self.runs:
                 self.merged[id] = re.findall(r"SRR\d+", line.partition("merged from")[2])
-            self._check_line(id, line, is_old=before.get(id) == line, stopped=status is None)
+            if not self.is_released(id):
+                self._check_line(id, line, is_old=before.get(id) == line, stopped=status is None)
         if status is not None:
-            self.rows = self.reads.rows(self.out / "samplesheet.csv", self.users, self.is_excused)
+            self._read_rows()
             self._check_request()
             self.check_outcome(status)
             self._check_litter()
 
     def _check_line(self, id, line, is_old, stopped):
-        parts = self.merged.get(id, [id])
+        parts, reads = self.merged.get(id, [id]), self.reads
+        first, loose = trial_size(line), parts if id in self.merged and "partial" in line else ()
 
         def is_true(name):
-            if stopped and self.reads.holds(name, parts, self.out / ".work/files"):
-                return True  # a workflow links it into fastq/ later
-            unseen = (stopped and is_old) or self.is_excused(name)
-            return self.reads.holds(name, parts) or (unseen and self.reads.is_meddled(name))
+            work = self.out / ".work/files"  # a workflow links these into fastq/ later
+            if stopped and reads.holds(name, parts, first, loose, work):
+                return True
+            return ((stopped and is_old) or self.is_excused(name)) and reads.is_meddled(name)
 
-        endings = PACKINGS if id in self.merged or "converted" in line else (".fastq.gz", ".sra")
-        true = any(all(map(is_true, self.reads.names(id, e, parts))) for e in endings)
+        endings = PACKINGS if id in self.merged or "converted" in line else ENDINGS.values()
+        true = any(reads.delivery(id, e, parts, first, loose, is_true) for e in endings)
         demand(true, "false line", f"{line!r}, but its files do not hold these reads")
 
+    def _read_rows(self):
+        """The runs that each row passes on, by the ID in its files' names."""
+        data, self.rows = read(self.out / "samplesheet.csv") or b"", {}
+        for row in csv.DictReader(io.StringIO("" if md5(data) in self.users else data.decode())):
+            parts = row["run_accession"].split(";")
+            paths = [Path(row[c]) for c in ("fastq_1", "fastq_2", "fastq_unpaired") if row[c]]
+            if row["sample"] == LOCAL:
+                true = [*map(self.reads.pieces, paths)] == [[LOCAL_PIECE]]
+                demand(true, "false row", f"{row}: not the user's local reads")
+                continue
+            id = id_of(paths[0].name)
+            self._check_files_of_row(row, id, parts, paths)
+            self._check_sample_of_row(row, id, parts)
+            again = set(parts) & {part for others in self.rows.values() for part in others}
+            demand(not again, "false row", f"{again} would be read twice")
+            self.rows[id] = parts
+
+    def _check_files_of_row(self, row, id, parts, paths):
+        step, reads = self.step, self.reads
+        ending = NAME.fullmatch(paths[0].name)["ending"]
+        first, loose = None, set(parts if row.get("partial") else ())
+        is_present = step.wants_fastq and not step.get("metadata") and id in self.done
+        if is_present and id in self.asked | self.groups:
+            first, loose = step.get("first_reads"), loose - self.asked
+            demand(row.get("partial") or not first, "false row", f"{row}: not called partial")
+            demand(ending == step.ending, "false row", f"{row}: not {step.ending}")
+        names = sorted(reads.names(id, ending, parts), key=lambda name: "_" not in name)
+        given = [path.name.removeprefix("partial_") for path in paths]
+        right = given == names or (row.get("partial") and given == names[:2])
+        right = right and {path.parent for path in paths} == {reads.folder}
+        demand(right and not row["fastq_other"], "false row", f"{row}: not {names}")
+        for name in (path.name for path in paths):
+            true = reads.holds(name, parts, first, loose) and (reads.folder / name).exists()
+            excused = reads.is_meddled(name) and self.is_excused(name)
+            demand(true or excused, "false row", f"{name} does not hold the reads of {parts}")
+
+    def _check_sample_of_row(self, row, id, parts):
+        step, sample = self.step, row["sample"]
+        labels = {step.label(part) for part in parts}
+        if sample in step.names.values():
+            demand(labels == {sample}, "false row", f"{sample} has the reads of {parts}")
+        elif named := self.asked & step.names.keys() & set(parts):
+            # A group that is asked for may hold several samples. An older one must give way.
+            hides = id not in self.groups or len(labels) == 1 or sample != id
+            demand(not hides, "false row", f"{sample} hides the names of {named}")
+        else:
+            plain = self.runs[id].experiment if id in self.runs else id
+            # The folder remembers names until a sheet says otherwise.
+            remembered = set(parts) <= self.reads.named[sample] and self.remembers(parts)
+            demand(sample == plain or remembered, "false row", f"{row}: not of {plain}")
+
     def _check_request(self):
-        step, ending = self.step, ENDINGS[self.step.format]
+        step, reads = self.step, self.reads
         demand(TYPO in self.failed or TYPO not in step.entries, "unaccounted", TYPO)
-        for id in () if step.metadata else (*self.asked, *self.groups):
-            demand(id in self.done or id in self.failed, "unaccounted", f"{id} is in neither log")
-            if id in self.done:
-                parts = self.merged.get(id, [id])
-                for name in self.reads.names(id, ending, parts):
-                    there = self.reads.holds(name, parts) or self.is_excused(name)
-                    demand(there, "wrong format", f"{id} is logged, without a sound {name}")
-            elif id in self.asked:
-                files = (*self.script.runs[id].files, self.script.runs[id].sra)
-                spoilt = step.faults.keys() & {file.name for file in files}
-                demand(spoilt, "unfinished", f"with no fault: {self.failed[id]!r}")
-            else:
-                demand(self.may_refuse(id), "unfinished", f"{self.failed[id]!r}")
-        for id in self.rows.keys() - self.script.runs.keys():
-            logged = self.rows[id] == self.merged.get(id)
+        for id in () if step.get("metadata") else (*self.asked, *self.groups):
+            if id not in self.done:
+                is_logged = id in self.failed or self.failed.keys() & self._samples_of(id)
+                is_empty = id in self.groups and not self.candidates(id) & self.done.keys()
+                demand(is_logged or is_empty, "unaccounted", f"{id} is in neither log")
+                demand(self.may_fail(id), "unfinished", f"with no fault: {self.failed.get(id)!r}")
+            elif not self.is_released(id):
+                parts, first = self.merged.get(id, [id]), step.get("first_reads")
+                earlier = set(parts) - self.asked
+                names = reads.delivery(id, step.ending, parts, first, earlier, self.is_excused)
+                demand(names, "wrong format", f"{id} is logged, without a sound {step.ending}")
+                for piece in (p for name in names for p in reads.pieces(reads.folder / name) or ()):
+                    sound = piece.edition != "flat" or piece.run not in self.asked
+                    demand(sound or reads.may_be_flat(step, piece.run), "made-up qualities", piece)
+        for id in self.rows.keys() - self.runs.keys():
+            logged = self.rows[id] == self.merged.get(id) or self.step_failed(id)
             demand(logged, "false row", f"{id} has a row, but success.log has no such merge")
 
+    def _fellows(self, id):
+        """The runs that go to the user's step together with this run or group."""
+        step = self.step
+        ids = {id} if id in self.runs else {i for i in self.asked if step.group_of(i) == id}
+        labels = {step.names[i] for i in ids if i in step.names}
+        units = {step.unit_of(i) for i in ids}
+        return {i for i in self.asked if step.unit_of(i) in units or step.names.get(i) in labels}
+
+    def _samples_of(self, id):
+        step, ids = self.step, self._fellows(id) if self.step.task else ()
+        return {name for i in ids for name in (step.unit_of(i), step.names.get(i))}
+
+    def step_failed(self, id):
+        return "your command failed" in self.failed.get(id, "")
+
+    def may_fail(self, id):
+        step = self.step
+        if not step.task and not step.get("max_disk"):
+            return step.may_fail(id) if id in self.runs else self.may_refuse(id)
+        ids = self._fellows(id)
+        groups = {step.group_of(one) for one in ids} - {None}
+        refused = any(self.may_refuse(group, spared=ids) for group in groups)
+        return refused or any(step.may_fail(i) or step.unit_of(i) in step.failing for i in ids)
+
     def is_mixed(self, ids):
-        return len({"_1" in self.reads.editions[id] for id in ids}) > 1
+        return len({self.runs[id].layout == "single" for id in ids}) > 1
+
+    def candidates(self, group):
+        """The runs that the group may hold."""
+        if group in self.step.names.values():
+            return {id for id in self.maybe if self.step.names.get(id) == group}
+        named = self.step.names.keys() if self.step.get("merge") == "name" else set()
+        return self.reads.members(group) & self.maybe - named
 
     def require_rows(self, ids):
         """These runs must be in the sheet, and in merged files if there are any."""
+        step, reads = self.step, self.reads
         listed = {part: id for id, parts in self.rows.items() for part in parts}
-        demand(listed.keys() >= set(ids), "missing row", f"{set(ids) - listed.keys()}")
+        # A named sample has no row until it is whole.
+        names = [runs for name, runs in reads.named.items() if name not in step.names.values()]
+        names += [self.candidates(name) & self.asked for name in step.names.values()]
+        owed = {id for id in ids if all(runs <= ids for runs in names if id in runs)}
+        demand(listed.keys() >= owed, "missing row", f"{owed - listed.keys()}")
         for group, parts in self.merged.items():
             alone = [part for part in parts if listed.get(part) == part]
-            gone = any(map(self.is_excused, self.reads.folder_names(group)))
-            demand(gone or not alone, "missing row", f"{group} is merged, but {alone} are listed")
+            gone = any(map(self.is_excused, reads.folder_names(group))) or self.is_released(group)
+            renamed = group not in self.groups and any(reads.named.values())
+            sound = gone or renamed or not alone
+            demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
     def _check_litter(self):
         # Reads are staged in a cache's parts/. Its other drafts may wait for `cache prune`.
         litter = [path for path in self.out.rglob("*.draft") if ".cache" not in path.parts]
-        litter += self.out.glob(".cache/parts/*.draft")
-        litter += self.folder.glob("cache/parts/*.draft") if self.step.cached else ()
+        litter += self.out.glob(".cache/parts/*.draft") if not self.step.get("cache") else ()
+        litter += self.folder.glob("cache/parts/*.draft") if self.step.get("cache") else ()
         for path in {*self.out.iterdir(), *self.reads.folder.glob("*")}:
             name, kept, _ = path.name.partition(".kept-")
             final, part, _ = name.partition(".part")
@@ -105,7 +212,8 @@ class RequestOracle:
                     NAME.fullmatch(name) and read(path)
                 )
             elif part:  # of use until its file has come
-                sound = NAME.fullmatch(final) and not (self.out / final).exists()
+                come = self.reads.pieces(self.out / final)
+                sound = NAME.fullmatch(final) and not (come and come[0].whole)
             else:
                 sound = name in self.expected or NAME.fullmatch(name)
             litter += [] if sound else [path]
@@ -117,43 +225,49 @@ class CommandOracle(RequestOracle):
 
     expected = OURS
 
-    def __init__(self, script, folder):
-        super().__init__(script, folder, folder / "out")
+    def __init__(self, runs, served, folder):
+        super().__init__(runs, served, folder, folder / "out")
         self.known = set()  # runs that the folder must know
-        self.maybe = set()  # and those that it may, as a request can be stopped at any point
+        self.left_out = set()  # runs that --where or --first-runs may have taken off its tables
         self.given_up = set()  # lines that the user has deleted from fail.log
-        self.endings = set()  # of all formats that were asked for
-        self._list = []  # what list.txt held at the last request, if that came to its end
+        self.kinds = set()  # of all files that were asked for: their ending, and a trial's size
+        self._list = []  # what the list held at the last request, if that came to its end
         self._entries = defaultdict(set)  # that have led to each run; "" if not from the list
-        self._last = []  # what list.txt held at the last request
+        self._last = []  # what the list held at the last request
         self._ever_merged = set()
         self._sheet = set()  # the runs that have had a row
 
     def is_excused(self, name):
         """-m hashes nothing, so it cannot see an edit."""
-        return self.step.metadata and self.reads.meddled.get(name) is not None
+        return self.step.get("metadata") and self.reads.meddled.get(name) is not None
+
+    def remembers(self, parts):
+        return not self.step.names or self.asked.isdisjoint(parts)
 
     def check(self, step, status):
-        asked, failed, delivered = self.script.runs_of(step.entries), self.failed, self.done
-        self.endings.add(ENDINGS[step.format])
-        self.maybe |= asked
+        asked, failed, delivered = step.asked, self.failed, self.done
+        for request in filter(None, (step, step.second)):
+            self.kinds.add((request.ending, request.get("first_reads")))
+            self.maybe |= request.asked
+            self.left_out |= set(request.covered) - request.asked
         left = set(self._list) - set(step.entries) if step.listed else set()
-        over = (self.given_up | (left & failed.keys())) - asked - set(step.entries)
-        for entry in step.entries:
-            for id in self.script.runs_of([entry]):
+        over = (self.given_up | (left & failed.keys())) - set(step.covered) - set(step.entries)
+        over -= {id for ids in self.reads.named.values() for id in ids} - self.given_up
+        for entry in (*step.entries, *step.names):
+            for id in step.runs_of(entry):
                 self._entries[id].add(entry if step.listed else "")
-        if step.listed and step.merge:  # what has left the list unfetched must not block a merge
+        if step.listed and step.get("merge"):  # what has left the list unfetched blocks no merge
             dropped = set(self._last) - set(step.entries)
             unwanted = {id for id in self.maybe - asked if self._entries[id] <= dropped}
-            over |= {id for id in unwanted if not self.reads.folder_names(id)}
+            over |= {id for id in unwanted - {*step.covered} if not self.reads.folder_names(id)}
             # So may a run whose files the user has done away with, unless they were merged.
-            harmed = {NAME.fullmatch(name)[1] for name in self.reads.ever_meddled}
-            self.known -= harmed - self._ever_merged
+            self.known -= set(map(id_of, self.reads.ever_meddled)) - self._ever_merged
         # Whatever has not arrived may have been given up with a list or a line.
         self.known &= delivered.keys() | asked
         if status is not None:
             self.known |= asked
-            self.maybe -= {id for id in over if not self.reads.folder_names(id)}
+            self.left_out -= asked
+            self.maybe -= {id for id in over - delivered.keys() if not self.reads.folder_names(id)}
         super().check(step, status)
         stuck = (over - self.groups) & self.failed.keys() if status is not None else ()
         demand(not stuck, "not given up", f"{stuck} are still in fail.log")
@@ -162,77 +276,96 @@ class CommandOracle(RequestOracle):
         if step.listed:
             self._last, self._list = step.entries, step.entries if status is not None else []
 
-    def may_refuse(self, group):
-        ids = self.maybe.intersection(self.reads.members(group))
+    def may_refuse(self, group, spared=frozenset()):
+        ids = self.candidates(group)
         # A run of an earlier request is not fetched again, and may be here in another format.
-        unfit = ids - self.done.keys() or (ids - self.asked and len(self.endings) > 1)
+        unfit = ids - self.done.keys() - spared or (ids - self.asked and len(self.kinds) > 1)
+        unfit = unfit or any(map(self.is_released, ids - self.asked))
         return bool(unfit) or self.is_mixed(ids)
 
     def check_outcome(self, status):
         step, reads = self.step, self.reads
-        ours = {*step.entries} & {TYPO} if step.metadata else {TYPO} & {*step.entries} | self.asked
-        failures = (ours | self.groups) & self.failed.keys()
+        ours = {TYPO} & {*step.entries}
+        if not step.get("metadata"):
+            ours |= self.asked | self.groups | step.units.keys()
+        failures = ours & self.failed.keys() if not step.get("allow_failures") else set()
         demand(status == bool(failures), "exit status", f"{status}, and {failures} failed")
         for group, parts in self.merged.items():
-            known = self.known | self.done.keys() | self.failed.keys()
-            lacking = known.intersection(reads.members(group)).difference(parts)
-            demand(not lacking, "partial merge", f"{group} is logged without {lacking}")
-            current = any(reads.is_current(group, ending, parts) for ending in PACKINGS)
-            demand(current or step.metadata, "outdated merge", f"{group} is not its parts")
-        whole = {id for id in reads.runs if any(reads.has(id, ending) for ending in PACKINGS)}
-        touched = {NAME.fullmatch(name)[1] for name in reads.ever_meddled}
-        owed = self._sheet & whole - touched - self.failed.keys()
-        if not step.metadata and step.format != "sra":
-            owed |= self.asked & self.done.keys()
+            self._check_merge(group, parts)
+        here = {
+            id
+            for id in self.runs
+            if any(reads.delivery(id, e, [id]) for e in PACKINGS) and not self.is_released(id)
+        }
+        touched = set(map(id_of, reads.ever_meddled))
+        owed = self._sheet & here - touched - self.failed.keys() - self.left_out
+        if not step.get("metadata") and step.wants_fastq:
+            first = step.get("first_reads")
+            there = {id for id in self.asked if reads.delivery(id, step.ending, [id], first)}
+            # A failed command does not undo a delivery.
+            owed |= {id for id in there if id in self.done or self.step_failed(id)}
         if owed:
             self.require_rows(owed)
         self._sheet = {part for parts in self.rows.values() for part in parts}
-        for id in () if step.metadata or ".sra" in self.endings else self.asked:
-            left = "converted" in self.done.get(id, "") and (self.out / f"{id}.sra").exists()
-            demand(not left or reads.is_meddled(f"{id}.sra"), "litter", f"{id}.sra")
+
+    def _check_merge(self, group, parts):
+        step, reads = self.step, self.reads
+        known = (self.known | self.done.keys() | self.failed.keys()) - self.left_out
+        if group in self.groups or not any(reads.named.values()):
+            lacking = known & self.candidates(group) - set(parts)
+            if step.get("merge") == "name":
+                lacking -= {id for ids in reads.named.values() for id in ids} - self.asked
+            demand(not lacking, "partial merge", f"{group} is logged without {lacking}")
+        if not (step.get("metadata") or any(map(self.is_released, (group, *parts)))):
+            own = {piece for part in parts for piece in reads.pieces_under(part)}
+            sizes = [(e, n) for e in PACKINGS for n in (None, *reads.trials)]
+            found = [reads.pieces_of(group, e, parts, n) for e, n in sizes]
+            found += [reads.pieces_of(group, e, parts, None, parts) for e in PACKINGS]
+            demand(
+                any(pieces and pieces <= own for pieces in found),
+                "outdated merge",
+                f"{group} is not its parts",
+            )
 
 
 class WorkflowOracle(RequestOracle):
-    """A workflow's folder covers the present config alone."""
+    """A workflow's tables cover the present request alone."""
 
     expected = OURS | {".cache", ".work", "fastq"}
 
-    def __init__(self, script, folder):
-        super().__init__(script, folder, folder / "out/fastq")
-        self.used = set()  # the runs and groups whose files the pipeline's rule may have read
+    def __init__(self, runs, served, folder, reads):
+        super().__init__(runs, served, folder, folder / reads)
+        self.used = set()  # the runs and groups whose files Snakemake's rule may have read
 
     def is_excused(self, name):
         """Reads that were deleted after use stay away."""
         gone = self.reads.is_meddled(name) and self.reads.meddled[name] is None
-        return gone and NAME.fullmatch(name)[1] in self.used
+        return gone and id_of(name) in self.used
+
+    def remembers(self, parts):
+        return False
 
     def check(self, step, status):
-        runs = self.script.runs_of(step.entries)
-        groups = {group_of(self.script.runs[id], step.merge) for id in runs if step.merge}
-        self.used |= runs | (groups if self.script.count == "experiments" else set())
+        self.maybe = step.asked
+        if step.way == "snakemake":
+            self.used |= step.asked | (step.groups if step.per != "runs" else set())
         super().check(step, status)
 
-    def may_refuse(self, group):
-        ids = self.asked.intersection(self.reads.members(group))
-        return bool(ids - self.done.keys()) or self.is_mixed(ids)
+    def may_refuse(self, group, spared=frozenset()):
+        ids = self.candidates(group)
+        return bool(ids - self.done.keys() - spared) or self.is_mixed(ids)
 
     def check_outcome(self, status):
-        step, runs = self.step, self.script.runs
-        failing = bool(self.failed) and not step.allow_failures
+        step = self.step
+        failing = bool(self.failed) and not step.get("allow_failures")
         demand(status == failing, "exit status", f"{status}, and fail.log has {self.failed}")
-        covered = self.asked | self.groups | ({TYPO} & {*step.entries})
-        others = {*self.done, *self.failed, *self.rows} - covered
+        covered = self.asked | self.groups | {*step.names.values()} | ({TYPO} & {*step.entries})
+        others = {*self.done, *self.failed, *self.rows} - covered - step.units.keys()
         demand(not others, "false line", f"{others} are not of this config")
         for group, parts in self.merged.items():
-            wanted = sorted(self.asked.intersection(self.reads.members(group)))
+            wanted = sorted(self.candidates(group))
             demand(parts == wanted, "partial merge", f"{group} has {parts}, not {wanted}")
-        released = {NAME.fullmatch(n)[1] for n in self.reads.meddled if self.is_excused(n)}
-        self.require_rows(self.asked & self.done.keys() - released)
-        for id in self.asked:
-            counted = id if self.script.count == "runs" else runs[id].experiment
-            parts = self.asked.intersection(self.reads.members(counted))
-            groups = {group_of(runs[part], step.merge) for part in parts if step.merge}
-            if parts <= self.done.keys() and (counted in runs or groups <= self.done.keys()):
-                found, wanted = read(self.folder / "counts" / counted), self.reads.count(parts)
-                true = found == b"%d\n" % wanted
-                demand(true, "wrong count", f"{counted} has {wanted} reads, not {found}")
+        gone = {id_of(name) for name in self.reads.meddled if self.is_excused(name)}
+        self.require_rows(
+            {i for i in self.asked & self.done.keys() if not self.is_released(i)} - gone
+        )

@@ -1,157 +1,281 @@
-"""Plays a series of requests through the command or Snakemake, and asks the oracle after each."""
+"""Plays a series of requests into one folder, and asks the oracles after each."""
 
+import functools
+import gzip
 import json
 import os
 import random
-import shutil
 import signal
+import time
 from collections import Counter
-from pathlib import Path
 
+import ways
 from harm import flipped
+from model import LOCAL, LOCAL_READS
 from oracle import Violation, demand, md5, read
-from read_oracle import NAME
+from read_oracle import NAME, id_of
 from request_oracle import CommandOracle, WorkflowOracle
-from request_script import ENDINGS, FLAGS, MOMENTS, RequestScript
+from request_script import MOMENTS, RequestScript
+from use_oracle import UseOracle
 
-HERE = Path(__file__).parent
-HANG = 180  # seconds
+from adaptiseq_wf.testing import Archive
+from adaptiseq_wf.testing.reads import OFFLINE
+
+HANG = 240  # seconds
+OVERLAP = 3  # seconds that a step waits for a second command, which may be waiting for it
+LOOKUPS = {"ena": ["ena"], "ncbi": ["eutils", "sdl", "trace"], "": []}
 
 
-class CommandTrial:
-    workflow, Oracle = False, CommandOracle
+@functools.cache
+def at_ncbi(id, layout, size, is_lite):
+    """The run in an archive of its own, whose .sra file is built once for all trials."""
+    with Archive() as archive:
+        return archive.add_run(id, layout, size, flat_qualities=is_lite)
 
-    def __init__(self, seed, archive, launcher, folder):
-        self.seed, self.archive, self.launcher, self.folder = seed, archive, launcher, folder
-        self.script = RequestScript(seed, archive, self.workflow)
-        self.oracle = self.Oracle(self.script, folder)
-        self.counts = Counter()
-        runs = [(id, r.experiment, len(r.files), r.ena) for id, r in self.script.runs.items()]
-        self.story = [f"{runs}; {self.script.count}"]
-        self._calls = 0
+
+class RequestTrial:
+    def __init__(self, seed, theme, archive, launchers, folder):
+        self.seed, self.archive, self.launchers, self.folder = seed, archive, launchers, folder
+        self.script = script = RequestScript(seed, theme)
+        self.served = {}
+        if theme in ("snakemake", "nextflow"):
+            reads = "out/fastq" if theme == "snakemake" else "out"
+            self.tables = WorkflowOracle(script.runs, self.served, folder, reads)
+        else:
+            self.tables = CommandOracle(script.runs, self.served, folder)
+        self.uses, self.reads = UseOracle(self.tables), self.tables.reads
+        for run in script.runs.values():
+            self._serve(run)
+        self.counts, self._calls, self._others = Counter(), 0, []
+        self.story = [str([(r.id, r.group, r.layout, r.defect) for r in script.runs.values()])]
+
+    def _serve(self, run):
+        is_lite = run.defect == "lite"
+        self.served[run.id] = served = self.archive.add_run(
+            *(run.id, run.layout, run.size),
+            experiment=run.experiment,
+            sample=run.sample,
+            attributes={"tissue": run.tissue},
+            ena="no-fastq" if run.defect in ("no-fastq", "lite") else "fastq",
+            ncbi="lite" if is_lite else "full",
+            ena_qualities="Q30" if run.defect == "flat" else "real",
+            submitted={f"{run.id}.bam": f"BAM of {run.id}".encode()},
+        )
+        original = at_ncbi(run.id, run.layout, run.size, is_lite)
+        served.sra._make = served.lite._make = lambda edition: [original.sra.data]
+        self.reads.learn(run.id, original.files, "flat" if is_lite else 0)
+        if run.defect == "flat":
+            self.reads.learn(run.id, served.files, "flat")
 
     def run(self):
-        (self.folder / "tmp").mkdir(parents=True)
-        oracle, way = self.oracle, "Snakemake" if self.workflow else "the command"
+        for name in ("tmp", "calls", "fails"):
+            (self.folder / name).mkdir(parents=True)
+        (self.folder / "offline.mkfg").write_text(OFFLINE)
+        local, data = self.folder / f"{LOCAL}.fastq.gz", gzip.compress(LOCAL_READS)
+        local.write_bytes(data)
+        self._start_other_project()
         for number, step in enumerate(self.script.steps, 1):
             self.story.append(f"step {number}: {step}")
             chance = random.Random(f"{self.seed}/{number}")
             for kind in step.harms:
-                harmed = self._give_up(chance) if kind == "give up" else self._harm(kind, chance)
+                harmed = self._harm(kind, chance)
                 self.counts["damage", kind] += bool(harmed)
                 self.story[-1] += f"; {kind} {harmed}"
-            self._prepare_archive(step)
-            before = oracle.done
-            status, said = self._request(step)
-            self.story[-1] += f" -> {status}"
-            self.counts[f"requests through {way}", f"exit {status}"] += 1
-            demand("Traceback" not in said, "traceback", said[-1500:])
-            stopped = self._proof.exists() and status in (-step.stop[2], 128 + step.stop[2])
-            demand(stopped or status in (0, 1), "exit status", f"{status}: {said[-500:]}")
-            if stopped:
-                self.counts[f"stops of {way}", step.stop[0]] += 1
-                self.counts["drafts", "left by a stop"] += any(self.folder.glob("[oc]*/**/*.draft"))
-            oracle.check(step, None if stopped else status)
-            for id, line in oracle.done.items() - before.items():
-                made = "merged" if id in oracle.merged else "converted" * ("converted" in line)
-                self.counts[f"checked after {way}", made or "downloaded"] += 1
-            if stopped and self.workflow:
-                status, said = self._call(["snakemake", "--unlock"])
-                demand(status == 0, "exit status", f"--unlock: {said[-500:]}")
+            self._prepare(step)
+            self._attempt(step)
+            demand(read(local) == data, "lost", "the user's local reads")
         for cache in (self.folder / "cache", self.folder / "out/.cache"):
             if (cache / "parts").exists() and any(cache.rglob("*.draft")):
-                self._call(
-                    ["adaptiseq-wf", "cache", "prune", f"--cache={cache}", "--older-than=9d"]
-                )
+                prune = ["adaptiseq-wf", "cache", "prune", f"--cache={cache}", "--older-than=9d"]
+                self._call(prune)
                 demand(not any(cache.rglob("*.draft")), "litter", f"in {cache}, after pruning")
 
-    def _prepare_archive(self, step):
+    def _start_other_project(self):
+        """It shares the cache, so a release must leave its files there."""
+        step, run = self.script.steps[0], [*self.script.runs.values()][-1]
+        if step.releases and step.get("cache") and not run.defect:
+            link = ["--link", step.get("link")] if step.get("link") else []
+            self._call(["adaptiseq-wf", "-i", run.id, "-g", "-o", "other", "--cache=cache", *link])
+            for file in self.served[run.id].files:
+                cached = self.folder / "cache/files" / file.md5[:2] / f"{file.md5}.fastq.gz"
+                self._others += [
+                    (cached, file.data),
+                    (self.folder / "other" / file.name, file.data),
+                ]
+
+    def _prepare(self, step):
         self.archive.lift()
-        for name, fault in step.faults.items():
+        self.archive.sent.clear()
+        for name, fault in (step.faults | dict.fromkeys(LOOKUPS[step.outage], 503)).items():
             self.archive.plan(name, fault, always=True)
-        if run := self.script.runs.get(step.republished):
-            for file in run.files:
+        if (run := step.runs.get(step.republished)) and not run.defect:
+            files = self.served[run.id].files
+            for file in files:
                 file.change()
-            self.oracle.reads.learn(run)
+            self.reads.learn(run.id, files, files[0].edition)
+            self.uses.unsettle({run.id})
+            self.uses.republished.add(run.id)
+        for path in self.folder.glob("fails/*"):
+            path.unlink()
+        for name in step.failing:
+            (self.folder / "fails" / name).touch()
+
+    def _attempt(self, step):
+        tables, before = self.tables, self.tables.done
+        with self.uses.watching(step):
+            ends = self._overlap(step) if step.second else [self._request(step)]
+        status, said = ends[0]
+        self.story[-1] += f" -> {' and '.join(str(status) for status, _ in ends)}"
+        self.counts["requests", step.way] += 1
+        stopped = self._proof.exists() and status in (-step.stop[2], 128 + step.stop[2])
+        for one, words in ends:
+            demand("Traceback" not in words, "traceback", words[-1500:])
+            refused = one == 2 and step.outage and "--where needs" in words
+            demand(stopped or refused or one in (0, 1), "exit status", f"{one}: {words[-500:]}")
+        if stopped:
+            self.counts[f"stops of {step.way}", step.stop[0]] += 1
+            self.counts["drafts", "left by a stop"] += any(self.folder.glob("[oc]*/**/*.draft"))
+        # A failed step ends a loop or a workflow. In an outage, any part of a list can go unfound.
+        cut_short = status and step.failing and step.way != "command"
+        unsure = step.outage and (status or step.get("allow_failures"))
+        ended = None if stopped or step.second or cut_short or unsure else status
+        tables.check(step, ended)
+        successes = [r for r, (one, _) in zip((step, step.second), ends, strict=False) if not one]
+        calls = self.uses.check(step, ended, successes, self.archive.sent)
+        for path, data in self._others:
+            demand(read(path) == data, "lost", f"{path}, which another project uses")
+        self._count(step, ended, calls, tables.done.items() - before.items())
+        if stopped and step.way == "snakemake":
+            status, said = self._call(["snakemake", "--unlock"])
+            demand(status == 0, "exit status", f"--unlock: {said[-500:]}")
+
+    def _count(self, step, ended, calls, lines):
+        self.counts["checked", "steps"] += len(calls)
+        for word in ("merged", "converted", "released", "partial"):
+            self.counts["checked", word] += sum(word in line for _, line in lines)
+        for name in ("outage", "failing", "second", "republished"):
+            self.counts["troubles", name] += bool(getattr(step, name))
+        for name in step.settings if ended is not None else ():
+            self.counts["settings of finished requests", name] += 1
 
     def _request(self, step):
-        if step.listed:
-            (self.folder / "list.txt").write_text("\n".join(step.entries) + "\n")
-        flags = ["-i", "list.txt" if step.listed else step.entries[0], *FLAGS[step.format]]
-        flags += ["-e", step.merge] * bool(step.merge) + ["-m"] * step.metadata
-        flags += ["--cache", "cache"] * step.cached
-        return self._call(["adaptiseq-wf", *flags, "-t", "1", "-o", "out"], step.stop)
-
-    def _call(self, command, stop=(), patterns=None):
-        self._calls += 1
-        log = self.folder / f"call-{self._calls}.txt"
-        self._proof = log.with_suffix(".stopped")
-        environ = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.01"}
-        environ |= self.archive.environ | {"TMPDIR": str(self.folder / "tmp")}
-        if stop:
-            pattern = patterns[stop[0]] if patterns else MOMENTS[stop[0]][0]
-            environ["CHAOS_STOP"] = json.dumps([pattern, *stop[1:], str(self._proof)])
-        self.launcher.start(command, environ, self.folder, log)
-        status = self.launcher.wait(HANG)
-        if status is None:
-            self.launcher.send(signal.SIGKILL, whole_group=True)
-            self.launcher.wait(None)
-            raise Violation("hang", f"for {HANG} s")
-        return status, log.read_text()
-
-    def _give_up(self, chance):
-        oracle, path = self.oracle, self.oracle.out / "fail.log"
-        if not oracle.failed:
-            return None
-        id = chance.choice(sorted(oracle.failed))
-        path.write_text(path.read_text().replace(oracle.failed[id], ""))
-        os.utime(path, ns=(later := path.stat().st_mtime_ns + 10**7, later))  # past a clock tick
-        oracle.given_up.add(id)
-        return id
-
-    def _harm(self, kind, chance):
-        oracle, reads = self.oracle, self.oracle.reads
-        names = sorted(p.name for p in reads.folder.glob("*") if NAME.fullmatch(p.name) and read(p))
-        if kind == "own file":
-            names += ["SRX000001.fastq.gz", "SRX000001_1.fastq.gz", "SRR0000002.fastq"]
-        if not names or not reads.folder.exists():
-            return None
-        if kind == "release":
-            names = chance.choice([names, [n for n in names if n[:10] == names[-1][:10]]])
-        else:
-            names = [chance.choice(names)]
-        for path in (reads.folder / name for name in names):
-            new = f"my own notes, number {chance.random()}\n".encode()
-            new = {"edit": kind == "edit" and flipped(read(path), chance), "own file": new}.get(
-                kind
-            )
-            if new is None and path.is_symlink() and chance.random() < 0.5:
-                path.resolve().unlink(missing_ok=True)  # to free the space
-            path.unlink(missing_ok=True)
-            if new:
-                path.write_bytes(new)
-                oracle.users.add(md5(new))
-                oracle.precious.add(md5(new))
-            reads.meddled[path.name] = new
-            reads.ever_meddled.add(path.name)
-        oracle.precious &= oracle.digests()
-        return names
-
-
-class WorkflowTrial(CommandTrial):
-    workflow, Oracle = True, WorkflowOracle
-
-    def _request(self, step):
-        reads = {"accessions": step.entries, "outdir": "out", "format": ENDINGS[step.format][1:]}
-        reads |= {"allow_failures": step.allow_failures, "threads": 1}
-        reads |= {"merge": step.merge} if step.merge else {}
-        reads |= {"fastq": True, "gzip": True} if step.format == "converted" else {}
-        config = {"reads": reads, "count": self.script.count}
-        (self.folder / "config.json").write_text(json.dumps(config))
-        shutil.copy(HERE / "pipeline.smk", self.folder / "Snakefile")
-        command = ["snakemake", "--cores", "2", "--scheduler", "greedy"]
+        command = ways.prepare(step, self.folder)
         status, said = self._call(command, step.stop)
         if status == 1 and "IncompleteFilesException" in said:
             self.counts["Snakemake asked for", "--rerun-incomplete"] += 1
             return self._call([*command, "--rerun-incomplete"], step.stop)
         return status, said
+
+    def _overlap(self, step):
+        """The second command starts while the first one's step is running, or else at once."""
+        (first, second), gate = self.launchers, self.folder / "gate"
+        commands = [ways.prepare(request, self.folder) for request in (step, step.second)]
+        calls, deadline = len([*self.folder.glob("calls/*")]), time.monotonic() + HANG
+        gate.touch()
+        statuses, logs = [None, None], [self._start(first, commands[0], CHAOS_GATE=str(gate))]
+        while step.task and len([*self.folder.glob("calls/*")]) == calls:
+            statuses[0] = first.wait(0.01)
+            if statuses[0] is not None or time.monotonic() > deadline:
+                break
+        logs.append(self._start(second, commands[1]))
+        statuses[1] = second.wait(OVERLAP)
+        gate.unlink()
+        for n, launcher in enumerate(self.launchers):
+            statuses[n] = self._wait(launcher) if statuses[n] is None else statuses[n]
+        demand(None not in statuses, "hang", f"for {HANG} s")
+        return [(status, log.read_text()) for status, log in zip(statuses, logs, strict=True)]
+
+    def _call(self, command, stop=()):
+        log = self._start(self.launchers[0], command, stop)
+        if (status := self._wait(self.launchers[0])) is None:
+            raise Violation("hang", f"for {HANG} s")
+        return status, log.read_text()
+
+    def _start(self, launcher, command, stop=(), **environ):
+        self._calls += 1
+        log = self.folder / f"call-{self._calls}.txt"
+        self._proof = log.with_suffix(".stopped")
+        environ |= {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.01"}
+        environ |= self.archive.environ | {"TMPDIR": str(self.folder / "tmp")}
+        environ |= {"NCBI_SETTINGS": str(self.folder / "offline.mkfg")}
+        environ |= {"NCBI_API_KEY": "made-up"}  # which allows more look-ups a second
+        if command[0] == "nextflow":
+            environ |= ways.NEXTFLOW
+        if stop:
+            environ["CHAOS_STOP"] = json.dumps([MOMENTS[stop[0]][0], *stop[1:], str(self._proof)])
+        launcher.start(command, environ, self.folder, log)
+        return log
+
+    def _wait(self, launcher):
+        if (status := launcher.wait(HANG)) is None:
+            launcher.send(signal.SIGKILL, whole_group=True)
+            launcher.wait(None)
+        return status
+
+    def _harm(self, kind, chance):
+        """Does what a user may do to the folder, and gives the names that it touched."""
+        if kind == "give up":
+            return self._give_up(chance)
+        if kind == "right reads":
+            return self._put_right_reads(chance)
+        tables, reads = self.tables, self.reads
+        names = sorted(p.name for p in reads.folder.glob("*") if NAME.fullmatch(p.name) and read(p))
+        names = [name for name in names if id_of(name) != LOCAL]
+        if kind == "own file":
+            names += ["SRX000001.fastq.gz", "SRX000001_1.fastq.gz", "SRR0000002.fastq"]
+            names += ["SRR0000001.fastq.gz", "SRR0000002_1.fastq.gz"]
+            reads.folder.mkdir(parents=True, exist_ok=True)
+        if not names:
+            return None
+        if kind in ("use up", "chmod"):
+            names = chance.choice([names, [n for n in names if id_of(n) == id_of(names[-1])]])
+        else:
+            names = [chance.choice(names)]
+        for path in (reads.folder / name for name in names):
+            if kind == "chmod":
+                path.chmod(path.stat().st_mode | 0o020)
+                continue
+            new = f"my own notes, number {chance.random()}\n".encode()
+            new = flipped(read(path), chance) if kind == "edit" else kind == "own file" and new
+            if not new and path.is_symlink() and chance.random() < 0.5:
+                self._others = []
+                path.resolve().unlink(missing_ok=True)  # to free the space
+            path.unlink(missing_ok=True)
+            if new:
+                path.write_bytes(new)
+                tables.users.add(md5(new))
+                tables.precious.add(md5(new))
+            reads.meddled[path.name] = new or None
+            reads.ever_meddled.add(path.name)
+            self.uses.unsettle(reads.members(id_of(path.name)))
+            self.uses.for_use.discard(path)
+        tables.precious &= tables.digests()
+        return names
+
+    def _put_right_reads(self, chance):
+        """As another downloader leaves them."""
+        runs = [run for run in self.script.runs.values() if run.defect in ("", "flat")]
+        folder, before, names = self.reads.folder, self.uses.on_disk(), []
+        folder.mkdir(exist_ok=True)
+        for run in chance.sample(runs, chance.choice([len(runs), min(len(runs), 2)])):
+            served = self.served[run.id]
+            files = {file.name: file for file in served.files}
+            files = {f"{run.id}.sra": served.sra} if chance.random() < 0.1 else files
+            for name in sorted(files) if not self.reads.folder_names(run.id) else ():
+                (folder / name).write_bytes(files[name].data)
+                names.append(name)
+                self.reads.brought.add(run.id)
+        added = self.uses.on_disk() - before
+        self.uses.kept |= added
+        self.uses.releasable -= {one[1:] for one in added}
+        return names
+
+    def _give_up(self, chance):
+        tables, path = self.tables, self.tables.out / "fail.log"
+        if not tables.failed:
+            return None
+        id = chance.choice(sorted(tables.failed))
+        path.write_text(path.read_text().replace(tables.failed[id], ""))
+        os.utime(path, ns=(later := path.stat().st_mtime_ns + 10**7, later))  # past a clock tick
+        tables.given_up.add(id)
+        return id

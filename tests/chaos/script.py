@@ -4,13 +4,15 @@ import random
 import signal
 from dataclasses import dataclass, field
 
-# Seeds take these in turn. "requests" and "snakemake" are request_script.py's, and "releases" is
-# release_trial.py's. The others download one list; each but "mixed" leans towards one trouble.
-THEMES = tuple(
+# Seeds take these in turn. The REQUESTS are request_script.py's. The others download one list; each
+# but "mixed" leans towards one trouble. Nextflow is rare, since each start takes many seconds.
+REQUESTS = ("requests", "releases", "snakemake", "nextflow")
+THEMES = [
     theme
-    for download in ("mixed", "lies", "resume", "meddling", "wreckage")
-    for theme in (download, *["requests"] * 4, "snakemake", *["requests"] * 2, *["releases"] * 2)
-)
+    for download in ("mixed", "lies", "resume", "meddling", "wreckage") * 4
+    for theme in (download, *["requests"] * 4, "snakemake", "requests", *["releases"] * 3)
+]
+THEMES[195] = "nextflow"
 
 LIES = ("corrupt", "corrupt", "rotten")
 BREAKS = ("cut", "cut", "stall", "hang", "drop", "wrong-range", "no-ranges", "html", "empty")

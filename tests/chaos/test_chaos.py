@@ -1,5 +1,6 @@
 """A short run of the campaign, and the proof that it can fail."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.inspect import LiteralType, type_info
+
+from adaptiseq_wf.model.settings import WHAT, Settings
+
+# These lie in other groups, but decide which files are checked, shared and deleted.
+HANDLING = {"skip_md5", "cache", "link", "max_disk", "exec"}
 
 
 @pytest.fixture
@@ -41,6 +48,20 @@ def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign, seeds, 
     assert f"{len(seeds.split())} trials, 0 violations" in said
     for count in counts:
         assert re.search(f"{count} [1-9]", said), said
+
+
+def test_the_campaign_draws_every_setting_that_changes_content_or_selection(campaign):
+    drawn = json.loads(campaign("--trials 1000 --drawn"))
+    owed = {}
+    for field in type_info(Settings).fields:
+        about = field.type.extra
+        if about["group"] == WHAT or about.get("content") or field.name in HANDLING:
+            types = getattr(field.type.type, "types", [field.type.type])
+            owed[field.name] = {v for t in types if isinstance(t, LiteralType) for v in t.values}
+    assert owed.keys() >= HANDLING | {"where", "first_reads"}
+    assert owed.keys() - drawn.keys() == set(), "add these to DRAWS, and their meaning to model.py"
+    for name, choices in owed.items():
+        assert choices <= set(drawn[name]), name
 
 
 # Each begins at a seed that is known to catch it, to save time.

@@ -9,9 +9,8 @@ from collections import Counter
 
 from harm import do_harm
 from oracle import Oracle, Violation, demand, record_of
-from release_trial import ReleaseTrial
-from request_trial import CommandTrial, WorkflowTrial
-from script import THEMES, Script
+from request_trial import RequestTrial
+from script import REQUESTS, THEMES, Script
 
 from adaptiseq_wf.testing import Archive, Link
 
@@ -21,13 +20,14 @@ POLL = 0.003
 IMPATIENT = {"ASEQ_STALL_TIMEOUT": "0.4", "ASEQ_LOOKUP_TIMEOUT": "1", "ASEQ_OUTAGE_TIMEOUT": "1"}
 
 
-def play(seed, launcher, folder):
+def play(seed, launchers, folder):
     """Returns the counts, and the violation's kind, details and story if there was one."""
     theme = THEMES[seed % len(THEMES)]
-    kinds = {"requests": CommandTrial, "snakemake": WorkflowTrial, "releases": ReleaseTrial}
-    kind = kinds.get(theme, Trial)
-    with Archive(ftp=kind is Trial) as archive:
-        trial = kind(seed, archive, launcher, folder)
+    with Archive(ftp=theme not in REQUESTS) as archive:
+        if theme in REQUESTS:
+            trial = RequestTrial(seed, theme, archive, launchers, folder)
+        else:
+            trial = Trial(seed, archive, launchers[0], folder)
         trial.counts["trials", theme] += 1
         try:
             trial.run()
