@@ -34,7 +34,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--replay", type=int, nargs="+", metavar="SEED", help="just these seeds")
     parser.add_argument("--theme", nargs="+", choices=sorted(set(THEMES)), help="skip other seeds")
-    parser.add_argument("--workers", type=int, default=os.cpu_count(), help="trials at once")
+    # One more than there are CPUs, since trials also wait for retries and for each other.
+    parser.add_argument("--workers", type=int, default=os.cpu_count() + 1, help="trials at once")
     parser.add_argument(
         "--plant",
         nargs="+",

@@ -42,6 +42,7 @@ class UseOracle:
         self.fetched = {}  # by run: the settings with which it was delivered
         self.finished = {}  # by name: its runs, and all else that its result depends on
         self.sra_wanted = set()
+        self.spoilt = set()  # runs of which the archive has had a broken file
         self.republished = set()  # any later look-up may find that these have other reads
 
     def on_disk(self):
@@ -186,13 +187,15 @@ class UseOracle:
 
     def _check_deletions(self, requests, status):
         step, now = requests[0], self.on_disk()
+        self.spoilt |= set(filter(step.is_spoilt, step.asked))
         if any(request.releases for request in requests):
             self.releasable |= self.used
         for id in filter(self.tables.is_released, self.reads.runs):
             demand(any(p.run == id for _, p in self.used), "released unused", id)
         for is_own, ending, piece in self.kept - now if step.way != "snakemake" else ():
-            replaced = piece.edition == "flat" and self.reads.runs[piece.run].defect == "flat"
-            replaced = replaced and any(piece.run in request.asked for request in requests)
+            # NCBI's copy replaces ENA's if that has made-up qualities, or a file of it is broken.
+            is_bad = piece.edition == "flat" or piece.run in self.spoilt - self.reads.brought
+            replaced = is_bad and any(piece.run in r.asked and r.wants_fastq for r in requests)
             sound = (ending, piece) in self.releasable or replaced
             sound = sound or (step.way == "nextflow" and not is_own)
             demand(sound, "deleted unused", f"{piece} as {ending}")
