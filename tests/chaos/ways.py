@@ -48,6 +48,9 @@ def _snakemake(step, settings, folder):
     config = {"reads": settings, "per": step.per, "task": step.task}
     (folder / "config.json").write_text(json.dumps(config))
     shutil.copy(HERE / "pipeline.smk", folder / "Snakefile")
+    for path in folder.glob("results/*"):
+        if not path.stat().st_size:  # --keep-incomplete has left it, and it would pass for a result
+            path.unlink()
     keeping = ["--keep-going", "--keep-incomplete"] if step.failing else []
     return ["snakemake", "--cores", "2", "--scheduler", "greedy", *keeping]
 
