@@ -83,7 +83,7 @@ class Launcher:
 
 
 def serve(program):
-    for name in (*WARMED, "integrations"):
+    for name in (*WARMED, "integrations.snakemake"):
         package = importlib.import_module(f"adaptiseq_wf.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
@@ -125,6 +125,8 @@ def become(command, environ, folder, log, errors):
     if program not in MAINS:
         os.execvp(program, command)
     sys.argv = command
+    if "CHAOS_UNPACED" in environ:  # Retries in an outage would wait seconds for their turn.
+        sys.modules["adaptiseq_wf.net.rate"].WINDOW = 0
     sys.modules["sitecustomize"].install()
     sys.exit(importlib.import_module(MAINS[program]).main(arguments))
 

@@ -10,7 +10,7 @@ class Plant(NamedTuple):
     faulty: str
     theme: str  # of the seeds that are tried
     signs: tuple[str, ...]  # the violations that count as catching it
-    second_guard: str = ""  # a condition in the same file that would hide the fault
+    second_guard: tuple = ()  # a file, sound and faulty text, where a check would hide the fault
 
 
 PLANTS = {
@@ -47,7 +47,7 @@ PLANTS = {
         "transfer/partfile.py", "if not self._resume():", "if True:", "resume", ("wasted",)
     ),
     "user-file-deleted": Plant(
-        "store/output_dir.py",
+        "store/folder_writer.py",
         "disk.move_aside(path).name",
         "path.unlink()",
         "meddling",
@@ -55,15 +55,15 @@ PLANTS = {
     ),
     "partial-merge": Plant(
         "pipeline/make/merge.py",
-        "runs = [run for run in resolution.runs if",
-        "runs = [run for run in job.result.runs if",
+        "merge.groups(job.resolution.runs +",
+        "merge.groups(job.result.runs +",
         "requests",
         ("partial merge",),
-        " or members[group.id] != listed.intersection(group.parts)",
+        ("pipeline/folder/merges.py", "return not (is_whole and ", "return not ("),
     ),
     "limit-ignored": Plant(
-        "pipeline/queue/unit_queue.py",
-        "if not self._limit or self._is_in_place(unit):",
+        "pipeline/queue/budget.py",
+        "if not (turn.needs_more_room or turn.problems) and self._is_in_place(unit):",
         "if True:",
         "releases",
         ("over the limit",),
@@ -71,18 +71,30 @@ PLANTS = {
     "cache-file-taken": Plant(
         "store/prune.py", "(is_private or not others)", "True", "releases", ("lost",)
     ),
+    "kept-reads-deleted": Plant(
+        "store/holds.py",
+        "self._end(self._of(ids), self._is_ours_to_end, evict=True)",
+        "self._end(self._of(ids), self._is_ours_or_kept, evict=True)",
+        "releases",
+        ("deleted unused",),
+    ),
+    "stale-result": Plant(
+        "store/uses.py",
+        "use.succeeded and (use.step, use.reads) == (step, given.reads) and is_checked",
+        "use.succeeded and use.step == step and is_checked",
+        "releases",
+        ("stale result",),
+    ),
     "merge-leftover": Plant(
-        "store/output_dir.py", "sweep(self.state)", "pass", "requests", ("litter",)
+        "store/output_dir.py", "sweep(self.state_dir)", "pass", "requests", ("litter",)
     ),
 }
 
 
 def plant_in_copy(plant, source, target):
     package = shutil.copytree(source / "adaptiseq_wf", target / "adaptiseq_wf")
-    path = package / plant.file
-    text = path.read_text()
-    for sound, faulty in ((plant.sound, plant.faulty), (plant.second_guard, "")):
-        if sound and text.count(sound) != 1:
-            raise SystemExit(f"{plant.file} must hold {sound!r} once; bring plants.py up to date")
-        text = text.replace(sound, faulty)
-    path.write_text(text)
+    for file, sound, faulty in filter(None, (plant[:3], plant.second_guard)):
+        text = (package / file).read_text()
+        if text.count(sound) != 1:
+            raise SystemExit(f"{file} must hold {sound!r} once; bring plants.py up to date")
+        (package / file).write_text(text.replace(sound, faulty))

@@ -56,7 +56,8 @@ class RequestOracle:
             if id not in self.runs:
                 self.merged[id] = re.findall(r"SRR\d+", line.partition("merged from")[2])
             if not self.is_released(id):
-                self._check_line(id, line, is_old=before.get(id) == line, stopped=status is None)
+                is_old = before.get(id, "").split("\t")[0] == line.split("\t")[0]
+                self._check_line(id, line, is_old, stopped=status is None)
         if status is not None:
             self._read_rows()
             self._check_request()
@@ -118,11 +119,9 @@ class RequestOracle:
         labels = {step.label(part) for part in parts}
         if sample in step.names.values():
             demand(labels == {sample}, "false row", f"{sample} has the reads of {parts}")
-        elif named := self.asked & step.names.keys() & set(parts):
-            # A group that is asked for may hold several samples. An older one must give way.
-            hides = id not in self.groups or len(labels) == 1 or sample != id
-            demand(not hides, "false row", f"{sample} hides the names of {named}")
         else:
+            named = self.asked & step.names.keys() & set(parts)
+            demand(not named, "false row", f"{sample} hides the names of {named}")
             plain = self.runs[id].experiment if id in self.runs else id
             # The folder remembers names until a sheet says otherwise.
             remembered = set(parts) <= self.reads.named[sample] and self.remembers(parts)
@@ -195,8 +194,11 @@ class RequestOracle:
         for group, parts in self.merged.items():
             alone = [part for part in parts if listed.get(part) == part]
             gone = any(map(self.is_excused, reads.folder_names(group))) or self.is_released(group)
-            renamed = group not in self.groups and any(reads.named.values())
-            sound = gone or renamed or not alone
+            # A merge of runs that have different names gives way to those names.
+            named = any(ids & set(parts) for ids in reads.named.values())
+            names = {step.names.get(part) for part in parts}
+            is_one = group in self.groups and len(names) == 1 and None not in names
+            sound = gone or (named and not is_one) or not alone
             demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
     def _check_litter(self):

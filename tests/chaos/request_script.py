@@ -95,7 +95,7 @@ class RequestScript:
         runs = {}
         for number, group in enumerate("1123456" if self._large else groups, 1):
             id, layout = f"SRR{number:07}", chance.choice(layouts or ["single", "paired"])
-            size = (1300 + 300 * number) * (16 if self._large else 1)  # no two have as many reads
+            size = (1300 + 300 * number) * (32 if self._large else 1)  # no two have as many reads
             runs[id] = Run(id, layout, size, int(group), chance.choice(defects))
         return runs
 
@@ -241,14 +241,17 @@ class RequestScript:
 
 def tight_limit(step):
     """Room for the largest sample, even if it is converted, but not for many."""
+    copies = 1 + bool(step.get("merge")) + bool(step.get("cache") and step.way != "snakemake")
 
     def room(run):
-        fastq = len(run.mates) * (run.size + 13_000)
-        plain = not (run.defect or step.needs_ncbi(run.id) or step.get("database") == "any")
-        return fastq if plain else 100_000 + fastq * (4 if step.ending == ".fastq" else 3)
+        fastq = run.size * min(len(run.mates), 2.1)
+        slack = 13_000 * len(run.mates) * copies
+        if not (run.defect or step.needs_ncbi(run.id)):
+            return fastq * copies * 1.05 + slack
+        sra = 130_000 + fastq
+        return sra + fastq * copies * (2.5 if step.ending == ".fastq" else 1.5) + 3 * slack
 
-    copies = 1 + bool(step.get("merge")) + bool(step.get("cache") or step.way == "snakemake")
     samples = [[i for i in step.runs if step.label(i) == step.label(id)] for id in step.names]
     merged = [[i for i in step.runs if step.group_of(i) == group] for group in step.groups]
     units = [*step.units.values(), *merged, *samples]
-    return copies * max(sum(room(step.runs[id]) for id in ids) for ids in units) * 4 // 3
+    return 50_000 + int(max(sum(room(step.runs[id]) for id in ids) for ids in units))

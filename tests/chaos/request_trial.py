@@ -198,7 +198,7 @@ class RequestTrial:
         environ |= {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.01"}
         environ |= self.archive.environ | {"TMPDIR": str(self.folder / "tmp")}
         environ |= {"NCBI_SETTINGS": str(self.folder / "offline.mkfg")}
-        environ |= {"NCBI_API_KEY": "made-up"}  # which allows more look-ups a second
+        environ |= {"NCBI_API_KEY": "made-up", "CHAOS_UNPACED": "1"}  # for more look-ups a second
         if command[0] == "nextflow":
             environ |= ways.NEXTFLOW
         if stop:
