@@ -86,7 +86,12 @@ PLANTS = {
         ("stale result",),
     ),
     "merge-leftover": Plant(
-        "store/output_dir.py", "sweep(self.state_dir)", "pass", "requests", ("litter",)
+        "store/output_dir.py",
+        "sweep(self.state_dir)",
+        "pass",
+        "requests",
+        ("litter",),
+        ("system/drafts.py", "sweep(parent)", "pass"),
     ),
 }
 

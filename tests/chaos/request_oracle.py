@@ -100,7 +100,8 @@ class RequestOracle:
         ending = NAME.fullmatch(paths[0].name)["ending"]
         first, loose = None, set(parts if row.get("partial") else ())
         is_present = step.wants_fastq and not step.get("metadata") and id in self.done
-        if is_present and id in self.asked | self.groups:
+        # Once a trial is released, the row may be that of earlier whole files.
+        if is_present and id in self.asked | self.groups and not self.is_released(id):
             first, loose = step.get("first_reads"), loose - self.asked
             demand(row.get("partial") or not first, "false row", f"{row}: not called partial")
             demand(ending == step.ending, "false row", f"{row}: not {step.ending}")

@@ -69,6 +69,8 @@ class UseOracle:
         """Only what two looks in a row have seen was surely there at one time."""
         self._before, self._peak, done = self.on_disk(), 0, threading.Event()
         self.kept &= self._before  # less what the user has deleted
+        if not step.get("cache"):  # What lies in one that is no longer named may stay.
+            self.for_use -= set(self.folder.glob("cache/**/*"))
         self._spared = set(self._data()) - self.for_use
         self._allowed = sum({inode: n for (inode, _), n in self._sizes().items()}.values())
         self._whole = {
@@ -196,6 +198,10 @@ class UseOracle:
             # NCBI's copy replaces ENA's if that has made-up qualities, or a file of it is broken.
             is_bad = piece.edition == "flat" or piece.run in self.spoilt - self.reads.brought
             replaced = is_bad and any(piece.run in r.asked and r.wants_fastq for r in requests)
+            if piece.run in self.republished:  # Newer reads replace a merge, or a link to the cache.
+                cached = map(self.reads.pieces, self.folder.glob("cache/files/*/*"))
+                was_own = (True, ending, piece) in self._before
+                replaced = replaced or not was_own or [piece] in cached
             sound = (ending, piece) in self.releasable or replaced
             sound = sound or (step.way == "nextflow" and not is_own)
             demand(sound, "deleted unused", f"{piece} as {ending}")
@@ -265,8 +271,7 @@ class UseOracle:
             left = [
                 str(path.relative_to(self.folder))
                 for path in self.for_use
-                if (step.get("cache") or self.folder / "cache" not in path.parents)
-                and ".kept-" not in path.name
+                if ".kept-" not in path.name
                 and not self.reads.is_meddled(path.name)
             ]
             demand(not left, "litter", f"{left}, after all was released")
