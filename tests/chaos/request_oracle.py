@@ -171,6 +171,9 @@ class RequestOracle:
         ids = self._fellows(id)
         groups = {step.group_of(one) for one in ids} - {None}
         refused = any(self.may_refuse(group, spared=ids) for group in groups)
+        # A workflow keeps only some room spare for runs that must come from NCBI after all.
+        flat = (i for i in ids if self.runs[i].defect == "flat" and self.may_lack_room)
+        refused = refused or any("over the limit" in self.failed.get(i, "") for i in flat)
         return refused or any(step.may_fail(i) or step.unit_of(i) in step.failing for i in ids)
 
     def is_mixed(self, ids):
@@ -226,7 +229,7 @@ class RequestOracle:
 class CommandOracle(RequestOracle):
     """A folder of the command adds each request to the earlier ones."""
 
-    expected = OURS
+    expected, may_lack_room = OURS, False
 
     def __init__(self, runs, served, folder):
         super().__init__(runs, served, folder, folder / "out")
@@ -334,7 +337,7 @@ class CommandOracle(RequestOracle):
 class WorkflowOracle(RequestOracle):
     """A workflow's tables cover the present request alone."""
 
-    expected = OURS | {".cache", ".work", "fastq"}
+    expected, may_lack_room = OURS | {".cache", ".work", "fastq"}, True
 
     def __init__(self, runs, served, folder, reads):
         super().__init__(runs, served, folder, folder / reads)

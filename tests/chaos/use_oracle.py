@@ -198,7 +198,9 @@ class UseOracle:
             # NCBI's copy replaces ENA's if that has made-up qualities, or a file of it is broken.
             is_bad = piece.edition == "flat" or piece.run in self.spoilt - self.reads.brought
             replaced = is_bad and any(piece.run in r.asked and r.wants_fastq for r in requests)
-            if piece.run in self.republished:  # Newer reads replace a merge, or a link to the cache.
+            if (
+                piece.run in self.republished
+            ):  # Newer reads replace a merge, or a link to the cache.
                 cached = map(self.reads.pieces, self.folder.glob("cache/files/*/*"))
                 was_own = (True, ending, piece) in self._before
                 replaced = replaced or not was_own or [piece] in cached
@@ -271,7 +273,6 @@ class UseOracle:
             left = [
                 str(path.relative_to(self.folder))
                 for path in self.for_use
-                if ".kept-" not in path.name
-                and not self.reads.is_meddled(path.name)
+                if ".kept-" not in path.name and not self.reads.is_meddled(path.name)
             ]
             demand(not left, "litter", f"{left}, after all was released")
