@@ -78,14 +78,10 @@ class Gsa:
 
     async def _look(self, accession: str, last: bool) -> None:
         kind = kind_of(accession)
-        if kind is Kind.GSA_DATASET:
-            await self._list(accession)
-            if last and not self._runs_of[accession]:
-                await self._try_workbook(accession)
-        elif kind in (Kind.GSA_PROJECT, Kind.GSA_SAMPLE):
+        if kind in (Kind.GSA_PROJECT, Kind.GSA_SAMPLE):
             await self._look_in_all(accession, last)
-        elif kind is Kind.GSA_EXPERIMENT or not self._runs_of[accession]:
-            known = self._datasets_of(accession)
+        elif kind is not Kind.GSA_RUN or not self._runs_of[accession]:
+            known = [accession] if kind is Kind.GSA_DATASET else self._datasets_of(accession)
             hits = Hits(known) if known else await self._candidates(accession)
             for dataset in hits.datasets[:MOST_CANDIDATES]:
                 await self._list(dataset)
@@ -109,7 +105,7 @@ class Gsa:
             records, failure = [], error
         own = [one for one in records if accession in (one.about["study"], one.about["sample"])]
         self._learn(own)
-        if len(records) >= MOST_ROWS:  # also how it answers a term that it does not understand
+        if len(records) >= MOST_ROWS:  # also GSA's answer to a term that it cannot parse
             failure = RunError(
                 Cause.LOOKUP,
                 f"GSA lists at most {MOST_ROWS} runs, so whole datasets may be missing; "
@@ -175,7 +171,7 @@ class Gsa:
                 raise
             self._learn(records)
         if await dataset.dropped() or len(records) >= MOST_ROWS:
-            self._learn((await dataset.workbook()).values())  # it has no cap
+            self._learn((await dataset.workbook()).values())  # the workbook has no limit on rows
             # No failure: the checksum list may outlive a run that was withdrawn.
             if gone := first_few(await dataset.dropped()):
                 self._listener(
