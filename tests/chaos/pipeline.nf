@@ -7,13 +7,14 @@ process USE {
 
     input:
     tuple val(meta), path(reads)
+    val version
 
     output:
     tuple val(meta), path('result')
 
     script:
     """
-    CHAOS_RESULT=result bash \$HOME/use.sh ${params.task} ${nameOf(meta)} ${reads}
+    CHAOS_RESULT=result bash \$HOME/use.sh ${version} ${nameOf(meta)} ${reads}
     """
 }
 
@@ -23,7 +24,7 @@ def nameOf(meta) {
 
 workflow {
     FASTQ_DOWNLOAD_ADAPTISEQ(channel.of(file('list.csv')), 'out', params.settings)
-    USE(FASTQ_DOWNLOAD_ADAPTISEQ.out.reads)
+    USE(FASTQ_DOWNLOAD_ADAPTISEQ.out.reads, params.task)
     def release = params.settings.max_disk ? FASTQ_RELEASE_ADAPTISEQ(USE.out) : null
     def results = params.settings.task ? release.results : USE.out
     results.subscribe { meta, result -> result.copyTo("results/${params.task}/${nameOf(meta)}") }

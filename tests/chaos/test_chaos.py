@@ -37,9 +37,9 @@ def campaign(needs, tmp_path):
     ("seeds", "counts"),
     [
         ("0 10 20 30 40", ["file faults: .*", "hit: .*SIG[A-Z]+", "damage: .*"]),
-        ("1 2 3 4 6 7 11 12 13 14", ["converted", "merged", "stops .* merge", "by a stop"]),
-        ("15", ["converted", "merged", "stops of Snakemake: merge"]),
-        ("8 9", ["stops of releases: .*", "released"]),
+        ("1 2 3 4 36 106 112", ["converted", "merged", "stops .* merge", "by a stop", "outage"]),
+        ("15", ["merged", "steps", "released", "stops of snakemake: .*"]),
+        ("8 217", ["released", "partial", "failing", "second", "stops of command: .*"]),
     ],
     ids=["downloads", "requests", "snakemake", "releases"],
 )
@@ -67,7 +67,14 @@ def test_the_campaign_draws_every_setting_that_changes_content_or_selection(camp
 # Each begins at a seed that is known to catch it, to save time.
 @pytest.mark.parametrize(
     ("fault", "seed"),
-    [("md5-ignored", 10), ("record-trusted", 2490), ("partial-merge", 2), ("merge-leftover", 23)],
+    [
+        ("md5-ignored", 10),
+        ("record-trusted", 2490),
+        ("partial-merge", 94),
+        ("merge-leftover", 106),
+        ("kept-reads-deleted", 99),
+        ("stale-result", 289),
+    ],
 )
 def test_a_planted_fault_is_caught(campaign, fault, seed):
     assert f"{fault}: caught" in campaign(f"--plant {fault} --seed {seed} --trials 30")
