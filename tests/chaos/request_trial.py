@@ -10,15 +10,15 @@ import time
 from collections import Counter
 
 import ways
+from folder_oracles import CommandOracle, WorkflowOracle
 from harm import flipped
 from model import LOCAL, LOCAL_READS
 from oracle import Violation, demand, md5, read
 from read_oracle import NAME, id_of
-from request_oracle import CommandOracle, WorkflowOracle
 from request_script import MOMENTS, RequestScript
 from use_oracle import UseOracle
 
-from adaptiseq_wf.testing import Archive
+from adaptiseq_wf.testing import Archive, Link
 from adaptiseq_wf.testing.reads import OFFLINE
 
 HANG = 240  # seconds
@@ -106,6 +106,10 @@ class RequestTrial:
     def _prepare(self, step):
         self.archive.lift()
         self.archive.sent.clear()
+        # With both archives at once, ENA is slow enough for NCBI to take some runs over.
+        size = sum(step.runs[id].size * len(step.runs[id].mates) for id in step.asked)
+        is_race = size and step.get("database") == "any"
+        self.archive.set_link("ena-files", Link(total_rate=size / 3) if is_race else None)
         for name, fault in (step.faults | dict.fromkeys(LOOKUPS[step.outage], 503)).items():
             self.archive.plan(name, fault, always=True)
         if (run := step.runs.get(step.republished)) and not run.defect:
@@ -151,7 +155,7 @@ class RequestTrial:
 
     def _count(self, step, ended, calls, lines):
         self.counts["checked", "steps"] += len(calls)
-        for word in ("merged", "converted", "released", "partial"):
+        for word in ("merged", "converted", "released", "partial", "quicker than ENA"):
             self.counts["checked", word] += sum(word in line for _, line in lines)
         for name in ("outage", "failing", "second", "republished"):
             self.counts["troubles", name] += bool(getattr(step, name))
