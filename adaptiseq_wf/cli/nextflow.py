@@ -13,7 +13,8 @@ from adaptiseq_wf.cli.fetch import ON_DISK
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer_json, say
-from adaptiseq_wf.integrations.nextflow import delivery, steps
+from adaptiseq_wf.integrations.nextflow import releasing, steps
+from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
@@ -50,12 +51,15 @@ def command() -> None:
     default=".",
     help="Where the relative paths in the sheet of samples begin.",
 )
-@click.option("--pipeline", type=_FILE, help="A description of a pipeline that releases reads.")
-def resolve(settings: Settings, resume: bool, start: Path, pipeline: Path | None) -> None:
+@click.option("--release-step", "release_steps", multiple=True, help="Its name; repeatable.")
+@click.option("--task", default="", help="Skip the samples that were finished under this name.")
+def resolve(
+    settings: Settings, resume: bool, start: Path, release_steps: Sequence[str], task: str
+) -> None:
     """Make the folder cover this request alone, and print the plan of its tasks as JSON."""
     with progress(settings.quiet) as listener:
         signals.run(steps.resolve(settings, listener, resume=resume, start=start))
-        answer_json(steps.plan(settings, listener, pipeline))
+        answer_json(steps.plan(settings, listener, Start(task, list(release_steps), resume)))
 
 
 @command.command(
@@ -87,21 +91,17 @@ def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
 @command.command(
     cls=SettingsCommand,
     takes=(*_DOWNLOADING, "scratch"),
-    examples=[("nextflow deliver -o results --plan plan.json --turns 0 4", "The first four")],
+    examples=[("nextflow deliver -o results --plan plan.json", "As much as has room")],
 )
-@click.option("--plan", type=_FILE, help="What resolve printed.")
-@click.option("--turns", type=(int, int), help="The range of its units that has been given room.")
+@click.option("--plan", type=_FILE, required=True, help="What resolve printed.")
 @click.option("--stop", is_flag=True, help="Only log that there is no room for the rest.")
 @_feed_option
-def deliver(
-    settings: Settings, plan: Path | None, turns: tuple[int, int] | None, stop: bool, feed: Path
-) -> None:
+def deliver(settings: Settings, plan: Path, stop: bool, feed: Path) -> None:
     """Download, convert and merge within max_disk, and write reads.json and result.json."""
-    if stop:
-        _task(lambda listener: steps.stop(settings, listener), settings)
-    elif plan and turns:
-        found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
-        _task(lambda listener: delivery.deliver(found, *turns, settings, listener, feed), settings)
+    found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
+    if found.units:
+        work = releasing.stop if stop else releasing.deliver
+        _task(lambda listener: work(found, settings, listener, feed), settings)
     else:
         _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)
 
@@ -141,14 +141,16 @@ def reads(settings: Settings, accessions: Sequence[str]) -> None:
 @command.command(
     cls=SettingsCommand,
     takes=("output",),
-    examples=[("nextflow release -o results --unit SRR7706354 --results list.txt", "After use")],
+    examples=[("nextflow release -o results --unit SRR7706354 --item item.json", "After use")],
 )
 @click.option("--unit", "units", multiple=True, help="A sample, run or group; repeatable.")
-@click.option("--results", type=_FILE, required=True, help="What was made of it, one a line.")
-def release(settings: Settings, units: Sequence[str], results: Path) -> None:
-    """Delete reads that have been used, and print as JSON that they take no room."""
+@click.option("--item", type=_FILE, required=True, help="What reached the release step.")
+def release(settings: Settings, units: Sequence[str], item: Path) -> None:
+    """Delete reads that have been used, and print as JSON which are gone."""
     with progress(settings.quiet) as listener:
-        answer_json(steps.release(units, results, settings, listener))
+        returned = msgspec.json.decode(item.read_bytes(), type=Returned)
+        holds = steps.open_holds(settings, listener)
+        answer_json(releasing.release(units, returned, holds, settings))
 
 
 @command.command(
@@ -159,18 +161,17 @@ def release(settings: Settings, units: Sequence[str], results: Path) -> None:
 @click.option(
     "--download", "downloads", type=_FILE, multiple=True, help="A task's result.json; repeatable."
 )
-@click.option("--placeholders", is_flag=True, help="Fail if a task was given released reads.")
 @click.option("--stopped", is_flag=True, help="Fail, since there was no room for some reads.")
 @click.option("--verdict", type=click.Path(path_type=Path), help="Write the last lines here too.")
 def report(
-    settings: Settings, downloads: Sequence[Path], verdict: Path | None, **flags: bool
+    settings: Settings, downloads: Sequence[Path], verdict: Path | None, stopped: bool
 ) -> int:
     """Write report.html, and fail if anything asked for was not delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output).absolute(), listener)
         result = summarise(folder, runs, downloads)
-    ok, lines = steps.verdict(result, folder, settings, **flags)
+    ok, lines = steps.verdict(result, folder, settings, stopped=stopped)
     say(*lines)
     if verdict and lines:
         write_dated(verdict, "\n".join(lines).encode())

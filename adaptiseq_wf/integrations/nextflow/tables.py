@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,13 +16,12 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, local_deliveries, short_id
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.make.merge import merge_key_of
-from adaptiseq_wf.pipeline.plan.outputs import settled
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.nf_core import is_mostly_paired
 from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
-from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.migrate import nextflow_link
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.outputs import Output, merge_output
 from adaptiseq_wf.system.drafts import write_dated
 
 _GATHER = 0.1  # seconds, so that the runs which are in place already make one table
@@ -36,17 +35,14 @@ class Item(Struct, frozen=True):
     unpaired: list[str]
     other: list[str]
 
-    @property
-    def paths(self) -> list[str]:
-        return self.reads + self.unpaired + self.other
-
 
 class Table(Struct, kw_only=True):
     ready: list[Item] = []
     to_convert: list[str] = []
     to_merge: list[str] = []
-    held: dict[str, int] = {}  # bytes on disk, of the units for which that has changed
-    reached: int = 0  # the number of the plan's units that are dealt with, at a task's end
+    released: list[str] = []
+    warnings: list[str] = []
+    next: Literal["", "now", "after release", "never"] = ""  # when to start another delivery task
 
 
 class Tables:
@@ -61,7 +57,7 @@ class Tables:
 
     def of(self, runs: Sequence[Run]) -> Table:
         """How far these runs have come or, with `merge`, their groups."""
-        self.reader.record.catch_up()
+        self.reader.catch_up()
         delivered, to_convert = self._delivered(runs)
         table, by = Table(to_convert=to_convert), self._settings.merge
         if by is None:
@@ -71,8 +67,7 @@ class Tables:
             members = self.groups.get(id, [])
             parts = self._delivered(members)[0]
             for group in merge.plan(members, by, parts)[0]:
-                key = merge_key_of(group, parts)
-                if made := self.reader.is_logged(id, key) and self.reader.made(key):
+                if made := self._ready(merge_output(id, [parts[run] for run in group.runs])):
                     table.ready += self.items(members, {id: made})
                 else:
                     table.to_merge.append(id)
@@ -83,25 +78,29 @@ class Tables:
         own = [] if self._settings.merge == "name" else self.resolution.local
         return self.items(own, local_deliveries(own))
 
-    def items(
-        self, runs: Sequence[Run], delivered: Mapping[str, Delivery], folder: Path | None = None
-    ) -> list[Item]:
+    def items(self, runs: Sequence[Run], delivered: Mapping[str, Delivery]) -> list[Item]:
         return [
-            _item(one, delivered[one.id], folder or self.reader.root, self._samples.get(one.sample))
+            _item(one, delivered[one.id], self._path, self._samples.get(one.sample))
             for one in all_reads(runs, delivered)
             if one.id in delivered
         ]
+
+    def _path(self, name: str) -> str:
+        return str(nextflow_link(self.reader.state_dir, name) or self.reader.root / name)
+
+    def _ready(self, output: Output) -> Delivery | None:
+        is_ready = self.reader.is_delivered(output) and self.reader.state(output) == "ready"
+        return self.reader.made(output) if is_ready else None
 
     def _delivered(self, runs: Sequence[Run]) -> tuple[dict[str, Delivery], list[str]]:
         """The runs that are as they were asked for, and those that wait for conversion."""
         delivered, to_convert = local_deliveries(runs), []
         for run in (run for run in runs if run.accession not in delivered):
-            plan = settled(self.reader, run, self._settings, converted=False)
-            if plan and plan.delivery and self.reader.is_logged(run.accession, plan.output_key):
-                if keys.plain(plan.output_key) == keys.output_keys(plan.run)[-1]:
-                    delivered[run.accession] = plan.delivery
-                else:
-                    to_convert.append(run.accession)
+            output = self.reader.output_for(run, needs_md5=not self._settings.skip_md5)
+            if made := self._ready(output):
+                delivered[run.accession] = made
+            elif output.source and self._ready(output.source):
+                to_convert.append(run.accession)
         return delivered, to_convert
 
 
@@ -129,7 +128,9 @@ class Feed:
         feed_table(self._folder, self._tables.of(runs))
 
 
-def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSample | None) -> Item:
+def _item(
+    reads: ReadFiles, delivery: Delivery, path_of: Callable[[str], str], sample: NamedSample | None
+) -> Item:
     # Among further read files, the first two need not be the mates.
     lanes = [] if reads.further else reads.lanes
     mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
@@ -138,7 +139,7 @@ def _item(reads: ReadFiles, delivery: Delivery, folder: Path, sample: NamedSampl
     unpaired = unpaired if mates else []
     other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
     meta = _meta(reads, bool(lanes) and not lanes[0][1], sample)
-    paths = ([str(folder / name) for name in names] for names in (mates, unpaired, other))
+    paths = (list(map(path_of, names)) for names in (mates, unpaired, other))
     return Item(meta, *paths)
 
 
