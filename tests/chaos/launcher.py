@@ -83,7 +83,7 @@ class Launcher:
 
 
 def serve(program):
-    for name in (*WARMED, "integrations.snakemake"):
+    for name in (*WARMED, "integrations"):
         package = importlib.import_module(f"adaptiseq_wf.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
