@@ -3,12 +3,15 @@
 resolve ─▶ plan ─▶ queue ─▶ make ─▶ the user's step ─▶ end holds ─▶ collect ─▶ tables
 """
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.renaming import is_settled
 from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import AdaptiseqError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
@@ -62,11 +65,12 @@ async def fetch_request(
     step = step or exec_step(settings)
     # With no step and no limit, each run is a unit that can start as soon as it is looked up.
     by_sample = bool(step or settings.disk_limit)
-    mode = Mode(in_turn=by_sample, has_step=bool(step), releases=bool(step and settings.disk_limit))
-    if mode.releases and settings.link == "symlink":
+    releases, merges = bool(step and settings.disk_limit), bool(settings.merge)
+    mode = Mode(in_turn=by_sample, has_step=bool(step), merges=merges, releases=releases)
+    if releases and settings.link == "symlink":
         settings = replace(settings, link=None)  # A link that the step moves would lead nowhere.
 
-    async with Job(settings, listener, mode) as job:
+    async with Job(settings, listener, mode) as job, _tables_kept_true(job):
         refuse_to_replace_lists(request.lists, job.root, fetching=True)
         attributes = await job.disk(_known_attributes, job)
         queue, started = UnitQueue(job, step, partial(look_up_again, job)), set[str]()
@@ -84,7 +88,7 @@ async def fetch_request(
                 await job.disk(forget_failed_samples, job.folder, job.resolution, request)
                 queue.delivery.forget_names()
                 units = await job.disk(_planned, job, request, by_sample, started)
-                if mode.releases:
+                if releases:
                     await job.disk(_drop_leftovers, job, units)
                 await queue.add(units, await job.disk(budget_for, job, units))
                 rows = job.result.metadata if described and is_new else []
@@ -95,6 +99,8 @@ async def fetch_request(
             await job.disk(_bring_up_to_date, job)
             if settings.merge and not by_sample:
                 await queue.merge(settings.merge)
+            if merges and not releases:
+                await job.disk(job.holds.keep, list(job.delivered))
             await wait_briefly(asking, len(rows), job.emit)
 
         await job.disk(add_attributes, job.folder, attributes)
@@ -104,6 +110,24 @@ async def fetch_request(
         await job.disk(write_documents, job.folder, stored.runs, result, stored)
         result.metadata = attributes.added_to(result.metadata) if with_rows else []
         return result
+
+
+@asynccontextmanager
+async def _tables_kept_true(job: Job) -> AsyncIterator[None]:
+    """A request that is cut short may have renamed samples, or released reads that had rows."""
+    try:
+        yield
+    except BaseException:
+        if job.resolution.runs:
+            with suppress(AdaptiseqError):  # The first error is the one to tell.
+                await job.disk(_withdraw_outdated, job)
+        raise
+
+
+def _withdraw_outdated(job: Job) -> None:
+    stored = stored_resolution(job.folder)
+    withdraw_outdated_merges(job.holds, stored.runs + stored.local)
+    withdraw_outdated_rows(job.folder)
 
 
 def _planned(job: Job, request: Request, by_sample: bool, started: set[str]) -> list[Unit]:
@@ -163,9 +187,7 @@ async def resolve_request(
         else:
             refuse_to_replace_lists(request.lists, job.root, fetching=False)
             await resolve_into_folder(job, request, attributes)
-            runs = job.resolution.runs + job.resolution.local
-            await job.disk(withdraw_outdated_merges, job.holds, runs)
-            await job.disk(withdraw_outdated_rows, job.folder)
+            await job.disk(_withdraw_outdated, job)
         rows = job.result.metadata
         if settings.metadata:
             await attributes.ask(rows, settings, job.emit)

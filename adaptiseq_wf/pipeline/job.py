@@ -47,6 +47,7 @@ class Mode(Struct, frozen=True, kw_only=True):
     converts: bool = True
     in_turn: bool = False  # Someone waits for the reads, so runs should finish one after another.
     has_step: bool = False
+    merges: bool = False  # It needs its runs until it has merged them.
     releases: bool = False  # Reads come only to be used.
     holder: str = ""  # of the reads, if they are to outlast the job
     batch: str = ""  # the first that it fetches, if it is one job of several
@@ -209,7 +210,7 @@ class Job:
 
     def hold(self, outputs: Collection[Output]) -> None:
         """Hold outputs that the request asks for. Blocks."""
-        if self.mode.releases or self.mode.has_step:
+        if self.mode.releases or self.mode.has_step or self.mode.merges:
             self.holds.add(outputs, "use")
         if not self.mode.releases:
             self.holds.add(outputs, "keep")

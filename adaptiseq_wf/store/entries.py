@@ -105,6 +105,7 @@ class Use(_Entry, frozen=True):
     checked: bool = True
     succeeded: bool = False
     failure: Failed | None = None
+    released: bool = False
 
 
 class FormerUse(_Entry, frozen=True):

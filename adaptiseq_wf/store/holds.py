@@ -177,6 +177,14 @@ class Holds:
             self._end(self._stored(outputs), is_over, released=True, evict=True)
             self.drop(one.id for one in outputs)
 
+    def keep(self, ids: Iterable[str]) -> None:
+        """Our `use` holds give way to `keep`, which another job's release may have ended."""
+        ours = Claim("use", self.holder)
+        with self.folder.locked():
+            used = [stored for stored in self._of(ids) if ours in stored.claims]
+            self.folder.commit([Hold(s.id, s.key, "keep", "") for s in used if not s.is_kept])
+            self._end(used, ours.__eq__)
+
     def drop(self, ids: Iterable[str]) -> None:
         """Give up what was fetched only for a step. Kept files stay."""
         self._end(self._of(ids), self._is_ours_to_end, evict=True)
@@ -258,8 +266,10 @@ class Holds:
     def move(self, old: Output, new: Output) -> None:
         """The files of `old` have been renamed, and are now those of `new`."""
         for stored in self._stored([old]):
-            rest = (new.files, stored.cache, stored.was_cached)
-            holds = (Hold(new.id, new.key, *claim[:2], *rest) for claim in stored.claims)
+            holds = (
+                Hold(new.id, new.key, purpose, holder, new.files, stored.cache, stored.was_cached)
+                for purpose, holder, _ in stored.claims
+            )
             # Nothing is collected: a file that could not be renamed stays, as the user's own.
             self.folder.commit([*holds, *_ended(stored, bool), Collected(old.id, old.key)])
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.store import logs, migrate
@@ -61,17 +62,18 @@ def succeed(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
     folder = holds.folder
     with folder.locked():
         is_checked = all(map(folder.is_checked, given.outputs))
-        ours = Use(given.name, step, given.reads, is_checked, succeeded=True)
+        ours = Use(given.name, step, given.reads, is_checked, succeeded=True, released=releases)
         latest = folder.record.uses.get(given.name)
-        if latest and (latest.step, latest.reads) == (step, given.reads):
-            folder.commit([] if latest.succeeded else [ours])
-        elif not latest or latest.succeeded or latest.failure:
+        is_same = bool(latest and (latest.step, latest.reads) == (step, given.reads))
+        was_released = bool(latest and is_same and latest.released)
+        if latest and is_same and latest.succeeded:
+            folder.commit([replace(latest, released=True)] * (releases and not was_released))
+        elif is_same or not latest or latest.succeeded or latest.failure:
             folder.commit([ours])
-        if releases:
-            holds.release(given.outputs)
-        elif held := [output for output in given.outputs if holds.has(output, ["use"])]:
-            holds.add(held, "keep")  # Another job's release may have ended that hold meanwhile.
-            holds.end(held, "use")
+        if releases:  # What was fetched to keep since an earlier release has had no step.
+            holds.release(given.outputs, has_succeeded=not was_released)
+        else:
+            holds.keep(output.id for output in given.outputs)
         holds.end(given.outputs, "step")
 
 

@@ -142,6 +142,8 @@ class Request:
         """The name under which the step gets the run."""
         if self.way == "snakemake":
             named = self.group_of(id) or self.label(id)
+            others = (self.runs[one].accessions for one in self.asked if one in self.names)
+            named += "_unnamed" * (id not in self.names and any(named in ids for ids in others))
             return {"runs": id, "experiments": self.runs[id].experiment, "names": named}[self.per]
         if self.way == "nextflow" and id in self.names and not self.get("merge"):
             return f"{self.names[id]}+{id}"

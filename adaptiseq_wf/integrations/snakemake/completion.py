@@ -5,7 +5,7 @@ from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
-from adaptiseq_wf.integrations.snakemake.jobs import list_restored
+from adaptiseq_wf.integrations.snakemake.jobs import update_samplesheet
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
@@ -24,9 +24,13 @@ class Completion:
         self._unlisted = Path(plan.work(UNLISTED))
         self._restoring: list[str] = []
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
-        if plan.engine.is_main and not plan.settings.release_after:
-            # `summary` cannot wait for reads that only a pipeline's rule may bring back.
-            plan.engine.after_jobs(lambda: list_restored(plan.settings, self._unlisted))
+        if plan.engine.is_main:
+            plan.engine.after_jobs(self._update_samplesheet)
+
+    def _update_samplesheet(self) -> None:
+        """`summary` does not run after a failure, nor wait for reads that a rule brings back."""
+        is_summarised = Path(self._marker("complete")).exists()
+        update_samplesheet(self._plan.settings, self._unlisted, withdraws=not is_summarised)
 
     def _nothing_is_left(self) -> bool:
         plan, known, unlisted = self._plan, self._plan.known, self._unlisted

@@ -27,7 +27,8 @@ from adaptiseq_wf.model.file_names import compression_of, made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
-from adaptiseq_wf.pipeline.folder.documents import summarise
+from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
+from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
@@ -166,13 +167,16 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     return result
 
 
-def list_restored(settings: WorkflowSettings, unlisted: Path) -> None:
-    """Write the samplesheet and the report again, if reads that they left out have come back."""
+def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws: bool) -> None:
+    """List reads that have come back. If it `withdraws`, also take out rows that no longer hold."""
     root = Path(settings.output)
     try:
         ids = set(unlisted.read_text().split()) if unlisted.exists() else set()
-        if ids and not ids.isdisjoint(OutputDirReader(root, "workflow").deliveries()):
+        may_be_back = ids and not settings.release_after
+        if may_be_back and not ids.isdisjoint(OutputDirReader(root, "workflow").deliveries()):
             _write_documents(OutputDir(root, say, "workflow", tidy=False), unlisted)
+        elif withdraws and (root / SAMPLESHEET).exists():
+            withdraw_outdated_rows(OutputDir(root, say, "workflow", tidy=False))
     except (AdaptiseqError, OSError) as error:
         say(f"the samplesheet was not brought up to date: {error}")
 

@@ -69,9 +69,8 @@ class Reads:
 
     def names(self) -> list[str]:
         """The samples of the samplesheet: the user's names in their order, then any others."""
-        index, by = self._plan.whole.index, self._plan.settings.merge
-        unnamed = (run for run in index.runs.values() if not run.name)
-        others = {(by and merge.group_of(run, by)) or run.label for run in unnamed}
+        index = self._plan.whole.index
+        others = {index.name_of(run) for run in index.runs.values() if not run.name}
         covered = {id for name in index.samples for id in index.lacking(name)}
         names = list(index.samples)
         if self._plan.settings.allow_failures:

@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.plan.sizes import Size, Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit, plan
@@ -49,7 +47,7 @@ def queue_items(
 ) -> list[QueueItem]:
     """Runs that share a merge or a result are one unit. The order is that of the batches."""
     parts = plan(index.resolution, settings, settings.merge or "run")
-    results = [dict(_results(part, patterns, settings)) for part in parts]
+    results = [dict(_results(part, patterns, index)) for part in parts]
     sizes, found = Sizes(index.resolution, reader, settings), []
     for numbers in _connected(results):
         unit = _joined([parts[n] for n in numbers], settings)
@@ -64,22 +62,20 @@ def queue_items(
 
 
 def _results(
-    unit: Unit, patterns: Sequence[str], settings: Settings
+    unit: Unit, patterns: Sequence[str], index: RunIndex
 ) -> Iterator[tuple[str, set[str]]]:
     """Each path, with the IDs in it."""
     for pattern in patterns:
         names = wildcards_of(pattern)
         for run in unit.runs if names == {"name"} else unit.fetched:
-            ids = {name: _id_of(run, name, settings) for name in names}
+            ids = {name: _id_of(run, name, index) for name in names}
             path = _WILDCARD.sub(r"{\1}", pattern).format_map(ids)
             yield os.path.normpath(path), set(ids.values())
 
 
-def _id_of(run: Run, wildcard: str, settings: Settings) -> str:
-    if wildcard == "name":  # as reads.names() has it
-        by = None if is_local(run.accession) else settings.merge
-        group = by and merge.group_of(run, by)
-        return run.name or group or run.label
+def _id_of(run: Run, wildcard: str, index: RunIndex) -> str:
+    if wildcard == "name":
+        return index.name_of(run)
     if id := getattr(run, "accession" if wildcard == "run" else wildcard):
         return str(id)
     raise InputError(

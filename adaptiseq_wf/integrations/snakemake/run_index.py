@@ -13,6 +13,7 @@ from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 
 _FAMILY = ("accession", "experiment", "sample", "study", "geo_samples")
+_UNNAMED = "_unnamed"
 
 
 class RunIndex:
@@ -31,6 +32,16 @@ class RunIndex:
         """The archives' runs of a name, or of any accession that was asked for or came up."""
         return self._members.get(id, [])
 
+    def name_of(self, run: Run) -> str:
+        """The ID of its sample. Where an accession also has named runs, it would give those too."""
+        id = run.name or (self._by and merge.group_of(run, self._by)) or run.label
+        return id + _UNNAMED if not run.name and id in self._with_named_runs else id
+
+    @cached_property
+    def _with_named_runs(self) -> set[str]:
+        named = (run for run in self.runs.values() if run.name)
+        return {id for run in named for id in (run.experiment, run.sample, run.study)}
+
     def local_of(self, id: str) -> list[Run]:
         return list(self.samples[id].local) if id in self.samples else []
 
@@ -44,6 +55,7 @@ class RunIndex:
 
     def lacking(self, id: str) -> list[str]:
         """The failures of resolving that keep an accession from being whole."""
+        id = id if id in self.samples else id.removesuffix(_UNNAMED)
         members, failed_samples = self.members(id), self.resolution.failed_samples
         if id in self.samples:
             parts = {
@@ -81,7 +93,7 @@ class RunIndex:
     def _members(self) -> dict[str, list[Run]]:
         found = defaultdict(list)
         for run in self.runs.values():
-            family = {run.accession, run.experiment, run.sample, run.study, run.name}
+            family = {run.accession, run.experiment, run.sample, run.study, self.name_of(run)}
             for id in family.union(run.geo_samples, run.asked) - {""}:
                 found[id].append(run)
         return found

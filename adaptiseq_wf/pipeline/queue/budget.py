@@ -18,6 +18,10 @@ from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.outputs import Output
 
 _UNITS_ON_DISK = 4  # so that downloads overlap the pipeline, which comes before spare room
+_KEPT_FILL_LIMIT = (
+    "the limit is filled by reads that failed and that you keep, so one sample at a time is "
+    "fetched beyond it"
+)
 
 
 @dataclass(slots=True)
@@ -125,6 +129,7 @@ class SharedLimit(_Limit):
         self._limit, self._total = job.settings.disk_limit or 0, 0
         self._taken: dict[str, tuple[Unit, int]] = {}  # reserved for a unit, or filled by it
         self._failed: dict[str, tuple[Unit, Failure]] = {}  # Their reads stay until room is short.
+        self._kept = 0  # the bytes of failed units that the user keeps, which stay for good
 
     def _take(self, unit: Unit, size: int) -> None:
         self._total += size - self._taken.pop(unit.id, (unit, 0))[1]
@@ -132,7 +137,7 @@ class SharedLimit(_Limit):
             self._taken[unit.id] = unit, size
 
     def _left_for(self, unit: Unit) -> int:
-        return self._limit - self._total + self._taken.get(unit.id, (unit, 0))[1]
+        return self._limit - self._kept - self._total + self._taken.get(unit.id, (unit, 0))[1]
 
     async def in_order(self, turns: list[Turn], space: Space) -> list[Turn]:
         """What an earlier start left comes first, since using it makes room."""
@@ -167,9 +172,15 @@ class SharedLimit(_Limit):
         while self._left_for(unit) < turn.room and job.mode.releases and self._failed:
             failed, why = self._failed.pop(next(iter(self._failed)))
             await self._drop(failed, why)
-            self._take(failed, 0)  # Files that the user keeps stay, and no longer count.
+            self._take(failed, 0)
+            kept = [*filter(job.holds.is_kept, self._outputs(failed))]
+            self._kept += await job.disk(bytes_on_disk, job.folder, job.cache, kept)
         if self._left_for(unit) < turn.room and (self.handed_over or not is_alone):
             return False
+        needed = turn.room if turn.needs_more_room else size.least
+        if self._kept and self._left_for(unit) < needed:
+            job.emit(Notice(_KEPT_FILL_LIMIT))
+            self._kept = max(0, self._kept - turn.room + self._left_for(unit))
         for later, _ in reversed([*self._taken.values()]) if job.mode.releases else ():
             if self._left_for(unit) < turn.room and later.id != unit.id:
                 if await self._drop(later, None):

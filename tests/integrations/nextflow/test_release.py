@@ -385,3 +385,14 @@ def test_settings_of_the_command_are_refused(pipeline, setting):
 
     with pytest.raises(InputError, match="a setting of the command"):
         pipeline.start()
+
+
+def test_a_run_with_made_up_qualities_is_done_again_once_ncbi_answers(pipeline, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    flat = archive.add_run("SRR0000009", "single", 20_000, ena_qualities="Q30").accession
+    pipeline.runs, pipeline.given = [flat], {"max_disk": "50MB"}
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]
+    archive.lift()
+    assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]

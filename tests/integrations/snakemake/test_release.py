@@ -1,5 +1,6 @@
 """max_disk with release_after, through real Snakemake. test_disk_queue.py has the logic."""
 
+import csv
 import hashlib
 import os
 import shlex
@@ -273,7 +274,7 @@ rule all:
 rule count:
     input: lambda w: reads.fastqs(w.name)
     output: "counts/{name}"
-    shell: "[ ! -e fail-{wildcards.name} ]; cat {input:q} | md5sum | cut -c-32 > {output}"
+    shell: "cat {input:q} | md5sum | cut -c-32 > {output}"
 """
 
 
@@ -300,3 +301,32 @@ def test_a_sample_that_fails_after_one_run_has_come_costs_only_itself(
 
         assert counts(project).keys() == {"b"}
         assert project.path("samplesheet.csv").exists()
+
+
+@pytest.mark.parametrize("merge", [None, "name", "ex"])
+def test_a_named_run_is_not_also_in_the_sample_of_its_experiment(project, archive, merge):
+    named, other = (
+        archive.add_run(f"SRR000000{n}", "single", 100_000, experiment="SRX0000001") for n in (1, 2)
+    )
+    name_samples(project, a=[named])
+    project.pipeline(BY_NAME)
+    project.config |= {"merge": merge} if merge else {}
+
+    project.run(accessions=[other.accession], max_disk="1GB", release_after="counts/{name}")
+
+    runs = {"a": named, "SRX0000001_unnamed": other}
+    assert counts(project) == {name: run.files[0].md5 for name, run in runs.items()}
+
+
+def test_a_start_that_ends_early_leaves_no_row_under_an_old_name(project, archive):
+    one, two = (archive.add_run(f"SRR000000{n}", "single", 100_000) for n in (1, 2))
+    name_samples(project, a=[one], b=[two])
+    project.pipeline(BY_NAME)
+    project.run()
+    name_samples(project, a=[two], b=[one])
+
+    project.run("--until", "reads_resolve")
+
+    rows = csv.DictReader(project.path("samplesheet.csv").read_text().splitlines())
+    files = {row["sample"]: row["fastq_1"].rpartition("/")[2] for row in rows}
+    assert files == {"a": two.files[0].name, "b": one.files[0].name}

@@ -11,6 +11,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf import Cause
+from adaptiseq_wf.testing import Link
 
 HOOK = Path(__file__).parents[2] / "chaos" / "hook"
 FAILING = {"exec": "cat {files} > /dev/null; false", "max_disk": "250kB"}
@@ -304,3 +305,55 @@ def test_a_dry_run_knows_the_names_that_the_folder_has(fetch, runs):
     fetch(samples="s.csv", exec=COUNT, max_disk="1MB")
     assert fetch(*runs[:2], exec=COUNT, max_disk="1MB", dry_run=True).estimate.needed == 0
     assert not fetch(runs[0], exec="true", max_disk="150kB", dry_run=True).ok
+
+
+def test_kept_reads_keep_their_part_of_the_limit_when_the_step_fails(fetch, runs, out):
+    fetch(*runs[:2])
+    size = runs[0].files[0].size
+    result = fetch(
+        *runs,
+        exec="ls {files}; du -cb out/SRR* | tail -1 >> du; false",
+        max_disk=f"{7 * size // 2}B",
+    )
+    assert {failure.cause for failure in result.failed} == {Cause.COMMAND}
+    assert max(int(line.split()[0]) for line in Path("du").read_text().splitlines()) < 3.5 * size
+
+    result = fetch(*runs, exec="false", max_disk=f"{5 * size // 2}B")
+    assert {failure.cause for failure in result.failed} == {Cause.COMMAND}
+    assert len(reads_in(out)) == 3 and any("beyond it" in text for text in result.notices)
+
+
+def test_reads_fetched_to_keep_after_a_release_wait_for_another_step(fetch, runs, out):
+    fetch(runs[0], exec=COUNT)
+    fetch(runs[0], exec=COUNT, max_disk="1MB")
+    assert not reads_in(out)
+    fetch(runs[0])
+    fetch(runs[0], exec=COUNT, max_disk="1MB")
+    assert reads_in(out) == [runs[0].files[0].name]
+
+
+def test_a_loop_that_is_left_early_leaves_no_row_of_released_reads(fetch, runs, out):
+    fetch(*runs[:3])
+    ids = [run.accession for run in runs[:3]]
+    loop = adaptiseq_wf.iter_reads(ids, output=out, max_disk="1MB")
+    next(loop), next(loop)
+    loop.close()
+    rows = csv.DictReader((out / "samplesheet.csv").read_text().splitlines())
+    assert [Path(row["fastq_1"]).name for row in rows] == reads_in(out)
+    assert len(reads_in(out)) == 2
+
+
+def test_a_release_spares_the_runs_that_another_command_has_yet_to_merge(
+    get, command, fetch, archive, out, logs, until
+):
+    first, slow = (
+        archive.add_run(f"SRR000000{n}", "single", size, experiment="SRX0000001")
+        for n, size in ((1, 5000), (2, 3_000_000))
+    )
+    archive.link = Link(total_rate=100_000)
+    merging = get.start(first, slow, "-e", "ex")
+    until(lambda: (out / "success.log").exists() and first.accession in logs()[0])
+    assert fetch(first, exec="true", max_disk="1MB").ok
+    archive.link = Link()
+    assert command.finish(merging).returncode == 0
+    assert reads_in(out) == [first.files[0].name, slow.files[0].name]
