@@ -96,7 +96,7 @@ class CommandOracle(RequestOracle):
             owed |= {id for id in there if id in self.done or self.step_failed(id)}
         if owed:
             self.require_rows(owed)
-        self._sheet = {part for parts in self.rows.values() for part in parts}
+        self._sheet = self.whole_rows
 
     def _check_merge(self, group, parts):
         step, reads = self.step, self.reads

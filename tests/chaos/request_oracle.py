@@ -24,6 +24,7 @@ class RequestOracle:
         self.users = set()  # md5s of all that the user ever wrote
         self.precious = set()  # those of them that the user has not destroyed since
         self.done, self.failed, self.rows = {}, {}, {}
+        self.whole_rows = set()  # the runs in rows that are not a trial's
         self.merged = {}  # the runs that success.log gives for each group
         self.maybe = set()  # runs that the folder may know, as a request can stop at any point
 
@@ -78,6 +79,7 @@ class RequestOracle:
     def _read_rows(self):
         """The runs that each row passes on, by the ID in its files' names."""
         data, self.rows = read(self.out / "samplesheet.csv") or b"", {}
+        self.whole_rows = set()
         for row in csv.DictReader(io.StringIO("" if md5(data) in self.users else data.decode())):
             parts = row["run_accession"].split(";")
             paths = [Path(row[c]) for c in ("fastq_1", "fastq_2", "fastq_unpaired") if row[c]]
@@ -91,6 +93,7 @@ class RequestOracle:
             again = set(parts) & {part for others in self.rows.values() for part in others}
             demand(not again, "false row", f"{again} would be read twice")
             self.rows[id] = parts
+            self.whole_rows.update(() if row.get("partial") else parts)
 
     def _check_files_of_row(self, row, id, parts, paths):
         step, reads = self.step, self.reads

@@ -248,8 +248,9 @@ def tight_limit(step):
         slack = 13_000 * len(run.mates) * copies
         if not (run.defect or step.needs_ncbi(run.id)):
             return fastq * copies * 1.05 + slack
-        sra = 130_000 + fastq
-        return sra + fastq * copies * (2.5 if step.ending == ".fastq" else 1.5) + 3 * slack
+        sra = 100_000 + fastq  # from which the size of a conversion is guessed
+        converted = 2.3 * sra if step.ending == ".fastq" else max(0.75 * sra, 1.5 * fastq)
+        return sra + converted * copies + 3 * slack
 
     samples = [[i for i in step.runs if step.label(i) == step.label(id)] for id in step.names]
     merged = [[i for i in step.runs if step.group_of(i) == group] for group in step.groups]
