@@ -63,8 +63,8 @@ PLANTS = {
     ),
     "limit-ignored": Plant(
         "pipeline/queue/budget.py",
-        "if not (turn.needs_more_room or turn.problems) and self._is_in_place(unit):",
-        "if True:",
+        "return self._limit - self._total + ",
+        "return self._limit + ",
         "releases",
         ("over the limit",),
     ),
