@@ -30,7 +30,8 @@ def withdraw_outdated_merges(holds: Holds, runs: Iterable[Run]) -> None:
             # By name, an experiment's group has only those of its runs that have no name.
             forms = (members[group.id], members[group.id] - named if is_experiment else None)
             is_whole = listed.intersection(group.parts) in forms
-            return not (is_whole and folder.reads_of(group.id))
+            has_lost_run = any(folder.failure(id) for id in group.parts if id not in listed)
+            return has_lost_run or not (is_whole and folder.reads_of(group.id))
 
         outdated = list(filter(is_outdated, groups))
         folder.forget(group.id for group in outdated)

@@ -15,7 +15,7 @@ from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.delivery import when_name_is_free
 from adaptiseq_wf.pipeline.make.derive import Draft, derive
 from adaptiseq_wf.pipeline.plan.space import require_room
-from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolve.groups import groups_with_trials, incomplete_groups
 from adaptiseq_wf.pipeline.resolve.names import NameClaims
 from adaptiseq_wf.store.output_reader import has_reads
 from adaptiseq_wf.store.outputs import Output, merge_output
@@ -28,6 +28,8 @@ class Merger:
         self._job, self._by, self.resolution = job, by, job.resolution
         self._members = merge.groups(job.resolution.runs + job.resolution.local, by)
         self._gaps = incomplete_groups(job.resolution, by)
+        if not job.settings.first_reads:
+            self._gaps |= groups_with_trials(job.resolution, by)
 
     def groups_of_request(self, only: str = "") -> set[str]:
         """Samples of local reads count too, unless the job is `only` for one group."""

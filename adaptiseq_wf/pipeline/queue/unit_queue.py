@@ -25,7 +25,7 @@ from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place
 from adaptiseq_wf.pipeline.queue.budget import Budget, Turn
 from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.step_runner import StepRunner
-from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolve.groups import groups_with_trials, incomplete_groups
 
 LookUpAgain = Callable[[Collection[str]], Awaitable[list[Run]]]  # It gives the runs that changed.
 
@@ -268,6 +268,8 @@ class UnitQueue:
     def _gaps(self) -> dict[str, Failure]:
         named = {sample.name for sample in self._job.resolution.samples}
         gaps = incomplete_groups(self._job.resolution, "name") if named else {}
+        if named and not self._job.settings.first_reads:
+            gaps |= groups_with_trials(self._job.resolution, "name")
         return {name: gap for name, gap in gaps.items() if name in named}
 
     def _obstacle(self, unit: Unit) -> Failure | None:

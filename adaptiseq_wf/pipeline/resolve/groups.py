@@ -13,6 +13,7 @@ from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -87,6 +88,19 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
             continue
         found[group] = Failure(group, Cause.MERGE, why)
     found.pop("", None)
+    return found
+
+
+def groups_with_trials(resolution: Resolution, by: str) -> dict[str, Failure]:
+    """Those with whole runs beside an earlier request's trial, which only a trial may use."""
+    if not any(run.first_reads for run in resolution.runs):
+        return {}
+    found = {}
+    for group, members in merge.groups(resolution.runs, by).items():
+        trials = [run.accession for run in members if run.first_reads]
+        if group and 0 < len(trials) < len(members):
+            why = f"only a trial was last fetched of {first_few(trials)}; ask for all its runs"
+            found[group] = Failure(group, Cause.MERGE, why)
     return found
 
 

@@ -357,3 +357,19 @@ def test_a_release_spares_the_runs_that_another_command_has_yet_to_merge(
     archive.link = Link()
     assert command.finish(merging).returncode == 0
     assert reads_in(out) == [first.files[0].name, slow.files[0].name]
+
+
+@pytest.mark.parametrize("options", [{"merge": "name"}, {"exec": COUNT}])
+def test_a_whole_run_is_never_used_with_an_earlier_trial_of_its_sample(fetch, runs, out, options):
+    Path("s.csv").write_text("sample,accession\nliver,SRR0000001\nliver,SRR0000002\n")
+    fetch(samples="s.csv", first_reads=5)
+    (failure,) = fetch(runs[0], **options).failed
+    assert failure.id == "liver" and "trial" in failure.message
+    assert not counts() and not [*out.glob("*liver*")]
+    assert fetch(*runs[:2], **options).ok
+
+
+def test_a_merge_leaves_the_log_when_its_run_fails_at_the_look_up(fetch, runs, logs):
+    fetch(runs[0], merge="st")
+    assert not fetch(runs[0], merge="st", fastq=True, no_sra_fallback=True).ok
+    assert logs()[0] == {}
