@@ -15,6 +15,7 @@ for shape in sorted(deliver.shapes):
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
         localrule: True
+        retries: 0
         conda:
             lambda wildcards: None
         params:
@@ -41,6 +42,7 @@ for shape in sorted(deliver.restored):
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
         localrule: settings.download_locally
+        retries: needs.retries(plan)
         conda:
             lambda wildcards, shape=shape: (
                 WITH_SRA_TOOLS if deliver.converts(wildcards, shape) else None
@@ -59,6 +61,7 @@ rule unclear_mates:
     log:
         plan.work("logs", UNCLEAR, "{id}.log"),
     localrule: True
+    retries: 0
     conda:
         lambda wildcards: None
     params:

@@ -10,6 +10,7 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
         localrule: settings.download_locally
+        retries: needs.retries(plan)
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
@@ -29,6 +30,7 @@ else:
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
         localrule: settings.download_locally
+        retries: needs.retries(plan)
         conda:
             WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT
         threads: needs.download_threads(plan)
@@ -38,6 +40,16 @@ else:
             command=plan.step("download"),
         shell:
             "{params.command} --log {log:q}" + needs.download_options(plan)
+
+
+# A batch is whole once the copies that it took from NCBI have been converted.
+rule copies:
+    input:
+        plan.copies_input,
+    output:
+        touch(plan.job_file("copies", "ended")),
+    priority: 2
+    localrule: True
 
 
 # All that needs a network, for those who do the rest where there is none.

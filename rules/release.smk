@@ -1,4 +1,27 @@
 # Under release_after these rules take the place of download, convert and merge.
+if needs.only_transfers(settings):
+
+    rule transfer:
+        input:
+            plan.transfer_input,
+        output:
+            **plan.job_outputs("transfer"),
+        log:
+            plan.job_file("transfer", "job.log"),
+        priority: 2
+        localrule: settings.download_locally
+        retries: needs.retries(plan)
+        conda:
+            ENVIRONMENT
+        threads: needs.download_threads(plan)
+        resources:
+            **needs.transfer(plan) | NETWORK,
+        params:
+            command=plan.batch_command("transfer"),
+        shell:
+            "{params.command} --log {log:q}"
+
+
 checkpoint fetch:
     input:
         plan.fetch_input,
@@ -7,12 +30,12 @@ checkpoint fetch:
     log:
         plan.job_file("fetch", "job.log"),
     priority: 2
-    localrule: settings.download_locally
+    retries: needs.retries(plan)
     conda:
         lambda wildcards: WITH_SRA_TOOLS if needs.converts(plan) else ENVIRONMENT
     threads: needs.fetch_threads(plan)
     resources:
-        **needs.fetch(plan) | NETWORK,
+        **needs.fetch(plan),
     params:
         command=plan.batch_command("fetch"),
     shell:

@@ -19,7 +19,7 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
 
 _STEPS = ("resolve", "describe", "download", "convert", "merge", "deliver", "summary", "verdict")
-_LIMITED = ("fetch", "release")
+_LIMITED = ("transfer", "fetch", "release")
 
 
 @click.group()
@@ -51,7 +51,7 @@ def step(
         result = _run(lambda listener: work(settings, listener, *paths))
         if name in ("summary", "deliver"):
             summary.show_result(result)
-        elif name in ("download", "convert", "merge", "fetch"):
+        elif name in ("download", "convert", "merge", "transfer", "fetch"):
             # The reasons come with the job that a failure blocks, or else with the summary.
             say(headline(result))
             summary.show_transfer(result)

@@ -45,6 +45,7 @@ class Mode(Struct, frozen=True, kw_only=True):
 
     online: bool = True
     converts: bool = True
+    converts_copies: bool = True  # NCBI's, even if it `converts` nothing else
     in_turn: bool = False  # Someone waits for the reads, so runs should finish one after another.
     has_step: bool = False
     merges: bool = False  # It needs its runs until it has merged them.

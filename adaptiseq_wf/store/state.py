@@ -115,7 +115,9 @@ class OutputStates(ABC):
             return own
         other = output_of(copy, needs_md5=needs_md5)
         forms = (output_of(copy), output_of(copy.whole))
-        if any(self.is_delivered(form) or self.is_present(form) for form in forms):
+        is_made = any(self.is_delivered(form) or self.is_present(form) for form in forms)
+        is_begun = other.source and self.is_delivered(other.source) and self.layout == "workflow"
+        if is_made or is_begun:
             return replace(other, alternative=own)
         return replace(own, alternative=other)
 

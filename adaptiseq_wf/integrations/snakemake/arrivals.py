@@ -6,6 +6,8 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from adaptiseq_wf.model.file_names import made_names
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
@@ -98,6 +100,20 @@ class Arrivals:
         if not (parts and all(parts)) or id in index.incomplete:
             return None
         return merge_output(id, [*filter(None, parts)])
+
+
+def has_unsure_files(run: Run, settings: Settings) -> bool:
+    """Whether only the reads show its files and roles. NCBI's copy may split ENA's one file."""
+    may_switch = run.source == "ena" and not settings.no_sra_fallback
+    is_odd = len(run.files) == 1 if run.layout == "PAIRED" else len(run.files) > 1
+    is_made_by_ena = {file.name for file in run.files} <= {*made_names(run.accession, "fastq.gz")}
+    return bool(run.convert) or run.roles_need_reads or (may_switch and is_odd and is_made_by_ena)
+
+
+def awaits_conversion(reader: OutputDirReader, run: Run) -> bool:
+    """Whether only its .sra has come, which may be NCBI's copy."""
+    source = reader.output_for(run).source
+    return source is not None and reader.is_delivered(source)
 
 
 def timestamp_of(reader: OutputDirReader, id: str) -> Path:

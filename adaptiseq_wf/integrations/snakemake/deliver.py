@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, link_target
+from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, has_unsure_files, link_target
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import Cause
@@ -73,7 +73,8 @@ class DeliverJobs:
         # The IDs whose files are not known yet. Any run's files may change by a switch to NCBI,
         # but only a pipeline that waits for the downloads can learn of that in time.
         unknown = known.pending if plan.settings.allow_failures else known.pending - shapes.keys()
-        if plan.lookups.left or unknown:
+        runs = (run for id, run in known.index.runs.items() if id in known.pending)
+        if plan.lookups.left or unknown or any(has_unsure_files(r, plan.settings) for r in runs):
             self.shapes |= _usual_shapes(plan.settings.wanted)
         self._restored = {
             id for id in shapes if not plan.engine.is_main or self._needs_download(id)

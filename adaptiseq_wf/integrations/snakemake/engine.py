@@ -20,6 +20,7 @@ from adaptiseq_wf.system.threads import run_to_end
 
 # These options only describe the workflow, so they need no archive.
 _OFFLINE = {"--lint", "--list", "--list-rules", "-l", "--list-target-rules", "--lt", "--unlock"}
+_FAIL = "exit 1 # adaptiseq-wf has given the reason"
 
 
 class Command:
@@ -35,7 +36,7 @@ class Command:
     @classmethod
     def refusal(cls, why: str) -> "Command":
         """Prints the reason and fails."""
-        return cls(f"echo {shlex.quote(f'adaptiseq-wf: {why}')} >&2; exit 1")
+        return cls(f"echo {shlex.quote(f'adaptiseq-wf: {why}')} >&2; {_FAIL}")
 
 
 class FailedJob(Struct, frozen=True):
@@ -52,6 +53,12 @@ class _ErrorHandler(logging.Handler):
         self._take(vars(record))
 
 
+def _says_more_than_we_have(record: logging.LogRecord) -> bool:
+    """A job that we fail on purpose would otherwise look like a crash."""
+    text = str(record.msg)
+    return not (_FAIL in text and "CalledProcessError" in text)
+
+
 class Engine:
     def __init__(
         self, workflow: Any, checkpoints: Any, local: Callable[[str], str], logger: Any
@@ -62,6 +69,7 @@ class Engine:
         self.builds_dag = _OFFLINE.isdisjoint(sys.argv)
         self._said: set[str] = set()
         self._rules_before, self._our_rules = set(self._rules()), set[str]()
+        getattr(logger, "logger", logger).addFilter(_says_more_than_we_have)  # Snakemake 8 wraps it.
 
     @property
     def is_dry_run(self) -> bool:
@@ -72,6 +80,11 @@ class Engine:
         """None if jobs go to a cluster."""
         is_local = self.is_main and self._workflow.local_exec
         return (self._workflow.resource_settings.cores or 1) if is_local else None
+
+    @property
+    def retries(self) -> int:
+        """As --retries gives them."""
+        return int(self._workflow.execution_settings.retries)
 
     @property
     def uses_conda(self) -> bool:
@@ -107,7 +120,7 @@ class Engine:
         """Say why a job cannot succeed, and give the command that fails only that job."""
         self.keep_going()
         self.say(why, error=True)
-        return Command("exit 1")
+        return Command(_FAIL)
 
     def after_jobs(self, work: Callable[[], None]) -> None:
         """Call `work` at exit, if this start came as far as running jobs, even if it had none."""

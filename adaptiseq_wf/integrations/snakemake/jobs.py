@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,8 +11,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, link_target, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, awaits_conversion, link_target, timestamp_of
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
@@ -44,6 +46,8 @@ from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import replace_file, write_dated
 
+OPTIONS = "options.json"
+
 
 async def resolve(
     settings: WorkflowSettings, listener: Listener, manifest: str, saved: str, ask: str = ""
@@ -74,27 +78,45 @@ async def describe(settings: WorkflowSettings, listener: Listener, table: str) -
     return Result(output=settings.output)
 
 
+class JobOptions(msgspec.Struct, frozen=True):
+    """What only the main Snakemake knows. It lies beside the job's outputs."""
+
+    retries: int = 0
+    # If this is set, NCBI's copies are converted by jobs of their own, and this marks their end.
+    marker: str = ""
+
+
 async def _attempt(
     rule: str, settings: WorkflowSettings, listener: Listener, output: str
 ) -> Result:
     """Work on the runs of the manifest beside `output`, and record that this job brought them."""
     log = Path(output)
     folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
-    ours = {run.accession for run in runs if bool(run.convert) == (rule == "convert")}
+    options = msgspec.json.decode(log.with_name(OPTIONS).read_bytes(), type=JobOptions)
+    ours = {run.accession for run in runs if rule == "convert" or not run.convert}
     ours = {log.parent.name} if rule == "merge" else ours
     # Reads that were released, and come back only to be merged, must rerun no rule.
     back = {id: folder.delivered_key(id) for id in ours if folder.delivered_state(id) == "released"}
     make_way_for(folder, runs, ours, made=rule != "download")
-    result = await run_steps(
-        runs,
-        share_of_one_job(settings) if rule == "download" else settings,
-        listener,
-        {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule],
-        merge_as_in=folder.root if rule == "merge" else None,
-        group=log.parent.name,
-        budget=shares_of_limit if settings.disk_limit and rule != "merge" else None,
-    )
-    conclude(folder, result, log, ours, back)
+    mode = {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule]
+
+    async def work(units: Sequence[Unit]) -> Result:
+        return await run_steps(
+            [run for unit in units for run in unit.runs],
+            share_of_one_job(settings) if rule == "download" else settings,
+            listener,
+            replace(mode, converts_copies=not options.marker),
+            merge_as_in=folder.root if rule == "merge" else None,
+            group=log.parent.name,
+            budget=shares_of_limit if settings.disk_limit and rule != "merge" else None,
+        )
+
+    units = [Unit(run.accession, (run,)) for run in runs]
+    result = await with_retries(work, units, options.retries * mode.online, settings, listener)
+    if options.marker:
+        folder.catch_up()
+        ours -= {run.accession for run in runs if awaits_conversion(folder, run)}
+    conclude(folder, result, log, ours, back, options.marker)
     return result
 
 
@@ -114,7 +136,12 @@ def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: boo
 
 
 def conclude(
-    folder: OutputDir, result: Result, log: Path, ids: set[str], known: dict[str, str | None]
+    folder: OutputDir,
+    result: Result,
+    log: Path,
+    ids: set[str],
+    known: dict[str, str | None],
+    marker: str = "",
 ) -> None:
     """Write a job's outputs. The `ids` count as new, unless their output key is `known`."""
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
@@ -126,7 +153,7 @@ def conclude(
         for id, key in keys.items():
             if folder.arrival(id).key != key:
                 write_dated(timestamp_of(folder, id), b"")
-        place = os.path.relpath(log.with_name(ENDED), folder.root)
+        place = os.path.relpath(marker or log.with_name(ENDED), folder.root)
         folder.record_arrivals((id for id, key in keys.items() if known.get(id) != key), place)
     brief = replace(result, runs=[], metadata=[])
     replace_file(log.with_name("result.json"), msgspec.json.encode(brief))

@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers
+from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
@@ -23,7 +27,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import collect
 from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Mode
-from adaptiseq_wf.pipeline.plan.units import reads_of
+from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.budget import ReservedRooms
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.steps import run_units
@@ -32,11 +36,23 @@ from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 UNITS = "units.json"  # of a job's batch, beside its outputs
+_RELEASING = Mode(releases=True, holder=WORKFLOW)
 
 
 class JobUnits(msgspec.Struct, frozen=True):
     items: list[QueueItem] = msgspec.field(name="uses")
     spare: int
+    retries: int = 0
+
+
+async def transfer(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
+    """Only download a batch. `fetch` then does the rest, with no network."""
+    given = _units(log)
+    units = [Unit(item.unit.id, item.unit.runs) for item in given.items if not item.lacking]
+    mode = replace(_RELEASING, converts=False, converts_copies=False)
+    result = await _bring(units, given, settings, listener, mode)
+    jobs.conclude(jobs.open_folder(settings, listener), result, Path(log), set(), {})
+    return result
 
 
 async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
@@ -54,18 +70,26 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     # Reads that are on disk are in use, and their rules must find no change.
     unchanged = {id: folder.delivered_key(id) for id in ids if folder.reads_of(id)}
     jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
-    rooms = {item.unit.id: item.size.largest for item in batch}
-    result = await run_units(
-        units,
-        stored_resolution(folder),
-        share_of_one_job(settings),
-        listener,
-        Mode(releases=True, holder=WORKFLOW),
-        budget=lambda job, units: ReservedRooms(job, rooms, given.spare),
-    )
+    mode = replace(_RELEASING, online=not only_transfers(settings))
+    result = await _bring(units, given, settings, listener, mode)
     result.failed += refused
     jobs.conclude(folder, result, Path(log), ids, unchanged)
     return result
+
+
+async def _bring(
+    units: list[Unit], given: JobUnits, settings: WorkflowSettings, listener: Listener, mode: Mode
+) -> Result:
+    rooms = {item.unit.id: item.size.largest for item in given.items}
+    work = partial(
+        run_units,
+        resolution=stored_resolution(OutputDirReader(Path(settings.output), "workflow")),
+        settings=share_of_one_job(settings),
+        listener=listener,
+        mode=mode,
+        budget=lambda job, units: ReservedRooms(job, rooms, given.spare),
+    )
+    return await with_retries(work, units, given.retries * mode.online, settings, listener)
 
 
 async def release(settings: WorkflowSettings, listener: Listener, marker: str) -> Result:

@@ -1,6 +1,7 @@
 """The jobs of a start under release_after, which keep the reads within max_disk.
 
 - `fetch` brings a batch. Its inputs are the `release` jobs of enough earlier batches.
+  Where only some nodes have a network, `transfer` downloads it first, and has those inputs.
 - `release` takes the pipeline's results as inputs, but only those of units that arrived. That is
   why `fetch` is a checkpoint.
 - Reads that were released depend on a checkpoint of their own, `need_reads`, which Snakemake runs
@@ -17,6 +18,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
@@ -236,7 +238,7 @@ class LimitedPlan(Plan):
     # The rules
 
     def job_file(self, rule: str, name: str) -> str:
-        if rule not in ("fetch", "release", "need_reads"):
+        if rule not in ("transfer", "fetch", "release", "need_reads"):
             return super().job_file(rule, name)
         place = self._place if self.engine.is_main else r"\w+/\d+"
         return self.work(f"{{place,{place}}}", rule, "{id,[^/]+}", name)
@@ -256,6 +258,14 @@ class LimitedPlan(Plan):
                 self.begin_attempt()
             # An output older than its input: the job runs even if all below it looks up to date.
             write_dated(Path(log), b"", old=True)
+        if only_transfers(self.settings):
+            return [self.manifest, self._file("transfer", batch)]
+        return self.transfer_input(wildcards)
+
+    def transfer_input(self, wildcards: Any) -> list[str]:
+        if not self.engine.is_main:
+            return []
+        batch = self._batch(wildcards)
         before = [self._file("fetch", batch.follows)] if batch.follows else []
         before += (self._file("release", one) for one in self._queue.to_release_before(batch))
         return [self.manifest, *before]
@@ -298,16 +308,17 @@ class LimitedPlan(Plan):
                 self._written.add(str(path))
                 made = set(input).issuperset
                 given = [
-                    item if step == "fetch" or made(item.results) else replace(item, results=())
+                    item if step != "release" or made(item.results) else replace(item, results=())
                     for item in batch.items
                 ]
-                write_dated(path, msgspec.json.encode(JobUnits(given, self._queue.spare)))
+                units = JobUnits(given, self._queue.spare, self.engine.retries)
+                write_dated(path, msgspec.json.encode(units))
             if is_due and step == "release" and (left := self._failed.left_behind(list(input))):
                 return Command.refusal(
                     f"a failed or stopped job left {first_few(left)}, so its reads stay; "
                     "delete what it left, and run Snakemake again"
                 )
-            return self.command(step, output[0], in_conda=step == "fetch")
+            return self.command(step, output[0], in_conda=step != "release")
 
         return command
 

@@ -21,10 +21,12 @@ from typing import Any
 
 import msgspec
 
+from adaptiseq_wf.integrations.snakemake.placement import check_placement, converts_copies_apart
+from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, awaits_conversion, has_unsure_files, timestamp_of
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
@@ -44,10 +46,13 @@ from adaptiseq_wf.system.drafts import write_dated
 
 Inputs = dict[str, list[str] | str]
 
+_DOWNLOAD = "download-"  # opens the stage of waiting for one batch
+
 
 class Plan:
     def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
+        check_placement(settings)
         self.reader = OutputDirReader(Path(settings.outdir), "workflow")
         self.reader.require_layout("workflow")
         self.lookups = Lookups(request_of(settings), self.reader, settings, engine)
@@ -153,6 +158,8 @@ class Plan:
 
     def marker_of(self, id: str) -> list[str]:
         """The output of the last job on the way of a run or merge group, if it needs one."""
+        if marker := self._copies_marker(id):
+            return [marker]
         for rule in ("merge", "convert"):
             if id in self.jobs[rule]:
                 return [self.in_attempt(rule, id, ENDED)]
@@ -179,6 +186,30 @@ class Plan:
         batch = self._download_batches.get(id)
         return [] if batch is None else [self.in_attempt("download", batch, ENDED)]
 
+    def _copies_marker(self, id: str) -> str:
+        """What an ENA run's links wait for, if a switch to NCBI would take a further job."""
+        batch = self._download_batches.get(id)
+        if batch is None or not self._converts_copies_apart:
+            return ""
+        run = self.whole.index.runs[id]
+        may_switch = run.source == "ena" and not run.convert
+        return self.in_attempt("copies", batch, ENDED) if may_switch else ""
+
+    @cached_property
+    def _converts_copies_apart(self) -> bool:
+        return converts_copies_apart(self.settings, self.engine)
+
+    def copies_input(self, wildcards: Any) -> list[str]:
+        """A batch's download, and the conversions of the runs that it took from NCBI after all."""
+        found = [self.in_attempt("download", wildcards.id, ENDED)]
+        if self.engine.is_main and not self.engine.is_dry_run:
+            self.wait_for(_DOWNLOAD + wildcards.id, "")
+            for run in self.jobs["download"][wildcards.id]:
+                if not run.convert and awaits_conversion(self.reader, run):
+                    self.jobs["convert"][run.accession] = [self.reader.as_delivered(run)]
+                    found.append(self.in_attempt("convert", run.accession, ENDED))
+        return found
+
     @cached_property
     def _download_batches(self) -> dict[str, str]:
         return {run.accession: run.batch for runs in self.jobs["download"].values() for run in runs}
@@ -201,7 +232,8 @@ class Plan:
             if not self.engine.is_main:
                 return {"manifest": manifest}
             runs = self.jobs[rule][id]
-            self._prepare(Path(manifest), [run for run in runs if not is_local(run.accession)])
+            runs = [self.whole.index.runs[id]] if rule == "convert" else runs
+            self._prepare(Path(manifest), [run for run in runs if not is_local(run.accession)], rule)
             before = self._download_marker(id) if rule == "convert" else []
             if rule == "merge":
                 before = self.markers_of(run.accession for run in runs)
@@ -209,13 +241,16 @@ class Plan:
 
         return inputs
 
-    def _prepare(self, manifest: Path, runs: list[Run]) -> None:
+    def _prepare(self, manifest: Path, runs: list[Run], rule: str) -> None:
         """Give a job its own manifest, so that its cost does not grow with the request."""
         if str(manifest) in self._written:
             return
         self._written.add(str(manifest))
         self.begin_attempt()
         write_dated(manifest, manifest_text(runs).encode())
+        markers = (self._copies_marker(run.accession) for run in runs if rule != "merge")
+        options = JobOptions(self.engine.retries, str(max(markers, default="")))
+        write_dated(manifest.with_name(OPTIONS), msgspec.json.encode(options))
         # An output older than its input: the job runs even if all below it looks up to date.
         write_dated(manifest.with_name("fail.log"), b"", old=True)
 
@@ -249,8 +284,10 @@ class Plan:
         return [self.path(METADATA), *batches]
 
     def outcome_input(self, wildcards: Any) -> list[str]:
-        """A stage is resolving, describing, the conversions of one batch, or all jobs."""
+        """A stage is resolving, describing, a batch's download, its conversions, or all jobs."""
         self.begin_attempt()
+        if wildcards.stage.startswith(_DOWNLOAD):
+            return [self.in_attempt("download", wildcards.stage.removeprefix(_DOWNLOAD), ENDED)]
         if wildcards.stage == "resolve":
             return [self.manifest]
         if wildcards.stage == "describe":
@@ -258,7 +295,7 @@ class Plan:
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
         runs = self.whole.index.runs.values()
-        unclear = (run for run in runs if run.convert or run.roles_need_reads)
+        unclear = (run for run in runs if has_unsure_files(run, self.settings))
         return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
 
     def has_ended(self, id: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from adaptiseq_wf.fastq import merge
-from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals
+from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, has_unsure_files
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
@@ -21,7 +21,7 @@ from adaptiseq_wf.system.threads import run_to_end
 ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "index", "sra", "bam", "other")
 _MATES = {"r1": ("R1",), "r2": ("R2",), "single": ("single", "unpaired")}
 _CONVERSIONS = (
-    "the files of a conversion, and the roles of three or more reads, are known only afterwards; "
+    "the files of a conversion, or of a run with an unusual layout, are known only afterwards; "
     "this dry run goes by the archive's labels"
 )
 _FAILURES = "what will arrive cannot be known yet; this dry run assumes that everything does"
@@ -202,7 +202,7 @@ class Reads:
             targets = merges[0].targets if merges else ()
             return _delivery(id, {t.name: t.role for t in targets}) if targets else _stand_in(id)
         # Only the conversion shows how many files there are; the archive's label can be wrong.
-        waited = (run.convert or run.roles_need_reads) and plan.wait_for_files(run, _CONVERSIONS)
+        waited = has_unsure_files(run, plan.settings) and plan.wait_for_files(run, _CONVERSIONS)
         return (state.get(id) if waited else None) or _delivery(
             id, {f.name: f.role for f in expected_files(run)}
         )

@@ -103,7 +103,7 @@ class RunDelivery:
 
         job.emit(await when_name_is_free(job, make))
         output = found.output
-        if output.run and not output.alternative and job.folder.copy_of(output.run):
+        if output.run and job.folder.copy_of(output.run):
             output = job.output_for(output.run)
         if (output.source or output.alternative) and self._is_made(output):
             await job.disk(self.maker.end_sources, [output])

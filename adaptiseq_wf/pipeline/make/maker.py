@@ -53,8 +53,9 @@ class Maker:
         return missing_tools()
 
     def converts(self, output: Output) -> bool:
-        """The manifest does not know of a switch to NCBI, so no later step would convert a copy."""
-        return self._job.mode.converts or output.alternative is not None
+        """The manifest does not know of a switch to NCBI, so a later step may not convert it."""
+        mode = self._job.mode
+        return mode.converts or (mode.converts_copies and output.alternative is not None)
 
     def look(self, output: Output) -> OnDisk:
         """Blocks."""
@@ -85,6 +86,8 @@ class Maker:
         if found.ready:
             return await self._look_again(found.ready, run, allowance)
         if output.source:
+            if allowance and output.alternative and not (job.mode.online or found.at_hand):
+                allowance.add_sra(run.size)  # The unit's size is that of ENA's files.
             return await self._convert(found, Options(allowance))
         if output.kind == "head":
             cut = partial(head.from_fastq, job, run, allowance)

@@ -1,0 +1,144 @@
+"""Where jobs convert and merge, and what one start gets done."""
+
+import gzip
+import shlex
+
+import pytest
+
+COUNT = """
+rule all:
+    default_target: True
+    input: reads.complete, lambda w: expand("counts/{name}", name=reads.names())
+
+rule count:
+    input: lambda w: reads.fastqs(w.name)
+    output: "lines/{name}"
+    localrule: True
+    shell: "gzip -cd {input:q} | wc -l > {output}"
+
+rule copy:
+    input: "lines/{name}"
+    output: "counts/{name}"
+    localrule: True
+    shell: "cp {input} {output}; echo {wildcards.name} >> trace"
+"""
+SUBMIT = '#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n'
+LIMITED = {"max_disk": "50MB", "release_after": "counts/{name}"}
+LOCALLY, PARTITION = {"download_locally": True}, {"network_resources": ["queue=online"]}
+
+
+def counts(project):
+    return {path.name: int(path.read_text()) // 4 for path in project.folder.glob("counts/*")}
+
+
+def reads_in(*runs):
+    return sum(gzip.decompress(f.data).count(b"\n") for run in runs for f in run.files) // 4
+
+
+def made_by(project, rule):
+    """What the jobs of one rule have converted or merged, by their own logs."""
+    logs = project.path(".work").glob(f"attempts/*/{rule}/*/success.log")
+    lines = (line.split("\t") for log in logs for line in log.read_text().splitlines())
+    return {id for _, id, detail in lines if "converted" in detail or "merged" in detail}
+
+
+@pytest.mark.parametrize(
+    ("config", "transferring", "making"),
+    [
+        (LOCALLY, "download", ["convert", "merge"]),
+        (PARTITION, "download", ["convert", "merge"]),
+        (LOCALLY | LIMITED, "transfer", ["fetch"]),
+    ],
+)
+def test_conversion_and_merging_go_to_the_queue(
+    project, archive, needs, config, transferring, making
+):
+    needs("fasterq-dump", "latf-load")
+    kinds = [{"ena_qualities": "Q30"}, {"ena": "no-fastq"}, {}]
+    runs = [
+        archive.add_run(f"SRR000000{n}", size=5000, experiment="SRX0000001", **kind)
+        for n, kind in enumerate(kinds, 1)
+    ]
+    submit = project.folder / "submit"
+    submit.write_text(SUBMIT)
+    submit.chmod(0o755)
+    project.pipeline(COUNT)
+    project.environ = {"CI": "true"}  # under which Snakemake asks after its jobs every second
+    options = (
+        *("--executor", "cluster-generic", "--jobs", "8", "--seconds-between-status-checks", "1"),
+        *("--cluster-generic-submit-cmd", f"{shlex.quote(str(submit))} {{rule}} {{resources.queue}}"),
+        *("--default-resources", "queue=offline"),
+    )
+
+    project.run(*options, accessions=[run.accession for run in runs], merge="ex", **config)
+
+    assert counts(project) == {"SRX0000001": 2 * sum(run.spots for run in runs)}
+    assert not made_by(project, transferring)
+    made = set().union(*(made_by(project, rule) for rule in making))
+    assert made == {"SRR0000001", "SRR0000002", "SRX0000001"}
+    queued = (project.folder / "queued").read_text().splitlines()
+    assert {job for job in queued if "offline" in job} == {f"reads_{r} offline" for r in making}
+    assert not [*project.path(".work/files").glob("*.sra")]
+    assert project.run(*options).did_nothing
+
+
+@pytest.mark.parametrize("config", [{}, LIMITED])
+def test_a_copy_that_is_converted_apart_reruns_nothing_later(
+    project, archive, needs, config, each_snakemake
+):
+    needs("fasterq-dump", "latf-load")
+    lost, sound, added = (archive.add_run(f"SRR000000{n}", size=5000) for n in (1, 2, 3))
+    archive.plan(lost.files[0].name, "corrupt", always=True)
+    project.pipeline(COUNT)
+
+    project.run(accessions=[lost.accession, sound.accession], **LOCALLY, **config)
+    assert counts(project) == {run.experiment: reads_in(run) for run in (lost, sound)}
+
+    project.run(accessions=[run.accession for run in (lost, sound, added)])
+    assert project.trace == [added.experiment]
+
+
+@pytest.mark.parametrize("config", [{}, LIMITED, LOCALLY])
+def test_one_start_is_enough_if_ncbi_splits_enas_one_file(project, archive, needs, config):
+    needs("fasterq-dump", "latf-load")
+    mates = archive.add_run("SRR0000009", size=5000)
+    run = archive.add_run("SRR0000001", "single", 5000, library_layout="PAIRED", sra=mates.sra.data)
+    run.spots = mates.spots
+    archive.plan(run.files[0].name, "corrupt", always=True)
+    project.pipeline(COUNT)
+
+    project.run(accessions=[run.accession], **config)
+
+    assert counts(project) == {run.experiment: reads_in(mates)}
+
+
+@pytest.mark.parametrize("config", [{}, LIMITED, LOCALLY | LIMITED])
+def test_retries_fetch_a_run_again(project, archive, config):
+    runs = [
+        archive.add_run(f"SRR000000{n}", "single", 5000, ncbi="absent", experiment="SRX0000001")
+        for n in (1, 2)
+    ]
+    archive.plan(runs[0].files[0].name, *["corrupt"] * 3)
+    project.pipeline(COUNT)
+
+    project.run("--retries", "1", accessions=[run.accession for run in runs], **config)
+
+    assert counts(project) == {"SRX0000001": reads_in(*runs)}
+    assert not project.log("fail.log")
+
+
+def test_a_final_failure_is_told_once_and_is_no_crash(project, archive, each_snakemake):
+    run = archive.add_run("SRR0000001", "single", 5000, ncbi="absent")
+    archive.plan(run.files[0].name, "corrupt", always=True)
+    project.pipeline(COUNT)
+
+    ran = project.run("--retries", "2", accessions=[run.accession], status=1)
+
+    assert "CalledProcessError" not in ran.text and "Trying to restart" not in ran.text
+    assert ran.text.count("adaptiseq-wf: SRR0000001: arrived damaged") == 1
+
+
+def test_both_archives_are_refused_on_the_login_node(project, archive):
+    run = archive.add_run("SRR0000001")
+    ran = project.run(accessions=[run.accession], database="any", **LOCALLY, status=1)
+    assert "login node" in ran.text and not archive.requests
