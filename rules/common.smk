@@ -6,10 +6,12 @@ from adaptiseq_wf.integrations.snakemake import (
     resources as needs,
     wrapper_uri,
 )
+from adaptiseq_wf.integrations.snakemake.apart_plan import ApartPlan
 from adaptiseq_wf.integrations.snakemake.completion import UNLISTED, Completion
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
+from adaptiseq_wf.integrations.snakemake.placement import converts_apart
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -28,7 +30,8 @@ try:
     )
     NETWORK = needs.network(settings)
     engine = Engine(workflow, checkpoints, local, logger)
-    plan = (LimitedPlan if settings.release_after else Plan)(settings, engine)
+    usual = ApartPlan if converts_apart(settings, engine) else Plan
+    plan = (LimitedPlan if settings.release_after else usual)(settings, engine)
     deliver = DeliverJobs(plan)
     completion = Completion(plan, deliver)
 except AdaptiseqError as error:

@@ -42,14 +42,27 @@ else:
             "{params.command} --log {log:q}" + needs.download_options(plan)
 
 
-# A batch is whole once the copies that it took from NCBI have been converted.
-rule copies:
-    input:
-        plan.copies_input,
-    output:
-        touch(plan.job_file("copies", "ended")),
-    priority: 2
-    localrule: True
+if isinstance(plan, ApartPlan):
+
+    # A batch is whole once the copies that it took from NCBI have been converted.
+    rule copies:
+        input:
+            plan.copies_input,
+        output:
+            touch(plan.job_file("copies", "ended")),
+        priority: 2
+        localrule: True
+
+
+if plan.restores_by_jobs:
+
+    checkpoint need_reads:
+        input:
+            plan.need_input,
+        output:
+            touch(plan.job_file("need_reads", "ended")),
+        priority: 2
+        localrule: True
 
 
 # All that needs a network, for those who do the rest where there is none.

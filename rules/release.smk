@@ -58,12 +58,3 @@ rule release:
         command=plan.batch_command("release"),
     shell:
         "{params.command} --log {log:q}"
-
-
-checkpoint need_reads:
-    input:
-        plan.need_input,
-    output:
-        touch(plan.job_file("need_reads", "ended")),
-    priority: 2
-    localrule: True

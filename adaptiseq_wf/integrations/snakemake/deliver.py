@@ -92,7 +92,7 @@ class DeliverJobs:
         if delivery is None:
             return False
         has_marker = bool(self._reader.arrival(id).marker)
-        if self._plan.settings.release_after:  # then a batch brings them back
+        if self._plan.restores_by_jobs:
             return not has_marker and self._plan.known.is_linked(id)
         return not (has_marker and self._is_on_disk(id))
 

@@ -84,6 +84,7 @@ class JobOptions(msgspec.Struct, frozen=True):
     retries: int = 0
     # If this is set, NCBI's copies are converted by jobs of their own, and this marks their end.
     marker: str = ""
+    earlier: list[str] = []  # the IDs that have arrived before, and only come back
 
 
 async def _attempt(
@@ -95,8 +96,7 @@ async def _attempt(
     options = msgspec.json.decode(log.with_name(OPTIONS).read_bytes(), type=JobOptions)
     ours = {run.accession for run in runs if rule == "convert" or not run.convert}
     ours = {log.parent.name} if rule == "merge" else ours
-    # Reads that were released, and come back only to be merged, must rerun no rule.
-    back = {id: folder.delivered_key(id) for id in ours if folder.delivered_state(id) == "released"}
+    back = {id: folder.delivered_key(id) for id in options.earlier}  # They must rerun no rule.
     make_way_for(folder, runs, ours, made=rule != "download")
     mode = {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule]
 

@@ -19,7 +19,7 @@ import msgspec
 from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.snakemake.placement import only_transfers
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
@@ -243,10 +243,9 @@ class LimitedPlan(Plan):
         place = self._place if self.engine.is_main else r"\w+/\d+"
         return self.work(f"{{place,{place}}}", rule, "{id,[^/]+}", name)
 
-    def need_input(self, wildcards: Any) -> list[str]:
-        """By the timestamp, Snakemake sees that results are older than reads which have no link."""
-        path = timestamp_of(self.reader, wildcards.id)
-        return [self.engine.local(str(path))] if path.exists() else []
+    @property
+    def restores_by_jobs(self) -> bool:
+        return True
 
     def fetch_input(self, wildcards: Any) -> list[str]:
         if not self.engine.is_main:

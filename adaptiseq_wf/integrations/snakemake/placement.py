@@ -20,8 +20,7 @@ def only_transfers(settings: WorkflowSettings) -> bool:
     return is_apart and settings.database != "any"
 
 
-def converts_copies_apart(settings: WorkflowSettings, engine: Engine) -> bool:
-    """Whether NCBI's copy of a run gets a `convert` job. Under conda, that one has sra-tools."""
-    if settings.no_sra_fallback or settings.database == "any":
-        return False
-    return only_transfers(settings) or (engine.uses_conda and bool(missing_tools()))
+def converts_apart(settings: WorkflowSettings, engine: Engine) -> bool:
+    """Whether download jobs must leave NCBI's copies to `convert`, which has sra-tools by conda."""
+    may_switch = not (settings.no_sra_fallback or settings.database == "any")
+    return only_transfers(settings) or (may_switch and engine.uses_conda and bool(missing_tools()))

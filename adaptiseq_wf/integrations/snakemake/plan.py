@@ -21,12 +21,12 @@ from typing import Any
 
 import msgspec
 
-from adaptiseq_wf.integrations.snakemake.placement import check_placement, converts_copies_apart
+from adaptiseq_wf.integrations.snakemake.placement import check_placement
 from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, awaits_conversion, has_unsure_files, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, has_unsure_files, timestamp_of
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
@@ -45,8 +45,6 @@ from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 Inputs = dict[str, list[str] | str]
-
-_DOWNLOAD = "download-"  # opens the stage of waiting for one batch
 
 
 class Plan:
@@ -158,7 +156,7 @@ class Plan:
 
     def marker_of(self, id: str) -> list[str]:
         """The output of the last job on the way of a run or merge group, if it needs one."""
-        if marker := self._copies_marker(id):
+        if marker := self.copies_marker(id):
             return [marker]
         for rule in ("merge", "convert"):
             if id in self.jobs[rule]:
@@ -186,29 +184,19 @@ class Plan:
         batch = self._download_batches.get(id)
         return [] if batch is None else [self.in_attempt("download", batch, ENDED)]
 
-    def _copies_marker(self, id: str) -> str:
-        """What an ENA run's links wait for, if a switch to NCBI would take a further job."""
-        batch = self._download_batches.get(id)
-        if batch is None or not self._converts_copies_apart:
-            return ""
-        run = self.whole.index.runs[id]
-        may_switch = run.source == "ena" and not run.convert
-        return self.in_attempt("copies", batch, ENDED) if may_switch else ""
+    def copies_marker(self, id: str) -> str:
+        """What a run's links wait for, if a switch to NCBI would take a further job."""
+        return ""
 
-    @cached_property
-    def _converts_copies_apart(self) -> bool:
-        return converts_copies_apart(self.settings, self.engine)
+    @property
+    def restores_by_jobs(self) -> bool:
+        """Whether deleted reads come back through the usual jobs, and not through `restore`."""
+        return False
 
-    def copies_input(self, wildcards: Any) -> list[str]:
-        """A batch's download, and the conversions of the runs that it took from NCBI after all."""
-        found = [self.in_attempt("download", wildcards.id, ENDED)]
-        if self.engine.is_main and not self.engine.is_dry_run:
-            self.wait_for(_DOWNLOAD + wildcards.id, "")
-            for run in self.jobs["download"][wildcards.id]:
-                if not run.convert and awaits_conversion(self.reader, run):
-                    self.jobs["convert"][run.accession] = [self.reader.as_delivered(run)]
-                    found.append(self.in_attempt("convert", run.accession, ENDED))
-        return found
+    def need_input(self, wildcards: Any) -> list[str]:
+        """By the timestamp, Snakemake sees that results are older than reads which have no link."""
+        path = timestamp_of(self.reader, wildcards.id)
+        return [self.engine.local(str(path))] if path.exists() else []
 
     @cached_property
     def _download_batches(self) -> dict[str, str]:
@@ -248,8 +236,10 @@ class Plan:
         self._written.add(str(manifest))
         self.begin_attempt()
         write_dated(manifest, manifest_text(runs).encode())
-        markers = (self._copies_marker(run.accession) for run in runs if rule != "merge")
-        options = JobOptions(self.engine.retries, str(max(markers, default="")))
+        markers = (self.copies_marker(run.accession) for run in runs if rule != "merge")
+        ids = [manifest.parent.name] if rule == "merge" else [run.accession for run in runs]
+        earlier = [id for id in ids if id not in self.whole.pending]
+        options = JobOptions(self.engine.retries, str(max(markers, default="")), earlier)
         write_dated(manifest.with_name(OPTIONS), msgspec.json.encode(options))
         # An output older than its input: the job runs even if all below it looks up to date.
         write_dated(manifest.with_name("fail.log"), b"", old=True)
@@ -284,10 +274,8 @@ class Plan:
         return [self.path(METADATA), *batches]
 
     def outcome_input(self, wildcards: Any) -> list[str]:
-        """A stage is resolving, describing, a batch's download, its conversions, or all jobs."""
+        """A stage is resolving, describing, the conversions of one batch, or all jobs."""
         self.begin_attempt()
-        if wildcards.stage.startswith(_DOWNLOAD):
-            return [self.in_attempt("download", wildcards.stage.removeprefix(_DOWNLOAD), ENDED)]
         if wildcards.stage == "resolve":
             return [self.manifest]
         if wildcards.stage == "describe":

@@ -2,6 +2,7 @@
 
 import gzip
 import shlex
+import shutil
 
 import pytest
 
@@ -142,3 +143,34 @@ def test_both_archives_are_refused_on_the_login_node(project, archive):
     run = archive.add_run("SRR0000001")
     ran = project.run(accessions=[run.accession], database="any", **LOCALLY, status=1)
     assert "login node" in ran.text and not archive.requests
+
+
+@pytest.mark.parametrize("merge", [{}, {"merge": "ex"}])
+def test_deleted_reads_are_converted_and_merged_in_the_queue_again(
+    project, archive, needs, merge, each_snakemake
+):
+    needs("fasterq-dump", "latf-load")
+    runs = [
+        archive.add_run("SRR0000001", size=5000, ena="no-fastq", experiment="SRX0000001"),
+        archive.add_run("SRR0000002", size=5000, experiment="SRX0000001"),
+        archive.add_run("SRR0000003", size=5000),
+    ]
+    project.pipeline(COUNT)
+    project.run(accessions=[run.accession for run in runs], **LOCALLY, **merge)
+    before = counts(project)
+    for folder in (".cache", ".work/files"):
+        shutil.rmtree(project.path(folder))
+    for link in project.path("fastq").iterdir():
+        link.unlink()
+    project.run()
+    assert not project.trace and not project.fetched
+
+    for folder in ("lines", "counts"):
+        (project.folder / folder / "SRX0000001").unlink()
+    ran = project.run()
+
+    assert (counts(project), project.trace) == (before, ["SRX0000001"])
+    assert (ran.jobs["convert"], ran.jobs["merge"]) == (1, len(merge))
+    assert not any(rule.startswith("restore") for rule in ran.jobs)
+    project.run()
+    assert not project.trace and not project.fetched
