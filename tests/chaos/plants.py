@@ -59,11 +59,11 @@ PLANTS = {
         "merge.groups(job.result.runs +",
         "requests",
         ("partial merge",),
-        ("pipeline/folder/merges.py", "return not (is_whole and ", "return not ("),
+        ("pipeline/folder/merges.py", "not (is_whole and ", "not ("),
     ),
     "limit-ignored": Plant(
         "pipeline/queue/budget.py",
-        "return self._limit - self._total + ",
+        "return self._limit - self._kept - self._total + ",
         "return self._limit + ",
         "releases",
         ("over the limit",),

@@ -98,7 +98,7 @@ def test_reads_already_there_are_used_and_not_fetched_again(fetch, archive, runs
 
 def test_commands_run_as_many_at_once_as_asked(fetch, runs, tmp_path):
     there = shlex.quote(str(tmp_path))
-    together = f"cd {there}; touch {{id}}.on; ls *.on | wc -l >> seen; "
+    together = f"cd {there}; touch {{id}}.on; set -- *.on; echo $# >> seen; "
     together += "for _ in $(seq 3000); do [ $(wc -l < seen) -ge 3 ] && break; sleep 0.01; done; "
     assert fetch(*runs, exec=together + "rm {id}.on", exec_jobs=3).ok
     assert max(map(int, (tmp_path / "seen").read_text().split())) == 3
