@@ -44,6 +44,12 @@ properties:
     description: Download where Snakemake itself runs, not in cluster jobs.
     type: boolean
     default: false
+  max_runtime:
+    description: The most time that a download job asks of a cluster, as in 90min.
+    type:
+    - string
+    - integer
+    default: 8h
   column:
     description: 'A table''s column of accessions. Unset: runs, if it has any.'
     type:

@@ -1,31 +1,46 @@
-"""What the jobs need of a cluster, judged from the sizes in the manifest."""
+"""What the jobs need of a cluster, judged from the sizes in the manifest.
+
+Threads are given as functions, since Snakemake knows its executor only after it has read the rules.
+It calls them again on the job's node, and Slurm refuses a job that then claims more, or none.
+"""
 
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, cast
 
+from adaptiseq_wf.integrations.snakemake import runtimes
 from adaptiseq_wf.integrations.snakemake.deliver import Shape
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once
+from adaptiseq_wf.integrations.snakemake.settings import (
+    WorkflowSettings,
+    batches_at_once,
+    download_rate,
+)
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB
 from adaptiseq_wf.pipeline.plan.sizes import scratch_size
 from adaptiseq_wf.pipeline.plan.units import Unit
+from adaptiseq_wf.system.drafts import write_dated
 
 # A job's share of the connections that a host allows us. Snakemake keeps the sum within 100.
 BUDGET = "archive_percent"
 
 _UNKNOWN_SIZE = 5000  # MB
-_LEAST_MINUTES = 30
-# Slow on purpose, in MB/s of the archive's files: asking for too much time costs little.
-_DOWNLOAD_RATE, _CONVERSION_RATE, _MERGE_RATE = 2, 0.5, 10
 _MARGIN = 2  # of the disk that a job asks for, over a size that is only likely
 
 Resources = dict[str, Any]
+RunsOfJob = Callable[[Any], Iterable[Run]]
+Threads = Callable[[Any], int]
 
 RESOLVE: Resources = {"mem_mb": 2000, "runtime": 120}
+
+
+def resolve(plan: Plan) -> Resources:
+    """Look-ups go to the same partition as downloads, so the same limit on time holds."""
+    return RESOLVE | {"runtime": min(RESOLVE["runtime"], plan.settings.max_minutes)}
 
 
 def uses_both_archives(plan: Plan) -> bool:
@@ -35,17 +50,24 @@ def uses_both_archives(plan: Plan) -> bool:
 
 def download(plan: Plan) -> Resources:
     memory = 4000 if uses_both_archives(plan) else 1000
-    return _downloading(plan, _runs_of(plan, "download"), memory)
+    return _downloading(plan, _runs_of(plan, "download"), memory, converting=False)
 
 
 def download_options(plan: Plan) -> str:
     return " --threads {threads}" if uses_both_archives(plan) else ""
 
 
-def download_threads(plan: Plan) -> int:
+def download_threads(plan: Plan) -> Threads:
+    count = _converting_threads if uses_both_archives(plan) else _waiting_threads
+    return lambda wildcards: count(plan)
+
+
+def describe_threads(plan: Plan) -> Threads:
+    return lambda wildcards: 1 if plan.settings.resolves_in_job else 0
+
+
+def _waiting_threads(plan: Plan) -> int:
     """A download mostly waits, so beside the pipeline's own jobs it claims no core."""
-    if uses_both_archives(plan):
-        return _converting_threads(plan)
     is_here = plan.engine.local_cores or plan.settings.download_locally
     return 0 if is_here and plan.engine.is_main else 1
 
@@ -87,19 +109,21 @@ def converts(plan: Plan) -> bool:
 
 
 def fetch(plan: LimitedPlan) -> Resources:
-    """A fetch job may have to convert."""
-    sized = _downloading(plan, plan.batch_runs)
-    slow = _sized(plan, plan.batch_runs, 4000, _CONVERSION_RATE)
+    def memory(wildcards: Any, attempt: int) -> int:
+        return (5000 if _fetch_converts(plan, wildcards) else 1000) * attempt
 
-    def of(name: str) -> Callable[[Any, int], int]:
-        def value(wildcards: Any, attempt: int) -> int:
-            is_converting = any(run.convert for run in plan.batch_runs(wildcards))
-            is_converting |= uses_both_archives(plan) and name == "mem_mb"
-            return sum(one[name](wildcards, attempt) for one in (sized, slow)[: 1 + is_converting])
+    sized = _downloading(plan, plan.batch_runs, 1000, converting=_may_convert(plan.settings))
+    return sized | {"mem_mb": memory}
 
-        return value
 
-    return sized | {"mem_mb": of("mem_mb"), "runtime": of("runtime")}
+def _may_convert(settings: WorkflowSettings) -> bool:
+    """Where only some nodes have a network, the jobs that download leave conversion to others."""
+    return not (settings.download_locally or settings.network_resources)
+
+
+def _fetch_converts(plan: LimitedPlan, wildcards: Any) -> bool:
+    runs = plan.batch_runs(wildcards) if _may_convert(plan.settings) else []
+    return uses_both_archives(plan) or any(run.convert for run in runs)
 
 
 def _converting_threads(plan: Plan) -> int:
@@ -109,11 +133,19 @@ def _converting_threads(plan: Plan) -> int:
     return settings.threads or share
 
 
-def fetch_threads(plan: LimitedPlan) -> Callable[[Any], int]:
+def fetch_threads(plan: LimitedPlan) -> Threads:
+    """A job's node does not know the batches, so it reads the number that was submitted."""
+
     def threads(wildcards: Any) -> int:
-        runs = plan.batch_runs(wildcards)
-        is_converting = not plan.engine.is_main or any(run.convert for run in runs)
-        return _converting_threads(plan) if is_converting else download_threads(plan)
+        note = Path(plan.work(wildcards.place, "fetch", wildcards.id, "threads"))
+        if not plan.engine.is_main:
+            return int(note.read_text()) if note.exists() else 1
+        count = (_converting_threads if _fetch_converts(plan, wildcards) else _waiting_threads)(
+            plan
+        )
+        if plan.engine.local_cores is None:
+            write_dated(note, str(count).encode())
+        return count
 
     return threads
 
@@ -122,39 +154,58 @@ def restore(plan: Plan, shape: Shape) -> Resources:
     def runs(wildcards: Any) -> list[Run]:
         return plan.known.index.members(plan.known.owner(wildcards.stem + shape.endings[0]) or "")
 
-    return _downloading(plan, runs) | {"mem_mb": 4000}  # the job may have to convert
+    return _downloading(plan, runs, 4000, converting=True)
 
 
-def _downloading(plan: Plan, runs: Callable[[Any], Iterable[Run]], memory: int = 1000) -> Resources:
-    at_once = batches_at_once(plan.settings)
-    rate = min(_DOWNLOAD_RATE, (plan.settings.speed or math.inf) / at_once)
+def _downloading(plan: Plan, runs: RunsOfJob, memory: int, *, converting: bool) -> Resources:
+    settings = plan.settings
+    rate, max_minutes = download_rate(settings), settings.max_minutes
+
+    def seconds(run: Run) -> float:
+        return _megabytes(run) / rate + (_conversion_seconds(run) if converting else 0)
+
     plan.engine.limit(BUDGET, 100)
-    return {**_sized(plan, runs, memory, rate, is_download=True), BUDGET: 100 // at_once}
+    sized = _sized(plan, runs, memory, seconds, is_download=True)
+    return sized | {
+        "runtime": lambda wildcards, attempt: min(
+            sized["runtime"](wildcards, attempt), max_minutes
+        ),
+        BUDGET: 100 // batches_at_once(settings),
+    }
 
 
 def convert(plan: Plan) -> Resources:
-    return _sized(plan, _runs_of(plan, "convert"), 4000, _CONVERSION_RATE)
+    """A conversion cannot go on in a further job, so max_runtime does not hold for it."""
+    return _sized(plan, _runs_of(plan, "convert"), 4000, _conversion_seconds)
 
 
 def merge(plan: Plan) -> Resources:
-    return _sized(plan, _runs_of(plan, "merge"), 1000, _MERGE_RATE)
+    return _sized(
+        plan, _runs_of(plan, "merge"), 1000, lambda run: _megabytes(run) / runtimes.MERGE_RATE
+    )
 
 
-def _runs_of(plan: Plan, rule: str) -> Callable[[Any], list[Run]]:
+def _megabytes(run: Run) -> float:
+    return run.download_size / MB or _UNKNOWN_SIZE
+
+
+def _conversion_seconds(run: Run) -> float:
+    rate = runtimes.ALIGNED_CONVERSION_RATE if run.aligned else runtimes.CONVERSION_RATE
+    return _megabytes(run) / rate if run.convert else 0
+
+
+def _runs_of(plan: Plan, rule: str) -> RunsOfJob:
     return lambda wildcards: plan.jobs[rule][wildcards.id] if plan.engine.is_main else []
 
 
 def _sized(
     plan: Plan,
-    runs: Callable[[Any], Iterable[Run]],
+    runs: RunsOfJob,
     memory: int,
-    rate: float,
+    seconds: Callable[[Run], float],
     is_download: bool = False,
 ) -> Resources:
     """Memory and time grow with each of Snakemake's --retries."""
-
-    def size(wildcards: Any) -> float:
-        return sum(run.download_size / MB or _UNKNOWN_SIZE for run in runs(wildcards))
 
     def disk(run: Run) -> float:
         size = plan.sizes.of(Unit("", (run,)))
@@ -165,7 +216,7 @@ def _sized(
         "mem_mb": lambda wildcards, attempt: memory * attempt,
         "disk_mb": lambda wildcards: math.ceil(sum(map(disk, runs(wildcards)))),
         "runtime": lambda wildcards, attempt: (
-            (_LEAST_MINUTES + math.ceil(size(wildcards) / rate / 60)) * attempt
+            runtimes.minutes_for(sum(map(seconds, runs(wildcards)))) * attempt
         ),
     }
 

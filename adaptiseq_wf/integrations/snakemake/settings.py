@@ -1,5 +1,6 @@
 """The workflow's config: every setting of the command, and a few keys of its own."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import Setting, describe, load_settings, read_config_text
 from adaptiseq_wf.inputs.request import whole_request
+from adaptiseq_wf.integrations.snakemake import runtimes
 from adaptiseq_wf.integrations.snakemake.release_after import check_pattern
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
@@ -61,8 +63,15 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
     download_locally: Annotated[
         bool, about(WORKFLOW, "Download where Snakemake itself runs, not in cluster jobs.")
     ] = False
+    max_runtime: Annotated[
+        str, about(WORKFLOW, "The most time that a download job asks of a cluster, as in 90min.")
+    ] = "8h"
 
     layout: ClassVar[Literal["flat", "workflow"]] = "workflow"
+
+    @property
+    def max_minutes(self) -> int:
+        return runtimes.parse_max_runtime(self.max_runtime)
 
     @property
     def resolves_in_job(self) -> bool:
@@ -105,7 +114,16 @@ def read_config(config: Mapping[str, Any]) -> WorkflowSettings:
         output=outdir,
         cache=given.cache or f"{outdir}/.cache",
         link=link_kind(given.cache),
+        batch_gb=min(given.batch_gb, _gb_within_max_runtime(given)),
     )
+
+
+def _gb_within_max_runtime(settings: WorkflowSettings) -> float:
+    """Under release_after, the job that downloads a batch may also convert it."""
+    seconds_per_mb = 1 / download_rate(settings)
+    if settings.release_after:
+        seconds_per_mb += 1 / runtimes.CONVERSION_RATE
+    return runtimes.seconds_of_work_in(settings.max_minutes) / seconds_per_mb / 1000
 
 
 def cache_of(settings: WorkflowSettings) -> Cache:
@@ -152,6 +170,11 @@ def batches_at_once(settings: WorkflowSettings) -> int:
     return min(wanted, settings.jobs or wanted, settings.max_conns_per_host or wanted)
 
 
+def download_rate(settings: WorkflowSettings) -> float:
+    """The MB/s that one download job can count on."""
+    return min(runtimes.DOWNLOAD_RATE, (settings.speed or math.inf) / batches_at_once(settings))
+
+
 def share_of_one_job(settings: WorkflowSettings) -> WorkflowSettings:
     """One job's part of the user's -j. Running jobs share connections and speed by themselves."""
     return replace(settings, jobs=settings.jobs and settings.jobs // batches_at_once(settings))
@@ -194,4 +217,6 @@ def _property(setting: Setting) -> dict[str, Any]:
         found["type"] = ["array", "string"]
     elif setting.name != "user_agent":  # its default changes with every release
         found["default"] = setting.default
+    if setting.name == "max_runtime":
+        found["type"] = ["string", "integer"]
     return found
