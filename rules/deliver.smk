@@ -14,8 +14,8 @@ for shape in sorted(deliver.shapes):
         wildcard_constraints:
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
-        localrule: True
         retries: 0
+        localrule: True
         conda:
             lambda wildcards: None
         params:
@@ -41,8 +41,8 @@ for shape in sorted(deliver.restored):
         wildcard_constraints:
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
-        localrule: settings.download_locally
         retries: needs.retries(plan)
+        localrule: settings.download_locally
         conda:
             lambda wildcards, shape=shape: (
                 WITH_SRA_TOOLS if deliver.converts(wildcards, shape) else None
@@ -60,8 +60,8 @@ rule unclear_mates:
         plan.work(UNCLEAR, "{id}"),
     log:
         plan.work("logs", UNCLEAR, "{id}.log"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         lambda wildcards: None
     params:

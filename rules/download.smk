@@ -9,8 +9,8 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
         log:
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
-        localrule: settings.download_locally
         retries: needs.retries(plan)
+        localrule: settings.download_locally
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
@@ -29,8 +29,8 @@ else:
         log:
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
-        localrule: settings.download_locally
         retries: needs.retries(plan)
+        localrule: settings.download_locally
         conda:
             WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT
         threads: needs.download_threads(plan)

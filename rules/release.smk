@@ -9,8 +9,8 @@ if needs.only_transfers(settings):
         log:
             plan.job_file("transfer", "job.log"),
         priority: 2
-        localrule: settings.download_locally
         retries: needs.retries(plan)
+        localrule: settings.download_locally
         conda:
             ENVIRONMENT
         threads: needs.download_threads(plan)

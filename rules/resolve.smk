@@ -12,7 +12,7 @@ rule resolve:
     conda:
         ENVIRONMENT
     resources:
-        **needs.RESOLVE | NETWORK,
+        **needs.resolve(plan) | NETWORK,
     params:
         command=plan.resolve_command,
     shell:
@@ -31,9 +31,9 @@ rule describe:
     localrule: not settings.resolves_in_job
     conda:
         ENVIRONMENT
-    threads: needs.download_threads(plan)
+    threads: needs.describe_threads(plan)
     resources:
-        **needs.RESOLVE | NETWORK,
+        **needs.resolve(plan) | NETWORK,
     params:
         command=plan.step("describe"),
     shell:

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader

@@ -12,7 +12,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, has_unsure_files, link_target
+from adaptiseq_wf.integrations.snakemake.arrivals import (
+    FAILED,
+    Arrivals,
+    has_unsure_files,
+    link_target,
+)
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import Cause

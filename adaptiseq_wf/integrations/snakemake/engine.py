@@ -69,7 +69,9 @@ class Engine:
         self.builds_dag = _OFFLINE.isdisjoint(sys.argv)
         self._said: set[str] = set()
         self._rules_before, self._our_rules = set(self._rules()), set[str]()
-        getattr(logger, "logger", logger).addFilter(_says_more_than_we_have)  # Snakemake 8 wraps it.
+        getattr(logger, "logger", logger).addFilter(
+            _says_more_than_we_have
+        )  # Snakemake 8 wraps it.
 
     @property
     def is_dry_run(self) -> bool:
@@ -83,8 +85,9 @@ class Engine:
 
     @property
     def retries(self) -> int:
-        """As --retries gives them."""
-        return int(self._workflow.execution_settings.retries)
+        """As --retries gives them. They are not known while the Snakefile is read."""
+        settings = self._workflow.execution_settings
+        return int(settings.retries) if settings else 0
 
     @property
     def uses_conda(self) -> bool:

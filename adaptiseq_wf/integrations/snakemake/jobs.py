@@ -11,10 +11,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.pipeline.plan.units import Unit
-from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, awaits_conversion, link_target, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import (
+    ENDED,
+    Arrivals,
+    awaits_conversion,
+    link_target,
+    timestamp_of,
+)
+from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
@@ -34,6 +39,7 @@ from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
+from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution

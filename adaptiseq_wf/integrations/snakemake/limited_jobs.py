@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.snakemake.placement import only_transfers
-from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.arrivals import timestamp_of
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers
 from adaptiseq_wf.integrations.snakemake.release_after import QueueItem, queue_items
+from adaptiseq_wf.integrations.snakemake.retries import with_retries
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,

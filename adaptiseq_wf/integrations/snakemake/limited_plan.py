@@ -18,12 +18,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.integrations.snakemake.placement import only_transfers
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals
 from adaptiseq_wf.integrations.snakemake.disk_queue import Batch, DiskQueue
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.failed_jobs import FailedJobs
 from adaptiseq_wf.integrations.snakemake.limited_jobs import UNITS, JobUnits, release_finished
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.release_after import QueueItem, queue_items, wildcards_of
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, batches_at_once, cache_of

@@ -20,7 +20,11 @@ def only_transfers(settings: WorkflowSettings) -> bool:
     return is_apart and settings.database != "any"
 
 
-def converts_apart(settings: WorkflowSettings, engine: Engine) -> bool:
-    """Whether download jobs must leave NCBI's copies to `convert`, which has sra-tools by conda."""
+def switch_lacks_tools(settings: WorkflowSettings, engine: Engine) -> bool:
+    """Whether a run may switch to NCBI, and only conda can give it sra-tools."""
     may_switch = not (settings.no_sra_fallback or settings.database == "any")
-    return only_transfers(settings) or (may_switch and engine.uses_conda and bool(missing_tools()))
+    return may_switch and engine.uses_conda and bool(missing_tools())
+
+
+def converts_apart(settings: WorkflowSettings, engine: Engine) -> bool:
+    return only_transfers(settings) or switch_lacks_tools(settings, engine)

@@ -21,14 +21,19 @@ from typing import Any
 
 import msgspec
 
-from adaptiseq_wf.integrations.snakemake.placement import check_placement
-from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, has_unsure_files, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import (
+    ENDED,
+    Arrivals,
+    has_unsure_files,
+    timestamp_of,
+)
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
+from adaptiseq_wf.integrations.snakemake.placement import check_placement
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
@@ -221,7 +226,9 @@ class Plan:
                 return {"manifest": manifest}
             runs = self.jobs[rule][id]
             runs = [self.whole.index.runs[id]] if rule == "convert" else runs
-            self._prepare(Path(manifest), [run for run in runs if not is_local(run.accession)], rule)
+            self._prepare(
+                Path(manifest), [run for run in runs if not is_local(run.accession)], rule
+            )
             before = self._download_marker(id) if rule == "convert" else []
             if rule == "merge":
                 before = self.markers_of(run.accession for run in runs)

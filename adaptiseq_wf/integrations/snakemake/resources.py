@@ -12,6 +12,8 @@ from typing import Any, cast
 from adaptiseq_wf.integrations.snakemake import runtimes
 from adaptiseq_wf.integrations.snakemake.deliver import Shape
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers as only_transfers
+from adaptiseq_wf.integrations.snakemake.placement import switch_lacks_tools
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
@@ -28,7 +30,9 @@ from adaptiseq_wf.system.drafts import write_dated
 # A job's share of the connections that a host allows us. Snakemake keeps the sum within 100.
 BUDGET = "archive_percent"
 
-_UNKNOWN_SIZE = 5000  # MB
+_UNKNOWN_SIZE, _LARGEST_SIZE = 5000, 200_000  # MB, of a run with no size and of any run
+_LEAST_RETRIES = 3  # A rule's own number replaces --retries, which is not known when it is set.
+_SLOWEST = 4  # times the time that a download asks for, which further jobs give it in all
 _MARGIN = 2  # of the disk that a job asks for, over a size that is only likely
 
 Resources = dict[str, Any]
@@ -105,25 +109,49 @@ def deliver_priority(plan: Plan, shape: Shape) -> int:
 
 
 def converts(plan: Plan) -> bool:
+    if switch_lacks_tools(plan.settings, plan.engine):
+        return True
     return uses_both_archives(plan) or any(run.convert for run in plan.whole.index.runs.values())
+
+
+def retries(plan: Plan) -> int | None:
+    """A download that meets max_runtime goes on in a further job. None leaves it to --retries."""
+    if not plan.engine.is_main:
+        return None
+    settings, sizes = plan.settings, [_megabytes(run) for run in plan.lookups.known.runs]
+    batch = min(sum(sizes), 1000 * settings.batch_gb)
+    largest = _LARGEST_SIZE if plan.lookups.left else max([batch, *sizes])
+    minutes = runtimes.minutes_for(_SLOWEST * largest / download_rate(settings))
+    jobs = math.ceil(minutes / settings.max_minutes)
+    return max(jobs - 1, _LEAST_RETRIES) if jobs > 1 else None
+
+
+def transfer(plan: LimitedPlan) -> Resources:
+    return _downloading(plan, plan.batch_runs, 1000, converting=False)
 
 
 def fetch(plan: LimitedPlan) -> Resources:
     def memory(wildcards: Any, attempt: int) -> int:
-        return (5000 if _fetch_converts(plan, wildcards) else 1000) * attempt
+        return (5000 if _fetch_converts(plan, wildcards) else 1000) * _growth(plan, attempt)
 
-    sized = _downloading(plan, plan.batch_runs, 1000, converting=_may_convert(plan.settings))
-    return sized | {"mem_mb": memory}
+    if only_transfers(plan.settings):
+        return _sized(plan, plan.batch_runs, 4000, _seconds_after_transfer)
+    sized = _downloading(plan, plan.batch_runs, 1000, converting=True)
+    return sized | {"mem_mb": memory} | network(plan.settings)
 
 
-def _may_convert(settings: WorkflowSettings) -> bool:
-    """Where only some nodes have a network, the jobs that download leave conversion to others."""
-    return not (settings.download_locally or settings.network_resources)
+def _seconds_after_transfer(run: Run) -> float:
+    """Any run may have come from NCBI after all."""
+    return _conversion_seconds(run) or _megabytes(run) / runtimes.CONVERSION_RATE
 
 
 def _fetch_converts(plan: LimitedPlan, wildcards: Any) -> bool:
-    runs = plan.batch_runs(wildcards) if _may_convert(plan.settings) else []
-    return uses_both_archives(plan) or any(run.convert for run in runs)
+    return uses_both_archives(plan) or any(run.convert for run in plan.batch_runs(wildcards))
+
+
+def _growth(plan: Plan, attempt: int) -> int:
+    """A job that only goes on after max_runtime needs no more memory."""
+    return min(attempt, plan.engine.retries + 1)
 
 
 def _converting_threads(plan: Plan) -> int:
@@ -140,9 +168,8 @@ def fetch_threads(plan: LimitedPlan) -> Threads:
         note = Path(plan.work(wildcards.place, "fetch", wildcards.id, "threads"))
         if not plan.engine.is_main:
             return int(note.read_text()) if note.exists() else 1
-        count = (_converting_threads if _fetch_converts(plan, wildcards) else _waiting_threads)(
-            plan
-        )
+        count = 1 if only_transfers(plan.settings) else _waiting_threads(plan)
+        count = _converting_threads(plan) if _fetch_converts(plan, wildcards) else count
         if plan.engine.local_cores is None:
             write_dated(note, str(count).encode())
         return count
@@ -213,7 +240,7 @@ def _sized(
         return (size.certain if is_download else made) / MB if run.size else _UNKNOWN_SIZE
 
     return {
-        "mem_mb": lambda wildcards, attempt: memory * attempt,
+        "mem_mb": lambda wildcards, attempt: memory * _growth(plan, attempt),
         "disk_mb": lambda wildcards: math.ceil(sum(map(disk, runs(wildcards)))),
         "runtime": lambda wildcards, attempt: (
             runtimes.minutes_for(sum(map(seconds, runs(wildcards)))) * attempt

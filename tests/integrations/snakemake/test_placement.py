@@ -67,7 +67,10 @@ def test_conversion_and_merging_go_to_the_queue(
     project.environ = {"CI": "true"}  # under which Snakemake asks after its jobs every second
     options = (
         *("--executor", "cluster-generic", "--jobs", "8", "--seconds-between-status-checks", "1"),
-        *("--cluster-generic-submit-cmd", f"{shlex.quote(str(submit))} {{rule}} {{resources.queue}}"),
+        *(
+            "--cluster-generic-submit-cmd",
+            f"{shlex.quote(str(submit))} {{rule}} {{resources.queue}}",
+        ),
         *("--default-resources", "queue=offline"),
     )
 
@@ -88,8 +91,8 @@ def test_a_copy_that_is_converted_apart_reruns_nothing_later(
     project, archive, needs, config, each_snakemake
 ):
     needs("fasterq-dump", "latf-load")
-    lost, sound, added = (archive.add_run(f"SRR000000{n}", size=5000) for n in (1, 2, 3))
-    archive.plan(lost.files[0].name, "corrupt", always=True)
+    lost = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
+    sound, added = (archive.add_run(f"SRR000000{n}", size=5000) for n in (2, 3))
     project.pipeline(COUNT)
 
     project.run(accessions=[lost.accession, sound.accession], **LOCALLY, **config)
@@ -103,9 +106,9 @@ def test_a_copy_that_is_converted_apart_reruns_nothing_later(
 def test_one_start_is_enough_if_ncbi_splits_enas_one_file(project, archive, needs, config):
     needs("fasterq-dump", "latf-load")
     mates = archive.add_run("SRR0000009", size=5000)
-    run = archive.add_run("SRR0000001", "single", 5000, library_layout="PAIRED", sra=mates.sra.data)
+    odd = {"library_layout": "PAIRED", "ena_qualities": "Q30", "sra": mates.sra.data}
+    run = archive.add_run("SRR0000001", "single", 5000, **odd)
     run.spots = mates.spots
-    archive.plan(run.files[0].name, "corrupt", always=True)
     project.pipeline(COUNT)
 
     project.run(accessions=[run.accession], **config)
