@@ -116,8 +116,9 @@ class OutputStates(ABC):
         other = output_of(copy, needs_md5=needs_md5)
         forms = (output_of(copy), output_of(copy.whole))
         is_made = any(self.is_delivered(form) or self.is_present(form) for form in forms)
-        is_begun = other.source and self.is_delivered(other.source) and self.layout == "workflow"
-        if is_made or is_begun:
+        # One job of a workflow may fetch the copy's .sra, and leave its conversion to another.
+        is_begun = self.layout == "workflow" and other.source and self.is_present(other.source)
+        if is_made or (is_begun and not self.is_present(own)):
             return replace(other, alternative=own)
         return replace(own, alternative=other)
 
