@@ -10,6 +10,8 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
         localrule: settings.download_locally
+        conda:
+            lambda wildcards: ENVIRONMENT
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
