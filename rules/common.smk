@@ -1,3 +1,5 @@
+import os
+
 from snakemake.exceptions import WorkflowError
 from snakemake.utils import validate
 
@@ -9,6 +11,7 @@ from adaptiseq_wf.integrations.snakemake import (
 from adaptiseq_wf.integrations.snakemake.completion import UNLISTED, Completion
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
+from adaptiseq_wf.integrations.snakemake.environments import environment
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
@@ -35,8 +38,14 @@ except AdaptiseqError as error:
     place = place_of_unknown_key(config, workflow.configfiles)
     raise WorkflowError(f"adaptiseq-wf: {error}{place}") from None
 
-ENVIRONMENT = str(WORKFLOW / "envs/adaptiseq-wf.yaml")
-WITH_SRA_TOOLS = str(WORKFLOW / "envs/convert.yaml")
+ENVIRONMENT = environment("adaptiseq-wf", engine)
+WITH_SRA_TOOLS = environment("convert", engine)
+
+
+def keep_existing(path):
+    """Snakemake 9.13 crashes on an update() output that does not exist when its job starts."""
+    return update(path) if os.path.exists(path) else path
+
 
 # For pipelines that import us; docs/reference/snakemake.md describes them.
 helpers = Reads(plan, deliver)

@@ -4,7 +4,7 @@ rule resolve:
     output:
         private=plan.next_manifest,
         # Flagged so that Snakemake does not delete a user's own file of that name.
-        manifest=update(plan.path("manifest.tsv")),
+        manifest=keep_existing(plan.path("manifest.tsv")),
         marker=touch(plan.work("resolved")),
     log:
         plan.work("logs", "resolve.log"),

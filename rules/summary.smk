@@ -13,9 +13,9 @@ rule summary:
         unlisted=plan.work(UNLISTED),
         success=update(plan.path("success.log")),
         fail=update(plan.path("fail.log")),
-        samplesheet=update(plan.path("samplesheet.csv")),
+        samplesheet=keep_existing(plan.path("samplesheet.csv")),
         page=report(
-            update(plan.path("report.html")),
+            keep_existing(plan.path("report.html")),
             caption="../workflow/report/reads.rst",
             category="Reads",
         ),

@@ -40,6 +40,8 @@ class Completion:
             and not known.pending
             and (plan.settings.allow_failures or not known.index.failures)
             and Path(plan.work("attempts", str(plan.last_attempt), "finished")).exists()
+            # A new attempt puts empty logs in place, without which Snakemake 9.13 crashes.
+            and all(Path(plan.path(log)).exists() for log in (logs.SUCCESS, logs.FAIL))
             # A job that outlived its Snakemake may have logged a run of an earlier config.
             and plan.reader.ids == {*known.index.runs, *known.index.groups, *failed}
             and not (unlisted.exists() and any(map(known.is_linked, unlisted.read_text().split())))
