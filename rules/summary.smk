@@ -41,6 +41,7 @@ rule verdict:
         plan.work("logs", "verdict-{attempt}.log"),
     wildcard_constraints:
         attempt=r"\d+",
+    retries: 0
     localrule: True
     conda:
         lambda wildcards: None
