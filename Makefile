@@ -6,15 +6,31 @@ BIN := .venv/bin
 # Workflows and tests start adaptiseq-wf and snakemake by name.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint test-live chaos bench develop
+.PHONY: demo test test-bare test-snakemakes test-slurm lint test-live chaos bench develop
 .NOTPARALLEL:
 
 demo: .venv/.has-package
 	$(BIN)/adaptiseq-wf demo
 
 # One worker more than there are CPUs, since many tests wait for a slow link or a retry.
-test: .venv/.has-tools .venv/oldest-snakemake
-	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal $(PYTEST_ARGS)
+PYTEST := $(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal
+
+test: develop
+	$(PYTEST) $(PYTEST_ARGS)
+
+# With CI set, a test whose program is missing would fail.
+test-bare: develop
+	rm -rf .venv/bare-path
+	$(BIN)/python tests/bare.py .venv/bare-path
+	env -u CI PATH="$(CURDIR)/.venv/bare-path" make test
+
+test-snakemakes: develop
+	releases=$$($(BIN)/python tests/snakemakes.py --every) && ADAPTISEQ_WF_SNAKEMAKES=$$releases \
+		$(PYTEST) --verbose tests/integrations/snakemake/test_versions.py $(PYTEST_ARGS)
+
+# Needs root or sudo, and what .ci/slurm/install.sh installs.
+test-slurm: .venv/.has-tools
+	bash .ci/slurm/test.sh $(PYTEST_ARGS)
 
 lint: .venv/.has-tools
 	$(BIN)/ruff check .
@@ -41,12 +57,8 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench.both_archives
 	$(BIN)/python -m bench.overlap
 
-develop: .venv/.has-tools .venv/oldest-snakemake
-
-# The rerun tests also run on the oldest release that we support.
-.venv/oldest-snakemake: | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target $@ \
-		snakemake==8.30.0
+develop: .venv/.has-tools
+	@$(BIN)/python tests/snakemakes.py > /dev/null
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -61,4 +73,5 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 
 .venv/.has-tools: pyproject.toml | $(BIN)/pip
 	$(INSTALL) '.[test,lint]'
+	@rm -rf .venv/snakemakes # each holds only what differs from the packages just installed
 	@touch $@ .venv/.has-package

@@ -8,8 +8,10 @@ import signal
 import socket
 import subprocess
 import sys
+import textwrap
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,30 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.net import rate
 from adaptiseq_wf.testing import Archive
 from adaptiseq_wf.testing.reads import OFFLINE
+
+NOT_INSTALLED = "not installed: "
+SRA_TOOLS = "fasterq-dump fastq-dump general-loader kar latf-load sharq vdb-validate"
+SLURM = "munged sbatch slurmctld slurmd slurmdbd"
+PACKAGE_OF = dict.fromkeys(SRA_TOOLS.split(), "sra-tools") | dict.fromkeys(SLURM.split(), "Slurm")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say how many tests were skipped for each reason. `-rs` lists the tests."""
+    missing, others = Counter(), Counter()
+    for report in terminalreporter.stats.get("skipped", ()):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason.startswith(NOT_INSTALLED):
+            missing.update(reason.removeprefix(NOT_INSTALLED).split(", "))
+        else:
+            others[reason] += 1
+    lines = [f"{reason} ({count})" for reason, count in others.most_common()]
+    if missing:
+        counts = (f"{name} ({count})" for name, count in missing.most_common())
+        lines.insert(0, NOT_INSTALLED + ", ".join(counts))
+    if lines:
+        terminalreporter.section("why tests were skipped, and how many")
+    for line in lines:
+        terminalreporter.line(textwrap.fill(line, 100, subsequent_indent="  "))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -78,9 +104,9 @@ def needs():
     """`needs("wget")` skips the test where a program is missing, but fails it in CI."""
 
     def check(*programs):
-        if missing := [program for program in programs if not shutil.which(program)]:
+        if missing := {PACKAGE_OF.get(one, one) for one in programs if not shutil.which(one)}:
             stop = pytest.fail if os.environ.get("CI") else pytest.skip
-            stop(f"not installed: {', '.join(missing)}")
+            stop(NOT_INSTALLED + ", ".join(sorted(missing)))
 
     return check
 
@@ -124,8 +150,8 @@ def small_disk(tmp_path):
         try:
             words = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk.path]
             subprocess.run([*root, *words], check=True, capture_output=True)
-        except (OSError, subprocess.CalledProcessError) as error:
-            pytest.skip(f"this system lets us mount nothing: {error}")
+        except (OSError, subprocess.CalledProcessError):
+            pytest.skip("mounting a small disk takes root, or sudo without a password")
         stack.callback(subprocess.run, [*root, "umount", "--lazy", disk.path], check=True)
         watcher = threading.Thread(target=disk.watch, args=[stop])
         watcher.start()

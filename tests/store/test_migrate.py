@@ -69,12 +69,14 @@ def unpacked(release, folder):
 
 
 @pytest.fixture(scope="module")
-def old(tmp_path_factory):
+def old(tmp_path_factory, needs):
+    needs("git")
     return unpacked("601b4a8", tmp_path_factory.mktemp("format-1"))
 
 
 @pytest.fixture(scope="module")
-def second(tmp_path_factory):
+def second(tmp_path_factory, needs):
+    needs("git")
     return unpacked("c0cebcc", tmp_path_factory.mktemp("format-2"))
 
 

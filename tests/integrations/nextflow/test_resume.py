@@ -65,7 +65,10 @@ def test_a_task_skips_finished_samples_and_their_items_come_back_as_they_were(
     assert sources == {A: "ena", B: "ena", C: "ena", D: "ncbi", E: "ena"}
 
 
-def test_a_pipeline_that_was_killed_among_its_placeholders_goes_on(releaser, archive, tmp_path):
+def test_a_pipeline_that_was_killed_among_its_placeholders_goes_on(
+    releaser, archive, tmp_path, needs
+):
+    needs("git")
     release, old = "c0cebcc", tmp_path / "old"
     archived = subprocess.run(["git", "-C", ROOT, "archive", release], capture_output=True)
     if archived.returncode:

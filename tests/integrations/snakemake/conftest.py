@@ -7,15 +7,14 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 import yaml
 from chaos.launcher import Launcher
+from snakemakes import FOLDER, OLDEST
 
 from adaptiseq_wf import snakefile
 
-OLDEST = Path(sys.prefix, "oldest-snakemake")
 IMPORT = """
 from adaptiseq_wf import snakefile
 
@@ -121,8 +120,8 @@ class Project:
 @pytest.fixture(scope="session")
 def launchers(launcher):
     """By the PYTHONPATH that each stands for."""
-    with contextlib.closing(Launcher(OLDEST)) as oldest:
-        yield {None: launcher, str(OLDEST): oldest}
+    with contextlib.closing(Launcher(FOLDER / OLDEST)) as oldest:
+        yield {None: launcher, str(FOLDER / OLDEST): oldest}
 
 
 @pytest.fixture
@@ -146,11 +145,13 @@ def project(projects):
 
 @pytest.fixture(params=["newest", "oldest"])
 def each_snakemake(request, project):
-    """`make test` installs the oldest Snakemake that we support beside the newest."""
-    if request.param == "oldest":
-        if not OLDEST.is_dir():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{OLDEST} is not there")
-        project.environ["PYTHONPATH"] = str(OLDEST)
+    """`make test` installs older releases beside the newest. A test may also ask by number."""
+    if request.param != "newest":
+        folder = FOLDER / (OLDEST if request.param == "oldest" else request.param)
+        if not folder.is_dir():
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop("`make develop` has not installed the older releases of Snakemake")
+        project.environ["PYTHONPATH"] = str(folder)
     return request.param
 
 
