@@ -11,7 +11,7 @@ STANDARD = """
     awk basename bash cat chmod cmp cp cut date dd df diff dirname du echo env false find grep
     gunzip gzip head id kill ln ls make md5sum mkdir mkfifo mktemp mount mv nproc nsenter paste
     printenv printf readlink realpath rm rmdir sed seq setpriv setsid sh sleep sort stat tail tar
-    tee test timeout touch tr true truncate umount uname uniq unshare wc xargs yes zcat
+    tee test timeout touch tr true truncate umount uname uniq unshare wc which xargs yes zcat
 """
 
 

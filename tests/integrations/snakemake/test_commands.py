@@ -2,11 +2,11 @@
 
 import gzip
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import yaml
+from bare import link_standard_programs
 
 
 def delivered(folder):
@@ -15,8 +15,7 @@ def delivered(folder):
 
 def test_the_demo_runs_without_sra_tools_and_then_with_them(command, tmp_path, needs):
     programs = tmp_path / "bin"
-    programs.mkdir()
-    (programs / "bash").symlink_to(shutil.which("bash"))
+    link_standard_programs(programs)
     bare = {"PATH": f"{programs}{os.pathsep}{Path(sys.executable).parent}", "ASEQ_FORMAT": "sra"}
 
     done = command("demo", env=bare, timeout=280)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from bare import link_standard_programs
 
 from adaptiseq_wf.integrations.snakemake.reads import ROLES
 from adaptiseq_wf.model.errors import Cause
@@ -111,9 +112,7 @@ def test_without_sra_tools_only_conversions_fail(project, archive, tmp_path, fil
     plain = archive.add_run("SRR0000001")
     archive.add_run("SRR0000002", ena="absent")
     programs = tmp_path / "bin"
-    programs.mkdir()
-    for name in ("bash", "sh", "tee", "ln"):
-        (programs / name).symlink_to(Path("/bin", name))
+    link_standard_programs(programs)
     project.environ = {"PATH": f"{programs}{os.pathsep}{Path(sys.executable).parent}"}
 
     project.run(accessions=["SRR0000001", "SRR0000002"], status=1)
