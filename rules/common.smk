@@ -1,3 +1,5 @@
+import os
+
 from snakemake.exceptions import WorkflowError
 from snakemake.utils import validate
 
@@ -10,6 +12,7 @@ from adaptiseq_wf.integrations.snakemake.apart_plan import ApartPlan
 from adaptiseq_wf.integrations.snakemake.completion import UNLISTED, Completion
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
+from adaptiseq_wf.integrations.snakemake.environments import environment
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.placement import converts_apart
 from adaptiseq_wf.integrations.snakemake.plan import Plan
@@ -38,8 +41,14 @@ except AdaptiseqError as error:
     place = place_of_unknown_key(config, workflow.configfiles)
     raise WorkflowError(f"adaptiseq-wf: {error}{place}") from None
 
-ENVIRONMENT = str(WORKFLOW / "envs/adaptiseq-wf.yaml")
-WITH_SRA_TOOLS = str(WORKFLOW / "envs/convert.yaml")
+ENVIRONMENT = environment("adaptiseq-wf", engine)
+WITH_SRA_TOOLS = environment("convert", engine)
+
+
+def keep_existing(path):
+    """Snakemake 9.13 crashes on an update() output that does not exist when its job starts."""
+    return update(path) if os.path.exists(path) else path
+
 
 # For pipelines that import us; docs/reference/snakemake.md describes them.
 helpers = Reads(plan, deliver)

@@ -11,6 +11,8 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
         priority: needs.download_priority(plan)
         retries: needs.retries(plan)
         localrule: settings.download_locally
+        conda:
+            lambda wildcards: ENVIRONMENT
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,
