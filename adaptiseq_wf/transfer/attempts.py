@@ -12,6 +12,8 @@ from adaptiseq_wf.transfer.routes import MEMORY, Route, Routes
 ROUNDS = 3
 MOST_REDIRECTS = 5
 DENIALS = 7  # pauses before "no such file" is believed: about a minute, as bursts last 40 s
+QUIET_DENIALS = 3  # pauses before the user is told why nothing arrives
+DENIED = "says that a listed file is not there. That can pass, so it is being asked again"
 FRESH = 1.0  # seconds for which the signed address of a redirect is sure to hold
 CAUSES: dict[type, Cause] = {
     faults.Missing: Cause.MISSING_FILE,
@@ -135,6 +137,8 @@ class Attempts:
         if not denied or now < server.believed_until:
             self._spend_round(first, now)
         elif self._denials < DENIALS:
+            if self._denials == QUIET_DENIALS:
+                self._listener(Notice(f"{self._listed.host.name} {DENIED}"))
             self._pause(min(self._denials, 4), now)
             self._denials += 1
         else:  # or a list of withdrawn files would take a minute for each

@@ -118,12 +118,10 @@ class RunDelivery:
         has_choice &= self.maker.copies.may_replace(run)
         if has_choice and job.settings.database == "any":
             return await self._both.deliver(found, allowance)
-        waiting = run.size * (has_choice and job.settings.database == "ena")
-        job.slow_ena.waiting += waiting
-        try:
+        with job.slow_ena.watching(
+            run.files if has_choice and job.settings.database == "ena" else ()
+        ):
             return await self.maker.make(found, allowance)
-        finally:
-            job.slow_ena.waiting -= waiting
 
     async def fail(self, id: str, error: RunError) -> None:
         failure = Failure(id, error.cause, str(error))

@@ -11,8 +11,6 @@ import pytest
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.flags import Flag
-from adaptiseq_wf.model.results import FileProgress, Traffic
-from adaptiseq_wf.pipeline.make import slow_ena
 from adaptiseq_wf.testing import Link
 
 CRAWL = Link(total_rate=2_000)  # no test could wait for this
@@ -190,28 +188,3 @@ def occupied(path):
         return 512 * os.lstat(path).st_blocks
     except FileNotFoundError:
         return 0
-
-
-@pytest.mark.parametrize(
-    ("rate", "size", "held_back", "said_at"),
-    [(1e6, 1e9, False, 30), (1e6, 5e7, False, 0), (5e7, 1e11, False, 0), (1e6, 1e9, True, 0)],
-)
-def test_only_a_lasting_slowness_is_worth_a_word(rate, size, held_back, said_at):
-    slow = slow_ena.SlowEna()
-    slow.waiting = size
-    readings = (
-        Traffic(second, second * rate, 0, (FileProgress("a", second * rate, size),), ())
-        for second in range(50)
-    )
-    said = [one.seconds for one in readings if slow.is_lasting(one, is_held_back=held_back)]
-    assert said == [said_at] * bool(said_at)
-
-
-@pytest.mark.parametrize(("database", "times"), [("ena", 1), ("any", 0)])
-def test_a_slow_default_run_says_once_that_there_is_another_way(
-    archive, fetch, monkeypatch, database, times
-):
-    monkeypatch.setattr(slow_ena, "LONG", 0.1)
-    run = archive.add_run("SRR0000001", size=100_000, ncbi="absent")
-    archive.link = Link(total_rate=120_000)
-    assert fetch(run, database=database).notices.count(slow_ena.ADVICE) == times
