@@ -16,6 +16,7 @@ from adaptiseq_wf.version import VERSION
     "doctor",
     cls=SettingsCommand,
     takes=(ARCHIVES, "ascp", "aspera_key", "json"),
+    common=("ascp", "aspera_key", "json"),
     examples=[
         ("doctor", "On the machine, or the cluster node, that is to download"),
         ("doctor --save doctor.txt", "For a bug report"),

@@ -46,16 +46,16 @@ _run_option = click.option(
     cls=SettingsCommand,
     takes=(WHAT, WHERE, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
     common=(
-        *("input", "output", "gzip", "samples", "where", "merge", "metadata", "dry_run"),
-        *("first_reads", "max_disk", "exec", "cache"),
+        *("input", "output", "gzip", "samples", "where", "merge", "dry_run"),
+        *("first_reads", "max_disk", "exec"),
     ),
     examples=[
-        ("-i SRR7706354 -g -o reads", "One run, as .fastq.gz"),
-        ("-i list.txt -g -o reads --dry-run", "How much a list comes to, and whether it fits"),
-        ("-i PRJNA475187 -e sa -o reads", "A project, with the runs of each sample merged"),
-        ("-i GSE142485 --where tissue=liver -g -o reads", "Only some samples of a series"),
+        ("SRR7706354 ERR2534072 -g -o reads", "Two runs, as .fastq.gz"),
+        ("list.txt -g -o reads --dry-run", "How much a list comes to, and whether it fits"),
+        ("PRJNA475187 -e sa -o reads", "A project, with the runs of each sample merged"),
+        ("GSE142485 --where tissue=liver -g -o reads", "Only some samples of a series"),
         ("--samples samples.csv -e name -o reads", "Your sheet of samples, under your names"),
-        ("-i list.txt -g -o reads --cache /data/cache -s 50", "Through a cache, at most 50 MB/s"),
+        ("list.txt -g -o reads --cache /data/cache -s 50", "Through a cache, at most 50 MB/s"),
     ],
 )
 def fetch(settings: Settings) -> int:
@@ -75,7 +75,7 @@ def fetch(settings: Settings) -> int:
         *("meta_jobs", "retry_wait", "protocol", "aspera"),
     ),
     common=("input", "output", "gzip", "samples", "where"),
-    examples=[("resolve -i list.txt -g -o reads", "Write reads/manifest.tsv, for .fastq.gz")],
+    examples=[("resolve list.txt -g -o reads", "Write reads/manifest.tsv, for .fastq.gz")],
 )
 def resolve(settings: Settings) -> int:
     """Look accessions up and write manifest.tsv; download no reads."""
@@ -90,6 +90,7 @@ def resolve(settings: Settings) -> int:
 @click.command(
     cls=SettingsCommand,
     takes=(*ON_DISK, "database", SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    common=("output", "cache", "database", "jobs", "speed", "dry_run", "quiet"),
     examples=[
         ("download -o reads", "Everything in reads/manifest.tsv"),
         ("download --manifest plan/manifest.tsv -o reads --run SRR7706354", "One run of a plan"),
@@ -159,5 +160,5 @@ def run_step(
 
 def request_of(settings: Settings) -> Request:
     if not (settings.input or settings.samples):
-        raise click.UsageError("Give an accession, or a file of them, with -i.")
+        raise click.UsageError("Give an accession, or a file of them.")
     return whole_request(settings.input, settings)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from adaptiseq_wf.cli.arguments import closest_command, in_typed_order, is_input
+from adaptiseq_wf.cli.full_help import help_all_option, wants_all
 from adaptiseq_wf.inputs.config import Setting, describe, load_settings
 from adaptiseq_wf.model.settings import (
     ARCHIVES,
@@ -20,7 +22,9 @@ from adaptiseq_wf.model.settings import (
 
 _SETTINGS = {setting.name: setting for setting in describe()}
 _METAVARS = {int: "N", float: "X", str: "TEXT", tuple: "ID|FILE"}
+_GENERAL = {"--config", "--help", "--help-all"}
 _COMMON, _OWN = "Common options", "Options"
+_WIDEST_FLAG = 20  # A longer one gets its own line, which leaves the descriptions more room.
 _SECTIONS = (WHAT, WHERE, REPORTING, "General", SPEED, TRANSPORT, CONTROLLER, ARCHIVES)
 
 
@@ -28,7 +32,8 @@ class SettingsCommand(click.Command):
     """Its function gets `settings`, made of flags, variables and --config, and its own options.
 
     `takes` names the settings, or whole groups of them, that the command has flags for.
-    Its help starts with those in `common` and the examples, and ends with the tuning.
+    If it has `common` ones, --help shows only those, and --help-all adds the rest.
+    One that takes `input` also takes accessions and lists without -i.
     """
 
     allow_extra_args = True  # so that we can say more about them than click does
@@ -55,6 +60,12 @@ class SettingsCommand(click.Command):
                 help="A YAML file of settings. Flags win over ASEQ_ variables, and those over it.",
             )
         )
+        self.params.append(help_all_option())
+        if any(param.name == "input" for param in self.params):
+            kind = _type(_SETTINGS["input"])
+            self.params.append(
+                click.Argument(["words"], nargs=-1, type=kind, metavar="[ID|FILE]...")
+            )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing:
@@ -71,23 +82,34 @@ class SettingsCommand(click.Command):
             if arg in valued and following in flags:
                 ctx.fail(f"{arg} needs a value, but the option {following} comes next.")
         try:
-            extra = super().parse_args(ctx, args)
+            extra = super().parse_args(ctx, args.copy())
         except click.NoSuchOption as error:
             if any(error.option_name in (s.flag, s.short) for s in _SETTINGS.values()):
                 ctx.fail(f"{error.option_name} is an option of fetch, but not of {self.name}.")
             raise
-        if extra:
-            ctx.fail(f"Unexpected argument {extra[0]!r}. {self._hint(ctx, extra[0])}")
+        words = ctx.params.pop("words", ())
+        for word in (*extra, *words):
+            if hint := self._why_unexpected(ctx, word):
+                ctx.fail(f"Unexpected argument {word!r}. {hint}")
+        if words:
+            ctx.params["input"] = in_typed_order(ctx.params["input"], words, args)
         return extra
 
-    def _hint(self, ctx: click.Context, argument: str) -> str:
-        root = ctx.find_root().command
-        if isinstance(root, click.Group) and argument in root.list_commands(ctx):
-            return "A command comes before its options."
-        if "input" in ctx.params:
-            folder = ", and the folder needs -o" * ("output" in ctx.params)
-            return f"Each accession or list needs its own -i{folder}."
-        return f"As in: {ctx.find_root().info_name} {self.examples[0][0]}"
+    def _why_unexpected(self, ctx: click.Context, word: str) -> str | None:
+        root = ctx.find_root()
+        commands = root.command.list_commands(ctx) if isinstance(root.command, click.Group) else []
+        if word in commands:
+            return "A command comes before its options and accessions."
+        if "input" not in ctx.params:
+            return f"As in: {root.info_name} {self.examples[0][0]}"
+        if is_input(word):
+            return None
+        hint = "It is neither an accession nor a file here."
+        if "output" in ctx.params and ctx.params["output"] is None:
+            hint += " The output folder needs -o."
+        if close := closest_command(word, commands):
+            hint += f" If you mean the command {close}, put it first."
+        return hint
 
     def invoke(self, ctx: click.Context) -> Any:
         flags = {name: ctx.params.pop(name) for name in _SETTINGS if name in ctx.params}
@@ -99,29 +121,35 @@ class SettingsCommand(click.Command):
         self.format_first(ctx, formatter)
         self.format_rest(ctx, formatter)
 
-    def format_first(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_first(
+        self, ctx: click.Context, formatter: click.HelpFormatter, most_examples: int | None = None
+    ) -> None:
         self._format_sections(ctx, formatter, (_OWN, _COMMON))
         with formatter.section("Examples"):
-            for arguments, purpose in self.examples:
+            for arguments, purpose in self.examples[:most_examples]:
                 formatter.write_text(f"# {purpose}")
                 formatter.write(f"  {ctx.find_root().info_name} {arguments}\n")
 
     def format_rest(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        self._format_sections(ctx, formatter, _SECTIONS)
+        if wants_all(ctx) or not self.common:
+            self._format_sections(ctx, formatter, _SECTIONS)
+        else:
+            formatter.write_paragraph()
+            formatter.write_text("--help-all shows every option.")
 
     def _format_sections(
         self, ctx: click.Context, formatter: click.HelpFormatter, titles: Sequence[str]
     ) -> None:
-        params = {param.name: param for param in self.get_params(ctx)}
+        params = {one.name: one for one in self.get_params(ctx) if isinstance(one, click.Option)}
         sections = {_COMMON: [params.pop(name) for name in self.common]}
         for name, param in params.items():
-            general = "--config" in param.opts or "--help" in param.opts
+            general = not _GENERAL.isdisjoint(param.opts)
             title = _SETTINGS[name].group if name in _SETTINGS else "General" if general else _OWN
             sections.setdefault(title, []).append(param)
         for title in filter(sections.get, titles):
             with formatter.section(title):
                 records = (param.get_help_record(ctx) for param in sections[title])
-                formatter.write_dl(list(filter(None, records)))
+                formatter.write_dl(list(filter(None, records)), col_max=_WIDEST_FLAG)
 
 
 def not_a_dash(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:

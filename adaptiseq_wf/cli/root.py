@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from adaptiseq_wf.cli.full_help import help_all_option, wants_all
 from adaptiseq_wf.version import VERSION
 
 if TYPE_CHECKING:
@@ -29,12 +30,22 @@ _COMMANDS = {
     "nextflow": "nextflow:command",
 }
 _HIDDEN = ("workflow", "nextflow")  # only our rules and modules call these
+_OWN_OPTIONS = ("-h", "--help", "--help-all", "--version")
 
 
 def _load(name: str) -> click.Command:
     module, _, attribute = _COMMANDS[name].partition(":")
     command: click.Command = getattr(import_module(f"adaptiseq_wf.cli.{module}"), attribute)
     return command
+
+
+def _is_for_fetch(word: str) -> bool:
+    """Whether a line that begins with this word leaves out the default command."""
+    if word in _COMMANDS or word in _OWN_OPTIONS:
+        return False
+    from adaptiseq_wf.cli.arguments import is_input
+
+    return word.startswith("-") or is_input(word)
 
 
 class _Root(click.Group):
@@ -45,7 +56,7 @@ class _Root(click.Group):
         return _load(cmd_name) if cmd_name in _COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
+        if args and _is_for_fetch(args[0]):
             args = ["fetch", *args]
         return super().parse_args(ctx, args)
 
@@ -53,10 +64,10 @@ class _Root(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
-            from difflib import get_close_matches
+            from adaptiseq_wf.cli.arguments import closest_command
 
-            close = get_close_matches(args[0].lower(), self.list_commands(ctx), n=1)
-            hint = f"Did you mean {close[0]}?" if close else "Give accessions and lists with -i."
+            close = closest_command(args[0], self.list_commands(ctx))
+            hint = f"Did you mean {close}?" if close else "Nor is it an accession, or a file here."
             ctx.fail(f"No such command {args[0]!r}. {hint}")
         return super().resolve_command(ctx, args)
 
@@ -69,7 +80,7 @@ class _Root(click.Group):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from adaptiseq_wf.cli.fetch import fetch
 
-        fetch.format_first(ctx, formatter)
+        fetch.format_first(ctx, formatter, most_examples=None if wants_all(ctx) else 2)
         self.format_commands(ctx, formatter)
         fetch.format_rest(ctx, formatter)
 
@@ -78,16 +89,15 @@ class _Root(click.Group):
     cls=_Root,
     invoke_without_command=True,
     options_metavar="[COMMAND]",
-    subcommand_metavar="[OPTIONS]",
+    subcommand_metavar="[OPTIONS] [ID|FILE]...",
+    params=[help_all_option()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(VERSION, prog_name=PROGRAM, message="%(prog)s %(version)s")
 @click.pass_context
 def root(ctx: click.Context) -> None:
     """Verified sequencing reads from ENA, SRA, DDBJ, GEO and GSA.
-
-    With no command it runs fetch, whose options are listed here. Every command has its own --help,
-    and --version prints the version.
+    With no command it runs fetch. Each has its own --help; see also --version.
     """
     if ctx.invoked_subcommand is None:
-        ctx.fail(f"Give something to fetch, as in: {PROGRAM} -i SRR7706354 -g -o reads")
+        ctx.fail(f"Give something to fetch, as in: {PROGRAM} SRR7706354 -g -o reads")

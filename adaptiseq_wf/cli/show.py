@@ -28,9 +28,10 @@ _NARROWEST, _GAP = 12, 2
         *("input", "column", "samples", "where", "format", "gzip", "database", "no_sra_fallback"),
         *("meta_jobs", "retry_wait", ARCHIVES, "quiet", "json"),
     ),
+    common=("input", "column", "samples", "where", "json"),
     examples=[
-        ("show -i GSE142485", "The samples of a series, and how they differ"),
-        ("show -i GSE142485 --where tissue=liver", "What the same test would fetch"),
+        ("show GSE142485", "The samples of a series, and how they differ"),
+        ("show GSE142485 --where tissue=liver", "What the same test would fetch"),
     ],
 )
 def command(settings: Settings) -> int:

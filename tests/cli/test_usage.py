@@ -1,5 +1,6 @@
 """Help, completion and mistakes: all that happens before any work starts."""
 
+import math
 import os
 import re
 import shutil
@@ -24,26 +25,44 @@ def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_help_lists_every_command_and_setting(capsys):
-    assert main(["--help"]) == 0
+@pytest.mark.parametrize("command", ["", *COMMANDS.split(), "cache prune"])
+def test_help_fits_two_screens(command, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert main([*command.split(), "--help"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert sum(math.ceil(len(line) / 80) or 1 for line in lines) <= 48
+
+
+@pytest.mark.parametrize("command", ["", "fetch", "show", "resolve", "download", "doctor"])
+def test_the_addresses_are_only_in_the_full_help(command, capsys):
+    main([*command.split(), "--help"])
+    short = capsys.readouterr().out
+    assert "--ena-api-url" not in short and "--help-all" in short
+    assert main([*command.split(), "--help-all"]) == 0
+    assert "--ena-api-url" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("option", ["--help", "--help-all"])
+def test_help_lists_every_command(option, capsys):
+    assert main([option]) == 0
     text = capsys.readouterr().out
     assert all(f"\n  {name} " in text for name in COMMANDS.split())
     assert "\n  workflow " not in text
-    assert "...\n" not in text, "a command's first sentence is too long for the list"
-    assert all(s.flag in text and f"\n{s.group}:\n" in text for s in describe())
+    assert "...\n" not in text.partition("\n")[2], "a command's first sentence is too long"
     assert "\nExamples:\n" in text
 
 
 @pytest.mark.parametrize("command", [[], ["fetch"]])
-def test_help_starts_with_the_common_options_and_ends_with_the_tuning(command, capsys):
-    main([*command, "--help"])
+def test_the_full_help_has_every_setting_and_ends_with_the_tuning(command, capsys):
+    main([*command, "--help-all"])
     text = capsys.readouterr().out
+    assert all(s.flag in text and f"\n{s.group}:\n" in text for s in describe())
     titles = re.findall(r"(?m)^(\w.*):$", text)
     assert titles[:2] == ["Common options", "Examples"]
     assert titles[-4:] == ["Speed", "Transport", "Tuning of connections", "Archives"]
     option = r"(?m)^  (?:-\w, )?(--[\w-]+)"
     common = re.findall(option, text.partition("Examples:")[0])
-    assert len(common) == 12
+    assert len(common) == 10
     assert {"--input", "--output", "--gzip", "--max-disk", "--first-reads"} <= set(common)
     assert max(Counter(re.findall(option, text)).values()) == 1
 
@@ -58,13 +77,20 @@ def test_each_command_has_help(name, capsys):
     ("arguments", "message"),
     [
         ("", "Give something to fetch"),
-        ("-g", "with -i"),
+        ("-g", "Give an accession"),
         ("stauts", "Did you mean status?"),
-        ("SRR0000001", "with -i"),
+        ("shwo GSE1", "No such command 'shwo'. Did you mean show?"),
+        ("-g resovle SRR0000001", "If you mean the command resolve, put it first"),
+        ("GSE1 show", "A command comes before its options"),
+        ("missing.txt -g", "Nor is it an accession, or a file here"),
+        ("SRR12", "SRR12: it needs at least six digits"),
+        ("show GSE1 --where a=b c=d", "Unexpected argument 'c=d'"),
+        ("download SRR0000001", "Unexpected argument 'SRR0000001'"),
         ("-i SRR0000001 --gzpi", "--gzip"),
         ("-i SRR0000001 --max_segments 4", "--max-segments"),
         ("-i SRR0000001 -output out", "--output"),
-        ("-i SRR0000001 SRR0000002", "its own -i"),
+        ("SRR0000001 -g reads", "The output folder needs -o"),
+        ("-i SRR0000001 -g .", "The output folder needs -o"),
         ("-o out status", "A command comes before its options"),
         ("-i SRR0000001 -j 0", "--jobs must be a whole number"),
         ("-i SRR0000001 -s fast", "--speed must be a number"),
@@ -139,6 +165,7 @@ def test_the_version_loads_next_to_nothing():
     [
         ("sam", ["samplesheet"]),
         ("--gz", ["--gzip"]),
+        ("SRR0000001 --gz", ["--gzip"]),
         ("-i x --adaptive-mode b", ["bottomup"]),
         ("samplesheet --for rn", ["rnaseq"]),
         ("cache prune --ol", ["--older-than"]),
