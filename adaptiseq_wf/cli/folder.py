@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.options import SettingsCommand
@@ -26,6 +27,8 @@ from adaptiseq_wf.report.quantities import counted, size_text
 def status(settings: Settings) -> None:
     """Count a folder's runs: done, partial, waiting and failed."""
     state = folder_status(Path(settings.output))
+    as_sra = {delivery.id for delivery in state.unconverted}
+    state = replace(state, done=[one for one in state.done if one.id not in as_sra])
     if settings.json:
         answer_json(state)
         return
@@ -39,11 +42,12 @@ def status(settings: Settings) -> None:
             ("done", runs, _size(runs)),
             ("merged", merged, _size(merged)),
             ("released", released, _size(released)),
+            ("unconverted", state.unconverted, _size(state.unconverted)),
             ("partial", state.partial, f"{size_text(held)} of {size_text(begun)}"),
             ("waiting", state.waiting, size_text(sum(run.size for run in state.waiting))),
             ("failed", state.failed, ""),
         )
-        if group or name not in ("merged", "released")
+        if group or name not in ("merged", "released", "unconverted")
     ]
     answer(str(Path(state.output).absolute()), *aligned(rows))
     if cut := [one.id for one in state.done if lacks_reads(one.id, one.flags)]:
@@ -54,6 +58,8 @@ def status(settings: Settings) -> None:
     summary.show_failures(state.failed, show=answer)
     if state.partial or state.waiting:
         answer("If no job is at work here, run your command again to fetch the rest.")
+    elif as_sra:
+        answer("If no job is at work here, run your command again, or `convert`, to get the FASTQ.")
 
 
 def _size(deliveries: list[Delivery]) -> str:

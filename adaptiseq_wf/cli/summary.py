@@ -17,6 +17,7 @@ from adaptiseq_wf.report.findings import (
     failure_line,
     headline,
     next_step,
+    unconverted,
 )
 from adaptiseq_wf.report.quantities import counted, duration_text, rate_text, size_text
 
@@ -57,8 +58,7 @@ def show_result(result: Result, resolving: bool = False) -> None:
     if released := {run.accession for run in result.runs}.intersection(result.released):
         say(f"  {counted(len(released), 'run')} released after use, and no longer on disk")
     show_transfer(result)
-    held = {d.id for d in result.delivered if any(file.role == "sra" for file in d.files)}
-    if waiting := sum(1 for run in result.runs if run.convert and run.accession in held):
+    if waiting := len(unconverted(result.runs, result.delivered)):
         say(f"  {counted(waiting, 'run')} came as .sra; `adaptiseq-wf convert` makes the FASTQ")
     names = ["fail.log"] if result.failed else []
     names += ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")

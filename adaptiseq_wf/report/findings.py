@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
-from adaptiseq_wf.model.flags import lacks_reads
+from adaptiseq_wf.model.flags import Flag, lacks_reads
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Failure, Result
+from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.quantities import counted
 
@@ -56,6 +56,8 @@ _NOUNS = {
 }
 _OF_A_SAMPLE = (Cause.INCOMPLETE, Cause.COMMAND, Cause.NO_ROOM)
 _FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)
+# The manifest still lists ENA's FASTQ for a run with one of these flags.
+_IN_PLACE_OF_FASTQ = {Flag.NCBI_FOR_UNAVAILABLE, Flag.NCBI_FOR_QUALITIES, Flag.NCBI_FOR_SPEED}
 _LARGER_GROUPS = (
     *(Kind.SAMPLE, Kind.BIOSAMPLE, Kind.GSA_SAMPLE),
     *(Kind.STUDY, Kind.BIOPROJECT, Kind.GSA_PROJECT, Kind.GSA_DATASET),
@@ -118,12 +120,28 @@ def headline(result: Result) -> str:
         return f"Nothing delivered: {failed_count(result.failed)}"
     groups = sum(1 for delivery in result.delivered if delivery.parts)
     kinds = runs_and_groups(len(result.delivered) - groups, groups)
+    remarks = []
     if partial := sum(lacks_reads(one.id, one.flags) for one in result.delivered):
-        kinds += f" ({'all' if partial == len(result.delivered) else f'{partial:,}'} partial)"
+        remarks.append(f"{'all' if partial == len(result.delivered) else f'{partial:,}'} partial")
+    if waiting := len(unconverted(result.runs, result.delivered)):
+        remarks.append(f"{waiting:,} still to be converted")
+    kinds += f" ({', '.join(remarks)})" if remarks else ""
+    verb = "downloaded" if waiting else "delivered"
     if result.failed:
         state = "done" if result.released else "in place"
-        return f"Partly delivered: {kinds} {state}, {failed_count(result.failed)}"
-    return f"All delivered: {kinds}"
+        return f"Partly {verb}: {kinds} {state}, {failed_count(result.failed)}"
+    return f"All {verb}: {kinds}"
+
+
+def unconverted(runs: Iterable[Run], delivered: Iterable[Delivery]) -> set[str]:
+    """The runs that are there as .sra, and are to become FASTQ."""
+    as_sra = {one.id: one for one in delivered if any(file.role == "sra" for file in one.files)}
+    return {
+        run.accession
+        for run in runs
+        if (one := as_sra.get(run.accession))
+        and (run.convert or (run.source == "ena" and _IN_PLACE_OF_FASTQ.intersection(one.flags)))
+    }
 
 
 def by_cause(failures: Iterable[Failure]) -> dict[Cause, list[Failure]]:

@@ -14,7 +14,14 @@ from adaptiseq_wf.model.errors import redact
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.samples import NamedSample
-from adaptiseq_wf.report.findings import by_cause, by_flag, failure_line, headline, next_step
+from adaptiseq_wf.report.findings import (
+    by_cause,
+    by_flag,
+    failure_line,
+    headline,
+    next_step,
+    unconverted,
+)
 from adaptiseq_wf.report.overview import attributes_of, differing
 from adaptiseq_wf.report.plots import plots
 from adaptiseq_wf.report.quantities import counted, duration_text, size_text
@@ -26,7 +33,7 @@ _PAGE, _STYLE, _SCRIPT = (
     for kind in ("html", "css", "js")
 )
 _TEMPLATE = jinja2.Template(_PAGE, autoescape=True, trim_blocks=True, optimized=False)
-_STATES = ("delivered", "flagged", "failed", "waiting")
+_STATES = ("delivered", "flagged", "unconverted", "failed", "waiting")
 _MOST_LISTED = 200  # under one heading; the table has every run
 _MOST_ATTRIBUTES = 8
 
@@ -82,10 +89,12 @@ def _further_columns(
 def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:
     files = [file for delivery in result.delivered for file in delivery.files]
     groups = sum(1 for delivery in result.delivered if delivery.parts)
-    runs = len(result.delivered) - groups
+    waiting = states["unconverted"]
+    runs = len(result.delivered) - groups - waiting
     return [
         ("Runs delivered", f"{runs:,}", "good" if runs else ""),
         *([("Merged groups", f"{groups:,}", "good")] if groups else []),
+        *([("Still to be converted", f"{waiting:,}", "flagged")] if waiting else []),
         ("Failed", f"{len(result.failed):,}", "bad" if result.failed else ""),
         ("Flagged", f"{states['flagged']:,}", "flagged" if states["flagged"] else ""),
         (f"In {counted(len(files), 'file')}", size_text(sum(file.size for file in files)), ""),
@@ -127,13 +136,15 @@ def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
     runs = {run.accession: run for run in result.runs}
     delivered = {delivery.id: delivery for delivery in result.delivered}
     failed = {failure.id: failure for failure in result.failed}
-    released = set(result.released)
+    released, as_sra = set(result.released), unconverted(result.runs, result.delivered)
 
     def state(id: str) -> str:
         if id in failed:
             return "failed"
         if id not in delivered:
             return "waiting"
+        if id in as_sra:
+            return "unconverted"
         return "flagged" if delivered[id].flags else "delivered"
 
     def row(id: str) -> list[str | int]:
@@ -159,5 +170,5 @@ def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
         ]
 
     ids = sorted({*runs, *delivered, *failed})
-    ids.sort(key=lambda id: {"failed": 0, "flagged": 1}.get(state(id), 2))
+    ids.sort(key=lambda id: {"failed": 0, "unconverted": 1, "flagged": 2}.get(state(id), 3))
     return Counter(map(state, ids)), map(row, ids)

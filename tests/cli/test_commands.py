@@ -134,8 +134,33 @@ def test_the_steps_run_one_by_one(command, archive, runs, listed, tmp_path):
 def test_convert_finishes_what_download_left_as_sra(command, archive, needs, tmp_path):
     needs("fasterq-dump", "latf-load")
     archive.add_run("SRR0000001", size=5_000, ena="no-fastq")
+    archive.add_run("SRR0000002", "single", size=5_000)
+    command("resolve", "SRR0000001", "SRR0000002", "-g")
+    said = command("download").stderr
+    assert "All downloaded: 2 runs (1 still to be converted)\n" in said
+    assert "1 run came as .sra" in said
+    status = command("status").stdout
+    assert re.search(r"done +1 .* SRR0000002\n +unconverted +1 .* SRR0000001\n", status)
+    assert "`convert`" in status
+    state = json.loads(command("status", "--json").stdout)
+    assert [len(state[name]) for name in ("done", "unconverted")] == [1, 1]
+
+    assert "All delivered: 1 run\n" in command("convert").stderr
+    assert "convert" not in command("status").stdout.partition("\n")[2]
+    assert "All delivered: 2 runs\n" in command("download").stderr
+
+
+def test_an_sra_that_was_asked_for_is_delivered(command, archive):
+    archive.add_run("SRR0000001", size=5_000)
+    assert "All delivered: 1 run\n" in command("SRR0000001").stderr
+    assert re.search(r"done +1 ", command("status").stdout)
+
+
+def test_an_sra_gets_no_row_until_it_is_converted(command, archive, needs, tmp_path):
+    needs("fasterq-dump", "latf-load")
+    archive.add_run("SRR0000001", size=5_000, ena="no-fastq")
     command("resolve", "-i", "SRR0000001", "-g")
-    assert "1 run came as .sra" in command("download").stderr
+    command("download")
     refused = command("samplesheet")
     assert refused.returncode == 1
     assert "no FASTQ files" in refused.stderr

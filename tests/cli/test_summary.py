@@ -4,6 +4,8 @@ import pytest
 
 from adaptiseq_wf.cli.summary import show_result
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure, Measured, Result
 
 PAIR = (DeliveredFile("a", "R1", 1000), DeliveredFile("b", "R2", 1000))
@@ -35,6 +37,16 @@ def test_runs_and_groups_are_not_taken_for_files(said):
         "All delivered: 3 runs and 1 merged group",
         "  8 files, 8.0 kB (2 runs downloaded, 1 run already in place, 1 group already in place)",
     ]
+
+
+def test_ncbis_sra_in_place_of_enas_fastq_is_not_called_delivered(said):
+    run = Run(accession="SRR0000001", files=(), source="ena")
+    sra = Delivery(
+        run.accession, (DeliveredFile("a", "sra", 9),), "md5", (Flag.NCBI_FOR_UNAVAILABLE,)
+    )
+    failed = [Failure("SRR0000002", Cause.TRANSFER, "")]
+    verdict = "Partly downloaded: 1 run (1 still to be converted) in place, 1 failed"
+    assert verdict in said(runs=[run], delivered=[sra], failed=failed)
 
 
 def test_a_failed_project_is_not_taken_for_one_run(said):

@@ -105,6 +105,15 @@ def test_it_shows_totals_plots_failures_and_flags(show):
     assert marks == ["3 refused", "2 refused"] * 2
 
 
+def test_an_sra_that_is_still_to_be_converted_is_not_shown_as_delivered(show):
+    sra = Run(accession="SRR0000002", files=(File("b.sra", "sra", "", 9),), convert="fastq.gz")
+    page = show(Result(output="out", runs=[run(1), sra], delivered=[*map(delivery, (run(1), sra))]))
+    text = " ".join(page.value("document.body.innerText").split())
+    assert "All downloaded: 2 runs (1 still to be converted)" in text
+    assert "Runs delivered 1 Still to be converted 1" in text
+    assert [row[1] for row in page.value(ROWS)] == ["unconverted", "delivered"]
+
+
 def test_ten_thousand_runs_can_be_searched_sorted_and_paged(show):
     runs = [run(n, f"plant {n % 50} leaf", size=n * 997) for n in range(1, 10_001)]
     page = show(Result(output="out", runs=runs, delivered=[delivery(run) for run in runs]))

@@ -3,20 +3,21 @@
 from pathlib import Path
 
 from adaptiseq_wf.model.errors import Cause, InputError
-from adaptiseq_wf.model.results import (
-    Failure,
-    Pending,
-    Status,
-)
+from adaptiseq_wf.model.results import Delivery, Failure, Pending, Status
 from adaptiseq_wf.pipeline.cleanup import part_path, partial_size
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
+from adaptiseq_wf.report.findings import unconverted
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.state import PRESENT
 
 
-def folder_status(folder: Path) -> Status:
+class FolderStatus(Status, frozen=True, kw_only=True):
+    unconverted: list[Delivery]  # those of `done` whose .sra is still to become FASTQ
+
+
+def folder_status(folder: Path) -> FolderStatus:
     """The state of every run asked into `folder`. It takes no lock, so a job may be running."""
     reader = existing_folder(folder)
     done, released, pending = [], [], []
@@ -33,12 +34,15 @@ def folder_status(folder: Path) -> Status:
             released.append(delivery)
         else:
             failed.append(Failure(id, Cause.CHANGED, "a file is gone, or has another size"))
-    for run in stored_resolution(reader).runs:
+    runs = stored_resolution(reader).runs
+    for run in runs:
         if run.accession not in reader.ids and not reader.failure(run.accession):
             pending.append(Pending(run.accession, 0, run.download_size))
-    return Status(
+    as_sra = unconverted(map(reader.as_delivered, runs), done)
+    return FolderStatus(
         output=str(folder.absolute()),
         done=done,
+        unconverted=[delivery for delivery in done if delivery.id in as_sra],
         released=released,
         partial=[run for run in pending if run.held],
         failed=failed,
