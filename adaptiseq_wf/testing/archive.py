@@ -136,6 +136,13 @@ class Archive:
         self._site.catalog.add(run)
         return run
 
+    def add_reference(self, accession: str, data: bytes) -> File:
+        """Add a sequence that sra-tools fetch for an aligned run, if `sdl_url` is their locator."""
+        path = f"/sra/refseq/{accession}"
+        file = File(self._site.urls["ncbi-files"], path, "sra", catalog.given(data))
+        self._site.catalog.references[accession] = self._site.catalog.files[path] = file
+        return file
+
     def add_series(
         self,
         accession: str,

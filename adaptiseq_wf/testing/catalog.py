@@ -123,6 +123,7 @@ class Run:
     reads: Sequence[tuple[int, int]] = ()  # the count and length of each read of a spot
     attributes: Mapping[str, str] = field(default_factory=dict)
     geo_sample: str = ""
+    assembly: str = ""  # that an aligned run was aligned to
     files: list[File] = field(default_factory=list)
     submitted: list[File] = field(default_factory=list)
     sra: File = field(init=False)
@@ -166,6 +167,7 @@ class Catalog:
     def __init__(self) -> None:
         self.runs: dict[str, Run] = {}
         self.files: dict[str, File] = {}
+        self.references: dict[str, File] = {}
         self.series: dict[str, Series] = {}
         self.geo_samples: dict[str, Sequence[Run]] = {}
         self.has_examples = False

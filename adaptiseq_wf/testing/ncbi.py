@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from adaptiseq_wf.testing import geo, ncbi_records
-from adaptiseq_wf.testing.catalog import Catalog, Run
+from adaptiseq_wf.testing.catalog import Catalog, File, Run
 from adaptiseq_wf.testing.faults import Fault
 from adaptiseq_wf.testing.files import Site
 from adaptiseq_wf.testing.lookups import NOT_FOUND, Reply, json_reply, surviving
@@ -142,12 +142,27 @@ def _efetch(site: Site, request: Request, fault: Fault) -> Reply:
 
 
 def _bundle(catalog: Catalog, accession: str) -> dict[str, Any]:
+    if file := catalog.references.get(accession):
+        return {"bundle": accession, "status": 200, "msg": "ok", "files": [_reference(file)]}
     runs = _held([*catalog.find([accession]), *catalog.geo_samples.get(accession, ())])
     if accession in catalog.runs or not runs:
         return _locate(catalog.runs.get(accession), accession)
     # No reply about anything but a run is recorded, so this shape is made up.
     files = [file for run in runs for file in _locate(run, run.accession).get("files", ())]
     return {"bundle": accession, "status": 200, "msg": "ok", "files": files}
+
+
+def _reference(file: File) -> dict[str, Any]:
+    """No reply about a reference is recorded, so this one is shaped like that for a run."""
+    return {
+        "object": f"refseq|{file.name}",
+        "accession": file.name,
+        "type": "sra",
+        "name": file.name,
+        "size": file.listed[0],
+        "md5": file.listed[1],
+        "locations": [{"service": "sra-ncbi", "region": "public", "link": file.url}],
+    }
 
 
 def _project_uid(project: str) -> str:

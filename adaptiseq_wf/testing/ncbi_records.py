@@ -32,6 +32,7 @@ def _row(run: Run) -> dict[str, object]:
         "spots_with_mates": run.reads[1][0] if len(run.reads) == 2 else 0,
         "avgLength": run.bases // run.spots,
         "size_MB": run.bases >> 20,
+        "AssemblyName": run.assembly,
         "download_path": run.lite.url if public else "",
         "Experiment": run.experiment,
         "LibraryStrategy": "RNA-Seq",
@@ -117,6 +118,7 @@ def _run(run_set: Element, run: Run, *, with_files: bool) -> None:
         "published": _PUBLISHED,
         "is_public": "true",
         "cluster_name": "public" if public else "dbgap",
+        **({"assembly": run.assembly} if run.assembly else {}),
     }
     SubElement(element, "EXPERIMENT_REF", accession=run.experiment)
     if public and with_files:
