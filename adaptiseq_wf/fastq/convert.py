@@ -1,7 +1,7 @@
 """From .sra to FASTQ, by sra-tools, whose exit status is never taken as proof."""
 
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from adaptiseq_wf.fastq import fasterq, sratools, stream
 from adaptiseq_wf.fastq.contents import Contents, contents
 from adaptiseq_wf.fastq.integrity import require_sra
 from adaptiseq_wf.fastq.pack import Packed
+from adaptiseq_wf.fastq.references import missing
 from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
 from adaptiseq_wf.fastq.sizes import require_within, text_on_disk
 from adaptiseq_wf.fastq.workspace import ConversionError, Dump, MissingReferences, workspace
@@ -37,19 +38,29 @@ def missing_tools() -> str | None:
 
 
 async def convert(
-    run: Run, sra: Path, folder: Path, settings: Settings, room: int | None = None
+    run: Run,
+    sra: Path,
+    folder: Path,
+    settings: Settings,
+    room: int | None = None,
+    references: Sequence[Path] = (),
 ) -> Converted:
     """Write the run's FASTQ into the empty `folder`, which the caller publishes or discards.
 
     It fails before its files and scratch take more than `room`. Of a run that is to give only its
-    first reads, it may leave out the others.
+    first reads, it may leave out the others. The folders of `references` may hold an aligned run's.
     """
     if advice := await in_thread(missing_tools):
         raise RunError(Cause.MISSING_PROGRAM, advice)
     require_sra(sra)
     with workspace(_pipes_folder(settings), run.accession, sra) as work:
         found = await contents(work)
-    conversion = _Conversion(run, sra, folder, settings, found, room)
+    online = run.aligned or found.aligned
+    references = references if online else ()
+    if references:
+        with workspace(_pipes_folder(settings), run.accession, sra, False, references) as work:
+            online = await missing(work) != []
+    conversion = _Conversion(run, sra, folder, settings, found, room, references, online)
     try:
         return await conversion.convert()
     except BaseException:
@@ -66,8 +77,10 @@ class _Conversion:
         settings: Settings,
         found: Contents,
         room: int | None,
+        references: Sequence[Path],
+        online: bool,
     ) -> None:
-        self._room = room
+        self._room, self._references, self._online = room, references, online
         self._run, self._sra, self._folder, self._settings = run, sra, folder, settings
         self._found, self._gzip = found, run.convert != "fastq"
         self._aligned = run.aligned or found.aligned
@@ -89,7 +102,7 @@ class _Conversion:
                 failure = error
                 self.clear()
         try:
-            return await self._describe(await self._fasterq(online=self._aligned))
+            return await self._describe(await self._fasterq(self._online))
         except ConversionError as error:
             if failure and found.pacbio:  # fasterq-dump before 3.0.5 only complains of PacBio
                 raise failure from error
@@ -109,7 +122,9 @@ class _Conversion:
         parent = _pipes_folder(settings)
         spots = min(found.spots, self._run.first_reads or found.spots)
         part = replace(found, spots=spots, bases=max(1, found.bases * spots // found.spots))
-        with workspace(parent, self._run.accession, self._sra, self._aligned) as work:
+        with workspace(
+            parent, self._run.accession, self._sra, self._online, self._references
+        ) as work:
             files = await stream.dump(
                 work, part, options, self._folder, self._gzip, settings.cpus, self._room
             )
@@ -130,7 +145,9 @@ class _Conversion:
         require_within(text_on_disk(found.bases, found.spots), self._room)
         parent = Path(settings.scratch) if settings.scratch else self._folder
         try:
-            with workspace(parent, self._run.accession, self._sra, online) as work:
+            with workspace(
+                parent, self._run.accession, self._sra, online, self._references
+            ) as work:
                 return await fasterq.dump(
                     work, self._technical, self._folder, self._gzip, settings.cpus
                 )

@@ -89,6 +89,33 @@ def reference_settings() -> str:
     return theirs + OFFLINE.read_text().replace(_REMOTE_OFF, "")
 
 
+def local_references(folders: list[str], online: bool) -> str:
+    """Settings that make these folders of the tools' home a site repository, which is read-only."""
+    site, volumes = "/repository/site/main/adaptiseq", ":".join(folders)
+    return (
+        '/repository/site/disabled = "false"\n'
+        f'{site}/root = "$(HOME)"\n'
+        f'{site}/apps/refseq/volumes/refseq = "{volumes}"\n'
+        f'{site}/apps/wgs/volumes/wgsFlat = "{volumes}"\n'
+    ) + ("" if online else _REMOTE_OFF)
+
+
+def user_repository(folder: str) -> str:
+    """Settings that make prefetch put references into this folder of the tools' home."""
+    user = "/repository/user/main/public"
+    return (
+        '/repository/user/cache-disabled = "false"\n'
+        f'{user}/root = "$(HOME)/{folder}"\n'
+        f'{user}/apps/refseq/volumes/refseq = "refseq"\n'
+        f'{user}/apps/wgs/volumes/wgsFlat = "wgs"\n'
+    )
+
+
+def is_remote_disabled() -> bool:
+    """Whether the user's own settings keep sra-tools off the network."""
+    return _REMOTE_OFF in reference_settings()
+
+
 def proxies() -> dict[str, str]:
     """Proxies for the references. sra-tools cannot use a proxy's password, and would log it."""
     return {name: value for name, value in Proxies().variables.items() if not has_password(value)}

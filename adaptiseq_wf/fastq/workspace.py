@@ -1,7 +1,7 @@
 """A folder in which sra-tools work on one run, and what their failures mean."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,21 +35,34 @@ class Dump(Struct, frozen=True):
 
 
 class Workspace:
-    def __init__(self, folder: Path, accession: str, sra: Path, online: bool) -> None:
+    def __init__(
+        self, folder: Path, accession: str, sra: Path, online: bool, references: Sequence[Path]
+    ) -> None:
+        """sra-tools look in the folders of `references` before they ask NCBI."""
         self.folder, self.accession = folder, accession
         # Files and reads are named after the input, which in a cache is named by its checksum.
-        self._link, settings = folder / f"{accession}.sra", folder / "settings.mkfg"
-        self._environ = sratools.environment(folder, settings)
+        self._link, self._settings = folder / f"{accession}.sra", folder / "settings.mkfg"
+        self._environ = sratools.environment(folder, self._settings)
         self._environ |= sratools.proxies() if online else {}
-        text = sratools.reference_settings() if online else sratools.OFFLINE.read_text()
+        links = {f"references-{number}": path for number, path in enumerate(references)}
+        text = sratools.reference_settings() if online or links else sratools.OFFLINE.read_text()
+        text += sratools.local_references(list(links), online) if links else ""
         with writing(folder):
+            for name, path in links.items():
+                (folder / name).symlink_to(path.absolute())
             self._link.symlink_to(sra.absolute())
-            settings.write_text(text)
+        self.add_settings(text)
 
-    async def run(self, *command: str | Path, stdout: Path | None = None) -> subprocesses.Finished:
-        return await subprocesses.run(
-            [*command, self._link], cwd=self.folder.parent, environ=self._environ, stdout=stdout
-        )
+    def add_settings(self, text: str) -> None:
+        with writing(self.folder), self._settings.open("a") as stream:
+            stream.write(text)
+
+    async def run(
+        self, *command: str | Path, stdout: Path | None = None, subject: str | Path = ""
+    ) -> subprocesses.Finished:
+        """Run a tool on the run, or on another `subject`."""
+        words, cwd = [*command, subject or self._link], self.folder.parent
+        return await subprocesses.run(words, cwd=cwd, environ=self._environ, stdout=stdout)
 
     async def ask(self, *command: str) -> str:
         """What a tool prints about the run, or "" if it fails."""
@@ -59,9 +72,11 @@ class Workspace:
 
 
 @contextmanager
-def workspace(parent: Path, accession: str, sra: Path, online: bool = False) -> Iterator[Workspace]:
+def workspace(
+    parent: Path, accession: str, sra: Path, online: bool = False, references: Sequence[Path] = ()
+) -> Iterator[Workspace]:
     with draft_folder(parent) as folder, sratools.plainly(folder) as plain:
-        yield Workspace(plain, accession, sra, online)
+        yield Workspace(plain, accession, sra, online, references)
 
 
 def require_success(program: str, finished: subprocesses.Finished) -> None:

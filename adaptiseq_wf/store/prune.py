@@ -26,6 +26,7 @@ from adaptiseq_wf.store.disk import occupied
 from adaptiseq_wf.store.lock_dir import Marker, read_marker
 from adaptiseq_wf.system import drafts
 
+REFERENCES, NEEDED_BY = "references", "needed-by"
 _LEFTOVER = re.compile(r"(\.part|\.kept-).*")
 _KEY = "[0-9a-f]" * 16 + "*"  # the folder may have held someone's files before it became a cache
 
@@ -124,6 +125,19 @@ def let_go(cache: Cache, key: str, folder: Path, *, is_private: bool) -> None:
             cache.save(key, replace(entry, places=others))
 
 
+def are_references_needed(folder: Path) -> bool:
+    """Whether an .sra that waits to be converted with this folder's references is still there."""
+    for note in folder.glob(f"{NEEDED_BY}/[0-9a-f]*"):
+        try:
+            (folder / os.fsdecode(note.read_bytes())).stat()
+        except PermissionError:
+            pass  # in another user's private folder, so it may well be there
+        except OSError:
+            continue
+        return True
+    return False
+
+
 def _open(root: Path) -> tuple[Cache, Marker]:
     cache = Cache(root)
     marker = read_marker(cache.marker_path, FORMAT)
@@ -141,6 +155,15 @@ def _items(cache: Cache) -> Iterator[_Item]:
             size = occupied(path)
             used = max(inner.lstat().st_ctime for inner in (path, *path.rglob("*")))
             yield _Item(_LEFTOVER.sub("", path.name), path.name, path, size, used, whole=False)
+    if (cache.root / REFERENCES / NEEDED_BY).is_dir():  # else the folder is not ours
+        with suppress(FileNotFoundError):
+            yield _references(cache.root / REFERENCES)
+
+
+def _references(folder: Path) -> _Item:
+    """They count as one item, since a run needs all of its own and many runs share them."""
+    used, linked = (folder / NEEDED_BY).stat().st_mtime, are_references_needed(folder)
+    return _Item(REFERENCES, REFERENCES, folder, occupied(folder), used, whole=True, linked=linked)
 
 
 def _entry(cache: Cache, path: Path) -> _Item:
@@ -167,15 +190,15 @@ def _remove(cache: Cache, item: _Item, *, linked: bool) -> bool:
         return False
     try:
         if item.whole:
-            again = _entry(cache, item.path)
+            again = _references(item.path) if item.key == REFERENCES else _entry(cache, item.path)
             if again.used != item.used or (again.linked and not linked):
                 return False
-            item.path.unlink()
-            cache.entry_path(item.key).unlink(missing_ok=True)
-        elif item.path.is_dir():
+        if item.path.is_dir():
             shutil.rmtree(item.path, ignore_errors=True)  # another user's may resist
         else:
             item.path.unlink()
+        if item.whole:
+            cache.entry_path(item.key).unlink(missing_ok=True)
     except FileNotFoundError:
         pass
     finally:
@@ -186,7 +209,7 @@ def _remove(cache: Cache, item: _Item, *, linked: bool) -> bool:
 def _sweep(cache: Cache) -> None:
     """Remove what killed jobs left under private names, and lists of files that are gone."""
     drafts.sweep(cache.root)
-    for pattern in (PARTS, CONVERSIONS, FILES, NOTES, f"{FILES}/??", f"{NOTES}/??"):
+    for pattern in (PARTS, CONVERSIONS, FILES, NOTES, REFERENCES, f"{FILES}/??", f"{NOTES}/??"):
         for folder in cache.root.glob(pattern):
             drafts.sweep(folder)
     for path in cache.root.glob(f"{CONVERSIONS}/{_KEY}.json"):

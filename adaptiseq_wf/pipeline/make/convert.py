@@ -8,6 +8,7 @@ from adaptiseq_wf.fastq import inspect
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.make.references import reference_folders
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.outputs import VerifiedFile
@@ -26,7 +27,8 @@ async def convert_into(
     settings = keys.settings_for(run, job.settings)
     settings = replace(settings, threads=threads or settings.threads)
     room = allowance.for_fastq if allowance else None
-    converted = await convert(run, job.folder.data / sra.name, folder, settings, room)
+    references = await job.disk(reference_folders, job)
+    converted = await convert(run, job.folder.data / sra.name, folder, settings, room, references)
     if allowance:
         allowance.add_fastq(sum(file.size for file in converted.files))
     seen = await job.disk(flags_of, run, converted.files, folder)
