@@ -12,6 +12,7 @@ from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
 from adaptiseq_wf.pipeline.make.maker import Maker
+from adaptiseq_wf.pipeline.make.references import may_lack_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
 from adaptiseq_wf.pipeline.plan.on_disk import OnDisk
 from adaptiseq_wf.pipeline.resolve.names import NameClaims
@@ -58,7 +59,9 @@ class RunDelivery:
         return found
 
     def is_finished(self, found: OnDisk) -> bool:
-        return found.ready is not None and not self.maker.needs_second_look(found.ready)
+        if found.ready is None or may_lack_references(self._job, found):
+            return False
+        return not self.maker.needs_second_look(found.ready)
 
     def _enter(self, runs: Sequence[Run]) -> tuple[list[OnDisk], list[Failure]]:
         """The lines of all runs with work to do are withdrawn at once, which costs one rewrite."""

@@ -25,6 +25,7 @@ from adaptiseq_wf.pipeline.make.download import (
     download,
     is_checked,
 )
+from adaptiseq_wf.pipeline.make.references import fetch_references, release_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
 from adaptiseq_wf.pipeline.plan.on_disk import OnDisk, on_disk
 from adaptiseq_wf.store.outputs import Output, output_of
@@ -73,6 +74,7 @@ class Maker:
         job = self._job
         job.holds.end_sources(outputs, evict=evict or job.mode.releases)
         job.collect()
+        release_references(job, outputs)
 
     def needs_second_look(self, output: Output) -> bool:
         """Whether its qualities are made up, and NCBI could not be asked for better ones."""
@@ -83,6 +85,7 @@ class Maker:
         """Make the output from the archive that it names, unless its qualities are made up."""
         job, output, run = self._job, found.output, found.run
         if found.ready:
+            await fetch_references(job, found)
             return await self._look_again(found.ready, run, allowance)
         if output.source:
             return await self._convert(found, Options(allowance))
@@ -134,6 +137,7 @@ class Maker:
         fetched = await download(job, found, allowance)
         checked = is_checked(found, fetched)
         if output.source and not self.converts(output):
+            await fetch_references(job, found)
             return await self._log(
                 output.source, await job.disk(described, job, found, fetched), checked
             )
