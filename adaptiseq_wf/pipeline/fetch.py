@@ -204,7 +204,7 @@ async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> N
     settings, reader = job.settings, await job.disk(OutputDirReader, job.root)
     found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
     job.result.runs, job.result.metadata = found.runs, found.metadata
-    job.resolution = added(stored_resolution(reader), found, reader, settings)
+    job.resolution = added(stored_resolution(reader), found, reader, settings, request.samples)
     await job.fail(found.failures)
     sizes, used = Sizes(job.resolution, reader, settings), set[str]()
     for unit in _planned(job, request, True, set()) if settings.exec else ():

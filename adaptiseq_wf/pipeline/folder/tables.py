@@ -1,6 +1,6 @@
 """Making an output folder agree with a resolution: its names, logs and tables. All calls block."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
 from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNRESOLVED
+from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import take_over
@@ -30,14 +31,18 @@ from adaptiseq_wf.store.outputs import output_of
 
 
 def add_request(
-    holds: Holds, found: Resolution, settings: Settings, answered: Collection[str]
+    holds: Holds,
+    found: Resolution,
+    settings: Settings,
+    answered: Collection[str],
+    given: Sequence[NamedSample] = (),
 ) -> Resolution:
     """Add a request to what the folder holds. The `answered` IDs no longer fail to resolve."""
     folder = holds.folder
     with folder.locked():
         back = folder.given_up & {row["run"] for row in found.metadata}
         earlier = stored_resolution(folder)  # Another process may have added its own.
-        resolution = added(earlier, found, folder, settings)
+        resolution = added(earlier, found, folder, settings, given)
         over = filter(None, map(folder.failure, answered))
         folder.forget(failure.id for failure in over if failure.cause in UNRESOLVED)
         out = {row["run"] for row in resolution.excluded.metadata}

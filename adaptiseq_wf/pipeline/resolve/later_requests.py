@@ -1,5 +1,7 @@
 """How a further request into a folder changes the resolution that it keeps."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.results import UNANSWERED
@@ -17,9 +19,16 @@ from adaptiseq_wf.store.outputs import output_of
 
 
 def added(
-    earlier: Resolution, found: Resolution, reader: OutputDirReader, settings: Settings
+    earlier: Resolution,
+    found: Resolution,
+    reader: OutputDirReader,
+    settings: Settings,
+    given: Sequence[NamedSample] = (),
 ) -> Resolution:
-    """A folder's resolution, once a further request has been made into it."""
+    """A folder's resolution, once a further request has been made into it.
+
+    The samples that were `given` include those which its selection has left out.
+    """
     if earlier == Resolution():
         return found
     earlier, excluded = _narrowed(earlier, found)
@@ -50,7 +59,7 @@ def added(
         resolve_keys=resolve_keys,
         superseded=list(distinct.values()),
         lists=earlier.lists | found.lists,
-        samples=_joined_samples(earlier.samples, found.samples),
+        samples=_joined_samples(earlier.samples, found.samples, given),
         excluded=excluded,
         answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
         metadata=earlier.metadata + found.metadata,
@@ -76,12 +85,14 @@ def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Exclu
     return without(earlier, rows), excluded
 
 
-def _joined_samples(earlier: list[NamedSample], new: list[NamedSample]) -> list[NamedSample]:
+def _joined_samples(
+    earlier: list[NamedSample], new: list[NamedSample], given: Sequence[NamedSample]
+) -> list[NamedSample]:
     """A sheet replaces what it said before, and what others said of its names and local reads."""
 
     def claims(sample: NamedSample) -> set[str]:
         paths = (file.name for run in sample.local for file in run.files)
         return {sample.sheet, sample.name.casefold(), *paths}
 
-    taken = set[str]().union(*map(claims, new))
+    taken = set[str]().union(*map(claims, (*new, *given)))
     return [sample for sample in earlier if taken.isdisjoint(claims(sample))] + new

@@ -1,7 +1,7 @@
 """Looking a request up, given what a folder knows already, and adding the answers to it."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import is_safe_name
 from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.folder.tables import (
     add_request,
@@ -85,7 +86,7 @@ async def resolve_into_folder(
         found = replace(found, lists={list_key(request): found.accessions})
     await job.fail(found.failures, overrule=bool(take))
     is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
-    await job.disk(_record, job, found, answer, fetching=bool(take))
+    await job.disk(_record, job, found, answer, request.samples, fetching=bool(take))
     if take and has_record and settings.merge:
         job.resolution = await _with_unlisted_runs(job, job.resolution)
     return is_new
@@ -125,7 +126,14 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> set[str]:
     return found
 
 
-def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> None:
+def _record(
+    job: Job,
+    found: Resolution,
+    answer: Answer,
+    given: Sequence[NamedSample] = (),
+    *,
+    fetching: bool,
+) -> None:
     ids = _ids(found.runs)
     answered = {*found.accessions, *answer.attachments}
     answered.update(id for run in found.runs for id in run.geo_samples)
@@ -134,7 +142,7 @@ def _record(job: Job, found: Resolution, answer: Answer, *, fetching: bool) -> N
     for name, data in answer.attachments.items():
         if is_safe_name(name):
             job.folder.write(name, [data])
-    job.resolution = resolution = add_request(job.holds, found, job.settings, answered)
+    job.resolution = resolution = add_request(job.holds, found, job.settings, answered, given)
     described = {row["run"] for row in found.metadata}
     job.result.runs = [run for run in resolution.runs if run.accession in ids]
     job.result.metadata = [row for row in resolution.metadata if row["run"] in described]

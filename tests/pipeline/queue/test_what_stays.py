@@ -373,3 +373,11 @@ def test_a_merge_leaves_the_log_when_its_run_fails_at_the_look_up(fetch, runs, l
     fetch(runs[0], merge="st")
     assert not fetch(runs[0], merge="st", fastq=True, no_sra_fallback=True).ok
     assert logs()[0] == {}
+
+
+def test_a_sheet_takes_its_old_names_back_even_if_none_of_its_samples_is_selected(fetch, runs):
+    for run in (runs[0], runs[4]):
+        Path("s.csv").write_text(f"sample,accession\nliver,{run.accession}\n")
+        Path("liver.n").unlink(missing_ok=True)
+        assert fetch(runs[0], samples="s.csv", first_runs=1, exec=COUNT).ok
+    assert counts().keys() == {runs[0].accession}
