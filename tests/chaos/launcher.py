@@ -101,7 +101,8 @@ def serve(program):
         pid = os.fork()
         if not pid:
             become(*json.loads(order))
-        os.setpgid(pid, pid)
+        with suppress(PermissionError):  # The child has done it, and started another program.
+            os.setpgid(pid, pid)
         print(pid, flush=True)
         end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         print(end.si_status if end.si_code == os.CLD_EXITED else -end.si_status, flush=True)

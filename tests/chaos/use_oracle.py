@@ -208,7 +208,9 @@ class UseOracle:
             sound = sound or (step.way == "nextflow" and not is_own)
             demand(sound, "deleted unused", f"{piece} as {ending}")
         keeping = [r for r in requests if not (r.releases or r.get("metadata"))]
-        self.sra_wanted.update(*(r.asked for r in keeping if r.ending == ".sra"))
+        # An .sra that was fetched for a step may stay if that step has not succeeded.
+        staying = requests if status or step.second else keeping
+        self.sra_wanted.update(*(r.asked for r in staying if r.ending == ".sra"))
         for request in keeping if len(keeping) == len(requests) else ():
             ours = {(o, e, p) for o, e, p in now if e == request.ending and p.run in request.asked}
             self.kept |= ours - self._before

@@ -50,7 +50,7 @@ from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.state import PRESENT
-from adaptiseq_wf.system.drafts import replace_file, write_dated
+from adaptiseq_wf.system.drafts import replace_file, sweep, write_dated
 
 OPTIONS = "options.json"
 
@@ -197,6 +197,9 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
+    for log in attempt.parent.glob("*/*/*/job.log"):  # A killed job may have left a draft.
+        if not log.with_name(ENDED).exists():
+            sweep(log.parent)
     return result
 
 
