@@ -1,5 +1,5 @@
 # The wrapper's environment has no sra-tools.
-if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
+if plan.engine.starts_wrappers and not needs.downloads_with_tools(plan):
 
     rule download:
         input:
@@ -34,7 +34,7 @@ else:
         retries: needs.retries(plan)
         localrule: settings.download_locally
         conda:
-            WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT
+            WITH_SRA_TOOLS if needs.downloads_with_tools(plan) else ENVIRONMENT
         threads: needs.download_threads(plan)
         resources:
             **needs.download(plan) | NETWORK,

@@ -12,7 +12,7 @@ if needs.only_transfers(settings):
         retries: needs.retries(plan)
         localrule: settings.download_locally
         conda:
-            ENVIRONMENT
+            WITH_SRA_TOOLS if needs.downloads_with_tools(plan) else ENVIRONMENT
         threads: needs.download_threads(plan)
         resources:
             **needs.transfer(plan) | NETWORK,

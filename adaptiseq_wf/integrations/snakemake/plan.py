@@ -33,7 +33,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
-from adaptiseq_wf.integrations.snakemake.placement import check_placement
+from adaptiseq_wf.integrations.snakemake.placement import check_placement, only_transfers
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
@@ -155,9 +155,10 @@ class Plan:
         return {"download": dict(downloads), "convert": conversions, "merge": merges}
 
     def _has_sra(self, run: Run) -> bool:
-        """Also true if the run's conversion is in place."""
+        """Also true if the run's conversion is in place. An aligned run may lack references."""
         output = self.reader.output_for(run, needs_md5=not self.settings.skip_md5)
-        return on_disk(self.reader, None, output, converts=False).ready is not None
+        needs_more = run.aligned and only_transfers(self.settings)
+        return on_disk(self.reader, None, output, converts=needs_more).ready is not None
 
     def marker_of(self, id: str) -> list[str]:
         """The output of the last job on the way of a run or merge group, if it needs one."""

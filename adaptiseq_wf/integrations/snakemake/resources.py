@@ -52,6 +52,12 @@ def uses_both_archives(plan: Plan) -> bool:
     return plan.settings.database == "any"
 
 
+def downloads_with_tools(plan: Plan) -> bool:
+    """It takes sra-tools to fetch the references of an aligned run for a node with no network."""
+    runs = plan.lookups.known.runs if only_transfers(plan.settings) else ()
+    return uses_both_archives(plan) or any(run.aligned and run.convert for run in runs)
+
+
 def download(plan: Plan) -> Resources:
     memory = 4000 if uses_both_archives(plan) else 1000
     return _downloading(plan, _runs_of(plan, "download"), memory, converting=False)

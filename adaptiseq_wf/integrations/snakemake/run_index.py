@@ -8,7 +8,7 @@ from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
-from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.model.samples import NAME_COLUMN, local_deliveries
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 
@@ -40,7 +40,9 @@ class RunIndex:
     @cached_property
     def _with_named_runs(self) -> set[str]:
         named = (run for run in self.runs.values() if run.name)
-        return {id for run in named for id in (run.experiment, run.sample, run.study)}
+        found = {id for run in named for id in (run.experiment, run.sample, run.study)}
+        rows = (row for row in self.resolution.metadata if row.get(NAME_COLUMN))  # failed runs too
+        return found | {row.get(kind, "") for row in rows for kind in _FAMILY[1:4]}
 
     def local_of(self, id: str) -> list[Run]:
         return list(self.samples[id].local) if id in self.samples else []
@@ -55,7 +57,6 @@ class RunIndex:
 
     def lacking(self, id: str) -> list[str]:
         """The failures of resolving that keep an accession from being whole."""
-        id = id if id in self.samples else id.removesuffix(_UNNAMED)
         members, failed_samples = self.members(id), self.resolution.failed_samples
         if id in self.samples:
             parts = {
@@ -87,6 +88,7 @@ class RunIndex:
             if row["run"] in self.failures:
                 for id in {id for column in _FAMILY for id in row.get(column, "").split(";")}:
                     found[id].append(row["run"])
+                    found[id + _UNNAMED] += [] if row.get(NAME_COLUMN) else [row["run"]]
         return found
 
     @cached_property

@@ -37,6 +37,7 @@ from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 REPORT = "report.html"
+_UNFINISHED = "its job did not finish"
 
 
 def write_documents(
@@ -95,9 +96,9 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
             write_tables(folder, resolution)
     gone = {one.id for one in state.released}
     unfinished = [
-        Failure(run.id, Cause.NOT_DOWNLOADED, "its job did not finish")
-        for run in state.partial + state.waiting
+        Failure(run.id, Cause.NOT_DOWNLOADED, _UNFINISHED) for run in state.partial + state.waiting
     ]
+    unfinished += (Failure(one.id, Cause.CONVERSION, _UNFINISHED) for one in state.unconverted)
     result = Result(
         output=state.output,
         runs=copies,
@@ -105,6 +106,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         delivered=[
             replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
             for one in state.done + state.released
+            if one not in state.unconverted
         ],
         released=sorted(gone),
         failed=state.failed + unfinished,

@@ -330,3 +330,15 @@ def test_a_start_that_ends_early_leaves_no_row_under_an_old_name(project, archiv
     rows = csv.DictReader(project.path("samplesheet.csv").read_text().splitlines())
     files = {row["sample"]: row["fastq_1"].rpartition("/")[2] for row in rows}
     assert files == {"a": two.files[0].name, "b": one.files[0].name}
+
+
+def test_a_named_run_that_is_not_found_blocks_no_other_run_of_its_experiment(project, archive):
+    shared = {"experiment": "SRX0000001"}
+    named = archive.add_run("SRR0000001", "single", ena="no-fastq", ncbi="lite", **shared)
+    other = archive.add_run("SRR0000002", "single", 100_000, **shared)
+    name_samples(project, a=[named])
+    project.pipeline(BY_NAME)
+
+    project.run(accessions=[other.accession], status=1)
+
+    assert counts(project) == {"SRX0000001_unnamed": other.files[0].md5}
