@@ -6,7 +6,7 @@ import os
 import subprocess
 
 import pytest
-from manual.pages import RECIPES, Recipe, assert_shown
+from manual.pages import RECIPES, ROOT, Recipe, assert_shown
 
 
 def _test_name(page):
@@ -181,27 +181,18 @@ def test_trial_run(recipe, archive):
     assert holds(reads, *runs) and "partial" not in (reads / "success.log").read_text()
 
 
-def test_cluster(recipe, archive):
-    recipe.step()
-    (recipe.folder / "samples.csv").write_text("sample,accession\nliver,SRR0000001\n")
-    run = add(archive, 1)
-    # There is no Slurm here. This queue notes each job, and runs it in the background.
-    submit = recipe.folder / "submit"
-    submit.write_text('#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n')
-    submit.chmod(0o755)
-    generic = (
-        "executor: cluster-generic\n"
-        "cluster-generic-submit-cmd: ./submit {rule} {resources.slurm_partition}\n"
-        "seconds-between-status-checks: 1\n"
-    )
-    recipe.replace("executor: slurm\n", generic)
-    recipe.environ["CI"] = "true"  # under which Snakemake asks after its jobs every second
+@pytest.mark.timeout(600)
+def test_cluster(needs, monkeypatch, tmp_path):
+    """The stand-in archive must share Slurm's network, so a further pytest runs in its sandbox."""
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin")
+    root = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
+    needs("sbatch", "slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd", "ip", *root[:1])
+    if subprocess.run([*root, "unshare", "--net", "--mount", "true"]).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Slurm's sandbox needs root")
 
-    recipe.step()
-
-    assert (recipe.folder / "results/read-counts.tsv").read_text() == f"liver\t{2 * run.spots}\n"
-    assert (recipe.folder / "queued").read_text() == "count compute\ntable compute\n"
-    assert cached(recipe.folder.parent / "read-cache") == {file.data for file in run.files}
+    tests = ["tests/slurm/test_recipe.py", "--numprocesses=3", f"--basetemp={tmp_path / 'slurm'}"]
+    command = ["bash", ".ci/slurm/sandbox.sh", "pytest", *tests, "--timeout=450"]
+    assert subprocess.run(command, cwd=ROOT).returncode == 0
 
 
 def test_nf_core(recipe, archive):
