@@ -14,6 +14,7 @@ for shape in sorted(deliver.shapes):
         wildcard_constraints:
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
+        retries: 0
         localrule: True
         conda:
             lambda wildcards: None
@@ -40,6 +41,7 @@ for shape in sorted(deliver.restored):
         wildcard_constraints:
             stem=deliver.constraint(shape),
         priority: needs.deliver_priority(plan, shape)
+        retries: needs.retries(plan)
         localrule: settings.download_locally
         conda:
             lambda wildcards, shape=shape: (
@@ -58,6 +60,7 @@ rule unclear_mates:
         plan.work(UNCLEAR, "{id}"),
     log:
         plan.work("logs", UNCLEAR, "{id}.log"),
+    retries: 0
     localrule: True
     conda:
         lambda wildcards: None

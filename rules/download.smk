@@ -9,6 +9,7 @@ if plan.engine.starts_wrappers and not needs.uses_both_archives(plan):
         log:
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
+        retries: needs.retries(plan)
         localrule: settings.download_locally
         threads: needs.download_threads(plan)
         resources:
@@ -28,6 +29,7 @@ else:
         log:
             plan.job_file("download", "job.log"),
         priority: needs.download_priority(plan)
+        retries: needs.retries(plan)
         localrule: settings.download_locally
         conda:
             WITH_SRA_TOOLS if needs.uses_both_archives(plan) else ENVIRONMENT
@@ -38,6 +40,29 @@ else:
             command=plan.step("download"),
         shell:
             "{params.command} --log {log:q}" + needs.download_options(plan)
+
+
+if isinstance(plan, ApartPlan):
+
+    # A batch is whole once the copies that it took from NCBI have been converted.
+    rule copies:
+        input:
+            plan.copies_input,
+        output:
+            touch(plan.job_file("copies", "ended")),
+        priority: 2
+        localrule: True
+
+
+if plan.restores_by_jobs:
+
+    checkpoint need_reads:
+        input:
+            plan.need_input,
+        output:
+            touch(plan.job_file("need_reads", "ended")),
+        priority: 2
+        localrule: True
 
 
 # All that needs a network, for those who do the rest where there is none.

@@ -24,9 +24,16 @@ import msgspec
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
-from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, Arrivals, timestamp_of
+from adaptiseq_wf.integrations.snakemake.arrivals import (
+    ENDED,
+    Arrivals,
+    has_unsure_files,
+    timestamp_of,
+)
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
+from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
+from adaptiseq_wf.integrations.snakemake.placement import check_placement
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
 from adaptiseq_wf.model.errors import StorageError
@@ -48,6 +55,7 @@ Inputs = dict[str, list[str] | str]
 class Plan:
     def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
+        check_placement(settings)
         self.reader = OutputDirReader(Path(settings.outdir), "workflow")
         self.reader.require_layout("workflow")
         self.lookups = Lookups(request_of(settings), self.reader, settings, engine)
@@ -153,6 +161,8 @@ class Plan:
 
     def marker_of(self, id: str) -> list[str]:
         """The output of the last job on the way of a run or merge group, if it needs one."""
+        if marker := self.copies_marker(id):
+            return [marker]
         for rule in ("merge", "convert"):
             if id in self.jobs[rule]:
                 return [self.in_attempt(rule, id, ENDED)]
@@ -179,6 +189,20 @@ class Plan:
         batch = self._download_batches.get(id)
         return [] if batch is None else [self.in_attempt("download", batch, ENDED)]
 
+    def copies_marker(self, id: str) -> str:
+        """What a run's links wait for, if a switch to NCBI would take a further job."""
+        return ""
+
+    @property
+    def restores_by_jobs(self) -> bool:
+        """Whether deleted reads come back through the usual jobs, and not through `restore`."""
+        return False
+
+    def need_input(self, wildcards: Any) -> list[str]:
+        """By the timestamp, Snakemake sees that results are older than reads which have no link."""
+        path = timestamp_of(self.reader, wildcards.id)
+        return [self.engine.local(str(path))] if path.exists() else []
+
     @cached_property
     def _download_batches(self) -> dict[str, str]:
         return {run.accession: run.batch for runs in self.jobs["download"].values() for run in runs}
@@ -201,7 +225,10 @@ class Plan:
             if not self.engine.is_main:
                 return {"manifest": manifest}
             runs = self.jobs[rule][id]
-            self._prepare(Path(manifest), [run for run in runs if not is_local(run.accession)])
+            runs = [self.whole.index.runs[id]] if rule == "convert" else runs
+            self._prepare(
+                Path(manifest), [run for run in runs if not is_local(run.accession)], rule
+            )
             before = self._download_marker(id) if rule == "convert" else []
             if rule == "merge":
                 before = self.markers_of(run.accession for run in runs)
@@ -209,13 +236,18 @@ class Plan:
 
         return inputs
 
-    def _prepare(self, manifest: Path, runs: list[Run]) -> None:
+    def _prepare(self, manifest: Path, runs: list[Run], rule: str) -> None:
         """Give a job its own manifest, so that its cost does not grow with the request."""
         if str(manifest) in self._written:
             return
         self._written.add(str(manifest))
         self.begin_attempt()
         write_dated(manifest, manifest_text(runs).encode())
+        markers = (self.copies_marker(run.accession) for run in runs if rule != "merge")
+        ids = [manifest.parent.name] if rule == "merge" else [run.accession for run in runs]
+        earlier = [id for id in ids if id not in self.whole.pending]
+        options = JobOptions(self.engine.retries, str(max(markers, default="")), earlier)
+        write_dated(manifest.with_name(OPTIONS), msgspec.json.encode(options))
         # An output older than its input: the job runs even if all below it looks up to date.
         write_dated(manifest.with_name("fail.log"), b"", old=True)
 
@@ -258,7 +290,7 @@ class Plan:
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
         runs = self.whole.index.runs.values()
-        unclear = (run for run in runs if run.convert or run.roles_need_reads)
+        unclear = (run for run in runs if has_unsure_files(run, self.settings))
         return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
 
     def has_ended(self, id: str) -> bool:
