@@ -29,6 +29,7 @@ _WORST_FIRST: tuple[State, ...] = ("missing", "changed", "touched", "ready")
 
 class OutputStates(ABC):
     data: Path  # the folder of the data files
+    layout: str
 
     @property
     @abstractmethod
