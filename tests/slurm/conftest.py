@@ -11,10 +11,14 @@ import yaml
 
 collect_ignore_glob = [] if os.environ.get("ADAPTISEQ_WF_SLURM") == "1" else ["test_*.py"]
 
-# sra-tools get few variables from us, so this asks its parent for the partition.
-SPY = """#!/bin/sh
+# sra-tools get few variables from us, so the partition is looked for in their ancestors.
+SPY = r"""#!/bin/sh
 case "$*" in *--version*|-V) ;; *)
-    partition=$(tr '\\0' '\\n' < /proc/$PPID/environ | sed -n 's/^SLURM_JOB_PARTITION=//p')
+    process=$PPID
+    while [ -z "$partition" ] && [ "$process" -gt 1 ]; do
+        partition=$(tr '\0' '\n' < /proc/$process/environ | sed -n 's/^SLURM_JOB_PARTITION=//p')
+        process=$(sed -n 's/^PPid:\s*//p' /proc/$process/status)
+    done
     echo "${{partition:-login}}" >> '{notes}'
 esac
 exec '{program}' "$@"
