@@ -2,7 +2,7 @@
 executor: slurm
 jobs: 50
 latency-wait: 60
-# A download that meets its time limit resumes, with twice the time.
+# A job that fails gets twice the memory and time. A download's time stays within max_runtime.
 retries: 1
 keep-going: true
 rerun-incomplete: true
