@@ -16,12 +16,14 @@ def without_conda(project, tmp_path):
     project.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{tmp_path / 'bin'}"
 
 
-@pytest.mark.usefixtures("each_snakemake", "without_conda")
+@pytest.mark.usefixtures("without_conda")
 @pytest.mark.parametrize("each_snakemake", [*TESTED, "newest"], indirect=True)
-def test_a_first_start_a_dry_run_and_an_added_sample(command, project, archive):
+def test_a_first_start_a_dry_run_and_an_added_sample(command, project, archive, each_snakemake):
     runs = {name: archive.add_run(f"SRR000000{n}") for n, name in enumerate("ab", 1)}
     assert command("init", project.folder).returncode == 0
-    project.snakefile, project.options = project.folder / "Snakefile", []
+    project.snakefile = project.folder / "Snakefile"
+    # The default scheduler of 9.10 fails on any workflow unless the solver cbc is installed.
+    project.options = ["--scheduler", "greedy"] if each_snakemake.startswith("9.10.") else []
     project.config = yaml.safe_load((project.folder / "config.yaml").read_text())
     sheet, counts = project.folder / "samples.csv", project.folder / "results/read-counts.tsv"
 
