@@ -45,6 +45,7 @@ from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
 from adaptiseq_wf.store import logs
+from adaptiseq_wf.store.cache import PARTS
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -197,6 +198,8 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
+    if (parts := cache_of(settings).root / PARTS).is_dir():
+        sweep(parts)
     for log in attempt.parent.glob("*/*/*/job.log"):  # A killed job may have left a draft.
         if not log.with_name(ENDED).exists():
             sweep(log.parent)

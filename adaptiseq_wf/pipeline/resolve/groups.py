@@ -45,7 +45,11 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
         row.get(column): row["run"]
         for row in resolution.metadata
         if row["run"] not in listed and (row["run"] in failures or row.get("remarks"))
-        for column in (*_GROUP_COLUMNS, NAME_COLUMN)
+        # By name, a named run is no part of its experiment's group.
+        for column in (
+            NAME_COLUMN,
+            *(() if by == "name" and row.get(NAME_COLUMN) else _GROUP_COLUMNS),
+        )
     }
     # An outage says nothing new of an accession that was answered before.
     unanswered = {
