@@ -357,7 +357,8 @@ def test_partial_files_go_when_the_cache_changes(
 
     archive.link = Link(total_rate=20_000)
     process = get.start(runs[0], *words(before))
-    until(lambda: list(tmp_path.rglob("*.part")))
+    # Unlike rglob, os.walk survives a draft folder that goes while it looks.
+    until(lambda: any(n.endswith(".part") for _, _, names in os.walk(tmp_path) for n in names))
     process.kill()
     process.communicate()
     begun = list(tmp_path.rglob("*.part"))
