@@ -14,7 +14,10 @@ from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Engine
 from adaptiseq_wf.integrations.snakemake.environments import environment
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
-from adaptiseq_wf.integrations.snakemake.placement import converts_apart
+from adaptiseq_wf.integrations.snakemake.placement import (
+    converts_apart,
+    only_transfers,
+)
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
 from adaptiseq_wf.integrations.snakemake.settings import (

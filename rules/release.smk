@@ -1,5 +1,5 @@
 # Under release_after these rules take the place of download, convert and merge.
-if needs.only_transfers(settings):
+if only_transfers(settings):
 
     rule transfer:
         input:

@@ -91,11 +91,6 @@ class OutputDirReader(OutputStates):
     def failures(self) -> list[Failure]:
         return [one.outcome for one in self.record.lines() if isinstance(one.outcome, Failure)]
 
-    def logged_at(self, id: str) -> str:
-        """The time of its line in either log, or ""."""
-        line = self.record.line(id)
-        return line.time if line else ""
-
     def waiting(self, id: str) -> tuple[int, Files, Path | None] | None:
         """The size of an ID that waits, the files that it is downloading, and their cache."""
         outcome = self.record.outcomes.get(id)

@@ -12,8 +12,7 @@ from typing import Any, cast
 from adaptiseq_wf.integrations.snakemake import runtimes
 from adaptiseq_wf.integrations.snakemake.deliver import Shape
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
-from adaptiseq_wf.integrations.snakemake.placement import only_transfers as only_transfers
-from adaptiseq_wf.integrations.snakemake.placement import switch_lacks_tools
+from adaptiseq_wf.integrations.snakemake.placement import only_transfers, switch_lacks_tools
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.settings import (
     WorkflowSettings,
