@@ -69,13 +69,12 @@ def added(
 
 
 def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Excluded]:
-    """The latest request for an accession decides which of its runs the folder lists."""
-    asked, new, old = set(found.accessions), found.excluded, earlier.excluded
-    listed = {row["run"] for row in found.metadata}.union(
-        row["run"]
-        for row in earlier.metadata
-        if not asked.issuperset(row.get("accession", "").split(";"))
-    )
+    """The latest request that covers a run decides whether the folder lists it.
+
+    Otherwise a run that --where has just left out would still reach its sample's merge or step.
+    """
+    new, old = found.excluded, earlier.excluded
+    listed = {row["run"] for row in found.metadata}
     rows = {row["run"]: row for row in old.metadata + new.metadata if row["run"] not in listed}
     excluded = Excluded(
         [*{run.accession: run for run in old.runs + new.runs if run.accession in rows}.values()],
