@@ -11,7 +11,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
-from adaptiseq_wf.pipeline.make.maker import Maker
+from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
 from adaptiseq_wf.pipeline.make.references import may_lack_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
 from adaptiseq_wf.pipeline.plan.on_disk import OnDisk
@@ -104,7 +104,10 @@ class RunDelivery:
                 return await self.maker.make_instead(now.output, problem, allowance)
             return await self._make(now, allowance)
 
-        job.emit(await when_name_is_free(job, make))
+        try:
+            job.emit(await when_name_is_free(job, make))
+        except RemovedMeanwhile:  # A command releases a run only once.
+            job.emit(await when_name_is_free(job, make))
         output = found.output
         if output.run and job.folder.copy_of(output.run):
             output = job.output_for(output.run)

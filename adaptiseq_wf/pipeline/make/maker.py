@@ -32,7 +32,13 @@ from adaptiseq_wf.store.outputs import Output, output_of
 from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 _USER_CAN_MEND = (Cause.MISSING_PROGRAM, Cause.NO_ROOM)
-_REMOVED = "another job removed its files at once"
+
+
+class RemovedMeanwhile(RunError):
+    """Another command has released a run's files before we could log them."""
+
+    def __init__(self) -> None:
+        super().__init__(Cause.CHANGED, "another job removed its files at once")
 
 
 class Options(Struct, frozen=True):
@@ -170,13 +176,13 @@ class Maker:
                     job.hold([output])
                 if made and output.kind == "download":
                     if not all(folder.file_stat(file.name) for file in made.files):
-                        raise RunError(Cause.CHANGED, _REMOVED)  # by another command's release
+                        raise RemovedMeanwhile
                     folder.log_download(output, made, checked=checked)
                 else:
                     folder.log_delivered([output])
                 logged = folder.delivery(output.id)
             if logged is None:
-                raise RunError(Cause.CHANGED, _REMOVED)
+                raise RemovedMeanwhile
             return replace(logged, origin=made.origin) if made else logged
 
         return await job.disk(log)
