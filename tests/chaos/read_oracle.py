@@ -135,11 +135,14 @@ class Reads:
             pieces = []
         return pieces is not None and self.fits(pieces, match["mate"], parts, first, loose)
 
-    def delivery(self, id, ending, parts, first=None, loose=(), true=None):
-        """The names of the files that hold these reads, if all are there or pass as `true`."""
+    def delivery(self, id, ending, parts, first=None, loose=(), true=None, is_cut=False):
+        """The names of the files that hold these reads, if all are there or pass as `true`.
+
+        A merge `is_cut` if --first-runs has taken runs from it.
+        """
         found = []
         for name in self.names(id, ending, parts):
-            choice = [f"partial_{name}", name] if first or loose else [name]
+            choice = [f"partial_{name}", name] if first or loose or is_cut else [name]
             choice.sort(key=lambda one: not (self.folder / one).exists())
             sound = [n for n in choice if self.holds(n, parts, first, loose) or (true and true(n))]
             if not sound:

@@ -139,8 +139,10 @@ class RequestOracle:
                 demand(self.may_fail(id), "unfinished", f"with no fault: {self.failed.get(id)!r}")
             elif not self.is_released(id):
                 parts, first = self.merged.get(id, [id]), step.get("first_reads")
-                earlier = set(parts) - self.asked
-                names = reads.delivery(id, step.ending, parts, first, earlier, self.is_excused)
+                earlier, is_cut = set(parts) - self.asked, "partial" in self.done[id]
+                names = reads.delivery(
+                    id, step.ending, parts, first, earlier, self.is_excused, is_cut
+                )
                 demand(names, "wrong format", f"{id} is logged, without a sound {step.ending}")
                 for piece in (p for name in names for p in reads.pieces(reads.folder / name) or ()):
                     sound = piece.edition != "flat" or piece.run not in self.asked

@@ -32,20 +32,22 @@ DRAWS = {
     "exec": (4, [STEP, STEP, "bash use.sh TASK {id} {files}", f"{STEP} | cat"]),
     "exec_jobs": (1, [3]),
     "allow_failures": (1, [True]),
+    "download_locally": (2, [True]),  # Conversion and merging then have jobs of their own.
 }
 ONCE = ("input", "metadata")  # these hold for one request
 LACKS = {
-    "command": (),
-    "loop": ("metadata", "exec_jobs"),
+    "command": ("download_locally",),
+    "loop": ("metadata", "exec_jobs", "download_locally"),
     "snakemake": (*ONCE, "exec_jobs", "link"),
-    "nextflow": (*ONCE, "exec_jobs"),
+    "nextflow": (*ONCE, "exec_jobs", "download_locally"),
 }
 # How likely each is to be set at first, by theme. Any setting may be changed besides.
 LEANINGS = {
     "requests": {"gzip": 0.95, "merge": 0.7, "samples": 0.3, "cache": 0.3, "exec": 0.25},
     "releases": {"exec": 0.9, "max_disk": 0.85, "merge": 0.4, "samples": 0.3, "cache": 0.5}
     | {"gzip": 0.9, "link": 0.8, "exec_jobs": 0.5},
-    "snakemake": {"merge": 0.6, "samples": 0.3, "max_disk": 0.3, "allow_failures": 0.25},
+    "snakemake": {"merge": 0.6, "samples": 0.3, "max_disk": 0.3, "allow_failures": 0.25}
+    | {"download_locally": 0.25},
     "nextflow": {"merge": 0.4, "samples": 0.5, "max_disk": 0.7},
 }
 NAMES = ("treated", "control", "rna-unchecked", "day.2")
@@ -174,6 +176,7 @@ class RequestScript:
         drop(settings.get("format") in ("sra", "submitted"), "merge", "first_reads")
         drop(settings.get("format") == "submitted", "database", "include_technical")
         drop("database" in settings, "no_sra_fallback")
+        drop(settings.get("database") == "any", "download_locally")
         drop("cache" not in settings, "link")
         drop("metadata" in settings, "merge", "exec", "max_disk")
         if "samples" not in settings and not self._workflow and any(s.names for s in self.steps):

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sys
 import zipfile
 
@@ -137,6 +138,23 @@ def test_a_killed_download_resumes(project, archive, until, files_of):
     project.run()
     assert project.fastqs == files_of(run)
     assert archive.sent[run.files[0].name] < run.files[0].size - 900_000
+
+
+def test_what_killed_jobs_had_begun_is_cleared_at_the_end(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", size=2000) for n in (1, 2)]
+    project.run(accessions=[runs[0].accession])
+    (log,) = project.path(".work/attempts").glob("*/download/*/job.log")
+    killed = log.parent.with_name("killed")
+    killed.mkdir()
+    (killed / "job.log").touch()
+    name = f".0123456789abcdef.{2**30}@{socket.gethostname()}.draft"  # No process has this ID.
+    drafts = [killed / name, project.path(".cache/parts") / name]
+    for draft in drafts:
+        draft.write_text("half")
+
+    project.run(accessions=[run.accession for run in runs])
+
+    assert not [draft for draft in drafts if draft.exists()]
 
 
 def test_a_project_is_resolved_again_only_on_request(project, archive, files_of):

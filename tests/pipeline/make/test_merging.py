@@ -110,3 +110,12 @@ def test_by_name_an_experiment_keeps_the_merge_of_its_unnamed_runs(archive, fetc
     (tmp_path / "s.csv").write_text("sample,accession\ncontrol,SRR0000002\n")
     assert fetch(*runs, samples=tmp_path / "s.csv", merge="name").ok
     assert logs()[0]["SRX000001"].endswith("merged from SRR0000001")
+
+
+@pytest.mark.usefixtures("lame")
+def test_a_named_run_that_is_not_found_holds_back_no_unnamed_run(fetch, logs, tmp_path):
+    (sheet := tmp_path / "sheet.csv").write_text("sample,accession\nlost,SRR0000002\n")
+    fetch(GROUP, samples=sheet, merge="name", no_sra_fallback=True)
+    done, failed = logs()
+    assert "merged from SRR0000001" in done[GROUP]
+    assert "SRR0000002" in failed

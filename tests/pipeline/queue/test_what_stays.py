@@ -11,6 +11,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf import Cause
+from adaptiseq_wf.pipeline.make import maker
 from adaptiseq_wf.testing import Link
 
 HOOK = Path(__file__).parents[2] / "chaos" / "hook"
@@ -381,3 +382,36 @@ def test_a_sheet_takes_its_old_names_back_even_if_none_of_its_samples_is_selecte
         Path("liver.n").unlink(missing_ok=True)
         assert fetch(runs[0], samples="s.csv", first_runs=1, exec=COUNT).ok
     assert counts().keys() == {runs[0].accession}
+
+
+@pytest.mark.parametrize("choice", [{"first_runs": 1}, {"where": "run!=SRR0000002"}])
+@pytest.mark.parametrize("merge", [None, "name"])
+def test_a_run_that_is_left_out_reaches_no_step_though_another_request_fetched_it(
+    archive, fetch, out, choice, merge
+):
+    kept, other = (archive.add_run(f"SRR000000{n}", "single", project="PRJNA1") for n in (1, 2))
+    fetch("PRJNA1")
+    Path("sheet.csv").write_text("sample,accession\ncontrol,SRR0000001\ncontrol,SRR0000002\n")
+
+    assert fetch(samples="sheet.csv", exec=COUNT, merge=merge, **choice).ok
+
+    assert counts() == {"control": kept.spots}
+    assert (out / other.files[0].name).read_bytes() == other.files[0].data
+
+
+def test_a_run_comes_again_if_another_command_releases_it_before_it_is_logged(
+    fetch, get, runs, arrived, logs, monkeypatch
+):
+    def release_first(*args):
+        monkeypatch.setattr(maker, "described", described)
+        delivery = described(*args)
+        get(runs[0], "--max-disk", "1GB", "--exec", COUNT)
+        assert counts() and not arrived(runs[0])
+        return delivery
+
+    described = maker.described
+    monkeypatch.setattr(maker, "described", release_first)
+
+    assert fetch(runs[0]).ok
+    assert arrived(runs[0])
+    assert logs() == [{"SRR0000001": "md5"}, {}]
