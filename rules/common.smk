@@ -20,6 +20,7 @@ from adaptiseq_wf.integrations.snakemake.placement import (
 )
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.integrations.snakemake.reads import UNCLEAR, Reads
+from adaptiseq_wf.integrations.snakemake.restart import Restart
 from adaptiseq_wf.integrations.snakemake.settings import (
     checked_values,
     place_of_unknown_key,
@@ -36,9 +37,10 @@ try:
     )
     NETWORK = needs.network(settings)
     engine = Engine(workflow, checkpoints, local, logger)
+    restart = Restart(engine)
     usual = ApartPlan if converts_apart(settings, engine) else Plan
     plan = (LimitedPlan if settings.release_after else usual)(settings, engine)
-    deliver = DeliverJobs(plan)
+    deliver = DeliverJobs(plan, restart)
     completion = Completion(plan, deliver)
 except AdaptiseqError as error:
     place = place_of_unknown_key(config, workflow.configfiles)

@@ -12,6 +12,7 @@ from typing import Any
 from adaptiseq_wf.integrations.snakemake.arrivals import ENDED, awaits_conversion
 from adaptiseq_wf.integrations.snakemake.placement import only_transfers
 from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.state import PRESENT
 
@@ -21,11 +22,9 @@ _DOWNLOAD = "download-"  # opens the stage of waiting for one batch
 class ApartPlan(Plan):
     def copies_marker(self, id: str) -> str:
         batch = self._download_batches.get(id)
-        if batch is None or self.settings.no_sra_fallback:
+        if batch is None or not may_switch(self.whole.index.runs[id], self.settings):
             return ""
-        run = self.whole.index.runs[id]
-        may_switch = run.source == "ena" and not run.convert
-        return self.in_attempt("copies", batch, ENDED) if may_switch else ""
+        return self.in_attempt("copies", batch, ENDED)
 
     def copies_input(self, wildcards: Any) -> list[str]:
         found = [self.in_attempt("download", wildcards.id, ENDED)]
@@ -62,9 +61,9 @@ class ApartPlan(Plan):
         self.engine.wait_for("need_reads", attempt=self.attempt, id=id)
         self._add_jobs(id)
         (marker,) = self.marker_of(id)
-        if id not in self._written:
-            self._written.add(id)
-            self._folder.record_arrivals([id], os.path.relpath(marker, self.reader.root))
+        if self.reader.arrival(id).marker != (path := os.path.relpath(marker, self.reader.root)):
+            self._folder.record_arrivals([id], path)
+            self.reader.catch_up()
         return [marker]
 
     def _add_jobs(self, id: str) -> None:

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.outputs import Output, merge_output
 
@@ -104,10 +104,8 @@ class Arrivals:
 
 def has_unsure_files(run: Run, settings: Settings) -> bool:
     """Whether only the reads show its files and roles. NCBI's copy may split ENA's one file."""
-    may_switch = run.source == "ena" and not settings.no_sra_fallback
     is_odd = len(run.files) == 1 if run.layout == "PAIRED" else len(run.files) > 1
-    is_made_by_ena = {file.name for file in run.files} <= {*made_names(run.accession, "fastq.gz")}
-    return bool(run.convert) or run.roles_need_reads or (may_switch and is_odd and is_made_by_ena)
+    return bool(run.convert) or run.roles_need_reads or (is_odd and may_switch(run, settings))
 
 
 def awaits_conversion(reader: OutputDirReader, run: Run) -> bool:

@@ -20,6 +20,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
 )
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
+from adaptiseq_wf.integrations.snakemake.restart import Restart
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
@@ -69,8 +70,10 @@ _NAMES = {ONE_FILE: "file", FAILURE: "failed", **_layouts("fastq.gz")}
 class DeliverJobs:
     """`shapes` get a rule that runs here; `restored` one that may have to download."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, restart: Restart) -> None:
         self._plan, self._reader, known = plan, plan.reader, plan.known
+        self._restart = restart
+        self._expected: dict[str, list[str]] = {}  # by ID: the names that the pipeline was given
         self._shape_of: dict[str, Shape] = {}  # by file name
         self._asked: set[str] = set()  # names that Snakemake has a job for, so their shape is fixed
         shapes = {id: Shape.of(id, names) for id, names in known.names.items()}
@@ -106,7 +109,7 @@ class DeliverJobs:
 
     def paths(self, id: str, names: Iterable[str]) -> list[str]:
         """The paths of all the files of `id`. One job makes them, if a rule has their shape."""
-        given = list(names)
+        given = self._expected[id] = list(names)
         if self._asked.isdisjoint(given):
             shape = Shape.of(id, given)
             self._assign(given, shape if shape in self.shapes else ONE_FILE)
@@ -200,9 +203,14 @@ class DeliverJobs:
             return f"{id} was released, but a rule still needs it; add its result to release_after"
         if delivery:
             there = sorted(file.name for file in delivery.files)
-            if names == there or (shape == ONE_FILE and names[0] in there):
+            # A job that links one of several files must not let a rule go on without a new one.
+            expected = sorted(self._expected.get(id, there)) if shape == ONE_FILE else names
+            if expected == there and names[0] in there:
                 return ""
-            return f"{id} has {', '.join(there)}, not {', '.join(names)}; run Snakemake again"
+            restarts = expected != there and self._restart.request(id)
+            advice = "Snakemake will start once more for it" if restarts else "run Snakemake again"
+            wanted = ", ".join(sorted({*expected, *names}))
+            return f"{id} has {', '.join(there)}, not {wanted}; {advice}"
         failure = state.index.failures.get(id) or self._reader.failure(id)
         if not failure:
             is_limited = self._plan.settings.release_after

@@ -5,6 +5,7 @@ finish, or turns on keep-going and sets the budget's total.
 """
 
 import atexit
+import contextlib
 import logging
 import os
 import shlex
@@ -69,9 +70,8 @@ class Engine:
         self.builds_dag = _OFFLINE.isdisjoint(sys.argv)
         self._said: set[str] = set()
         self._rules_before, self._our_rules = set(self._rules()), set[str]()
-        getattr(logger, "logger", logger).addFilter(
-            _says_more_than_we_have
-        )  # Snakemake 8 wraps it.
+        unwrapped = getattr(logger, "logger", logger)  # Snakemake 8 wraps its logger.
+        unwrapped.addFilter(_says_more_than_we_have)
 
     @property
     def is_dry_run(self) -> bool:
@@ -88,6 +88,18 @@ class Engine:
         """As --retries gives them. They are not known while the Snakefile is read."""
         settings = self._workflow.execution_settings
         return int(settings.retries) if settings else 0
+
+    @property
+    def forces_jobs(self) -> bool:
+        given = self._workflow.dag_settings
+        return bool(given.forceall or given.forcerun or given.forcetargets)
+
+    @property
+    def has_run_out_of_jobs(self) -> bool:
+        """False while jobs are left to run, and after a signal."""
+        scheduler = self._workflow.scheduler
+        was_stopped = getattr(scheduler, "_user_kill", True)
+        return not (was_stopped or scheduler.running or self._workflow.dag.ready_jobs)
 
     @property
     def uses_conda(self) -> bool:
@@ -132,8 +144,8 @@ class Engine:
         @atexit.register
         def at_exit() -> None:
             if self._workflow.scheduler is not None and not self.is_dry_run:
-                os.chdir(directory)
-                work()
+                with contextlib.chdir(directory):
+                    work()
 
     def wait_for(self, checkpoint: str, **wildcards: str) -> None:
         """Return once the checkpoint has run. Until then Snakemake's own exception says so."""

@@ -22,8 +22,8 @@ def only_transfers(settings: WorkflowSettings) -> bool:
 
 def switch_lacks_tools(settings: WorkflowSettings, engine: Engine) -> bool:
     """Whether a run may switch to NCBI, and only conda can give it sra-tools."""
-    may_switch = not (settings.no_sra_fallback or settings.database == "any")
-    return may_switch and engine.uses_conda and bool(missing_tools())
+    is_allowed = not (settings.no_sra_fallback or settings.database == "any")
+    return is_allowed and engine.uses_conda and bool(missing_tools())
 
 
 def converts_apart(settings: WorkflowSettings, engine: Engine) -> bool:

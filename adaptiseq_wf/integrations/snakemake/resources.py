@@ -6,6 +6,7 @@ It calls them again on the job's node, and Slurm refuses a job that then claims 
 
 import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -119,6 +120,7 @@ def converts(plan: Plan) -> bool:
     return uses_both_archives(plan) or any(run.convert for run in plan.whole.index.runs.values())
 
 
+@cache
 def retries(plan: Plan) -> int | None:
     """A download that meets max_runtime goes on in a further job. None leaves it to --retries."""
     if not plan.engine.is_main:

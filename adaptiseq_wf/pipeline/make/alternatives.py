@@ -52,6 +52,17 @@ def in_place_of(run: Run, full: Run, why: Flag, settings: Settings) -> Run:
     return keys.with_options(replace(run, **facts, aligned=full.aligned, flags=flags), settings)
 
 
+def may_switch(run: Run, settings: Settings, *, flat: bool = False) -> bool:
+    """Whether this is FASTQ that ENA made, and the settings let NCBI's file take its place."""
+    return (
+        run.source == "ena"
+        and {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
+        and settings.wanted != "submitted"
+        and not any(_SUBMITTED.search(file.url) for file in run.files)
+        and not (settings.no_sra_fallback or (flat and settings.allow_lite))
+    )
+
+
 class BetterCopies:
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -59,17 +70,6 @@ class BetterCopies:
         self._waiting: set[str] = set()
         self._asking = asyncio.Lock()
         self.unanswered: set[str] = set()
-
-    def may_replace(self, run: Run, *, flat: bool = False) -> bool:
-        """Whether this is FASTQ that ENA made, and the settings let NCBI's file take its place."""
-        settings = self._job.settings
-        return (
-            run.source == "ena"
-            and {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
-            and settings.wanted != "submitted"
-            and not any(_SUBMITTED.search(file.url) for file in run.files)
-            and not (settings.no_sra_fallback or (flat and settings.allow_lite))
-        )
 
     async def find(self, run: Run, why: Flag) -> Run | None:
         """Runs that ask while a look-up is under way go into the next one together."""

@@ -10,6 +10,7 @@ from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
 from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
 from adaptiseq_wf.pipeline.make.references import may_lack_references
@@ -121,7 +122,7 @@ class RunDelivery:
     async def _make(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
         job, run = self._job, found.run
         has_choice = job.mode.online and not (found.ready or run.first_reads)
-        has_choice &= self.maker.copies.may_replace(run)
+        has_choice &= may_switch(run, job.settings)
         if has_choice and job.settings.database == "any":
             return await self._both.deliver(found, allowance)
         with job.slow_ena.watching(

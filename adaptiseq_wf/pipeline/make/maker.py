@@ -15,7 +15,12 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make import head
-from adaptiseq_wf.pipeline.make.alternatives import UNAVAILABLE, BetterCopies, FlatQualities
+from adaptiseq_wf.pipeline.make.alternatives import (
+    UNAVAILABLE,
+    BetterCopies,
+    FlatQualities,
+    may_switch,
+)
 from adaptiseq_wf.pipeline.make.convert import convert_into
 from adaptiseq_wf.pipeline.make.derive import Approve, Draft, derive
 from adaptiseq_wf.pipeline.make.download import (
@@ -106,7 +111,7 @@ class Maker:
 
     async def _download(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
         job, output, run = self._job, found.output, found.run
-        may_be_flat = job.mode.online and self.copies.may_replace(run, flat=True)
+        may_be_flat = job.mode.online and may_switch(run, job.settings, flat=True)
         early = partial(self.copies.stop_if_flat, run) if may_be_flat else None
         try:
             fetched = await download(job, found, allowance, early)
@@ -190,7 +195,7 @@ class Maker:
     async def _look_again(self, output: Output, run: Run, allowance: Allowance | None) -> Delivery:
         """Flagged files stay unless the better ones arrive."""
         job, id, why = self._job, output.id, Flag.NCBI_FOR_QUALITIES
-        if self.needs_second_look(output) and self.copies.may_replace(run, flat=True):
+        if self.needs_second_look(output) and may_switch(run, job.settings, flat=True):
             try:
                 if await self.copies.find(run, why):
                     return await self._switch(output, why, FlatQualities(), allowance)
@@ -211,7 +216,7 @@ class Maker:
         """Deliver NCBI's copy of a run that ENA failed to serve, or raise the error that stands."""
         is_either = self._job.settings.database == "any" and error.cause is Cause.DAMAGED
         may_help = is_either or error.cause in UNAVAILABLE
-        if not (may_help and output.run and self.copies.may_replace(output.run)):
+        if not (may_help and output.run and may_switch(output.run, self._job.settings)):
             raise error
         return await self._switch(output, Flag.NCBI_FOR_UNAVAILABLE, error, allowance)
 

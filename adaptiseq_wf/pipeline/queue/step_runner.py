@@ -11,6 +11,7 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Failure, Sample
 from adaptiseq_wf.pipeline.job import Job
+from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.maker import Maker
 from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.step import CannotStart, Receipt, Step, locked_for_use, sample_of
@@ -69,8 +70,8 @@ class StepRunner:
         """Whether NCBI, which could not be asked when the step ran, has real qualities."""
         copies = self._maker.copies
         for output in filter(self._maker.needs_second_look, given.outputs):
-            run, why = output.run, Flag.NCBI_FOR_QUALITIES
-            if run and copies.may_replace(run, flat=True) and await copies.find(run, why):
+            run, why, settings = output.run, Flag.NCBI_FOR_QUALITIES, self._job.settings
+            if run and may_switch(run, settings, flat=True) and await copies.find(run, why):
                 return True
         return False
 

@@ -3,6 +3,7 @@
 import gzip
 import shlex
 import shutil
+import signal
 
 import pytest
 
@@ -22,6 +23,11 @@ rule copy:
     output: "counts/{name}"
     localrule: True
     shell: "cp {input} {output}; echo {wildcards.name} >> trace"
+"""
+WAIT = """
+rule wait:
+    output: touch("w")
+    shell: "until [ -e go ]; do sleep 0.1; done"
 """
 SUBMIT = '#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n'
 LIMITED = {"max_disk": "50MB", "release_after": "counts/{name}"}
@@ -114,6 +120,56 @@ def test_one_start_is_enough_if_ncbi_splits_enas_one_file(project, archive, need
     project.run(accessions=[run.accession], **config)
 
     assert counts(project) == {run.experiment: reads_in(mates)}
+
+
+@pytest.fixture
+def surprise(archive, needs):
+    """Nothing at ENA shows that NCBI's copy, which replaces the pair, has unpaired reads too."""
+    needs("fasterq-dump", "latf-load")
+    run = archive.add_run("SRR0000001", "three", 5000, ena_qualities="Q30")
+    run.reads_in_all = reads_in(run)
+    run.files = [file for file in run.files if file.role != "unpaired"]
+    return run
+
+
+@pytest.mark.parametrize(
+    ("config", "each_snakemake"),
+    [({}, "oldest"), (LIMITED, "newest"), (LOCALLY, "newest"), ({"merge": "name"}, "newest")],
+    indirect=["each_snakemake"],
+)
+def test_one_start_is_enough_if_ncbis_copy_has_a_further_file(
+    project, surprise, config, each_snakemake
+):
+    (project.folder / "sheet.csv").write_text("sample,accession\nliver,SRR0000001\n")
+    project.pipeline(COUNT)
+
+    ran = project.run(samples="sheet.csv", **config)
+
+    assert counts(project) == {"liver": surprise.reads_in_all}
+    assert (project.trace, ran.text.count("starting Snakemake once more")) == (["liver"], 1)
+    assert project.run().did_nothing
+
+
+def test_a_start_that_forces_jobs_is_not_repeated(project, surprise):
+    project.pipeline(COUNT)
+
+    ran = project.run("--forceall", accessions=[surprise.accession], status=1)
+
+    assert "run Snakemake again" in ran.text
+    assert not counts(project)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_start_that_is_interrupted_is_not_repeated(project, surprise, number):
+    project.pipeline(COUNT + WAIT)
+    process = project.start("all", "w", accessions=[surprise.accession])
+
+    assert any("Error in rule reads_deliver" in line for line in process.stdout)
+    process.send_signal(number)
+    (project.folder / "go").touch()
+
+    assert "starting Snakemake" not in process.stdout.read()
+    assert process.wait() == 1
 
 
 @pytest.mark.parametrize("config", [{}, LIMITED, LOCALLY | LIMITED])
