@@ -68,17 +68,20 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
     failures = {failure.id: failure for failure in resolution.failures}
 
     def is_current(id: str) -> bool:
-        delivery, failure = folder.delivery(id), folder.failure(id)
+        delivery = folder.delivery(id)
         if id in groups:
             parts = tuple(run.accession for run in groups[id])
             return not delivery or (delivery.parts == parts and id not in incomplete)
         if id in runs and delivery:
             output = folder.output_for(runs[id])
             return any(map(folder.is_delivered, filter(None, (output, output.source))))
-        return id in runs and not (failure and failure.cause in UNRESOLVED)
+        return id in runs and id not in were_unresolved
 
     with folder.locked():
-        _store(holds, stored_resolution(folder), resolution)
+        earlier = stored_resolution(folder)
+        # The cause does not tell, since a download can fail for the same causes as a look-up.
+        were_unresolved = {failure.id for failure in earlier.failures}
+        _store(holds, earlier, resolution)
         stale = {id for id in folder.ids if id not in failures and not is_current(id)}
         folder.forget([*folder.given_up, *stale])
         folder.forget_failed_steps([failure.id for failure in folder.failures()])

@@ -4,6 +4,7 @@ import gzip
 import shlex
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -165,6 +166,8 @@ def test_a_start_that_is_interrupted_is_not_repeated(project, surprise, number):
     process = project.start("all", "w", accessions=[surprise.accession])
 
     assert any("Error in rule reads_deliver" in line for line in process.stdout)
+    assert any("reads_verdict)" in line for line in process.stdout)
+    time.sleep(1)  # Snakemake deadlocks on a SIGTERM that comes while it logs a job's end.
     process.send_signal(number)
     (project.folder / "go").touch()
 
@@ -185,6 +188,16 @@ def test_retries_fetch_a_run_again(project, archive, config):
 
     assert counts(project) == {"SRX0000001": reads_in(*runs)}
     assert not project.log("fail.log")
+
+
+def test_a_run_whose_better_copy_cannot_be_had_fails_the_start(project, archive, needs):
+    needs("latf-load")
+    run = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
+    archive.plan(run.sra.name, 404, always=True)
+
+    project.run(accessions=[run.accession], status=1)
+
+    assert "NCBI's copy" in project.log("fail.log")[run.accession]
 
 
 def test_a_final_failure_is_told_once_and_is_no_crash(project, archive, each_snakemake):
