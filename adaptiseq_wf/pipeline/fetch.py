@@ -10,6 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.renaming import is_settled
+from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import AdaptiseqError
 from adaptiseq_wf.model.events import Listener, Notice
@@ -34,6 +35,7 @@ from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_briefly
 from adaptiseq_wf.pipeline.resolve.given_up import forget_failed_samples
+from adaptiseq_wf.pipeline.resolve.groups import groups_of_lost_runs
 from adaptiseq_wf.pipeline.resolve.later_requests import added
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve_into_folder
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
@@ -99,6 +101,7 @@ async def fetch_request(
             await job.disk(_bring_up_to_date, job)
             if settings.merge and not by_sample:
                 await queue.merge(settings.merge)
+            await _fail_groups_of_lost_runs(job, request)
             if merges and not releases:
                 await job.disk(job.holds.keep, list(job.delivered))
             await wait_briefly(asking, len(rows), job.emit)
@@ -143,6 +146,17 @@ def _drop_leftovers(job: Job, units: list[Unit]) -> None:
     dropped = take_over(job.holds, outputs_of(units, job.folder, job.settings))
     dropped.difference_update(id for unit in units for id in unit.ids)
     job.folder.forget(id for id in dropped if job.folder.waiting(id) and not job.folder.failure(id))
+
+
+async def _fail_groups_of_lost_runs(job: Job, request: Request) -> None:
+    """No run of the request leads to these groups, but the folder has other runs or a merge."""
+    if not ((by := job.settings.merge) and job.resolution.failures):
+        return
+    names = (sample.name for sample in request.samples)
+    lost = groups_of_lost_runs(job.resolution, job.result.metadata, names, by)
+    known = {*merge.groups(job.resolution.runs, by), *filter(job.folder.delivery, lost)}
+    failures = [lost[id] for id in sorted(lost) if id in known and id not in job.failed]
+    await job.fail(failures, overrule=True)
 
 
 async def _recheck_earlier_runs(job: Job) -> None:

@@ -1,6 +1,6 @@
 """Merge groups that look whole, but may lack a run that never reached the manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, stored_resolution
+from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, Row, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _LEVELS = {
@@ -23,7 +23,12 @@ _LEVELS = {
     "st": Level.PROJECT,
     "name": Level.EXPERIMENT,
 }
-_GROUP_COLUMNS = ("experiment", "sample", "secondary_sample", "study", "secondary_study")
+_COLUMNS = {
+    "ex": ("experiment",),
+    "sa": ("sample", "secondary_sample"),
+    "st": ("study", "secondary_study"),
+}
+_GROUP_COLUMNS = tuple(column for columns in _COLUMNS.values() for column in columns)
 
 
 def resolution_beside(runs: Sequence[Run], folder: Path | None) -> Resolution:
@@ -93,6 +98,21 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
         found[group] = Failure(group, Cause.MERGE, why)
     found.pop("", None)
     return found
+
+
+def groups_of_lost_runs(
+    resolution: Resolution, rows: Iterable[Row], names: Iterable[str], by: str
+) -> dict[str, Failure]:
+    """The groups of those `rows` that have no files, and the `names` that have no run at all."""
+    listed = {run.accession for run in resolution.runs}
+    found = {}
+    if by == "name":
+        empty = {one.name for one in resolution.samples if not one.local}.intersection(names)
+        found = dict.fromkeys(empty - {run.name for run in resolution.runs}, "any of its runs")
+    for row in (row for row in rows if row["run"] not in listed):
+        columns = _COLUMNS.get(by, (NAME_COLUMN if row.get(NAME_COLUMN) else "experiment",))
+        found |= {row[column]: f"its run {row['run']}" for column in columns if row.get(column)}
+    return {id: Failure(id, Cause.MERGE, f"no files were found for {w}") for id, w in found.items()}
 
 
 def groups_with_trials(resolution: Resolution, by: str) -> dict[str, Failure]:

@@ -119,3 +119,20 @@ def test_a_named_run_that_is_not_found_holds_back_no_unnamed_run(fetch, logs, tm
     done, failed = logs()
     assert "merged from SRR0000001" in done[GROUP]
     assert "SRR0000002" in failed
+
+
+@pytest.mark.usefixtures("lame")
+def test_a_merge_is_no_longer_whole_once_a_run_with_no_files_is_asked_for(fetch, logs, out):
+    assert fetch("SRR0000001", merge="ex").ok
+    fetch("SRR0000002", merge="ex", no_sra_fallback=True)
+    assert "SRR0000002" in logs()[1][GROUP]
+    assert f"{GROUP}.fastq" not in (out / "samplesheet.csv").read_text()
+
+
+@pytest.mark.usefixtures("lame")
+def test_a_name_that_passes_to_a_lost_run_loses_its_released_merge(fetch, logs, tmp_path):
+    sheet, step = tmp_path / "sheet.csv", {"exec": "true {files}", "max_disk": "1GB"}
+    for accession in ("SRR0000001", "SRR0000009"):
+        sheet.write_text(f"sample,accession\nliver,{accession}\n")
+        fetch(samples=sheet, merge="name", **step)
+    assert logs()[1].keys() == {"liver", "SRR0000009"}
