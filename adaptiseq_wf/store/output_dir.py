@@ -14,6 +14,7 @@ from adaptiseq_wf.store.entries import (
     FOUND,
     Arrived,
     Delivered,
+    Dropped,
     Entry,
     Failed,
     Forgotten,
@@ -218,16 +219,22 @@ class OutputDir(FolderWriter):
     def touched(self) -> list[VerifiedFile]:
         """The delivered files that no longer look as they did when they were checked."""
         with self.locked():
-            names = [file.name for one in self.deliveries().values() for file in one.files]
+            found = [*self.deliveries().values()]
+            found += (one for id in self.ids for one in self.other_formats(id))
+            names = {file.name: None for one in found for file in one.files}
             known = list(filter(None, map(self.files.get, names)))
         return [file for file in known if file.file_stat != self.file_stat(file.name)]
 
     def recheck(self, known: VerifiedFile) -> None:
         """Hash a touched file, and withdraw its line if it has changed."""
-        if known.md5 and self.adopt(known):
+        if known.md5 and self.adopt(known, known.file_stat.size):
             return
         with self.locked():
-            is_listed = self.delivered_state(known.owner) in PRESENT
-            if is_listed and self.files.get(known.name) == known:
+            if self.files.get(known.name) != known:
+                return
+            listed = self.record.delivered(known.owner)
+            if not (listed and listed.has(known)):  # It is of an earlier format.
+                self.commit([Dropped(known.name)])
+            elif self.delivered_state(known.owner) in PRESENT:
                 self.commit([Waiting(known.owner)])
                 self.notify(f"{known.name} has changed, so {known.owner} is no longer delivered")

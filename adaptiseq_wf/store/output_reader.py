@@ -136,7 +136,8 @@ class OutputDirReader(OutputStates):
                 yield stored
 
     def superseded(self, id: str) -> Iterator[StoredOutput]:
-        return (one for one in self._other_outputs(id) if self.stored_state(one) == "ready")
+        others = self._other_outputs(id)
+        return (one for one in others if self.stored_state(one) in ("ready", "touched"))
 
     def other_formats(self, id: str) -> Iterator[Delivery]:
         """A run's other formats whose files are all there, even if they have changed since."""

@@ -96,6 +96,25 @@ def test_a_step_that_writes_no_sheet_takes_lost_files_out_of_it(runs, fetch, com
     assert column(out / "samplesheet.csv", "fastq_1") == [run.files[0].name for run in runs[:2]]
 
 
+@pytest.mark.parametrize("change", ["chmod", "touch", "edit"])
+def test_an_earlier_format_keeps_its_row_just_while_its_content_is_right(
+    archive, fetch, out, logs, needs, change
+):
+    needs("latf-load")
+    run = archive.add_run("SRR0000001", "single", 3_000)
+    fetch(run)
+    fetch(run, gzip=False)
+    before = (path := out / run.files[0].name).stat()
+    if change == "edit":
+        path.write_bytes(bytes(before.st_size))
+    os.utime(path, ns=(0, before.st_mtime_ns + (change == "touch")))
+
+    fetch(run, gzip=False)
+
+    assert column(out / "samplesheet.csv", "fastq_1") == [path.name] * (change != "edit")
+    assert logs()[0].keys() == {run.accession}
+
+
 def test_a_request_in_another_format_hides_nothing(archive, fetch, command, out, needs):
     needs("latf-load")
     run = archive.add_run("SRR0000001", "single", 3_000, experiment=GROUP)
