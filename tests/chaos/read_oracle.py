@@ -140,10 +140,12 @@ class Reads:
 
         A merge `is_cut` if --first-runs has taken runs from it.
         """
-        found = []
-        for name in self.names(id, ending, parts):
+        found, names = [], self.names(id, ending, parts)
+        # A trial beside whole files may have no unpaired reads. The whole file is then not its own.
+        is_beside = first and any((self.folder / f"partial_{name}").exists() for name in names)
+        for name in names:
             choice = [f"partial_{name}", name] if first or loose or is_cut else [name]
-            choice.sort(key=lambda one: not (self.folder / one).exists())
+            choice.sort(key=lambda one: not (is_beside or (self.folder / one).exists()))
             sound = [n for n in choice if self.holds(n, parts, first, loose) or (true and true(n))]
             if not sound:
                 return None

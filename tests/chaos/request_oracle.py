@@ -207,6 +207,9 @@ class RequestOracle:
             sound = gone or (named and not is_one) or not alone
             demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
+    def is_brought_unasked(self, id):
+        return id in self.reads.brought - self.asked
+
     def _check_litter(self):
         # Reads are staged in a cache's parts/. Its other drafts may wait for `cache prune`.
         litter = [path for path in self.out.rglob("*.draft") if ".cache" not in path.parts]
@@ -221,7 +224,8 @@ class RequestOracle:
                 )
             elif part:  # of use until its file has come
                 come = self.reads.pieces(self.out / final)
-                sound = NAME.fullmatch(final) and not (come and come[0].whole)
+                has_come = come and come[0].whole and not self.is_brought_unasked(id_of(final))
+                sound = NAME.fullmatch(final) and not has_come
             else:
                 sound = name in self.expected or NAME.fullmatch(name)
             litter += [] if sound else [path]
