@@ -27,6 +27,26 @@ def alignments():
     return [(name, at, bases_of(name)[at : at + _READ]) for name in REFERENCES for at in places]
 
 
+def add(archive, accession, folder):
+    """Serve the run that was made in `folder`."""
+    run = archive.add_run(accession, "single", ena="absent", sra=(folder / "run.sra").read_bytes())
+    run.assembly, run.spots = "made-up", len(alignments())
+    return run
+
+
+def write_settings(archive, path):
+    """With this file as NCBI_SETTINGS, sra-tools know no other locator than the stand-in's."""
+    locator = f"{archive.settings['sdl_url']}/retrieve"
+    path.write_text(
+        '/libs/cloud/provider = "none"\n'
+        + "".join(
+            f'/repository/remote/{kind}/{protocol}/resolver-cgi = "{locator}"\n'
+            for kind in ("main", "protected")
+            for protocol in ("CGI", "SDL.2")
+        )
+    )
+
+
 def make_reference(name):
     library = ctypes.CDLL(ctypes.util.find_library("ncbi-wvdb"))
 

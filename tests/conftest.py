@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import aligned_run
 import pytest
 from chaos.launcher import Launcher
 
@@ -109,6 +110,17 @@ def needs():
             stop(NOT_INSTALLED + ", ".join(sorted(missing)))
 
     return check
+
+
+@pytest.fixture(scope="session")
+def aligned(tmp_path_factory, needs):
+    """The folder of a small aligned run and its references."""
+    needs("bam-load", "kar", "prefetch", "align-info", "fasterq-dump")
+    if not Path(aligned_run.SCHEMA).exists():
+        pytest.skip("only Debian's sra-tools can make a reference")
+    folder = tmp_path_factory.mktemp("aligned")
+    subprocess.run([sys.executable, aligned_run.__file__], cwd=folder, check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import aligned_run
 import pytest
 
 from adaptiseq_wf.testing import Link
@@ -72,6 +73,20 @@ def test_conversion_goes_to_the_queue_under_release_after(site, add_run, network
     assert site.converted_in == {"compute"}
     assert not [path for path in site.folder.rglob("*.fastq.gz") if path.exists()]
     assert {job.cpus for job in site.jobs() if job.partition == "transfer"} <= {1}
+
+
+@each_network
+def test_an_aligned_run_gets_its_references_where_the_network_is(site, archive, aligned, network):
+    run = aligned_run.add(archive, "SRR0000001", aligned)
+    for name in aligned_run.REFERENCES:
+        archive.add_reference(name, (aligned / "refseq" / name).read_bytes())
+    aligned_run.write_settings(archive, settings := site.folder.with_name("theirs.mkfg"))
+    site.environ["NCBI_SETTINGS"] = str(settings)
+
+    site.run(samples=write_sheet(site, liver=[run]), **network)
+
+    assert site.counts == {"liver": run.spots}
+    assert site.converted_in == {"compute"}
 
 
 def test_under_release_after_only_a_job_that_converts_asks_for_more_cpus(site, add_run):

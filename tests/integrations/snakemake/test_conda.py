@@ -1,12 +1,16 @@
 """--use-conda builds the environment, and runs in it the workflow's own copy of the package."""
 
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import bare
 import pytest
+
+from adaptiseq_wf.fastq.convert import PROGRAMS
 
 ROOT = Path(__file__).parents[3]
 OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
@@ -17,6 +21,37 @@ MARK = '\nimport sys\nVERSION = f"{name}:{{sys.prefix}}"\n'
 def mark(package, name):
     with (package / "version.py").open("a") as stream:
         stream.write(MARK.format(name=name))
+
+
+def make_clone(clone):
+    for folder in ("adaptiseq_wf", "workflow", "rules"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    return clone
+
+
+@pytest.mark.timeout(900)
+def test_a_switch_to_ncbi_takes_one_start_if_only_conda_has_sra_tools(
+    project, archive, needs, tmp_path
+):
+    """The environment gets this machine's sra-tools, as the tests use no bioconda."""
+    needs("conda", "latf-load", *PROGRAMS)
+    run = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
+    envs = make_clone(tmp_path / "clone") / "workflow/envs"
+    lines = (envs / "convert.yaml").read_text().splitlines(keepends=True)
+    kept = (line for line in lines if "bioconda" not in line and "sra-tools" not in line)
+    (envs / "convert.yaml").write_text("".join(kept))
+    programs = " ".join(map(shutil.which, PROGRAMS))
+    (envs / "convert.post-deploy.sh").write_text(f'#!/bin/sh\nln -s {programs} "$CONDA_PREFIX/bin"')
+    bare.link_standard_programs(tmp_path / "bin")
+    (tmp_path / "bin/conda").symlink_to(shutil.which("conda"))
+    project.environ = {"PATH": os.pathsep.join([str(tmp_path / "bin"), f"{sys.prefix}/bin"])}
+    project.launchers, project.snakefile = {}, envs.parent / "Snakefile"
+
+    ran = project.run("--use-conda", accessions=[run.accession])
+
+    assert ran.jobs["convert"] == 1
+    assert "converted" in project.log("success.log")[run.accession]
+    assert project.fastqs.keys() == {file.name for file in run.files}
 
 
 @pytest.mark.timeout(900)
@@ -33,9 +68,7 @@ def test_from_a_clone_and_through_module(projects, archive, needs, tmp_path, fil
             python = "" if request in archive.lookups else f"{environments}/"
             assert f"adaptiseq-wf/{name}:{python}" in request.headers["User-Agent"]
 
-    clone = tmp_path / "a clone"
-    for folder in ("adaptiseq_wf", "workflow", "rules"):
-        shutil.copytree(ROOT / folder, clone / folder)
+    clone = make_clone(tmp_path / "a clone")
     mark(clone / "adaptiseq_wf", "clone")
     project = projects("from a clone")
     project.launchers = {}  # which have imported the checkout's package

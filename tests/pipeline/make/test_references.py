@@ -6,8 +6,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 
 import aligned_run
 import pytest
@@ -20,31 +18,12 @@ ONE, TWO = "SRR0000001", "SRR0000002"
 READS = sorted(bases for _, _, bases in aligned_run.alignments())
 
 
-@pytest.fixture(scope="session")
-def made(tmp_path_factory, needs):
-    needs("bam-load", "kar", "prefetch", "align-info", "fasterq-dump")
-    if not os.path.exists(aligned_run.SCHEMA):  # noqa: PTH110
-        pytest.skip("only Debian's sra-tools can make a reference")
-    folder = tmp_path_factory.mktemp("aligned")
-    subprocess.run([sys.executable, aligned_run.__file__], cwd=folder, check=True)
-    return folder
-
-
 @pytest.fixture
-def step(archive, command, made, tmp_path):
+def step(archive, command, aligned, tmp_path):
     """Runs a step on two aligned runs. sra-tools know no other locator than the stand-in's."""
     for id in (ONE, TWO):
-        run = archive.add_run(id, "single", ena="absent", sra=(made / "run.sra").read_bytes())
-        run.assembly, run.spots = "made-up", len(READS)
-    locator = f"{archive.settings['sdl_url']}/retrieve"
-    (tmp_path / "theirs.mkfg").write_text(
-        '/libs/cloud/provider = "none"\n'
-        + "".join(
-            f'/repository/remote/{kind}/{protocol}/resolver-cgi = "{locator}"\n'
-            for kind in ("main", "protected")
-            for protocol in ("CGI", "SDL.2")
-        )
-    )
+        aligned_run.add(archive, id, aligned)
+    aligned_run.write_settings(archive, tmp_path / "theirs.mkfg")
     assert command("resolve", "-i", ONE, "-i", TWO, "-g", "-o", "out").returncode == 0
 
     def start(name, *args, out="out", **env):
@@ -61,9 +40,9 @@ def step(archive, command, made, tmp_path):
 
 
 @pytest.fixture
-def offer(archive, made):
+def offer(archive, aligned):
     def add(*names):
-        return [archive.add_reference(n, (made / "refseq" / n).read_bytes()) for n in names]
+        return [archive.add_reference(n, (aligned / "refseq" / n).read_bytes()) for n in names]
 
     return add
 
@@ -142,13 +121,13 @@ def test_a_damaged_reference_is_not_kept(archive, step, offer, out):
 
 
 def test_contigs_of_a_wgs_project_are_left_to_prefetch_to_find(
-    archive, step, offer, made, out, tmp_path, monkeypatch
+    archive, step, offer, aligned, out, tmp_path, monkeypatch
 ):
     """sra-tools cannot make a WGS project, so an ordinary reference takes the contig's way."""
     files = offer(*REFERENCES)
     monkeypatch.setattr(references, "_WGS_CONTIG", re.compile(REFERENCES[1]))
     monkeypatch.setenv("NCBI_SETTINGS", str(tmp_path / "theirs.mkfg"))
-    asyncio.run(references.fetch(ONE, made / "run.sra", out / "fetched", 0o444))
+    asyncio.run(references.fetch(ONE, aligned / "run.sra", out / "fetched", 0o444))
     for file in files:
         assert (out / "fetched" / file.name).read_bytes() == file.data
         assert archive.sent[file.name] == file.size
