@@ -197,7 +197,10 @@ class UseOracle:
         for is_own, ending, piece in self.kept - now if step.way != "snakemake" else ():
             # NCBI's copy replaces ENA's if that has made-up qualities, or a file of it is broken.
             is_bad = piece.edition == "flat" or piece.run in self.spoilt - self.reads.brought
-            replaced = is_bad and any(piece.run in r.asked and r.wants_fastq for r in requests)
+            using = (
+                r for r in requests if piece.run in r.asked or r.group_of(piece.run) in r.groups
+            )
+            replaced = is_bad and any(request.wants_fastq for request in using)
             if (
                 piece.run in self.republished
             ):  # Newer reads replace a merge, or a link to the cache.
