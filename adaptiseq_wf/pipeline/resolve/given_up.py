@@ -7,7 +7,7 @@ from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.output_dir import OutputDir
 
-_OF_A_STEP = (Cause.COMMAND, Cause.INCOMPLETE, Cause.NO_ROOM)
+_OF_A_SAMPLE = (Cause.COMMAND, Cause.INCOMPLETE, Cause.NO_ROOM, Cause.MERGE)
 
 
 def list_key(request: Request) -> str:
@@ -42,7 +42,7 @@ def forget_failed_samples(folder: OutputDir, resolution: Resolution, request: Re
     others = {one.name for one in resolution.samples} - {one.name for one in request.samples}
     with folder.locked():
         failures = folder.failures()
-        names = (f.id for f in failures if f.cause in _OF_A_STEP and not kind_of(f.id))
+        names = (f.id for f in failures if f.cause in _OF_A_SAMPLE and not kind_of(f.id))
         over = [name for name in names if name not in others]
         folder.forget_failed_steps(over)
         folder.forget(name for name in over if not folder.delivery(name))

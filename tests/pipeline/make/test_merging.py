@@ -136,3 +136,16 @@ def test_a_name_that_passes_to_a_lost_run_loses_its_released_merge(fetch, logs, 
         sheet.write_text(f"sample,accession\nliver,{accession}\n")
         fetch(samples=sheet, merge="name", **step)
     assert logs()[1].keys() == {"liver", "SRR0000009"}
+
+
+def test_a_sample_that_is_no_longer_merged_loses_its_merges_failure(
+    archive, pair, fetch, logs, tmp_path
+):
+    (sheet := tmp_path / "sheet.csv").write_text(f"sample,accession\nliver,{GROUP}\n")
+    archive.plan(pair[0].files[0].name, "corrupt", always=True)
+    fetch(samples=sheet, merge="name")
+    assert "liver" in logs()[1]
+    archive.lift()
+
+    assert fetch(samples=sheet).ok
+    assert not logs()[1]
