@@ -72,6 +72,7 @@ class UseOracle:
         if not step.get("cache"):  # What lies in one that is no longer named may stay.
             self.for_use -= set(self.folder.glob("cache/**/*"))
         self._spared = set(self._data()) - self.for_use
+        self._cached = {run for path in self._spared for run in self._cached_runs(path)}
         self._allowed = sum({inode: n for (inode, _), n in self._sizes().items()}.values())
         self._whole = {
             id
@@ -93,6 +94,11 @@ class UseOracle:
         finally:
             done.set()
             watcher.join()
+
+    def _cached_runs(self, path):
+        """Those in a file of a cache, or in the file that a note describes."""
+        file = path.parents[2] / "files" / path.parent.name / path.name.removesuffix(".json")
+        return {piece.run for piece in self.reads.pieces(file) or ()}
 
     def _data(self):
         for top in ("out", "cache"):
@@ -236,6 +242,8 @@ class UseOracle:
         for name, ids in step.units.items():
             runs = ids | (tables.candidates(name) if name in step.groups else set())
             how = step.get("exec") or step.task, step.get("merge")
+            if step.way == "nextflow":  # where `meta` has the accessions that led to the runs
+                how += ({entry for entry in step.entries if ids & {*step.runs_of(entry)}},)
             keys[name] = runs, ids, how, step.way != "command" and step.releases
         self.finished = {
             name: key
@@ -279,5 +287,7 @@ class UseOracle:
                 str(path.relative_to(self.folder))
                 for path in self.for_use
                 if ".kept-" not in path.name and not self.reads.is_meddled(path.name)
+                # A run that was partly in the cache leaves it only if a step has used those files.
+                if self._cached.isdisjoint(self._cached_runs(path))
             ]
             demand(not left, "litter", f"{left}, after all was released")

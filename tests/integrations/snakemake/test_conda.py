@@ -47,7 +47,7 @@ def test_a_switch_to_ncbi_takes_one_start_if_only_conda_has_sra_tools(
     project.environ = {"PATH": os.pathsep.join([str(tmp_path / "bin"), f"{sys.prefix}/bin"])}
     project.launchers, project.snakefile = {}, envs.parent / "Snakefile"
 
-    ran = project.run("--use-conda", accessions=[run.accession])
+    ran = project.run("--use-conda", "--conda-prefix", tmp_path / "e", accessions=[run.accession])
 
     assert ran.jobs["convert"] == 1
     assert "converted" in project.log("success.log")[run.accession]
