@@ -113,9 +113,12 @@ def let_go(cache: Cache, key: str, folder: Path, *, is_private: bool) -> None:
 
     A link or copy that is no longer in its place may have been moved with its project.
     """
-    if not cache.has(key):
+    if not (cache.has(key) or cache.entry_path(key).exists()):
         return
     with cache.lock(key).held(), suppress(FileNotFoundError):
+        if not cache.has(key):  # A kill has come between the removal of the file and of its note.
+            cache.entry_path(key).unlink()
+            return
         entry = cache.entry(key)
         others = tuple(p for p in (entry.places if entry else ()) if Path(p).parent != folder)
         if (is_private or not others) and not _entry(cache, cache.path(key)).linked:

@@ -13,7 +13,7 @@ import pytest
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.store.cache import Cache
-from adaptiseq_wf.store.prune import cache_info, cache_prune
+from adaptiseq_wf.store.prune import cache_info, cache_prune, let_go
 from adaptiseq_wf.testing import Link
 from adaptiseq_wf.transfer.part_meta import held_bytes
 
@@ -300,3 +300,14 @@ def test_pruning_spares_what_the_folder_held_before_it_became_a_cache(archive, f
     fetch(archive.add_run("SRR0000001", size=5_000), cache=tmp_path / "data", link="copy")
     assert len(cache_prune(tmp_path / "data").removed) == 2
     assert all(path.exists() for path in theirs)
+
+
+def test_a_release_that_was_killed_leaves_no_note_of_a_removed_file(archive, fetch, cache, out):
+    run = archive.add_run("SRR0000001", "single", 2000)
+    fetch(run, cache=cache)
+    entry(cache, run.files[0]).unlink()
+    assert [*cache.glob("notes/*/*")]
+
+    let_go(Cache(cache, print), f"{run.files[0].md5}.fastq.gz", out, is_private=False)
+
+    assert not [*cache.glob("notes/*/*")]
