@@ -54,13 +54,15 @@ def test_conversion_and_merging_go_to_the_queue(site, add_run, network):
 
 
 @each_network
-def test_conversion_goes_to_the_queue_after_a_switch_to_ncbi(site, add_run, network):
+@pytest.mark.parametrize("config", [{}, RELEASE], ids=["keep", "release"])
+def test_conversion_goes_to_the_queue_after_a_switch_to_ncbi(site, add_run, network, config):
     run = add_run("SRR0000001", ena_qualities="Q30")
 
-    site.run(samples=write_sheet(site, liver=[run]), **network)
+    site.run(samples=write_sheet(site, liver=[run]), **network, **config)
 
     assert site.counts == {"liver": reads_in(run)}
     assert site.converted_in == {"compute"}
+    assert [job.cpus for job in site.jobs() if job.cpus > 1] == [8]
 
 
 @each_network

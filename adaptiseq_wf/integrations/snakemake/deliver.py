@@ -176,13 +176,13 @@ class DeliverJobs:
             delivery = state.get(id)
             if plan.settings.release_after and id not in state.pending:  # it was fetched anew
                 delivery = self._reader.delivery(id)
+            flags = [f for f in delivery.flags if f != Flag.NCBI_FOR_SPEED] if delivery else []
+            if flags and id in state.pending:
+                plan.engine.say(f"{id} is flagged: {'; '.join(flags)}")
             if problem := self._problem(state, id, delivery, names, shape):
                 return plan.engine.fail(one_line(problem))
             if not (delivery and self._is_on_disk(id)):
                 return plan.command("deliver", *names, in_conda=self.converts(wildcards, shape))
-            flags = [flag for flag in delivery.flags if flag != Flag.NCBI_FOR_SPEED]  # as asked
-            if flags and id in state.pending:
-                plan.engine.say(f"{id} is flagged: {'; '.join(flags)}")
             links = ([link_target(self._reader, n), plan.path("fastq", n)] for n in names)
             return Command("; ".join(shlex.join(["ln", "-sfn", "--", *one]) for one in links))
 
@@ -207,8 +207,7 @@ class DeliverJobs:
             expected = sorted(self._expected.get(id, there)) if shape == ONE_FILE else names
             if expected == there and names[0] in there:
                 return ""
-            restarts = expected != there and self._restart.request(id)
-            advice = "Snakemake will start once more for it" if restarts else "run Snakemake again"
+            advice = self._restart.advice(id) if expected != there else "run Snakemake again"
             wanted = ", ".join(sorted({*expected, *names}))
             return f"{id} has {', '.join(there)}, not {wanted}; {advice}"
         failure = state.index.failures.get(id) or self._reader.failure(id)
@@ -217,5 +216,5 @@ class DeliverJobs:
             return f"{id} did not arrive; run Snakemake again" if is_limited else ""
         advice = " (reads.delivered() leaves it out)" if self._plan.settings.allow_failures else ""
         if failure.cause is Cause.NO_ROOM and self._plan.had_part_of_the_limit(id):
-            advice += "; run Snakemake again, and it gets all of max_disk"
+            advice += f"; {self._restart.advice(id)}, and it then gets all of max_disk"
         return f"{failure.id}: {failure.detail}{advice}"

@@ -102,6 +102,11 @@ class Engine:
         return not (was_stopped or scheduler.running or self._workflow.dag.ready_jobs)
 
     @property
+    def has_failed_rule(self) -> bool:
+        """Whether a job of the pipeline's own has failed in this start."""
+        return any(job.rule.name not in self._our_rules for job in self._all_failed())
+
+    @property
     def uses_conda(self) -> bool:
         return any(m.name == "CONDA" for m in self._workflow.deployment_settings.deployment_method)
 
@@ -175,8 +180,11 @@ class Engine:
 
     def failed_jobs(self) -> list[FailedJob]:
         """The failed jobs of this start, also any that exited with 0 but lacked an output."""
+        return self._failed(self._all_failed())
+
+    def _all_failed(self) -> list[Any]:
         failed = self._workflow.scheduler.failed
-        return self._failed(job for one in failed for job in (one if one.is_group() else [one]))
+        return [job for one in failed for job in (one if one.is_group() else [one])]
 
     def _failed(self, jobs: Iterable[Any]) -> list[FailedJob]:
         dag, found = self._workflow.dag, []

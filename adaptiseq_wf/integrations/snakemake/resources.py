@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from adaptiseq_wf.integrations.snakemake import runtimes
+from adaptiseq_wf.integrations.snakemake.arrivals import awaits_conversion
 from adaptiseq_wf.integrations.snakemake.deliver import Shape
 from adaptiseq_wf.integrations.snakemake.limited_plan import LimitedPlan
 from adaptiseq_wf.integrations.snakemake.placement import only_transfers, switch_lacks_tools
@@ -153,7 +154,13 @@ def _seconds_after_transfer(run: Run) -> float:
 
 
 def _fetch_converts(plan: LimitedPlan, wildcards: Any) -> bool:
-    return uses_both_archives(plan) or any(run.convert for run in plan.batch_runs(wildcards))
+    """Snakemake asks again before it submits a job, when a transfer may have turned to NCBI."""
+    runs = plan.batch_runs(wildcards)
+    if runs and only_transfers(plan.settings):
+        plan.reader.catch_up()
+        if any(awaits_conversion(plan.reader, run) for run in runs):
+            return True
+    return uses_both_archives(plan) or any(run.convert for run in runs)
 
 
 def _growth(plan: Plan, attempt: int) -> int:

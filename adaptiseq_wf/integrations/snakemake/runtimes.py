@@ -1,6 +1,7 @@
 """How long jobs may take. Rates are in MB/s of the archive's files, and are slow on purpose."""
 
 import math
+import re
 
 from adaptiseq_wf.model.amounts import SECONDS, amount
 from adaptiseq_wf.model.errors import InputError
@@ -24,6 +25,9 @@ def seconds_of_work_in(minutes: int) -> float:
 
 def parse_max_runtime(text: str) -> int:
     """In whole minutes."""
+    if clock := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):\d\d", text):  # as Slurm writes it
+        days, hours, rest = (int(part or 0) for part in clock.groups())
+        text = f"{(24 * days + hours) * 60 + rest}min"
     minutes = (amount(text, SECONDS) or amount(f"{text}min", SECONDS) or 0) // 60
     if not minutes:
         raise InputError(

@@ -126,7 +126,8 @@ def test_a_change_of_max_runtime_reruns_nothing(project, archive):
 
 
 @pytest.mark.parametrize(
-    ("given", "minutes"), [(90, 90), ("90min", 90), ("1.5 h", 90), ("2d", 2880), (4320, 4320)]
+    ("given", "minutes"),
+    [(90, 90), ("90min", 90), ("1.5 h", 90), ("2d", 2880), (4320, 4320), ("1-04:30:00", 1710)],
 )
 def test_the_forms_of_max_runtime(given, minutes):
     assert read_config({"accessions": "SRR0000001", "max_runtime": given}).max_minutes == minutes

@@ -30,6 +30,7 @@ rule wait:
     output: touch("w")
     shell: "until [ -e go ]; do sleep 0.1; done"
 """
+FAIL = 'rule fail:\n    output: "f"\n    shell: "false"\n'
 SUBMIT = '#!/bin/sh\necho "$1 $2" >> queued\nsh "$3" > /dev/null 2>&1 &\necho $!\n'
 LIMITED = {"max_disk": "50MB", "release_after": "counts/{name}"}
 LOCALLY, PARTITION = {"download_locally": True}, {"network_resources": ["queue=online"]}
@@ -149,6 +150,28 @@ def test_one_start_is_enough_if_ncbis_copy_has_a_further_file(
     assert counts(project) == {"liver": surprise.reads_in_all}
     assert (project.trace, ran.text.count("starting Snakemake once more")) == (["liver"], 1)
     assert project.run().did_nothing
+
+
+def test_one_start_is_enough_if_ncbis_copy_outgrows_the_spare_room(project, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    flat = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
+    runs = [flat, *(archive.add_run(f"SRR000000{n}", size=900_000) for n in range(2, 7))]
+    project.pipeline(COUNT)
+
+    ran = project.run(accessions=[run.accession for run in runs], **LIMITED | {"max_disk": "6MB"})
+
+    assert "gets all of max_disk" in ran.text
+    assert counts(project) == {run.experiment: reads_in(run) for run in runs}
+
+
+def test_a_job_that_has_failed_is_not_run_again_by_a_restart(project, surprise):
+    project.pipeline(COUNT + FAIL)
+
+    ran = project.run("all", "f", "--keep-going", accessions=[surprise.accession], status=1)
+
+    assert ran.jobs["fail"] == 1
+    assert "your next start also handles SRR0000001" in ran.text
+    assert "SRR0000001 is flagged: from NCBI" in ran.text
 
 
 def test_a_start_that_forces_jobs_is_not_repeated(project, surprise):
