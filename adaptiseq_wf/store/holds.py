@@ -296,6 +296,8 @@ class Holds:
                 and (stored.id, stored.key) not in wanted
                 and stored.id not in groups
             ]
+            for_step = {s.id for s in others if any(c.purpose == "use" for c in s.claims)}
+            self._end((s for s in others if s.id in for_step), self._is_our_input, evict=True)
             self._end(others, self._is_our_input)
             self._end(filter(can_be_had_again, others), self._is_ours_or_kept)
 

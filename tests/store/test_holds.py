@@ -11,7 +11,8 @@ import adaptiseq_wf
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.pipeline.cleanup import collect, take_over
-from adaptiseq_wf.store.holds import Holds
+from adaptiseq_wf.store.cache import Cache
+from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.outputs import VerifiedFile, output_of
 
@@ -100,3 +101,20 @@ def test_only_the_store_looks_into_the_record():
     sources = [path for name in users for path in (package / name).rglob("*.py")]
     assert len(sources) > 50
     assert [path for path in sources if re.search(r"\.record\b|\.commit\(", path.read_text())] == []
+
+
+@pytest.mark.parametrize(("purpose", "stays"), [("use", False), ("keep", True)])
+def test_a_dropped_runs_sra_leaves_the_cache_if_it_came_only_for_a_step(tmp_path, purpose, stays):
+    (cache := Cache(tmp_path / "cache", pytest.fail)).open()
+    holds = Holds(OutputDir(tmp_path / "out", pytest.fail), cache, WORKFLOW)
+    file = File("SRR1.sra", "sra", "", 5, MD5)
+    conversion = output_of(Run(accession="SRR1", files=(file,), convert="fastq.gz"))
+    holds.add([conversion], purpose)
+    make(holds, conversion.source, "input")
+    cache.prepare(key := conversion.source.files[0][1])
+    cache.path(key).write_bytes(b"reads")
+
+    holds.end_unwanted([], [])
+    take_over(holds, [])
+
+    assert (on_disk(tmp_path / "out"), cache.has(key)) == (set(), stays)
