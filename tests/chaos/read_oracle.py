@@ -60,7 +60,7 @@ class Reads:
         data, match = read(path), NAME.fullmatch(path.name.partition(".kept-")[0])
         if data is None or not match:
             return None
-        if (key := (data, match["ending"])) not in self._parsed:
+        if (key := (data, match["id"], match["ending"])) not in self._parsed:
             self._parsed[key] = self._parse(data, match["id"], match["ending"])
         return self._parsed[key]
 

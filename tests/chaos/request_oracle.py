@@ -208,7 +208,8 @@ class RequestOracle:
             demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
     def is_brought_unasked(self, id):
-        return id in self.reads.brought - self.asked
+        """A trial does not ask for whole files."""
+        return id in self.reads.brought and (id not in self.asked or self.step.get("first_reads"))
 
     def _check_litter(self):
         # Reads are staged in a cache's parts/. Its other drafts may wait for `cache prune`.

@@ -244,7 +244,7 @@ class RequestScript:
 
 def tight_limit(step):
     """Room for the largest sample, even if it is converted, but not for many."""
-    copies = 1 + bool(step.get("merge")) + bool(step.get("cache") and step.way != "snakemake")
+    copies = 1 + bool(step.get("merge")) + bool(step.get("cache"))
 
     def room(run):
         fastq = run.size * min(len(run.mates), 2.1)
