@@ -20,6 +20,7 @@ S = TypeVar("S", bound=Settings)
 
 MAX_CONFIG_BYTES = 2_000_000
 _FILE, _VARIABLE, _FLAG = range(3)
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")  # A Path has only one slash left.
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
@@ -208,6 +209,11 @@ def _convert(setting: Setting, given: _Given) -> Any:
         raise InputError(f"{given.source} is not UTF-8; save the file as UTF-8")
     if setting.metavar == "DIR" and str(given.value).strip() == "-":
         raise InputError(f"{given.source} must be a folder, not standard output (-)")
+    if setting.metavar == "DIR" and _URI.match(str(given.value).strip()):
+        raise InputError(
+            f"{given.source} must be a folder on a disk, not the address {given.value}. Only our "
+            "Nextflow pipeline writes to a bucket; with the command, --exec can upload each sample"
+        )
     try:
         value = msgspec.convert(_tidy(setting, given.value), setting.annotation, strict=False)
         if isinstance(value, float) and not math.isfinite(value):

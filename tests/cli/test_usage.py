@@ -105,6 +105,7 @@ def test_each_command_has_help(name, capsys):
         ("-i SRR0000001 -o -g", "-o needs a value"),
         ("-i SRR0000001 --cache --dry-run", "--cache needs a value"),
         ("init -", "standard output"),
+        ("SRR0000001 -o s3://bucket/reads", "must be a folder on a disk"),
         ("doctor --save -", "standard output"),
         ("download -g", "-g is an option of fetch, but not of download"),
         ("download -o o", "run resolve first"),
