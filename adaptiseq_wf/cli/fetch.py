@@ -28,6 +28,7 @@ from adaptiseq_wf.model.settings import (
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
 
+EVERY_GROUP = (WHAT, WHERE, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING)
 _EVERY_STEP = ("output", "quiet", "json", "allow_failures")
 ON_DISK = (
     *_EVERY_STEP,
@@ -44,7 +45,7 @@ _run_option = click.option(
 
 @click.command(
     cls=SettingsCommand,
-    takes=(WHAT, WHERE, SPEED, TRANSPORT, CONTROLLER, ARCHIVES, REPORTING),
+    takes=EVERY_GROUP,
     common=(
         *("input", "output", "gzip", "samples", "where", "merge", "dry_run"),
         *("first_reads", "max_disk", "exec"),

@@ -1,37 +1,56 @@
-"""What the Nextflow modules need besides the public commands. All work on one output folder."""
+"""What the Nextflow modules need besides the public commands.
 
+Each step prints its answer as JSON. A file would be an output, which nf-core's template publishes.
+"""
+
+import json
+import os
 from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import msgspec
 
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.choice import chosen_runs
-from adaptiseq_wf.cli.fetch import ON_DISK
+from adaptiseq_wf.cli.fetch import EVERY_GROUP, ON_DISK
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import answer_json, say
-from adaptiseq_wf.integrations.nextflow import releasing, steps
+from adaptiseq_wf.cli.streams import answer, say
+from adaptiseq_wf.integrations.nextflow import module, releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
+from adaptiseq_wf.integrations.nextflow.no_folder import planning, unit
+from adaptiseq_wf.integrations.nextflow.no_folder.messages import Order, Outcome, State
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
+from adaptiseq_wf.integrations.nextflow.settings import schema_text
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
+from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
+T = TypeVar("T")
+
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_PATH = click.Path(path_type=Path)
 _DOWNLOADING = (*ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES)
+_RESOLVING = ("input", "samples", "output", "batch_runs", "batch_gb", "meta_jobs", ARCHIVES)
+_PLAN, _RESULTS = "plan", "results"  # in the feed's folder
 _feed_option = click.option(
-    "--feed",
-    type=click.Path(path_type=Path),
-    default="feed",
-    help="The folder that gets a table whenever runs have arrived.",
+    "--feed", type=_PATH, default="feed", help="The folder through which the tasks of a run talk."
 )
+_resume_option = click.option("--resume", is_flag=True, help="Keep the folder's answers.")
+_start_option = click.option(
+    "--start", type=_PATH, default=".", help="Where the relative paths in a sheet begin."
+)
+_at_once_option = click.option(
+    "--at-once", type=click.IntRange(1), default=1, help="The tasks that share a host."
+)
+_named_option = click.option("--named", type=_FILE, help="A sheet of each meta.id and accession.")
 
 
 @click.group("nextflow")
@@ -39,35 +58,72 @@ def command() -> None:
     """Steps of the Nextflow modules."""
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=("input", "output", "batch_runs", "batch_gb", "meta_jobs", ARCHIVES),
-    examples=[("nextflow resolve -i list.txt -o results --resume", "Ask only about what is new")],
-)
-@click.option("--resume", is_flag=True, help="Keep the answers that the folder has already.")
-@click.option(
-    "--start",
-    type=click.Path(path_type=Path),
-    default=".",
-    help="Where the relative paths in the sheet of samples begin.",
-)
+def _step(takes: Sequence[str], example: str) -> Callable[[Callable[..., Any]], click.Command]:
+    examples = [(f"nextflow {example}", "As its module calls it")]
+    return command.command(cls=SettingsCommand, takes=takes, examples=examples)
+
+
+def _read(path: Path, kind: type[T]) -> T:
+    return msgspec.json.decode(path.read_bytes(), type=kind)
+
+
+def _reply(value: object) -> None:
+    """Later tasks read this, so no address in it may be masked, as it would be for a user."""
+    print(json.dumps(msgspec.to_builtins(value)))
+
+
+def _run(work: Callable[[Listener], Coroutine[Any, Any, T]], settings: Settings) -> T:
+    with progress(settings.quiet) as listener:
+        return signals.run(work(listener))
+
+
+@command.command()
+def schema() -> None:
+    """Print nextflow_schema.json."""
+    answer(*schema_text().splitlines(), fold=False)
+
+
+@_step(EVERY_GROUP, "fetch --name liver -i SRR7706354 -o tables")
+@click.option("--name", required=True, help="The sample's meta.id.")
+@_at_once_option
+def fetch(settings: Settings, name: str, at_once: int) -> int:
+    """Fetch one sample into reads/, unpaired/ and other/, and print its meta."""
+    result, meta = _run(lambda listener: module.fetch(name, settings, listener, at_once), settings)
+    summary.show_result(result)
+    _reply(meta)
+    return 0 if result.ok else 1
+
+
+# With a folder that all tasks share
+
+
+@_step(_RESOLVING, "resolve -i list.txt -o results --resume")
+@_resume_option
+@_start_option
+@_named_option
+@_feed_option
 @click.option("--release-step", "release_steps", multiple=True, help="Its name; repeatable.")
 @click.option("--task", default="", help="Skip the samples that were finished under this name.")
 def resolve(
-    settings: Settings, resume: bool, start: Path, release_steps: Sequence[str], task: str
+    settings: Settings,
+    resume: bool,
+    start: Path,
+    named: Path | None,
+    feed: Path,
+    release_steps: Sequence[str],
+    task: str,
 ) -> None:
-    """Make the folder cover this request alone, and print the plan of its tasks as JSON."""
+    """Make the folder cover this request alone, and print the plan of its tasks."""
+    request = steps.request_of(settings, start, named)
     with progress(settings.quiet) as listener:
-        signals.run(steps.resolve(settings, listener, resume=resume, start=start))
-        answer_json(steps.plan(settings, listener, Start(task, list(release_steps), resume)))
+        signals.run(steps.resolve(request, settings, listener, resume=resume))
+        found = steps.plan(settings, listener, Start(task, list(release_steps), resume))
+    write_dated(feed / _PLAN, msgspec.json.encode(found))
+    _reply(found)
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=("output", "meta_jobs", ARCHIVES),
-    examples=[("nextflow describe -o results --resume", "Ask only about new runs")],
-)
-@click.option("--resume", is_flag=True, help="Keep the answers that the folder has already.")
+@_step(("output", "meta_jobs", ARCHIVES), "describe -o results --resume")
+@_resume_option
 def describe(settings: Settings, resume: bool) -> None:
     """Add the sample attributes to metadata.tsv."""
     with progress(settings.quiet) as listener:
@@ -75,104 +131,129 @@ def describe(settings: Settings, resume: bool) -> None:
         signals.run(add_descriptions(folder, settings, listener, again=not resume))
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=_DOWNLOADING,
-    examples=[("nextflow download -o results --batch b0001 --feed feed", "One batch")],
-)
+@_step(_DOWNLOADING, "download -o results --batch b0001 --feed feed")
 @click.option("--batch", "batches", multiple=True, help="Only this batch; repeatable.")
 @_feed_option
 def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
-    """Download runs, and write reads.json and result.json."""
+    """Download runs, and print which are ready."""
     runs = chosen_runs(Path(settings.output), None, batches)
-    _task(lambda listener: steps.download(runs, settings, listener, feed), settings)
+    _task(lambda listener: steps.download(runs, settings, listener, feed), settings, feed)
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=(*_DOWNLOADING, "scratch"),
-    examples=[("nextflow deliver -o results --plan plan.json", "As much as has room")],
-)
-@click.option("--plan", type=_FILE, required=True, help="What resolve printed.")
+@_step((*_DOWNLOADING, "scratch"), "deliver -o results --feed feed")
 @click.option("--stop", is_flag=True, help="Only log that there is no room for the rest.")
 @_feed_option
-def deliver(settings: Settings, plan: Path, stop: bool, feed: Path) -> None:
-    """Download, convert and merge within max_disk, and write reads.json and result.json."""
-    found = msgspec.json.decode(plan.read_bytes(), type=TaskPlan)
+def deliver(settings: Settings, stop: bool, feed: Path) -> None:
+    """Download, convert and merge within max_disk, and print which runs are ready."""
+    found = _read(feed / _PLAN, TaskPlan)
     if found.units:
         work = releasing.stop if stop else releasing.deliver
-        _task(lambda listener: work(found, settings, listener, feed), settings)
+        _task(lambda listener: work(found, settings, listener, feed), settings, feed)
     else:
-        _task(lambda listener: steps.deliver_all(settings, listener, feed), settings)
+        _task(lambda listener: steps.deliver_all(settings, listener, feed), settings, feed)
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=(*ON_DISK, "merge"),
-    examples=[("nextflow merge -o results -e ex --group SRX4563689", "A group that is whole")],
-)
+@_step((*ON_DISK, "merge"), "merge -o results -e ex --group SRX4563689")
 @click.option("--group", default="", help="Only this group.")
 def merge(settings: Settings, group: str) -> None:
-    """Merge groups, and write reads.json and result.json."""
+    """Merge groups, and print which are ready."""
     _task(lambda listener: steps.merge(group, settings, listener), settings)
 
 
 def _task(
-    work: Callable[[Listener], Coroutine[Any, Any, tuple[Result, Table]]], settings: Settings
+    work: Callable[[Listener], Coroutine[Any, Any, tuple[Result, Table]]],
+    settings: Settings,
+    feed: Path | None = None,
 ) -> None:
-    with progress(settings.quiet) as listener:
-        result, table = signals.run(work(listener))
-    write_dated(Path("result.json"), msgspec.json.encode(result))
-    write_dated(Path("reads.json"), msgspec.json.encode(table))
+    result, table = _run(work, settings)
+    if feed:
+        write_dated(feed / _RESULTS / f"{os.urandom(8).hex()}.json", msgspec.json.encode(result))
     summary.show_result(result)
+    _reply(table)
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=("output",),
-    examples=[("nextflow reads -o results --run SRR7706354", "After its conversion")],
-)
+@_step(("output",), "reads -o results --run SRR7706354")
 @click.option("--run", "accessions", multiple=True, help="Only this run.")
 def reads(settings: Settings, accessions: Sequence[str]) -> None:
-    """Print, as JSON, the reads that are ready and what can now be converted or merged."""
-    answer_json(Tables(settings).of(chosen_runs(Path(settings.output), None, (), accessions)))
+    """Print the reads that are ready, and what can now be converted or merged."""
+    _reply(Tables(settings).of(chosen_runs(Path(settings.output), None, (), accessions)))
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=("output",),
-    examples=[("nextflow release -o results --unit SRR7706354 --item item.json", "After use")],
-)
+@_step(("output",), "release -o results --unit SRR7706354 --item item.json")
 @click.option("--unit", "units", multiple=True, help="A sample, run or group; repeatable.")
 @click.option("--item", type=_FILE, required=True, help="What reached the release step.")
 def release(settings: Settings, units: Sequence[str], item: Path) -> None:
-    """Delete reads that have been used, and print as JSON which are gone."""
+    """Delete reads that have been used, and print which are gone."""
     with progress(settings.quiet) as listener:
-        returned = msgspec.json.decode(item.read_bytes(), type=Returned)
         holds = steps.open_holds(settings, listener)
-        answer_json(releasing.release(units, returned, holds, settings))
+        _reply(releasing.release(units, _read(item, Returned), holds, settings))
 
 
-@command.command(
-    cls=SettingsCommand,
-    takes=("output", "allow_failures"),
-    examples=[("nextflow report -o results --download b0001.json", "After the last job")],
-)
-@click.option(
-    "--download", "downloads", type=_FILE, multiple=True, help="A task's result.json; repeatable."
-)
-@click.option("--stopped", is_flag=True, help="Fail, since there was no room for some reads.")
-@click.option("--verdict", type=click.Path(path_type=Path), help="Write the last lines here too.")
-def report(
-    settings: Settings, downloads: Sequence[Path], verdict: Path | None, stopped: bool
-) -> int:
-    """Write report.html, and fail if anything asked for was not delivered."""
+@_step(("output", "allow_failures"), "report -o results --feed feed")
+@_feed_option
+@click.option("--stopped", is_flag=True, help="There was no room for some reads.")
+def report(settings: Settings, feed: Path, stopped: bool) -> None:
+    """Write report.html, and print whether all that was asked for was delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output).absolute(), listener)
-        result = summarise(folder, runs, downloads)
-    ok, lines = steps.verdict(result, folder, settings, stopped=stopped)
-    say(*lines)
-    if verdict and lines:
-        write_dated(verdict, "\n".join(lines).encode())
-    return 0 if ok else 1
+        result = summarise(folder, runs, (feed / _RESULTS).glob("*.json"))
+    _tell(steps.verdict(result, str(folder.root / logs.FAIL), settings, stopped=stopped))
+
+
+def _tell(verdict: steps.Verdict) -> None:
+    say(*verdict.lines)
+    _reply(verdict)
+
+
+# With no such folder
+
+
+@_step(_RESOLVING, "plan -i list.txt -o plan --state state.json")
+@_start_option
+@_named_option
+@click.option("--state", type=_FILE, help="What the last start's plan held.")
+@click.option("--repeat", type=_FILE, multiple=True, help="An outcome that was not final.")
+@click.option("--stub", is_flag=True, help="Look nothing up.")
+def plan(
+    settings: Settings,
+    start: Path,
+    named: Path | None,
+    state: Path | None,
+    repeat: Sequence[Path],
+    stub: bool,
+) -> None:
+    """Look the request up, and print an order for each run or merge group."""
+    request = steps.request_of(settings, start, named)
+    earlier = _read(state, State) if state else State()
+    repeated = [_read(path, Outcome) for path in repeat]
+    _reply(
+        planning.stub(request, settings)
+        if stub
+        else _run(lambda say: planning.plan(request, settings, say, earlier, repeated), settings)
+    )
+
+
+@_step((*_DOWNLOADING, "scratch"), "sample -o work --order order.json --at-once 4")
+@click.option("--order", type=_FILE, required=True, help="One of those that plan printed.")
+@_at_once_option
+def sample(settings: Settings, order: Path, at_once: int) -> None:
+    """Fetch one run or merge group into this folder, and print the outcome."""
+    given = _read(order, Order)
+    outcome = _run(lambda listener: unit.fetch(given, settings, listener, at_once), settings)
+    summary.show_result(outcome.result)
+    _reply(outcome)
+
+
+@_step(("output", "merge", "allow_failures"), "tables -o work --state state.json --outcomes all")
+@click.option("--state", type=_FILE, required=True, help="What the plan held.")
+@click.option("--outcomes", type=_FILE, required=True, help="A line for each task.")
+@click.option("--for", "target", default="", help="The pipeline that the samplesheet is for.")
+def tables(settings: Settings, state: Path, outcomes: Path, target: str) -> None:
+    """Write the logs, the tables and the report, and print whether all was delivered."""
+    from adaptiseq_wf.integrations.nextflow.no_folder.summary import Located, write_documents
+
+    tasks = msgspec.json.Decoder(Located).decode_lines(outcomes.read_bytes())
+    with progress(settings.quiet) as listener:
+        result = write_documents(_read(state, State), tasks, target, settings, listener)
+    _tell(steps.verdict(result, logs.FAIL, settings))

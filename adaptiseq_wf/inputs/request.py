@@ -13,25 +13,33 @@ from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_samples
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.inputs.where import parse_where
 from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.samples import LOCAL, NamedSample
 from adaptiseq_wf.model.settings import Settings
 
 
-def whole_request(inputs: Sequence[str], settings: Settings, start: Path = Path()) -> Request:
-    """`start` is where the relative paths in the sheet begin."""
+def whole_request(
+    inputs: Sequence[str], settings: Settings, start: Path = Path(), sheets: Sequence[Path] = ()
+) -> Request:
+    """`start` is where the relative paths in a sheet begin. `sheets` add to that of `settings`."""
     parse_where(settings.where)  # so that a slip is told before any look-up
-    if not settings.samples:
+    sheets = [*([Path(expand_home(settings.samples))] if settings.samples else []), *sheets]
+    if not sheets:
         return replace(read_request(inputs, columns=settings.column), where=settings.where)
     listed = read_request(inputs, columns=settings.column) if inputs else Request(())
-    sheet = Path(expand_home(settings.samples))
-    samples = read_samples(sheet, start)
-    parts: list[Request | SheetRow] = [listed, *(row for one in samples for row in one.sources)]
+    samples: dict[str, tuple[SheetSample, Path]] = {}
+    for sheet in sheets:
+        for sample in read_samples(sheet, start):
+            if (first := samples.setdefault(sample.name.casefold(), (sample, sheet))[1]) != sheet:
+                raise InputError(f"the name {sample.name} is in both {first} and {sheet}")
+    rows = (row for sample, _ in samples.values() for row in sample.sources)
+    parts: list[Request | SheetRow] = [listed, *rows]
     return Request(
         tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),
-        (*listed.lists, sheet),
-        tuple(_named(sample, sheet) for sample in samples),
+        (*listed.lists, *sheets),
+        tuple(_named(sample, sheet) for sample, sheet in samples.values()),
         settings.where,
     )
 

@@ -45,3 +45,8 @@ class Request(Struct, frozen=True):
     lists: tuple[Path, ...] = ()  # the files that they were read from
     samples: tuple[NamedSample, ...] = ()
     where: tuple[str, ...] = ()
+
+
+def is_gsa(accession: str) -> bool:
+    kind = kind_of(accession)
+    return kind is not None and kind.name.startswith("GSA")

@@ -333,6 +333,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return None
 
     @property
+    def sharers(self) -> int:
+        """The calls that run at once and cannot meet, so each has a fixed share of a host."""
+        return 1
+
+    @property
     def axel_connections(self) -> int:
         """-p, within the caps that the user has set."""
         return min(filter(None, (self.parallel or 1, self.max_segments, self.max_conns_per_host)))

@@ -105,17 +105,19 @@ class Routes:
         protocol = self._settings.protocol.replace("auto", "https or ftp")
         return next(filter(None, faults), Fault(f"the manifest gives no {protocol} address"))
 
+    def _share(self, cap: int) -> int:
+        return max(1, cap // self._settings.sharers)
+
     def to(self, url: str, now: float) -> Route:
         settings, address = self._settings, urlsplit(url)
         name, server = _host_name(url), self._servers[address.scheme, address.netloc]
         if address.scheme == "fasp":
             cap = 1 if address.username == GSA_ASPERA_USER else settings.max_conns_per_host
-            host = Host(
-                f"{name} (Aspera)", min(cap or ASPERA_CAP, settings.files_at_once), "aspera"
-            )
+            cap = self._share(cap or ASPERA_CAP)
+            host = Host(f"{name} (Aspera)", min(cap, settings.files_at_once), "aspera")
             return Route(url, "aspera", host, server)
         large = name in self._ena or NCBI_BUCKET.fullmatch(name)
-        cap = settings.max_conns_per_host or (LARGE_CAP if large else USUAL_CAP)
+        cap = self._share(settings.max_conns_per_host or (LARGE_CAP if large else USUAL_CAP))
         host = Host(name, cap)
         if settings.engine == "classic":
             host = Host(name, max(1, cap // settings.axel_connections), "fixed")

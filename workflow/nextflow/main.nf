@@ -1,22 +1,27 @@
 #!/usr/bin/env nextflow
 // nextflow run workflow/nextflow --input list.txt --outdir results
-// Every other parameter is a setting of adaptiseq-wf, as in --cache /data/cache.
 
 include { FASTQ_DOWNLOAD_ADAPTISEQ } from './subworkflows/fastq_download_adaptiseq/main'
+include { helpText ; ownParameters } from './parameters'
 
 workflow {
-    if (!(params.input || params.samples) || params.input instanceof Boolean) {
+    if (params.help) {
+        log.info(helpText())
+        return
+    }
+    def given = ownParameters()
+    if (!(given.input || given.samples) || given.input instanceof Boolean) {
         error('Give a list, or accessions with commas between, with --input; or a sheet with --samples')
     }
-    def inputs = [params.input ?: []].flatten().collectMany { given -> listOrAccessions(given.toString()) }
-    def settings = params.findAll { key, _value -> !(key in ['input', 'outdir']) }
+    def inputs = [given.input ?: []].flatten().collectMany { one -> listOrAccessions(one.toString()) }
+    def settings = given.findAll { key, _value -> !(key in ['input', 'outdir', 'adaptiseq_container']) }
 
-    FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(inputs), params.outdir, settings)
+    FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(inputs), given.outdir, settings)
 
     channel.topic('versions')
         .map { _process, tool, version -> "${tool}: \"${version}\"" }
         .unique()
-        .collectFile(name: 'versions.yml', newLine: true, sort: true, storeDir: "${params.outdir}/pipeline_info")
+        .collectFile(name: 'versions.yml', newLine: true, sort: true, storeDir: "${given.outdir}/pipeline_info")
 }
 
 def listOrAccessions(given) {

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
+from adaptiseq_wf.integrations.nextflow.items import Item
+from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import local_deliveries

@@ -5,7 +5,8 @@ from collections import defaultdict
 from msgspec import Struct
 
 from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned, Start
-from adaptiseq_wf.integrations.nextflow.tables import Item, Tables
+from adaptiseq_wf.integrations.nextflow.items import Item
+from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few

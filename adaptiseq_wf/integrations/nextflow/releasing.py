@@ -86,6 +86,7 @@ async def deliver(
     outgrown = [turn.unit.id for turn in limit.turns if turn.needs_more_room]
     now = Progress([id for id in progress.left if id not in over], [*limit.handed_over], outgrown)
     write_dated(feed / _PROGRESS, msgspec.json.encode(now))
+    table.in_use = now.in_use
     table.next = "after release" if len(over) < len(batch) else "now" if now.left else "never"
     if progress.left == plan.units:  # Later tasks would repeat that the disk is too small.
         table.warnings = result.notices

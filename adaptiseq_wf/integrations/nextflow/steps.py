@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.handover import Start
+from adaptiseq_wf.integrations.nextflow.settings import for_pipeline
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
-from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
@@ -24,26 +26,28 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.resolve.selection import require_names
-from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.migrate import remove_placeholders
 from adaptiseq_wf.store.output_dir import OutputDir
 
-_COMMAND_ONLY = {
-    "dry_run": "use `adaptiseq-wf --dry-run`",
-    "metadata": "take the output `metadata`",
-    "exec": "write a process, and feed the release step with its results",
-    "exec_jobs": "use maxForks",
-}
 _MOST_LINES = 10
+_STOPPED = (
+    "Stopped early, as reads that never reached the release step fill max_disk. Mend the process "
+    "that failed on them or, if you filter samples out or collect them, send each to the release "
+    "step first, with its meta; or raise max_disk. Then run again with -resume."
+)
 
 
-async def resolve(settings: Settings, listener: Listener, *, resume: bool, start: Path) -> None:
-    for name, instead in _COMMAND_ONLY.items():
-        if getattr(settings, name) != getattr(Settings(), name):
-            raise InputError(f"{name} is a setting of the command, not of the pipeline; {instead}")
-    request, settings = whole_request(settings.input, settings, start), settings.for_pipeline()
+def request_of(settings: Settings, start: Path, named: Path | None) -> Request:
+    """`named` is a sheet of the items that came as [meta, accession]."""
+    return whole_request(settings.input, settings, start, [named] if named else [])
+
+
+async def resolve(
+    request: Request, settings: Settings, listener: Listener, *, resume: bool
+) -> None:
+    settings = for_pipeline(settings)
     require_names(settings, request.samples)
     folder = open_folder(Path(settings.output), listener)
     folder.require_layout("flat")
@@ -94,28 +98,27 @@ async def deliver_all(settings: Settings, listener: Listener, feed: Path) -> tup
     return result, tables.of(found.runs + found.local)
 
 
-def verdict(
-    result: Result, folder: OutputDir, settings: Settings, *, stopped: bool
-) -> tuple[bool, list[str]]:
-    """Whether the run has succeeded, and its last lines: what failed, and then what to do."""
-    failed, log = result.failed, folder.root / logs.FAIL
+class Verdict(Struct, frozen=True):
+    ok: bool
+    lines: list[str]  # what failed, and then what to do
+
+
+def verdict(result: Result, log: str, settings: Settings, *, stopped: bool = False) -> Verdict:
+    failed = result.failed
     lines = [f"  {one_line(f'{one.id}: {one.detail}')}" for one in failed[:_MOST_LINES]]
     ids = one_line(first_few([failure.id for failure in failed]))
     if stopped:
-        return False, [
-            *lines,
-            "Stopped early, as reads that never reached the release step fill max_disk. Mend the "
-            "process that failed on them or, if you filter samples out or collect them, send "
-            "each to the release step first, with its meta; or raise max_disk. "
-            "Then run again with -resume.",
-        ]
+        return Verdict(False, [*lines, _STOPPED])
     if not failed:
-        return True, []
-    return settings.allow_failures, [
-        *lines,
-        f"Not delivered ({len(failed):,}): {ids}. Run again with -resume to retry only these, "
-        f"or correct or remove them. The reasons are in {log}",
-    ]
+        return Verdict(True, [])
+    return Verdict(
+        settings.allow_failures,
+        [
+            *lines,
+            f"Not delivered ({len(failed):,}): {ids}. Run again with -resume to retry only these, "
+            f"or correct or remove them. The reasons are in {log}",
+        ],
+    )
 
 
 def _both(first: Listener, second: Listener) -> Listener:

@@ -2,23 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from adaptiseq_wf.fastq import merge
-from adaptiseq_wf.inputs.tables import column_name
+from adaptiseq_wf.integrations.nextflow.items import Item, items_of
 from adaptiseq_wf.model.events import Event
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
-from adaptiseq_wf.model.samples import NamedSample, local_deliveries, short_id
+from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
-from adaptiseq_wf.report.nf_core import is_mostly_paired
-from adaptiseq_wf.report.samplesheet import ReadFiles, all_reads
 from adaptiseq_wf.store.migrate import nextflow_link
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.outputs import Output, merge_output
@@ -27,21 +25,13 @@ from adaptiseq_wf.system.drafts import write_dated
 _GATHER = 0.1  # seconds, so that the runs which are in place already make one table
 
 
-class Item(Struct, frozen=True):
-    """A run or a merge group, with its files for each of the three channels."""
-
-    meta: dict[str, Any]
-    reads: list[str]
-    unpaired: list[str]
-    other: list[str]
-
-
 class Table(Struct, kw_only=True):
     ready: list[Item] = []
     to_convert: list[str] = []
     to_merge: list[str] = []
     released: list[str] = []
     warnings: list[str] = []
+    in_use: list[str] = []  # the units that hold room
     next: Literal["", "now", "after release", "never"] = ""  # when to start another delivery task
 
 
@@ -79,11 +69,7 @@ class Tables:
         return self.items(own, local_deliveries(own))
 
     def items(self, runs: Sequence[Run], delivered: Mapping[str, Delivery]) -> list[Item]:
-        return [
-            _item(one, delivered[one.id], self._path, self._samples.get(one.sample))
-            for one in all_reads(runs, delivered)
-            if one.id in delivered
-        ]
+        return items_of(runs, delivered, self._samples, self._path)
 
     def _path(self, name: str) -> str:
         return str(nextflow_link(self.reader.state_dir, name) or self.reader.root / name)
@@ -126,38 +112,3 @@ class Feed:
     def _write(self) -> None:
         runs, self._arrived = self._arrived, []
         feed_table(self._folder, self._tables.of(runs))
-
-
-def _item(
-    reads: ReadFiles, delivery: Delivery, path_of: Callable[[str], str], sample: NamedSample | None
-) -> Item:
-    # Among further read files, the first two need not be the mates.
-    lanes = [] if reads.further else reads.lanes
-    mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
-    if lanes and not is_mostly_paired(reads) and unpaired:  # as in ancient DNA
-        lanes, mates, unpaired = [(unpaired[0], "")], unpaired, []
-    unpaired = unpaired if mates else []
-    other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
-    meta = _meta(reads, bool(lanes) and not lanes[0][1], sample)
-    paths = (list(map(path_of, names)) for names in (mates, unpaired, other))
-    return Item(meta, *paths)
-
-
-def _meta(reads: ReadFiles, single_end: bool, sample: NamedSample | None) -> dict[str, Any]:
-    """Nextflow hashes it, so it holds nothing that depends on the other samples of the request."""
-
-    def joined(values: Iterable[str]) -> str:
-        return ";".join(sorted({*values} - {""}))
-
-    runs = reads.runs
-    asked = (id for run in runs for id in run.asked if not sample or id in sample.accessions)
-    meta: dict[str, Any] = {"id": sample.name if sample else reads.id, "single_end": single_end}
-    for level in ("experiment", "sample", "study"):
-        meta[level] = joined(getattr(run, level) for run in runs)
-    meta["run"] = joined(short_id(run.accession) for run in runs)
-    meta["geo_sample"] = joined(name for run in runs for name in run.geo_samples)
-    meta["accession"] = joined(asked)
-    for title, value in sample.columns.items() if sample else ():
-        key = column_name(title)
-        meta[f"{key}_attribute" if key in meta else key] = value
-    return meta

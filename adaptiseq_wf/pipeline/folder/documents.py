@@ -87,9 +87,6 @@ def _write_sheet(
 
 def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Result:
     """Write a workflow's documents. `jobs` are the results that its jobs have written as JSON."""
-    work = [(msgspec.json.decode(path.read_bytes(), type=Result), path) for path in jobs]
-    started = [(path.stat().st_mtime - job.seconds, job) for job, path in work]
-    origins = {d.id: d.origin for job, _ in work for d in job.delivered if d.origin != "present"}
     state, resolution = folder_status(folder.root), stored_resolution(folder)
     if (copies := list(map(folder.as_delivered, runs))) != runs and resolution.runs:
         with folder.locked():
@@ -104,21 +101,33 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         runs=copies,
         metadata=resolution.metadata,
         delivered=[
-            replace(one, origin=origins.get(one.id, "used" if one.id in gone else "present"))
+            replace(one, origin="used" if one.id in gone else "present")
             for one in state.done + state.released
             if one not in state.unconverted
         ],
         released=sorted(gone),
         failed=state.failed + unfinished,
-        notices=list(dict.fromkeys(notice for job, _ in work for notice in job.notices)),
-        measured=[step for job, _ in work for step in job.measured],
-        timeline=timeline.join([(start, job.timeline) for start, job in started]),
-        received=sum(job.received for job, _ in work),
-        seconds=max((start + job.seconds for start, job in started), default=0)
-        - min((start for start, _ in started), default=0),
     )
+    work = [(p.stat().st_mtime, msgspec.json.decode(p.read_bytes(), type=Result)) for p in jobs]
+    result = with_jobs(result, work)
     write_documents(folder, runs, result, resolution)
     return result
+
+
+def with_jobs(result: Result, jobs: Sequence[tuple[float, Result]]) -> Result:
+    """`result`, with what these jobs did. Each comes with the time of its end."""
+    origins = {d.id: d.origin for _, job in jobs for d in job.delivered if d.origin != "present"}
+    started = [(end - job.seconds, job) for end, job in jobs]
+    return replace(
+        result,
+        delivered=[replace(d, origin=origins.get(d.id, d.origin)) for d in result.delivered],
+        notices=list(dict.fromkeys(notice for _, job in jobs for notice in job.notices)),
+        measured=[step for _, job in jobs for step in job.measured],
+        timeline=timeline.join([(start, job.timeline) for start, job in started]),
+        received=sum(job.received for _, job in jobs),
+        seconds=max((end for end, _ in jobs), default=0)
+        - min((start for start, _ in started), default=0),
+    )
 
 
 def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -> None:

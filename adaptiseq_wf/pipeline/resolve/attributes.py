@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import Row
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import replace_file
 
+ATTRIBUTES = "attributes.json"
 # Seconds that the end of a request waits for attributes which nothing depends on.
 PATIENCE, PATIENCE_A_RUN = 10, 0.05
 _LOT = 2000  # runs asked about at once, whose whole records are in memory meanwhile
@@ -31,7 +32,7 @@ class KnownAttributes:
     def __init__(self, reader: OutputDirReader, *, again: bool = False) -> None:
         """With `again`, what the folder knows is asked for once more."""
         folder = reader.root / WORK if reader.layout == "workflow" else reader.state_dir
-        self._path = folder / "attributes.json"
+        self._path = folder / ATTRIBUTES
         self._new: dict[str, bytes] = {}  # as JSON, which takes a fraction of a dict's memory
         self._again = again
 

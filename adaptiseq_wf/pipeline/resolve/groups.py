@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.lists.entries import Level, level_of
 from adaptiseq_wf.inputs.tables import read_table
-from adaptiseq_wf.model.accessions import kind_of
+from adaptiseq_wf.model.accessions import is_gsa
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
@@ -65,7 +65,7 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
     placed = {row["run"] for row in resolution.metadata if row.get("experiment")}
     # With no answer, nothing says to which of its archive's groups an accession belongs.
     strays = {
-        _is_gsa(id): id
+        is_gsa(id): id
         for id in sorted(unanswered.keys() - placed)
         if id in resolution.accessions and (level_of(id) or Level.RUN) < _LEVELS[by]
     }
@@ -91,7 +91,7 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
             id for id in parts if id in failures and id not in resolution.answered_before
         ]:
             why = f"no files were found for {lost[0]}"
-        elif group not in named and (stray := strays.get(_is_gsa(group))):
+        elif group not in named and (stray := strays.get(is_gsa(group))):
             why = f"{stray} could not be looked up, and may belong to it"
         else:
             continue
@@ -126,8 +126,3 @@ def groups_with_trials(resolution: Resolution, by: str) -> dict[str, Failure]:
             why = f"only a trial was last fetched of {first_few(trials)}; ask for all its runs"
             found[group] = Failure(group, Cause.MERGE, why)
     return found
-
-
-def _is_gsa(accession: str) -> bool:
-    kind = kind_of(accession)
-    return kind is not None and kind.name.startswith("GSA")

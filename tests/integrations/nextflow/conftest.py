@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -95,6 +96,35 @@ def nextflow(java_options, archive, until, tmp_path):
         return Outcome(process.returncode, output, tmp_path)
 
     return run
+
+
+@pytest.fixture
+def importer(nextflow, tmp_path):
+    """An accession that is a dict stands for [meta, accessions]."""
+
+    def run(accessions, *options, lists=(), outdir="results", config="", **settings):
+        config += f"\nworkflow.failOnIgnore = {json.dumps(settings.pop('fail_on_ignore', True))}"
+        env = settings.pop("env", None)
+        params = {"accessions": accessions, "lists": lists, "outdir": outdir, "settings": settings}
+        (tmp_path / "params.json").write_text(json.dumps(params))
+        (tmp_path / "own.config").write_text(config)
+        given = ("-params-file", "params.json", "-c", "own.config", *options)
+        return nextflow("run", HERE / "importer.nf", *given, env=env)
+
+    return run
+
+
+@pytest.fixture
+def containers(needs, tmp_path):
+    """The environment in which `docker` shows a task only what Nextflow mounts of tmp_path."""
+    needs("bwrap")
+    if subprocess.run(["bwrap", "--dev-bind", "/", "/", "true"]).returncode:
+        pytest.skip("bubblewrap is not allowed to make a namespace here")
+    (folder := tmp_path.with_name(f"{tmp_path.name}-docker")).mkdir()
+    command = f'exec "{sys.executable}" "{HERE / "docker.py"}" "{tmp_path}" "$@"'
+    (folder / "docker").write_text(f"#!/bin/sh\n{command}\n")
+    (folder / "docker").chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 
 @pytest.fixture

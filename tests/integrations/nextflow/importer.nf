@@ -31,16 +31,29 @@ process COUNT {
     """
 }
 
+process DESIGN {
+    tag "${table.name}"
+
+    input:
+    path table
+
+    script:
+    """
+    wc -l ${table}
+    """
+}
+
 workflow {
-    def given = params.accessions + params.lists.collect { name -> file(name) }
-    def out = FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(given), 'results', params.settings)
+    def given = params.accessions.collect { item -> item instanceof Map ? [item.meta, item.accessions] : item } + params.lists.collect { name -> file(name) }
+    def out = FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(given), params.outdir, params.settings)
     COUNT(ALIGN(out.reads))
+    DESIGN(out.metadata)
     channel.topic('versions').view { _process, tool, version -> "${tool} is <${version}>" }
 
     out.reads.map { meta, files -> ['reads', meta, files] }
         .mix(out.unpaired.map { meta, files -> ['unpaired', meta, files] })
         .mix(out.other.map { meta, files -> ['other', meta, files] })
-        .mix(out.manifest.mix(out.metadata, out.samplesheet, out.success_log, out.fail_log).map { table -> ['tables', [id: table.name], [table]] })
+        .mix(out.manifest.mix(out.metadata, out.samplesheet, out.success_log, out.fail_log, out.report).map { table -> ['tables', [id: table.name], [table]] })
         .map { kind, meta, files -> groovy.json.JsonOutput.toJson([kind, meta, files.collect { one -> one.toString() }]) }
         .collectFile(name: 'emitted.jsonl', newLine: true, storeDir: '.', cache: false)
 }

@@ -21,7 +21,7 @@ process COUNT {
 }
 
 def hasReads(meta, reads) {
-    sleep(meta.id == params.slow ? 8000 : 0) // as long as countLines takes on a real run
+    sleep(meta.id == params.slow ? 12000 : 0) // as long as countLines takes on a real run
     return meta.id != params.filtered && reads[0].countLines() > 0
 }
 

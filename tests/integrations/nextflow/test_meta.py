@@ -59,7 +59,7 @@ def test_a_module(folder):
     inputs = [re.findall(r"(?:val|path)[ (](\w+)", line) for line in section(source, "input")]
     assert list(map(names, meta["input"])) == inputs
     outputs = {
-        re.search(r"emit: (\w+)", line)[1]: len(re.findall(r"\b(?:val|path|eval)[ (]", line))
+        re.search(r"emit: (\w+)", line)[1]: len(re.findall(r"\b(?:val|path|eval|stdout)[ (]", line))
         for line in section(source, "output")
         if "emit:" in line
     }
@@ -71,8 +71,8 @@ def test_a_subworkflow(folder):
     meta, source = read(folder)
 
     assert f"workflow {meta['name'].upper()} {{" in source
-    modules = set(re.findall(r"modules/(\w+/\w+)/main", source))
-    assert set(meta["components"]) == modules | set(re.findall(r"from '\.\./(\w+)/", source))
+    sources = "".join(path.read_text() for path in folder.glob("*.nf"))
+    assert set(meta["components"]) == set(re.findall(r"modules/(\w+/\w+)/main", sources))
     for key, label in (("input", "take"), ("output", "emit")):
         declared = [line.split()[:1] for line in section(source, label)]
         assert list(map(names, meta[key])) == declared

@@ -32,7 +32,8 @@ class Pipeline:
         return load_settings(self.archive.settings | ours | self.given)
 
     def start(self):
-        asyncio.run(steps.resolve(self.settings, ignore, resume=True, start=self.folder))
+        request = steps.request_of(self.settings, self.folder, None)
+        asyncio.run(steps.resolve(request, self.settings, ignore, resume=True))
         start = Start(self.task, [self.step] if self.step else [], self.resume)
         shutil.rmtree(self.folder / "feed", ignore_errors=True)
         self.plan = steps.plan(self.settings, ignore, start)

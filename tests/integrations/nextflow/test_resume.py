@@ -32,6 +32,7 @@ def test_without_a_task_reads_come_again_for_slow_operators_and_changed_processe
     assert (second.status, second.summary, fetched(archive)) == (0, counts, [A, B])
     assert second.tasks("COUNT") == [A, B]
     assert f"Fetching the released reads of {A} again" in second.output
+    assert f"Downloads wait for room under max_disk. It is held by {A}," in second.output
     assert not list(tmp_path.glob("reads/**/*.gz"))
 
 

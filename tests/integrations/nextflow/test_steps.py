@@ -30,8 +30,7 @@ def test_ncbis_copy_is_handed_on_and_named_in_the_tables(command, archive, needs
     archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
     command(*RESOLVE, "SRR0000001")
 
-    command("nextflow", "download", "-o", "out")
-    table = json.loads((tmp_path / "reads.json").read_text())
+    table = json.loads(command("nextflow", "download", "-o", "out").stdout)
 
     assert [item["reads"] for item in table["ready"]] == [[f"{tmp_path}/out/SRR0000001.fastq.gz"]]
     assert command("nextflow", "report", "-o", "out").returncode == 0
@@ -57,9 +56,9 @@ def test_a_run_that_no_job_has_handled_fails_the_report(command, archive):
     waiting = command("nextflow", "report", "-o", "out")
     command("download", "-o", "out")
 
-    assert waiting.returncode == 1
+    assert not json.loads(waiting.stdout)["ok"]
     assert "SRR0000001: not downloaded" in waiting.stderr
-    assert command("nextflow", "report", "-o", "out").returncode == 0
+    assert json.loads(command("nextflow", "report", "-o", "out").stdout)["ok"]
 
 
 def test_with_merging_only_whole_groups_are_ready(command, archive):
@@ -93,9 +92,9 @@ def test_a_group_can_go_on_while_its_task_is_still_downloading(command, archive,
 
     download = command.start("nextflow", "download", "-o", "out", env=by_experiment)
     until(whole)
-    command("nextflow", "merge", "-o", "out", "--group", "SRX0000001", env=by_experiment)
+    merged = command("nextflow", "merge", "-o", "out", "--group", "SRX0000001", env=by_experiment)
 
     assert (whole(), download.poll()) == ({"SRX0000001"}, None)
-    (item,) = json.loads((tmp_path / "reads.json").read_text())["ready"]
+    (item,) = json.loads(merged.stdout)["ready"]
     assert item["reads"] == [str(tmp_path / "out/SRX0000001.fastq.gz")]
     assert (tmp_path / "out/fail.log").read_text() == ""

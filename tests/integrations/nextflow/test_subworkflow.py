@@ -2,30 +2,11 @@
 
 import csv
 import gzip
-import json
 import re
-from pathlib import Path
 
-import pytest
 import yaml
 
-IMPORTER = Path(__file__).with_name("importer.nf")
 PAIRED, SINGLE, THREE, CORRUPT, UNKNOWN, ADDED = (f"SRR000000{n}" for n in range(1, 7))
-
-
-@pytest.fixture
-def importer(nextflow, tmp_path):
-    def run(accessions, *options, lists=(), fail_on_ignore=True, **settings):
-        params = {"accessions": accessions, "lists": lists, "settings": settings}
-        (tmp_path / "params.json").write_text(json.dumps(params))
-        (tmp_path / "own.config").write_text(
-            f"workflow.failOnIgnore = {json.dumps(fail_on_ignore)}"
-        )
-        return nextflow(
-            "run", IMPORTER, "-params-file", "params.json", "-c", "own.config", *options
-        )
-
-    return run
 
 
 def logged(path):
@@ -68,6 +49,7 @@ def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
         THREE: [results / f"{THREE}.fastq.gz"]
     }
     tables = ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "success.log", "fail.log")
+    tables += ("report.html",)
     assert {id: files for id, (_, files) in emitted["tables"].items()} == {
         name: [results / name] for name in tables
     }
@@ -131,9 +113,9 @@ def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tm
     outcome = importer([UNKNOWN], fail_on_ignore=False, ascp="bin/ascp")
 
     assert outcome.status == 1
-    [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
+    [config] = {path.read_text() for path in tmp_path.glob("work/tmp/*/settings.yaml")}
     assert yaml.safe_load(config) == {"ascp": f"{tmp_path}/bin/ascp"}
-    assert re.search("Error executing process > .*ADAPTISEQ_REPORT", outcome.output)
+    assert re.search("Error executing process > .*ADAPTISEQ_NOT_DELIVERED", outcome.output)
     assert outcome.output.splitlines()[-1].startswith(f"Not delivered (1): {UNKNOWN}.")
     assert logged(tmp_path / "results/fail.log").keys() == {UNKNOWN}
 
@@ -141,13 +123,19 @@ def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tm
 def test_stubs_feed_the_next_steps_and_touch_neither_archive_nor_folder(
     importer, archive, tmp_path
 ):
-    outcome = importer([PAIRED, SINGLE], "-stub-run", ascp="ascp4", aspera_key="keys/mine")
+    (tmp_path / "sheet.csv").write_text(f"sample,accession,Dose\nliver,{THREE},3\n")
+    given = [PAIRED, {"meta": {"id": "lung", "dose": 1}, "accessions": SINGLE}]
+    settings = {"ascp": "ascp4", "aspera_key": "keys/mine", "samples": "sheet.csv"}
+
+    outcome = importer(given, "-stub-run", **settings)
 
     assert outcome.status == 0
     [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
     assert yaml.safe_load(config) == {"ascp": "ascp4", "aspera_key": f"{tmp_path}/keys/mine"}
-    assert outcome.tasks("COUNT") == [PAIRED, SINGLE]
-    assert len(outcome.emitted["tables"]) == 5
+    assert outcome.tasks("COUNT") == [PAIRED, "liver", "lung"]
+    doses = {id: meta.get("dose") for id, (meta, _) in outcome.emitted["reads"].items()}
+    assert doses == {PAIRED: None, "liver": "3", "lung": 1}
+    assert len(outcome.emitted["tables"]) == 6
     assert not archive.requests
     assert not (tmp_path / "results").exists()
 

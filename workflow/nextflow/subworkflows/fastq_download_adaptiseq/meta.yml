@@ -16,13 +16,16 @@ components:
   - adaptiseq/merge
   - adaptiseq/samplesheet
   - adaptiseq/report
+  - adaptiseq/plan
+  - adaptiseq/sample
+  - adaptiseq/tables
 input:
   - ch_accessions:
       type: string
-      description: A channel of accessions, of list files, or of both
+      description: A channel of accessions, of [ meta, accessions ] and of list files, in any mix
   - outdir:
       type: directory
-      description: The output folder, which all nodes share
+      description: The output folder, which all tasks share; or null or a URI, if they share none
   - settings:
       type: map
       description: Settings of adaptiseq-wf, and task and samplesheet_for
@@ -56,5 +59,9 @@ output:
       type: file
       description: What was not delivered, and why
       pattern: fail.log
+  - report:
+      type: file
+      description: The report
+      pattern: report.html
 authors:
   - The adaptiseq-wf developers

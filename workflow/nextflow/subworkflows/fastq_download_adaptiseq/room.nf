@@ -5,6 +5,7 @@
 def deliveries(ch_plan, ch_tables, ch_ticks, state) {
     def idle = [:]
     def turns = [count: 0, running: false, due: false]
+    def waiting = [holders: []]
     // There is no plan if a config has our own errors ignored too.
     return ch_plan.ifEmpty([:])
         .map { plan -> [next: plan.units ? 'now' : 'never'] }
@@ -16,6 +17,9 @@ def deliveries(ch_plan, ch_tables, ch_ticks, state) {
             }
             turns.running = turns.running && !event.next
             turns.due = turns.due || event.next == 'now' || event.released
+            if (event.next) {
+                waiting.putAll(holders: event.in_use, since: System.nanoTime(), notice: 10)
+            }
             if (turns.due && !turns.running) {
                 turns.putAll(count: turns.count + 1, running: true, due: false)
                 idle.clear()
@@ -25,9 +29,21 @@ def deliveries(ch_plan, ch_tables, ch_ticks, state) {
                 state.putAll(delivered: true, stopped: true)
                 return [[id: 'no room', stop: true], [:]]
             }
+            if (waiting.holders && !turns.running) {
+                sayWhoHoldsRoom(waiting)
+            }
             return []
         }
         .until { task -> !task } // the topics end only after this channel has
+}
+
+// After 10 s, and then at ever longer intervals of up to an hour.
+def sayWhoHoldsRoom(waiting) {
+    if ((System.nanoTime() - waiting.since) / 1e9 > waiting.notice) {
+        waiting.notice += Math.min(3 * waiting.notice, 3600)
+        def more = waiting.holders.size() > 5 ? " and ${waiting.holders.size() - 5} more" : ''
+        log.info("Downloads wait for room under max_disk. It is held by ${waiting.holders.take(5).join(', ')}${more}, until the release step gets their results.")
+    }
 }
 
 // No channel says that a sample was filtered out or that its error was ignored. But when

@@ -1,7 +1,6 @@
 // Deletes a sample's reads once your last step for it has finished, which makes room under max_disk.
 
 include { ADAPTISEQ_RELEASE } from '../../modules/adaptiseq/release/main'
-include { readJson          } from '../fastq_download_adaptiseq/tables'
 include { decode ; encode   } from './stored'
 
 // Tells the download, before it begins, that reads will be released, and by which step.
@@ -23,23 +22,23 @@ workflow FASTQ_RELEASE_ADAPTISEQ {
     main:
     ch_plans = channel.topic('adaptiseq_plans')
         .combine(ADAPTISEQ_WILL_RELEASE().step)
-        .map { outdir, plan, config, step -> [unit_of: [:], stored: []] + readJson(plan) + [outdir: outdir, config: config, step: step] }
+        .map { folder, plan, step -> plan + [folder: folder, step: step] }
     ch_items = ch_results.map { item -> [value: item, meta: item instanceof List ? item[0] : item] }
 
     ch_used = ch_items
         .combine(ch_plans)
         .map { item, plan -> [item, plan, knownNames(item.meta, plan).collect { name -> plan.unit_of[name] }.findAll().unique()] }
         .filter { _item, _plan, units -> units }
-        .map { item, plan, units -> [units, returned(item, plan), plan.outdir, plan.config] }
+        .map { item, plan, units -> [units, returned(item, plan), plan.folder, plan.folder.mounts] }
     // A download without max_disk names nothing, and any item may be one of its.
     ch_items
         .combine(ch_plans.toList().map { plans -> [all: plans] })
-        .filter { item, plans -> plans.all.every { plan -> plan.unit_of && !knownNames(item.meta, plan) } }
+        .filter { item, plans -> plans.all && plans.all.every { plan -> plan.unit_of && !knownNames(item.meta, plan) } }
         .subscribe { item, _plans ->
             log.warn("The release step deletes nothing for ${item.meta}, which names no sample or run. Keep `run` in meta as it was emitted")
         }
     ADAPTISEQ_RELEASE(ch_used)
-    ch_tables = ADAPTISEQ_RELEASE.out.released.map { _outdir, table -> readJson(table) }
+    ch_tables = ADAPTISEQ_RELEASE.out.released.map { _folder, table -> table }
     ch_tables.flatMap { table -> table.warnings ?: [] }.unique().subscribe { warning -> log.warn(warning) }
     released = ch_tables.flatMap { table -> table.released ?: [] }.unique()
 

@@ -6,7 +6,6 @@ keywords:
   - fastq
 components:
   - adaptiseq/release
-  - fastq_download_adaptiseq
 input:
   - ch_results:
       type: list

@@ -1,19 +1,20 @@
-include { quote } from '../shell'
+include { image ; inFolder ; quote } from '../functions'
 
 process ADAPTISEQ_CONVERT {
     tag "${meta.id}"
     label 'process_medium'
-    conda "${moduleDir}/environment.yml"
+    conda "${moduleDir}/../environment.yml"
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     // The task succeeds even if the run fails. It is not asked for again once the run is converted.
     cache false
 
     input:
-    tuple val(meta), path(manifest)
-    val outdir
-    path config
+    val meta
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
 
     output:
-    tuple val(meta), path('reads.json'), emit: reads
+    stdout emit: table
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
     tuple val("${task.process}"), val('sra-tools'), eval("(fasterq-dump --version || echo : missing) | sed -n 's/.*: *//; s/ .*//; /./p'"), topic: versions, emit: versions_sratools
 
@@ -22,14 +23,9 @@ process ADAPTISEQ_CONVERT {
 
     script:
     def args = task.ext.args ?: ''
-    def run = "--run ${quote(meta.id)} --output ${quote(outdir)} --config ${quote(config)}"
+    def run = "--run ${quote(meta.id)} ${inFolder(folder)}"
     """
-    adaptiseq-wf convert --manifest ${quote(manifest)} ${run} --threads ${task.cpus} --allow-failures ${args}
-    adaptiseq-wf nextflow reads ${run} > reads.json
-    """
-
-    stub:
-    """
-    echo '{}' > reads.json
+    adaptiseq-wf convert ${run} --threads ${task.cpus} --allow-failures ${args}
+    adaptiseq-wf nextflow reads ${run}
     """
 }

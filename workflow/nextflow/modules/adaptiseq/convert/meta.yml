@@ -17,29 +17,20 @@ tools:
       licence:
         - Public Domain
 input:
-  - - meta:
+  - meta:
+      type: map
+      description: The task, as in [ id:'SRR7706354' ]
+  - - folder:
         type: map
-        description: The run, as in [ id:'SRR7706354' ]
-    - manifest:
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: The manifest that ADAPTISEQ_RESOLVE wrote
-        pattern: manifest.tsv
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
+        description: A name in each folder that a container must see
 output:
-  reads:
-    - - meta:
-          type: map
-          description: The run, as in [ id:'SRR7706354' ]
-      - reads.json:
-          type: file
-          description: The files that are ready, and the runs that wait for conversion
-          pattern: reads.json
+  table:
+    - stdout:
+        type: string
+        description: The files that are ready, and the work that can begin, as JSON
   versions_adaptiseq:
     - - ${task.process}:
           type: string

@@ -17,48 +17,27 @@ tools:
       licence:
         - Public Domain
 input:
-  - - meta:
+  - meta:
+      type: map
+      description: The task, as in [ id:'SRR7706354' ]
+  - - folder:
         type: map
-        description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
-    - plan:
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: The plan that ADAPTISEQ_RESOLVE wrote
-        pattern: plan.json
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
-  - feed:
-      type: string
-      description: A shared folder, which gets a table whenever runs have arrived
+        description: A name in each folder that a container must see
 output:
-  reads:
-    - - meta:
-          type: map
-          description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
-      - reads.json:
-          type: file
-          description: The files that are ready, and when the next such task is due
-          pattern: reads.json
-  result:
-    - - meta:
-          type: map
-          description: The task's name, as in [ id:'turn 1' ]; with stop:true it only logs that no room is left
-      - result.json:
-          type: file
-          description: What the download came to, for the report
-          pattern: result.json
+  table:
+    - stdout:
+        type: string
+        description: The files that are ready, and the work that can begin, as JSON
   progress:
-    - - outdir:
-          type: string
-          description: Absolute path of the output folder, which all nodes share
-      - reads.json:
-          type: file
-          description: The files that are ready, and when the next such task is due
-          pattern: reads.json
+    - - folder:
+          type: map
+          description: The paths of the shared folder, the settings and the folder through which tasks talk
+      - table:
+          type: map
+          description: Whether a further task is needed
   versions_adaptiseq:
     - - ${task.process}:
           type: string

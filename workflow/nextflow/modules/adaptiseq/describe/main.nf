@@ -1,19 +1,19 @@
-include { quote } from '../shell'
+include { image ; inFolder } from '../functions'
 
 // A task of its own, so that no download waits for the sample attributes.
 process ADAPTISEQ_DESCRIBE {
     label 'process_single'
     label 'adaptiseq_network'
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     // A cached task would never ask again about what got no answer.
     cache false
 
     input:
-    path manifest
-    val outdir
-    path config
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
 
     output:
-    path 'metadata.tsv', emit: metadata
+    val true, emit: done
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -22,17 +22,6 @@ process ADAPTISEQ_DESCRIBE {
     script:
     def args = task.ext.args ?: ''
     """
-    adaptiseq-wf nextflow describe \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
-        ${workflow.resume ? '--resume' : ''} \\
-        ${args}
-
-    ln -s ${quote(outdir)}/metadata.tsv .
-    """
-
-    stub:
-    """
-    touch metadata.tsv
+    adaptiseq-wf nextflow describe ${inFolder(folder)} ${workflow.resume ? '--resume' : ''} ${args}
     """
 }

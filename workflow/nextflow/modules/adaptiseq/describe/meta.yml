@@ -12,22 +12,17 @@ tools:
       doi: ''
       identifier: ''
 input:
-  - manifest:
-      type: file
-      description: The manifest of the output folder
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
-output:
-  metadata:
-    - metadata.tsv:
+  - - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: A row for each run, with its sample's attributes
-        pattern: metadata.tsv
+        description: A name in each folder that a container must see
+output:
+  done:
+    - done:
+        type: boolean
+        description: Says that the folder's tables are written
   versions_adaptiseq:
     - - ${task.process}:
           type: string

@@ -1,24 +1,23 @@
-include { quote ; repeated } from '../shell'
+include { image ; inFolder ; quote ; repeated } from '../functions'
 
 process ADAPTISEQ_DOWNLOAD {
     tag "${meta.id}"
     label 'process_low'
     label 'adaptiseq_network'
-    conda { meta.converts ? "${moduleDir}/../convert/environment.yml" : null }
+    conda { meta.converts ? "${moduleDir}/../environment.yml" : null }
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     // One task fills a host's budget of connections, and hands each run on as it arrives.
     maxForks 1
     // The task succeeds even if runs fail, so it must run again. It skips what is in place.
     cache false
 
     input:
-    tuple val(meta), path(manifest)
-    val outdir
-    path config
-    val feed
+    val meta
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
 
     output:
-    tuple val(meta), path('reads.json'), emit: reads
-    tuple val(meta), path('result.json'), emit: result
+    stdout emit: table
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -29,20 +28,8 @@ process ADAPTISEQ_DOWNLOAD {
     """
     adaptiseq-wf nextflow download \\
         ${repeated('--batch', meta.batches)} \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
-        --feed ${quote(feed)} \\
+        ${inFolder(folder)} \\
+        --feed ${quote(folder.feed)} \\
         ${args}
-    """
-
-    stub:
-    """
-    ready=
-    for run in \$(tail -n +2 ${quote(manifest)} | cut -f 1 | sort -u); do
-        echo -n | gzip | tee "\${run}_1.fastq.gz" > "\${run}_2.fastq.gz"
-        ready+='{"meta": {"id": "'\$run'", "single_end": false}, "reads": ["'\$run'_1.fastq.gz", "'\$run'_2.fastq.gz"]},'
-    done
-    echo '{"ready": ['"\${ready%,}"']}' > reads.json
-    touch result.json
     """
 }

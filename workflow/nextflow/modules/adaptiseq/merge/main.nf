@@ -1,18 +1,19 @@
-include { quote } from '../shell'
+include { image ; inFolder ; quote } from '../functions'
 
 process ADAPTISEQ_MERGE {
     tag "${group ?: 'the rest'}"
     label 'process_low'
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     // A group that lacked a run last time may be whole now. Groups in place are skipped.
     cache false
 
     input:
     val group
-    val outdir
-    path config
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
 
     output:
-    path 'reads.json', emit: reads
+    stdout emit: table
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -21,16 +22,6 @@ process ADAPTISEQ_MERGE {
     script:
     def args = task.ext.args ?: ''
     """
-    adaptiseq-wf nextflow merge \\
-        --group ${quote(group)} \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
-        ${args}
-    """
-
-    stub:
-    """
-    echo -n | gzip | tee group_1.fastq.gz > group_2.fastq.gz
-    echo '{"ready": [{"meta": {"id": "group", "single_end": false}, "reads": ["group_1.fastq.gz", "group_2.fastq.gz"]}]}' > reads.json
+    adaptiseq-wf nextflow merge --group ${quote(group)} ${inFolder(folder)} ${args}
     """
 }

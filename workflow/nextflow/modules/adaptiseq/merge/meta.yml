@@ -14,20 +14,18 @@ tools:
 input:
   - group:
       type: string
-      description: The group to merge, or an empty string for all that are left
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
-output:
-  reads:
-    - reads.json:
+      description: A merge group, or empty for all
+  - - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: The files that are ready, and the runs that wait for conversion
-        pattern: reads.json
+        description: A name in each folder that a container must see
+output:
+  table:
+    - stdout:
+        type: string
+        description: The files that are ready, and the work that can begin, as JSON
   versions_adaptiseq:
     - - ${task.process}:
           type: string

@@ -14,25 +14,23 @@ tools:
 input:
   - - units:
         type: list
-        description: The named samples, runs or merge groups that the item belongs to
+        description: The samples, runs or groups to release
     - item:
         type: string
         description: What reached the release step, as JSON
-    - outdir:
-        type: string
-        description: Absolute path of the output folder, which all nodes share
-    - config:
+    - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: Settings of adaptiseq-wf, the same for every step
-        pattern: '*.{json,yaml}'
+        description: A name in each folder that a container must see
 output:
   released:
-    - - outdir:
-          type: string
-          description: Absolute path of the output folder, which all nodes share
-      - reads.json:
-          type: file
-          description: The samples, runs or groups whose reads are gone
-          pattern: reads.json
+    - - folder:
+          type: map
+          description: The paths of the shared folder, the settings and the folder through which tasks talk
+      - table:
+          type: map
+          description: The IDs whose reads are gone
 authors:
   - The adaptiseq-wf developers

@@ -1,22 +1,18 @@
-include { quote ; repeated } from '../shell'
+include { image ; inFolder ; quote } from '../functions'
 
 process ADAPTISEQ_REPORT {
     label 'process_single'
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     cache false
-    // 'ignore' lets every other task run, but fails the run only with workflow.failOnIgnore set.
-    errorStrategy { workflow.failOnIgnore ? 'ignore' : 'finish' }
 
     input:
-    path fail_log
-    path results, stageAs: 'downloads/?/*'
-    val outdir
-    path config
     val stopped
-    val verdict
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
 
     output:
     // No version: this task waits for the releases, and those may wait for the `versions` topic.
-    path 'report.html', emit: report
+    stdout emit: verdict
 
     when:
     task.ext.when == null || task.ext.when
@@ -25,18 +21,9 @@ process ADAPTISEQ_REPORT {
     def args = task.ext.args ?: ''
     """
     adaptiseq-wf nextflow report \\
-        ${repeated('--download', results)} \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
-        --verdict ${quote(verdict)} \\
+        ${inFolder(folder)} \\
+        --feed ${quote(folder.feed)} \\
         ${stopped ? '--stopped' : ''} \\
         ${args}
-
-    ln -s ${quote(outdir)}/report.html .
-    """
-
-    stub:
-    """
-    touch report.html
     """
 }

@@ -12,32 +12,19 @@ tools:
       doi: ''
       identifier: ''
 input:
-  - fail_log:
-      type: file
-      description: The finished fail.log, which makes this task the last
-      pattern: fail.log
-  - results:
-      type: file
-      description: The result of each download task
-      pattern: result.json
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
   - stopped:
       type: boolean
-      description: Whether the run ended early, because unreleased reads filled max_disk
-  - verdict:
-      type: string
-      description: The path that gets the last lines of a run that had failures
-output:
-  report:
-    - report.html:
+      description: Whether there was no room for some reads
+  - - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
         type: file
-        description: What was delivered, and how fast
-        pattern: report.html
+        description: A name in each folder that a container must see
+output:
+  verdict:
+    - stdout:
+        type: string
+        description: Whether all was delivered, as JSON
 authors:
   - The adaptiseq-wf developers

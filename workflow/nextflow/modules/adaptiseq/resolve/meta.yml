@@ -12,50 +12,36 @@ tools:
       doi: ''
       identifier: ''
 input:
-  - lists:
-      type: file
-      description: One or more lists of accessions
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
+  - - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
+        type: file
+        description: A name in each folder that a container must see
+  - - lists:
+        type: file
+        description: Lists of accessions
+    - named:
+        type: file
+        description: A sheet of the items that came as [ meta, accessions ]
   - release_steps:
       type: list
       description: The names of the pipeline's release steps
   - task_name:
       type: string
-      description: The name of the pipeline's work, whose finished samples are skipped; or empty
+      description: The name under which finished samples are skipped
 output:
-  manifest:
-    - manifest.tsv:
-        type: file
-        description: A row for each file, with its batch
-        pattern: manifest.tsv
-  metadata:
-    - metadata.tsv:
-        type: file
-        description: A row for each run
-        pattern: metadata.tsv
   plan:
-    - plan.json:
-        type: file
-        description: The download tasks, and the reads that need none
-        pattern: plan.json
+    - stdout:
+        type: string
+        description: The tasks to start, as JSON
   for_release:
-    - - outdir:
-          type: string
-          description: Absolute path of the output folder, which all nodes share
-      - plan.json:
-          type: file
-          description: The download tasks, and the reads that need none
-          pattern: plan.json
-      - config:
-          type: file
-          description: Settings of adaptiseq-wf, the same for every step
-          pattern: '*.{json,yaml}'
+    - - folder:
+          type: map
+          description: The paths of the shared folder, the settings and the folder through which tasks talk
+      - plan:
+          type: map
+          description: What there is to release
   versions_adaptiseq:
     - - ${task.process}:
           type: string

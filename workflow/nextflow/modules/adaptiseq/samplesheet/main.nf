@@ -1,20 +1,18 @@
-include { quote } from '../shell'
+include { image ; inFolder ; quote } from '../functions'
 
 process ADAPTISEQ_SAMPLESHEET {
     label 'process_single'
+    container { image() }
+    stageInMode 'symlink' // Nextflow mounts the folders only of inputs that it links.
     // It describes the folder as it is now.
     cache false
 
     input:
-    path manifest
-    val outdir
-    path config
+    tuple val(folder), path(mounts, stageAs: 'mounts/?/*')
     val pipeline
 
     output:
-    path 'samplesheet.csv', emit: samplesheet
-    path 'success.log', emit: success_log
-    path 'fail.log', emit: fail_log
+    val true, emit: done
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -24,18 +22,9 @@ process ADAPTISEQ_SAMPLESHEET {
     def args = task.ext.args ?: ''
     """
     adaptiseq-wf samplesheet \\
-        --manifest ${quote(manifest)} \\
-        --output ${quote(outdir)} \\
-        --config ${quote(config)} \\
+        ${inFolder(folder)} \\
         ${pipeline ? "--for ${quote(pipeline)}" : ''} \\
         --allow-failures \\
         ${args}
-
-    ln -s ${quote(outdir)}/{samplesheet.csv,success.log,fail.log} .
-    """
-
-    stub:
-    """
-    touch samplesheet.csv success.log fail.log
     """
 }

@@ -12,36 +12,20 @@ tools:
       doi: ''
       identifier: ''
 input:
-  - manifest:
-      type: file
-      description: The manifest that ADAPTISEQ_RESOLVE wrote
-      pattern: manifest.tsv
-  - outdir:
-      type: string
-      description: Absolute path of the output folder, which all nodes share
-  - config:
-      type: file
-      description: Settings of adaptiseq-wf, the same for every step
-      pattern: '*.{json,yaml}'
+  - - folder:
+        type: map
+        description: The paths of the shared folder, the settings and the folder through which tasks talk
+    - mounts:
+        type: file
+        description: A name in each folder that a container must see
   - pipeline:
       type: string
-      description: The nf-core pipeline whose columns to use, or ''
+      description: The pipeline that the samplesheet is for, or empty
 output:
-  samplesheet:
-    - samplesheet.csv:
-        type: file
-        description: A row for each delivered run or merge group
-        pattern: samplesheet.csv
-  success_log:
-    - success.log:
-        type: file
-        description: What was delivered, and the check made
-        pattern: success.log
-  fail_log:
-    - fail.log:
-        type: file
-        description: What was not delivered, and why
-        pattern: fail.log
+  done:
+    - done:
+        type: boolean
+        description: Says that the folder's tables are written
   versions_adaptiseq:
     - - ${task.process}:
           type: string

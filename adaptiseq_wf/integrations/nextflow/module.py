@@ -1,0 +1,54 @@
+"""The task of the plain module: one sample's accessions in, its files sorted by channel out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adaptiseq_wf.inputs.request import whole_request
+from adaptiseq_wf.inputs.tables import table_pieces
+from adaptiseq_wf.integrations.nextflow.items import Meta, items_of, meta_of
+from adaptiseq_wf.integrations.nextflow.settings import for_task, share
+from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.events import Listener
+from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.fetch import fetch_request
+
+
+async def fetch(
+    name: str, settings: Settings, listener: Listener, at_once: int
+) -> tuple[Result, Meta]:
+    """The files go to the folders reads/, unpaired/ and other/, and the tables stay in `output`."""
+    settings = share(for_task(settings), settings.input, at_once)
+    inputs = settings.input
+    if settings.merge == "name":
+        rows = [{"sample": name, "accession": accession} for accession in inputs]
+        Path("meta-id.csv").write_bytes(b"".join(table_pieces(["sample", "accession"], rows, ",")))
+        settings, inputs = replace(settings, samples="meta-id.csv"), ()
+    result = await fetch_request(whole_request(inputs, settings), settings, listener)
+    if not result.ok:
+        return result, {}
+    items = items_of(result.runs, {one.id: one for one in result.delivered})
+    if not items:
+        raise InputError(f"{name} has no runs")
+    # One list cannot hold both layouts, so single-end runs count as unpaired beside paired ones.
+    is_paired = any(item.reads and not item.meta["single_end"] for item in items)
+    channels: dict[str, list[str]] = {"reads": [], "unpaired": [], "other": []}
+    for item in items:
+        channels["unpaired" if is_paired and item.meta["single_end"] else "reads"] += item.reads
+        channels["unpaired"] += item.unpaired
+        channels["other"] += item.other
+    for channel, names in channels.items():
+        _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
+    single_end = bool(channels["reads"]) and not is_paired
+    return result, meta_of(name, result.runs, None) | {"single_end": single_end}
+
+
+def _move(names: Sequence[str], source: Path, target: Path, *, keep_order: bool) -> None:
+    """Nextflow sorts outputs by name, so files are numbered if that would part or swap mates."""
+    target.mkdir(exist_ok=True)
+    is_numbered = keep_order and list(names) != sorted(names)
+    for number, name in enumerate(names, 1):
+        prefix = f"{number:0{len(str(len(names)))}}_" if is_numbered else ""
+        (source / name).rename(target / f"{prefix}{name}")

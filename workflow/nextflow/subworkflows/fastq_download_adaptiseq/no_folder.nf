@@ -1,0 +1,105 @@
+// No task sees another's folder: one looks everything up, each run or merge group has its own, and
+// one writes the tables. What -resume needs of the look-up is kept in the work folder.
+
+include { ADAPTISEQ_PLAN   } from '../../modules/adaptiseq/plan/main'
+include { ADAPTISEQ_SAMPLE } from '../../modules/adaptiseq/sample/main'
+include { ADAPTISEQ_TABLES } from '../../modules/adaptiseq/tables/main'
+include { answer ; lastLine } from '../../modules/adaptiseq/functions'
+include { tableOf ; withFiles } from './feed'
+include { configText ; stageable ; uriOf ; written } from './request'
+
+// Only a task knows under which name the subworkflow was called. -resume keeps the session's ID.
+process ADAPTISEQ_FIND_STATE {
+    executor 'local'
+    cache false
+
+    output:
+    val state
+
+    exec:
+    state = workflow.workDir.resolve("adaptiseq/${workflow.sessionId}/${task.process.replace(':', '-')}")
+}
+
+workflow NO_FOLDER {
+    take:
+    ch_request
+    outdir // null, or the URI to publish to
+    settings
+    feed
+
+    main:
+    if (!workflow.stubRun && (settings.task || settings.samplesheet_for == 'cellranger')) {
+        error(settings.task
+            ? 'task needs the subworkflow with a shared folder, since it skips samples whose reads were released'
+            : "samplesheet_for: 'cellranger' needs the subworkflow with a shared folder, since it makes links to the reads")
+    }
+    def config = configText(settings + [samples: null])
+    def sheet = settings.samples ? stageable(file(uriOf(settings.samples), glob: false, checkIfExists: true)) : null
+    // A trial's files have the names of whole ones, and must not replace those.
+    def is_trial = settings.first_reads || settings.first_runs
+    def destination = outdir && !workflow.stubRun ? uriOf(outdir).replaceAll('/+$', '') + (is_trial ? '/trial' : '') : null
+    def publish = destination ? (is_trial ? 'trial' : 'whole') : ''
+
+    ch_state = ADAPTISEQ_FIND_STATE()
+    ch_earlier = ch_state.map { state -> [state.resolve('answers.json'), state.resolve('repeat')] }.map { answers, repeat ->
+        [answers.exists() ? [answers] : [], repeat.exists() ? repeat.listFiles() as List : []]
+    }
+    ADAPTISEQ_PLAN(ch_request, ch_earlier, channel.value(sheet ? [sheet.toUriString(), sheet] : ['', []]), config)
+
+    ch_plan = ADAPTISEQ_PLAN.out.plan.combine(ch_state).combine(ch_earlier.map { _answers, repeated -> [[files: repeated]] }).map { said, state, repeated ->
+        def plan = tableOf(answer(said))
+        def tuning = [config: config, tasks: plan.tasks.size(), publish: publish, destination: destination ?: state.toUriString()]
+        written(state, 'tuning.json', [groovy.json.JsonOutput.toJson(tuning)])
+        def answers = workflow.stubRun ? written(feed, 'answers.json', []) : written(state, 'answers.json', [plan.state])
+        repeated.files.each { one -> workflow.stubRun || one.delete() }
+        [ready: plan.ready, tasks: plan.tasks.collectEntries { task -> [task.id, task] }, answers: answers, state: state]
+    }.first()
+    ch_place = ch_plan.map { plan -> plan.state.toUriString() }
+
+    ch_orders = ch_plan.flatMap { plan ->
+        plan.tasks.values().collect { task -> [task.id, task.order, task.local.collect { name -> file(name, glob: false) }] }
+    }
+    ADAPTISEQ_SAMPLE(ch_orders, ch_place)
+
+    ch_done = ADAPTISEQ_SAMPLE.out.outcome
+        .map { said -> [answer(said), lastLine(said)] }
+        .map { outcome, text -> [outcome.id, outcome, text] }
+        .join(ADAPTISEQ_SAMPLE.out.files)
+        .combine(ch_plan)
+        .map { id, outcome, text, paths, plan ->
+            if (!outcome.is_final) {
+                written(plan.state.resolve('repeat'), "${UUID.randomUUID()}.json", [text])
+            }
+            def by_name = paths.collectEntries { path -> [path.name, path] }
+            def places = by_name.collectEntries { name, path -> [name, destination ? "${destination}/${name}" : path.toUriString()] }
+            def found = outcome.items.collect { item ->
+                withFiles(item + [meta: plan.tasks[id].meta + item.meta.subMap('single_end')]) { name -> by_name[name] }
+            }
+            [items: found, line: """{"outcome": ${text}, "paths": ${groovy.json.JsonOutput.toJson(places)}}""".toString()]
+        }
+
+    ch_results = ch_done.map { done -> done.line }.toSortedList().map { lines -> written(feed, 'outcomes.jsonl', lines) }
+    def options = (settings.merge ? ['--merge', "${settings.merge}"] : []) +
+        (settings.samplesheet_for ? ['--for', "${settings.samplesheet_for}"] : []) +
+        ("${settings.allow_failures}".toBoolean() ? ['--allow-failures'] : [])
+    ADAPTISEQ_TABLES(ch_plan.map { plan -> plan.answers }.combine(ch_results).first(), ch_place, channel.value(options))
+
+    items = ch_plan.flatMap { plan -> plan.ready }.mix(ch_done.flatMap { done -> done.items })
+    manifest = ADAPTISEQ_TABLES.out.manifest
+    metadata = ADAPTISEQ_TABLES.out.metadata
+    samplesheet = ADAPTISEQ_TABLES.out.samplesheet
+    success_log = ADAPTISEQ_TABLES.out.success_log
+    fail_log = ADAPTISEQ_TABLES.out.fail_log
+    report = ADAPTISEQ_TABLES.out.report
+    verdict = ADAPTISEQ_TABLES.out.verdict
+
+    emit:
+    items
+    manifest
+    metadata
+    samplesheet
+    success_log
+    fail_log
+    report
+    verdict
+}
