@@ -16,6 +16,7 @@ from bench.pipelines import Pipeline, measure, nextflow, snakemake
 from bench.scenarios import HEALTHY, SCENARIOS, Scenario
 
 FIRST, HALF, OF_LINK, TRANSFERS, OVERLAP = 0.25, 0.7, 0.88, 32, 1.3
+OF_LINK_APART = 0.80  # where tasks share no folder
 EVEN = Scenario("40 files, 4 GB", [100 * MB] * 40, replace(HEALTHY, total_rate=25 * MB))
 
 
@@ -27,6 +28,14 @@ def starts_early(name: str, pipeline: Pipeline) -> bool:
     cells = f"{whole:.1f} | {first:.2f} | {half:.2f} | {of_link:.2f} | {transfers}"
     print(f"| {name} | {cells} |", flush=True)
     return first <= FIRST and half <= HALF and of_link >= OF_LINK and transfers <= TRANSFERS
+
+
+def fills_the_link(name: str, pipeline: Pipeline) -> bool:
+    scenario = SCENARIOS["long"]
+    whole, _, transfers = measure(pipeline, scenario)
+    of_link = scenario.limit(sum(scenario.sizes)) / whole
+    print(f"| {name} | {whole:.1f} | | | {of_link:.2f} | {transfers} |", flush=True)
+    return of_link >= OF_LINK_APART and transfers <= TRANSFERS
 
 
 def overlaps(name: str, pipeline: Pipeline) -> bool:
@@ -47,6 +56,8 @@ def main() -> int:
     print("|---|---|---|---|---|---|")
     met = [starts_early("Snakemake, 2 cores", partial(snakemake, cores=2))]
     met += (starts_early(name, pipeline) for name, pipeline in pipelines.items())
+    if "Nextflow" in pipelines:
+        met.append(fills_the_link("Nextflow, no folder", partial(nextflow, outdir=None)))
     print("\n| Under a limit, through | Seconds | Times either |\n|---|---|---|")
     met += (overlaps(name, pipeline) for name, pipeline in pipelines.items())
     return 0 if all(met) else 1

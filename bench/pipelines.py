@@ -51,12 +51,20 @@ process WORK {
 }
 
 workflow {
-    WORK(FASTQ_DOWNLOAD_ADAPTISEQ(channel.fromList(params.runs), 'out', params.settings).reads)
+    def runs = channel.fromList(params.runs)
+    WORK(FASTQ_DOWNLOAD_ADAPTISEQ(runs, params.outdir, params.settings).reads)
     if (params.settings) {
         FASTQ_RELEASE_ADAPTISEQ(WORK.out)
     }
 }
 """.replace("SUBWORKFLOWS", str(SUBWORKFLOWS))
+
+_FOUR_AT_ONCE = """
+poolSize = 5
+executor.cpus = 5
+executor.queueSize = 5
+process { withName: ADAPTISEQ_SAMPLE { maxForks = 4 } }
+"""
 
 
 class Work(NamedTuple):
@@ -82,13 +90,15 @@ def snakemake(folder: Path, work: Work, cores: int) -> tuple[list[str], str]:
     return [sys.executable, "-m", "snakemake", "--cores", str(cores)], "started/*"
 
 
-def nextflow(folder: Path, work: Work) -> tuple[list[str], str]:
+def nextflow(folder: Path, work: Work, outdir: str | None = "out") -> tuple[list[str], str]:
     settings = {"max_disk": work.max_disk} if work.max_disk else {}
-    params = {"runs": work.runs, "seconds": work.seconds, "settings": settings}
+    params = {"runs": work.runs, "seconds": work.seconds, "settings": settings, "outdir": outdir}
     (folder / "params.json").write_text(json.dumps(params))
     (folder / "main.nf").write_text(PIPELINE)
     # The tasks only sleep, and must not keep the download or a release from a CPU.
-    (folder / "nextflow.config").write_text("executor.cpus = 3" if work.seconds else "")
+    config = "executor.cpus = 3" if work.seconds else ""
+    # With no folder, four tasks download at once, as with four CPUs. One more is for the step.
+    (folder / "nextflow.config").write_text(config if outdir else _FOUR_AT_ONCE)
     return ["nextflow", "run", "main.nf", "-params-file", "params.json"], "work/*/*/started"
 
 
