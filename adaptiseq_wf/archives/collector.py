@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.archives.all_reads import is_single_cell
 from adaptiseq_wf.archives.records import Findings, Offer
 from adaptiseq_wf.archives.renaming import is_settled, settle
 from adaptiseq_wf.model.errors import Cause, RunError
@@ -126,7 +127,7 @@ class RunCollector:
             self._unfit[name] = offer.problem
         wanted = self._settings.wanted
         roles = [file.role for file in offer.files]
-        flags = (*offer.flags, layout_flag(about["layout"], roles, offer.source))
+        flags = (*offer.flags, layout_flag(about["layout"], roles))
         self._runs[name] = Run(
             accession=name,
             files=tuple(sorted(offer.files, key=lambda file: (file.name, file.url))),
@@ -139,7 +140,8 @@ class RunCollector:
             geo_samples=earlier.geo_samples if earlier else (),
             layout=about["layout"],
             spots=offer.record.spots,
-            aligned=offer.record.aligned,
+            aligned=offer.record.aligned and Flag.FROM_BAM not in offer.flags,
+            single_cell=is_single_cell(about) or Flag.FROM_BAM in offer.flags,
             platform=about["platform"],
             organism=about["organism"],
             sample_title=about["sample_title"],

@@ -3,6 +3,7 @@
 import re
 
 import msgspec
+from msgspec.structs import replace
 
 from adaptiseq_wf.archives.formats import wants_ena_fastq
 from adaptiseq_wf.archives.metadata import description
@@ -125,7 +126,7 @@ def _record(row: dict[str, str], settings: Settings) -> RunRecord:
             files[kind] = []
             if needed.get(kind):
                 record.lookup_error = uneven_lists("ENA")
-    record.fastq = with_roles_by_name(files["fastq"])
+    record.fastq = _numbered_from_one(with_roles_by_name(files["fastq"]))
     if needed["submitted"] or not record.fastq:
         record.submitted = with_roles_by_name(files["submitted"])
     for file in files["sra"]:
@@ -134,6 +135,13 @@ def _record(row: dict[str, str], settings: Settings) -> RunRecord:
         elif file.name.removesuffix(".sra") == record.run:
             record.sra = file
     return record
+
+
+def _numbered_from_one(files: tuple[File, ...]) -> tuple[File, ...]:
+    """ENA may number two mates by their places in the spot, as _2 and _4."""
+    numbered = sorted(file.role for file in files if file.role[1:].isdecimal())
+    roles = dict(zip(numbered, ("R1", "R2"), strict=True)) if len(numbered) == 2 else {}
+    return tuple(replace(file, role=roles.get(file.role, file.role)) for file in files)
 
 
 def _files(row: dict[str, str], kind: str, settings: Settings) -> list[File]:

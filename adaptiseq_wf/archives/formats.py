@@ -1,15 +1,15 @@
 """Which of a run's files the settings ask for, and from which archive."""
 
-import re
-
 from msgspec.structs import replace
 
+from adaptiseq_wf.archives.all_reads import evidence_of, may_lack_a_read, with_described_roles
 from adaptiseq_wf.archives.records import Offer, RunRecord
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.spot import describe
 
 
 def may_ask_ncbi(settings: Settings) -> bool:
@@ -40,31 +40,31 @@ def from_ena(record: RunRecord, settings: Settings) -> Offer | None:
     return None
 
 
-def may_lack_a_read(offer: Offer) -> bool:
-    """Whether ENA's FASTQ looks like that of the single-cell runs whose barcodes it leaves out."""
-    about = offer.record.about
-    if offer.files != offer.record.fastq or len(offer.files) != 1:
-        return False
-    later_read = re.fullmatch(rf"{about['run']}_[2-9]\.fastq\.gz", offer.files[0].name)
-    return (
-        about["layout"] == "PAIRED" or "SINGLE CELL" in about["library_source"] or bool(later_read)
-    )
+def is_doubtful(offer: Offer) -> bool:
+    """Whether NCBI has to be asked if ENA's FASTQ has all the reads."""
+    is_fastq = bool(offer.files) and offer.files == offer.record.fastq
+    return is_fastq and may_lack_a_read(offer.record.about, offer.files)
 
 
 def with_all_reads(
     offer: Offer, ncbi: RunRecord | None, problem: RunError | None, settings: Settings
 ) -> Offer:
-    """ENA's one FASTQ file, or NCBI's full file if its statistics show a further read."""
-    unheard = ncbi.long_reads is None if ncbi else problem and problem.cause in UNANSWERED
-    if unheard:
-        return offer if settings.allow_lite else replace(offer, flags=(Flag.READS_UNCHECKED,))
-    if not ncbi or (ncbi.long_reads or 0) < 2:
-        return offer
-    if settings.allow_lite or not (ncbi.sra or ncbi.lookup_error):
+    """ENA's FASTQ, unless it lacks a read that NCBI has."""
+    unheard = ncbi.evidence is None if ncbi else problem and problem.cause in UNANSWERED
+    unchecked = () if settings.allow_lite or not unheard else (Flag.READS_UNCHECKED,)
+    if not ncbi:
+        return replace(offer, flags=unchecked)
+    evidence = evidence_of(offer.record, ncbi)
+    whole = describe(evidence).whole
+    if whole == "ena":
+        return replace(offer, files=with_described_roles(offer.files, evidence), flags=unchecked)
+    has_better = whole == "bam" or ncbi.sra
+    if settings.allow_lite or not (has_better or ncbi.lookup_error):
         return replace(offer, flags=(Flag.READ_MISSING,))
-    if not ncbi.sra:
+    if not has_better:
         return replace(offer, flags=(Flag.READ_MISSING, Flag.READS_UNCHECKED))
-    return replace(choose(offer.record, ncbi, settings), flags=(Flag.NCBI_FOR_READ,))
+    better = choose(offer.record, ncbi, settings)
+    return better if whole == "bam" else replace(better, flags=(Flag.NCBI_FOR_READ,))
 
 
 def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) -> Offer:
@@ -82,6 +82,8 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
     if settings.wanted == "submitted":
         if ncbi and ncbi.submitted:
             return Offer(record=record, files=ncbi.submitted, source="ncbi", flags=switch)
+    elif ncbi and settings.wanted != "sra" and describe(evidence_of(ena, ncbi)).whole == "bam":
+        return _bam(record, ena)
     elif ncbi and ncbi.sra:
         return _sra(record, ncbi.sra, "ncbi", settings, switch)
     elif ena and ena.sra:
@@ -92,6 +94,20 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         if ena and ena.lite:
             return _sra(record, ena.lite, "ena", settings, (Flag.LITE,))
     return Offer(record=record, problem=_problem(record, ena, settings))
+
+
+def _bam(record: RunRecord, ena: RunRecord | None) -> Offer:
+    """Only the submitter's file has the barcodes. ENA may have it where NCBI does not give it."""
+    at_ena = [file for file in ena.submitted if file.name.lower().endswith(".bam")] if ena else []
+    if not (file := record.bam or (at_ena[0] if len(at_ena) == 1 else None)):
+        why = (
+            "its cell barcodes are only in the submitter's 10x BAM, which is not one file that is "
+            "free to fetch; --format submitted gives what can be had"
+        )
+        return Offer(record=record, problem=RunError(Cause.NO_FILES, why))
+    files = (replace(file, name=f"{record.run}.bam", role="bam"),)
+    source = "ncbi" if record.bam else "ena"
+    return Offer(record=record, files=files, source=source, convert=True, flags=(Flag.FROM_BAM,))
 
 
 def _sra(

@@ -10,8 +10,8 @@ from adaptiseq_wf.archives.ena_portal import chunk_size
 from adaptiseq_wf.archives.formats import (
     choose,
     from_ena,
+    is_doubtful,
     may_ask_ncbi,
-    may_lack_a_read,
     needed_files,
     with_all_reads,
 )
@@ -165,7 +165,7 @@ class Insdc:
         """`unheard` are the runs that ENA could not be asked about."""
         settings = self._settings
         offers = {run: offer for run, one in at_ena.items() if (offer := from_ena(one, settings))}
-        suspects = {run for run in offers if self._may_ask_ncbi and may_lack_a_read(offers[run])}
+        suspects = {run for run in offers if self._may_ask_ncbi and is_doubtful(offers[run])}
         lacking = at_ena.keys() - offers.keys()
         problems: dict[str, RunError] = {}
         if self._may_ask_ncbi and (unasked := sorted((lacking | suspects) - at_ncbi.keys())):

@@ -22,6 +22,7 @@ from adaptiseq_wf.archives.parsing import (
 from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.spot import Evidence, Read
 from adaptiseq_wf.net.faults import Fault
 from adaptiseq_wf.net.lookup import Reply, unexpected
 
@@ -49,8 +50,9 @@ _RUNINFO = {
     "center": 41,
     "submission": 42,
 }
-_RUNINFO_WIDTH, _MATES, _ASSEMBLY, _DBGAP, _CONSENT = 47, 5, 8, 43, 44
-_USUAL_INDEX = 10  # bases; a longer read may be a barcode or UMI, and is worth a conversion
+_RUNINFO_WIDTH, _ASSEMBLY, _DBGAP, _CONSENT = 47, 8, 43, 44
+_TEN_X_BAM = "10X Genomics bam file"
+_MARK = re.compile(r"(?:.*[._-])?([IR][1-4])(?:[._-].*)?")  # the last in a file's name
 
 
 class Report(Struct):
@@ -113,7 +115,6 @@ def read_runinfo(reply: Reply) -> Report:
         report.records[row[0]] = RunRecord(
             about=description(cells),
             spots=number(cells["read_count"]),
-            long_reads=2 if number(row[_MATES]) else None,  # barcodes do not count as mates
             aligned=bool(row[_ASSEMBLY]),
             controlled=bool(row[_DBGAP]) or row[_CONSENT] not in ("public", ""),
         )
@@ -146,13 +147,35 @@ def sample_attributes(sample: Element | None) -> tuple[tuple[str, str], ...]:
     )
 
 
-def _long_reads(run: Element) -> int:
-    """0 where the statistics describe no reads, as when their number varies."""
-    return sum(
-        number(read.get("count", "")) > 0
-        and number(read.get("average", "").partition(".")[0]) > _USUAL_INDEX
-        for read in run.iterfind("Statistics/Read")
+def _evidence(run: Element) -> Evidence:
+    """The statistics describe no reads if their number varies, and are absent for some runs."""
+    originals = run.findall("SRAFiles/SRAFile[@supertype='Original']")
+    options = run.findtext("RUN_ATTRIBUTES/RUN_ATTRIBUTE[TAG='options']/VALUE", "")
+    types = "".join(re.findall(r"--readTypes[= ](\w+)", options))
+    loaded = dict(re.findall(r"--read(\d)PairFiles[= ]([^\s,]+)", options))
+    spots = number(run.get("total_spots", ""))
+    reads = (
+        Read(
+            length=_decimal(read.get("average", "")),
+            share=min(1, number(read.get("count", "")) / spots) if spots else 1,
+            technical=types[place : place + 1] == "T",
+            mark=_mark(loaded.get(str(place + 1), "")),
+        )
+        for place, read in enumerate(run.iterfind("Statistics/Read"))
     )
+    return Evidence(
+        reads=tuple(read if read.length else Read(0, 0) for read in reads),
+        submitted=frozenset(_mark(one.get("filename", "")) for one in originals) - {""},
+        is_10x_bam=any(one.get("semantic_name") == _TEN_X_BAM for one in originals),
+    )
+
+
+def _decimal(text: str) -> float:
+    return float(text) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text) else 0
+
+
+def _mark(name: str) -> str:
+    return match[1] if (match := _MARK.fullmatch(name)) else ""
 
 
 def _attribute(parent: Element, path: str, name: str) -> str:
@@ -214,23 +237,26 @@ def _record(package: Element, run: Element, shared: dict[str, str]) -> RunRecord
     record = RunRecord(
         about=description(cells),
         spots=number(cells["read_count"]),
-        long_reads=_long_reads(run),
+        evidence=_evidence(run),
         attributes=sample_attributes(package.find("SAMPLE")),
         aligned=run.find("AlignInfo") is not None or bool(run.get("assembly")),
         controlled=run.get("cluster_name", "").lower() == "dbgap"
         or package.find("STUDY/IDENTIFIERS/EXTERNAL_ID[@namespace='dbGaP']") is not None,
     )
     originals: list[File | None] = []
+    bams: list[File | None] = []
     for entry in run.iterfind("SRAFiles/SRAFile"):
         name, meaning = entry.get("filename", ""), entry.get("semantic_name", "")
         size, md5 = number(entry.get("size", "")), checksum(entry.get("md5", ""))
         file = linked_file(name, list(_free_links(entry)), size, md5)
         if entry.get("supertype") == "Original":
             originals.append(file)
+            bams += [file] * (meaning == _TEN_X_BAM)
         elif meaning == "SRA Lite" or is_lite(name) or (file and is_lite(file.url)):
             record.lite = record.lite or file
         elif meaning in ("SRA Normalized", "run"):
             record.sra = record.sra or file
+    record.bam = bams[0] if len(bams) == 1 else None
     if all(originals):  # a part of the files would be taken for the whole run
         record.submitted = with_roles_by_name([file for file in originals if file])
     return record

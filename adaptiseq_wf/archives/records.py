@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.errors import RunError
 from adaptiseq_wf.model.manifest import File
+from adaptiseq_wf.model.spot import Evidence
 
 ID_COLUMNS = ("run", "experiment", "sample", "secondary_sample", "study", "secondary_study")
 
@@ -19,8 +20,8 @@ class RunRecord(Struct, kw_only=True):
     sra: File | None = None
     lite: File | None = None
     spots: int = 0
-    # How many of a spot's reads are longer than a sample index. None if NCBI was not heard.
-    long_reads: int | None = None
+    evidence: Evidence | None = None  # of NCBI's full record; None if that was not had
+    bam: File | None = None  # a 10x BAM file that is free to fetch
     attributes: tuple[tuple[str, str], ...] = ()  # of its sample, under the archive's names
     aligned: bool = False
     controlled: bool = False

@@ -6,20 +6,10 @@ from itertools import zip_longest
 
 from msgspec import Struct
 
-from adaptiseq_wf.fastq.roles import LONGEST_INDEX, UNKNOWN, roles_by_length
 from adaptiseq_wf.fastq.workspace import Workspace
+from adaptiseq_wf.model.spot import Read
 
 _PLACES, _SPOTS_A_PLACE = 5, 100
-# Their technical reads are keys, adapters and linkers, and never a cell's barcode.
-_NOT_SINGLE_CELL = ("454", "ABSOLID", "ION_TORRENT", "PACBIO_SMRT", "OXFORD_NANOPORE", "CAPILLARY")
-
-
-class Read(Struct, frozen=True):
-    """One place in the spot."""
-
-    length: int  # the usual one, in the spots that have it; 0 if none does
-    share: float  # of the spots that have it
-    technical: bool
 
 
 class Contents(Struct, frozen=True):
@@ -41,25 +31,8 @@ class Contents(Struct, frozen=True):
         return self.platform == "PACBIO_SMRT"
 
     @property
-    def may_be_single_cell(self) -> bool:
-        return self.platform not in _NOT_SINGLE_CELL
-
-    @property
     def has_technical(self) -> bool:
         return self.bases > self.biological_bases or any(r.technical for r in self.reads)
-
-    @property
-    def has_technical_barcode(self) -> bool:
-        """Whether this is a single-cell run that is of no use without a technical read."""
-        usual = {place: read for place, read in enumerate(self.reads) if read.share > 0.5}
-        technical = [place for place, read in usual.items() if read.technical]
-        roles = roles_by_length({place: read.length for place, read in usual.items()}, technical)
-        return (
-            self.may_be_single_cell
-            and "R2" in roles.values()
-            and UNKNOWN not in roles.values()
-            and any(usual[place].length > LONGEST_INDEX for place in technical)
-        )
 
 
 async def contents(work: Workspace) -> Contents:

@@ -13,7 +13,7 @@ from adaptiseq_wf.fastq.contents import Contents, contents
 from adaptiseq_wf.fastq.integrity import require_sra
 from adaptiseq_wf.fastq.pack import Packed
 from adaptiseq_wf.fastq.references import missing
-from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
+from adaptiseq_wf.fastq.roles import evidence_of, with_roles
 from adaptiseq_wf.fastq.sizes import require_within, text_on_disk
 from adaptiseq_wf.fastq.workspace import ConversionError, Dump, MissingReferences, workspace
 from adaptiseq_wf.model.errors import Cause, RunError, writing
@@ -21,6 +21,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.spot import UNKNOWN, describe
 from adaptiseq_wf.system.threads import in_thread
 
 PROGRAMS = ("fasterq-dump", "fastq-dump", "sra-stat", "vdb-dump")
@@ -86,7 +87,9 @@ class _Conversion:
         self._aligned = run.aligned or found.aligned
         # Technical reads come only in a file for each place in the spot, which mixes unpaired
         # reads with mates. So they are asked for only if the run has any.
-        wanted = settings.include_technical or found.has_technical_barcode
+        self._spot = describe(replace(evidence_of(run, found.reads), platform=found.platform))
+        lacks_one = Flag.NCBI_FOR_READ in run.flags
+        wanted = settings.include_technical or lacks_one or self._spot.needs_technical
         self._technical = wanted and (found.has_technical or not found.reads) and not found.pacbio
 
     async def convert(self) -> Converted:
@@ -162,9 +165,10 @@ class _Conversion:
         flags = [Flag.TECHNICAL_LEFT_OUT] if dump.technical_left_out else []
         numbered = [file.name for file in files if self._number(file.name)]
         by_place = self._technical or len(numbered) > 2
-        if by_place or (dump.technical_left_out and self._found.may_be_single_cell):
+        has_others = dump.technical_left_out and self._spot.may_have_barcodes
+        if by_place or has_others or self._run.single_cell:
             technical = self._technical_names(numbered)
-            files = await in_thread(partial(with_roles, files, self._folder, technical))
+            files = await in_thread(partial(with_roles, self._run, files, self._folder, technical))
         lone = sum(file.lines for name, file in dump.files.items() if name not in numbered)
         short = [name for name in numbered if dump.files[name].lines + lone != 4 * dump.written]
         if by_place and short:

@@ -25,7 +25,7 @@ def flags(run: Run, paths: Mapping[Role, Path]) -> tuple[str, ...]:
         for role, path in paths.items()
         if holds_reads(role) or role == "other"
     )
-    layout = layout_flag(run.layout, paths.keys(), "" if run.convert else run.source)
+    layout = layout_flag(run.layout, paths.keys())
     return tuple(filter(None, (Flag.FLAT_QUALITIES if lite else None, layout)))
 
 

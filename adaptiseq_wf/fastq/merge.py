@@ -13,8 +13,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.model.errors import Cause, RunError, writing
-from adaptiseq_wf.model.file_names import compression_of, holds_reads, is_safe_name, lanes_of
-from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.file_names import (
+    compression_of,
+    holds_reads,
+    is_index_run,
+    is_safe_name,
+    lanes_of,
+)
+from adaptiseq_wf.model.flags import NOT_IN_STEP
 from adaptiseq_wf.model.manifest import Role, Run
 from adaptiseq_wf.model.platforms import platform_name
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
@@ -84,29 +90,32 @@ def _require_one_platform(runs: list[Run]) -> None:
 def _merge(group: str, ids: list[str], deliveries: Mapping[str, Delivery]) -> Merge:
     if absent := [id for id in ids if id not in deliveries]:
         raise _refused(f"the group is not complete without {first_few(absent)}")
-    files = {id: _reads(deliveries[id]) for id in ids}
+    # A run of index reads alone belongs to the group, but adds nothing to its mates.
+    files = {id: _reads(deliveries[id]) for id in ids if not is_index_run(deliveries[id].files)}
+    if not files:
+        raise _refused("it has only index reads")
     shapes: dict[str, list[str]] = {}
-    for id in ids:
+    for id in files:
         shape = "+".join(sorted({file.role for file in files[id]} - {"unpaired"}))
         shapes.setdefault(shape, []).append(files[id][0].name if is_local(id) else id)
     if len(shapes) > 1:
         kinds = "; ".join(f"{shape}: {first_few(runs)}" for shape, runs in shapes.items())
         raise _refused(f"runs of different layouts are never blended ({kinds})")
 
-    parts = [file for id in ids for file in files[id]]
+    parts = [file for id in files for file in files[id]]
     # Files are joined as they are. Local reads are packed like the others, but never with bzip2.
-    packings = {compression_of(f.name) for id in ids if not is_local(id) for f in files[id]}
+    packings = {compression_of(f.name) for id in files if not is_local(id) for f in files[id]}
     packings = packings or {".gz"}
     if len(packings) > 1 or (packings == {".bz2"} and any(map(is_local, ids))):
         raise _refused("its files are not all compressed in the same way")
     targets: list[Target] = []
     for role in sorted({file.role for file in parts}):
-        number = f"_{role[1:]}" if role.startswith("R") else ""
+        number = f"_{role[1:]}" if role.startswith("R") else "_3" if role == "barcode" else ""
         name = f"{group}{number}.fastq{min(packings)}"
         if not is_safe_name(name) or name in [f.name for f in parts] + [t.name for t in targets]:
             raise _refused(f"{name!r} cannot be used as the merged file's name")
         targets.append(Target(name, role, tuple(file for file in parts if file.role == role)))
-    flags = dict.fromkeys(flag for id in ids for flag in deliveries[id].flags)
+    flags = dict.fromkeys(flag for id in files for flag in deliveries[id].flags)
     return Merge(group, tuple(ids), tuple(targets), tuple(flags))
 
 
@@ -121,7 +130,7 @@ def _reads(delivery: Delivery) -> list[DeliveredFile]:
     # Mates that are out of step in one run would be so in every run after it.
     if (
         lanes is None
-        or Flag.OUT_OF_STEP in delivery.flags
+        or NOT_IN_STEP.intersection(delivery.flags)
         or any(("R1" in lane) != ("R2" in lane) for lane in lanes)
     ):
         raise _refused(f"the mates of {delivery.id} do not pair up")

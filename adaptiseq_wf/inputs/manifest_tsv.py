@@ -21,7 +21,7 @@ COLUMNS = (
     *("run", "accession", "file", "role", "bytes", "md5", "url", "batch"),
     *("experiment", "sample", "study", "geo_samples", "source", "convert", "layout", "spots"),
     *("aligned", "platform", "organism", "sample_title", "flags", "mirrors", "options"),
-    *("superseded", NAME_COLUMN),
+    *("superseded", NAME_COLUMN, "single_cell"),
 )
 _ESSENTIAL = ("run", "file", "url")
 _DESCRIPTIVE = ("platform", "organism", "sample_title")
@@ -58,6 +58,7 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
             "geo_samples": ";".join(sorted(run.geo_samples)),
             "options": " ".join(run.options),
             "aligned": str(run.aligned).lower(),
+            "single_cell": str(run.single_cell).lower(),
             "flags": _FLAG_SEPARATOR.join(to_codes(run.flags)),
             **{n: getattr(run, n) for n in (*_TEXT, "source", "convert", "layout", "spots")},
         }
@@ -85,10 +86,10 @@ def read_manifest(path: str | Path) -> list[Run]:
 
     runs = [Run(accession=a, files=_with_roles(files[a]), **facts[a]) for a in sorted(files)]
     for run in runs:
-        if run.convert and [file.role for file in run.files].count("sra") != 1:
+        if run.convert and [file.role for file in run.files].count(_source_role(run)) != 1:
             raise InputError(
                 f"{path}, line {first_lines[run.accession]}: "
-                f"{run.accession} is to be converted, so it needs exactly one .sra file"
+                f"{run.accession} is to be converted, so it needs exactly one .sra or BAM file"
             )
     _check_converted_names(path, runs, named.values())
     return runs
@@ -116,6 +117,10 @@ def _check_converted_names(
             raise InputError(
                 f"{path}, line {line}: converting {match[1]} may also yield a {file.name}"
             )
+
+
+def _source_role(run: Run) -> str:
+    return "bam" if run.is_from_bam else "sra"
 
 
 def _same_file(one: File, other: File) -> bool:
@@ -162,8 +167,7 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
         "source": _given(row, "source").lower(),
         "layout": _given(row, "layout").upper(),
         "convert": _choice(row, "convert", ("fastq", "fastq.gz")),
-        "aligned": _choice(row, "aligned", ("true", "false", "yes", "no", "1", "0"))
-        in ("true", "yes", "1"),
+        **{column: _is_true(row, column) for column in ("aligned", "single_cell")},
         "spots": _count(row, "spots"),
     }
     for field, value in stated.items():
@@ -172,6 +176,10 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
             raise ValueError(
                 f"{column} differs from an earlier row of this run (it starts on line {first_line})"
             )
+
+
+def _is_true(row: Mapping[str, str], column: str) -> bool:
+    return _choice(row, column, ("true", "false", "yes", "no", "1", "0")) in ("true", "yes", "1")
 
 
 def _given(row: Mapping[str, str], column: str) -> str:

@@ -1,9 +1,10 @@
 """What a file's name says: whether it can be used, and which reads it holds."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from adaptiseq_wf.model.manifest import Role
+from adaptiseq_wf.model.manifest import File, Role
+from adaptiseq_wf.model.results import DeliveredFile
 from adaptiseq_wf.model.text import one_line
 
 _OUR_NAMES = re.compile(
@@ -162,6 +163,11 @@ def lanes_of(roles: Mapping[str, Role]) -> list[dict[Role, str]] | None:
     return lanes if found == numbered else None
 
 
+def is_index_run(files: Sequence[File | DeliveredFile]) -> bool:
+    """Whether these are the files of a run that holds sample indexes and nothing else."""
+    return bool(files) and all(file.role == "index" and is_fastq(file.name) for file in files)
+
+
 def holds_reads(role: Role) -> bool:
     """Whether a file of this role is FASTQ."""
-    return role in ("single", "unpaired") or re.fullmatch(r"R\d+", role) is not None
+    return role in ("single", "unpaired", "barcode") or re.fullmatch(r"R\d+", role) is not None

@@ -19,15 +19,16 @@ class Flag(StrEnum):
     NCBI_FOR_UNAVAILABLE = "from NCBI, as ENA's FASTQ could not be had"
     NCBI_FOR_QUALITIES = "from NCBI, as ENA's FASTQ has made-up base qualities"
     NCBI_FOR_SPEED = "from NCBI, which was quicker than ENA (-d any)"
+    FROM_BAM = "rebuilt from the submitter's 10x BAM, as no other copy has its barcodes"
     QUALITIES_UNCHECKED = "NCBI could not be asked for a copy with real qualities"
-    READ_MISSING = "ENA's FASTQ lacks a read that NCBI's statistics show"
+    READ_MISSING = "its files lack a read that NCBI has, such as a barcode (--include-technical)"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"
     RUNS_UNCHECKED = "its project, sample or experiment may have more runs; the check failed"
     LITE = "SRA Lite: base qualities are made up"
     FLAT_QUALITIES = "flat base qualities, as in SRA Lite: they are made up"
     RENAMED = "files renamed, as the archive's names clash or are unsafe"
     NO_MATES = "labelled PAIRED, but has no pair of mates"
-    NO_MATES_AT_ENA = f"{NO_MATES} (-d sra converts NCBI's copy, which may hold both)"
+    NO_MATES_AT_ENA = f"{NO_MATES} at ENA"  # only earlier releases set it
     UNEXPECTED_MATES = "labelled SINGLE, but has several files of reads"
     TECHNICAL_LEFT_OUT = "technical reads, such as barcodes, were left out (--include-technical)"
     BY_POSITION = (  # only earlier releases set it
@@ -35,6 +36,10 @@ class Flag(StrEnum):
     )
     READS_NOT_TOLD_APART = "which of its files are the mates could not be told from their reads"
     OUT_OF_STEP = "its files hold different numbers of reads, so they do not pair up line by line"
+    NAMES_OUT_OF_STEP = "the first reads of its mates have different names, so they do not pair up"
+    INTERLEAVED = "its one file holds both mates in turn (interleaved)"
+    COLOUR_SPACE = "its reads are in colour space, not in bases"
+    PHRED_64 = "its base qualities are in the old encoding phred+64"
     GSA_UNLISTED = "files that GSA's run table does not list were left out"
     GSA_NO_MD5 = "no md5 could be had from GSA"
     GSA_NO_FASTQ = "none of the files that were submitted to GSA is named as FASTQ reads"
@@ -44,6 +49,7 @@ class Flag(StrEnum):
 
 
 LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
+NOT_IN_STEP = frozenset((Flag.OUT_OF_STEP, Flag.NAMES_OUT_OF_STEP))  # Such files are no pair.
 CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
 # These flags describe a look-up, not the files, so the latest look-up decides.
 _OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS)
@@ -81,9 +87,9 @@ def is_partial(delivery: Delivery) -> bool:
     return Flag.FIRST_READS in delivery.flags
 
 
-def layout_flag(layout: str, roles: Collection[Role], source: str = "") -> Flag | None:
+def layout_flag(layout: str, roles: Collection[Role]) -> Flag | None:
     """The flag for a run whose FASTQ files contradict the archive's label."""
     mates = sum(role.startswith("R") for role in roles)
     if layout == "PAIRED" and mates < 2 and any(map(holds_reads, roles)):
-        return Flag.NO_MATES_AT_ENA if source == "ena" else Flag.NO_MATES
+        return Flag.NO_MATES
     return Flag.UNEXPECTED_MATES if layout == "SINGLE" and mates >= 2 else None

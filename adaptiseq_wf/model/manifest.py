@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from adaptiseq_wf.model.platforms import LONG_READS, platform_name
 
 # R1 and R2 are mates; "single" is a run's only read file and "unpaired" the one beside mates.
-# Further reads are R3, R4 and so on; other files are "sra", "bam", "index" or "other".
+# Further reads are R3, R4 and so on, and "barcode" is the read beside scATAC's mates.
+# Other files are "sra", "bam", "index" or "other".
 Role = str
 
 _FIRST_READS = re.compile(r"first_reads=([1-9]\d{0,17})")
@@ -33,7 +34,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     files: tuple[File, ...]
     asked: tuple[str, ...] = ()  # the accessions of the request that led here
     source: str = ""  # "ena", "ncbi" or "gsa"
-    convert: Literal["", "fastq", "fastq.gz"] = ""  # what the run's .sra file is to become
+    convert: Literal["", "fastq", "fastq.gz"] = ""  # what the run's .sra or BAM file is to become
     batch: str = ""
     name: str = ""  # that the user's sheet gives to its sample
     experiment: str = ""
@@ -43,6 +44,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     layout: str = ""  # as the archive labels it: "PAIRED" or "SINGLE"
     spots: int = 0  # 0 when unknown
     aligned: bool = False  # conversion needs reference sequences
+    single_cell: bool = False  # by the archive's label or titles, which often do not say
     platform: str = ""
     organism: str = ""
     sample_title: str = ""
@@ -54,6 +56,11 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     def roles_need_reads(self) -> bool:
         """With more than two reads, their numbers do not say which are the mates."""
         return any(file.role == "R3" for file in self.files)
+
+    @property
+    def is_from_bam(self) -> bool:
+        """Whether its FASTQ is rebuilt from a 10x BAM file, which takes no sra-tools."""
+        return bool(self.convert) and any(file.role == "bam" for file in self.files)
 
     @property
     def first_reads(self) -> int:

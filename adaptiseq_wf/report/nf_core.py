@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.flags import NOT_IN_STEP, Flag
 from adaptiseq_wf.model.platforms import LONG_READS, platform_name
 from adaptiseq_wf.model.samples import NAME_COLUMN, short_id
 from adaptiseq_wf.report.read_files import ReadFiles
@@ -25,6 +25,7 @@ class Rules(Struct, frozen=True):
     names: tuple[str, str] = (".*", "")  # the pattern of a sample's name, and the same in words
     one_row: bool = False  # for each sample
     single_cell: bool = False
+    barcode_column: bool = False  # for scATAC's read beside the mates
 
 
 _SHORT_READS = ("ILLUMINA", "BGISEQ", "DNBSEQ", "ION_TORRENT", "LS454")
@@ -44,6 +45,7 @@ RULES = {
         spaces_in_folder=True,
         names=("[a-zA-Z0-9_-]+", "letters, digits, _ and -"),
         single_cell=True,
+        barcode_column=True,
     ),
     "mag": Rules(
         "sample,run,group,short_reads_1,short_reads_2,short_reads_platform,long_reads",
@@ -66,6 +68,7 @@ RULES = {
     ),
     "viralrecon": Rules("sample,fastq_1,fastq_2", long_reads=False),
 }
+BARCODE = "fastq_barcode"  # a column that only a sheet with scATAC has
 _GZIPPED = (".fastq.gz", ".fq.gz")  # the schemas take no other letter case
 # Shares of a run's bytes that are unpaired. Below the first, they are the few reads that lost
 # their mate in trimming, too few to be a sample. Above the second, they outnumber the pairs.
@@ -120,10 +123,14 @@ def _file_pairs(reads: ReadFiles, rules: Rules) -> Iterator[_FilePair]:
 
 def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
     rules = RULES[pipeline]
+    if NOT_IN_STEP.intersection(reads.flags):
+        return "its mates do not pair up line by line"
     if reads.further:
         return "further read files, so which are the mates cannot be told"
-    if Flag.OUT_OF_STEP in reads.flags:
-        return "its mates do not pair up line by line"
+    if reads.barcodes and not rules.barcode_column:
+        return f"{pipeline} has no place for scATAC's barcode read; --for cellranger has"
+    if Flag.READ_MISSING in reads.flags and not rules.single_cell:
+        return "it lacks a read; --include-technical fetches that"
     if rules.single_cell and (Flag.READ_MISSING in reads.flags or not reads.lanes[0][1]):
         return f"{pipeline} needs a barcode read and a cDNA read, and one of them is missing"
     if not re.fullmatch(rules.names[0], reads.sample):
@@ -182,6 +189,7 @@ def _row(reads: ReadFiles, pair: _FilePair, with_mates: set[str], folder: Path) 
             ("instrument_platform", "short_reads_platform"), "".join(_platforms(reads))
         ),
         NAME_COLUMN: reads.sample,
+        BARCODE: str(folder / reads.barcodes[0]) if reads.barcodes else "",
         "strandedness": "auto",
         "replicate": "1",
     }

@@ -24,8 +24,13 @@ class ReadFiles(Struct, frozen=True, gc=False):
     unpaired_files: list[str]  # beside mates
     further: list[str]  # R3 and beyond, or files whose role is unknown
     index: list[str]
+    barcodes: list[str]  # scATAC's, one for each lane
     unpaired_share: float | None  # of the bytes; None while a size is unknown
     flags: tuple[str, ...]
+
+    @property
+    def is_index_run(self) -> bool:
+        return bool(self.index) and not (self.lanes or self.further)
 
     def joined(self, values_of: Callable[[Run], Iterable[str]]) -> str:
         """What the archives say of its runs, as one cell."""
@@ -94,17 +99,20 @@ def _reads(
     for lane in lanes_of(roles) or ():
         if mates := [lane[role] for role in ("R1", "R2") if role in lane]:
             lanes.append((mates[0], "".join(mates[1:])))
+    if Flag.NAMES_OUT_OF_STEP in flags or (Flag.OUT_OF_STEP in flags and len(roles) == 2):
+        lanes = []  # The files then count as further ones, which get no paired row.
     if not any(role.startswith("R") for role in roles.values()):
         lanes = [(name, "") for name in lone]
     unpaired = lone if lanes and lanes[0][1] else []
-    placed = {*unpaired, *(name for lane in lanes for name in lane)}
+    barcodes = [name for name, role in roles.items() if role == "barcode"]
+    placed = {*unpaired, *barcodes, *(name for lane in lanes for name in lane)}
     further = [
         name
         for name, role in roles.items()
         if name not in placed and (holds_reads(role) or (role == "other" and is_fastq(name)))
     ]
     index = [n for n in roles if roles[n] == "index" and not n.lower().endswith(_ALIGNMENT_INDEXES)]
-    sizes = {file.name: file.size for file in files if file.name in placed}
+    sizes = {file.name: file.size for file in files if file.name in placed - {*barcodes}}
     known = sizes and all(sizes.values())
     share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
-    return ReadFiles(id, sample, runs, lanes, unpaired, further, index, share, flags)
+    return ReadFiles(id, sample, runs, lanes, unpaired, further, index, barcodes, share, flags)

@@ -9,7 +9,7 @@ from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
-from adaptiseq_wf.report.nf_core import RULES, Row, rows_for
+from adaptiseq_wf.report.nf_core import BARCODE, RULES, Row, rows_for
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
 
 __all__ = ["PIPELINES", "ReadFiles", "Sheet", "all_reads", "pipeline_of"]
@@ -24,7 +24,7 @@ PIPELINES = {name: rules.columns for name, rules in RULES.items()}
 # These columns identify a row's reads, while a user's column has one value for a whole sample.
 _NEVER_REPLACED = (
     *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
-    *("run", "run_accession", "fastq_unpaired", "fastq_other", PARTIAL),
+    *("run", "run_accession", "fastq_unpaired", "fastq_other", BARCODE, PARTIAL),
 )
 
 
@@ -40,6 +40,7 @@ class Sheet(Struct, frozen=True):
         """The user's own columns fill those of the same name, and the rest of them come last."""
         ours = (PIPELINES[self.pipeline] if self.pipeline else DEFAULT_COLUMNS).split(",")
         partial = {one.sample for one in self.reads if lacks_reads(one.id, one.flags)}
+        ours += [BARCODE] * (self.pipeline == "cellranger" and any(r.barcodes for r in self.reads))
         ours += [PARTIAL] * bool(partial)
         titles = {column_name(title): title for title in ours}
         own: dict[str, Row] = {}
@@ -69,7 +70,11 @@ class Sheet(Struct, frozen=True):
 
     def _rows_and_obstacles(self) -> tuple[Iterable[Row], dict[str, str]]:
         folder = self.folder.absolute()
-        empty = {one.id: "no FASTQ files" for one in self.reads if not (one.lanes or one.further)}
+        empty = {
+            one.id: "it holds only index reads" if one.is_index_run else "no FASTQ files"
+            for one in self.reads
+            if not (one.lanes or one.further)
+        }
         usable = (reads for reads in self.reads if reads.id not in empty)
         if not self.pipeline:
             return (row for reads in usable for row in _rows(reads, folder)), empty
@@ -96,7 +101,7 @@ def _rows(reads: ReadFiles, folder: Path) -> Iterator[Row]:
             "fastq_1": paths(first),
             "fastq_2": paths(second),
             "fastq_unpaired": "" if number else paths(*reads.unpaired_files),
-            "fastq_other": "" if number else paths(*reads.further, *reads.index),
+            "fastq_other": "" if number else paths(*reads.further, *reads.barcodes, *reads.index),
             "run_accession": joined(lambda run: [run.accession]),
             "experiment_accession": joined(lambda run: [run.experiment]),
             "sample_accession": joined(lambda run: [run.sample]),

@@ -136,6 +136,14 @@ class Archive:
         self._site.catalog.add(run)
         return run
 
+    def add_original(self, run: Run, name: str, data: bytes) -> File:
+        """Add a submitter's file at NCBI. One whose name ends in .bam is marked as 10x's."""
+        path = f"/src/{run.accession}/{name}"
+        file = File(self._site.urls["ncbi-files"], path, "submitted", catalog.given(data))
+        self._site.catalog.files[path] = file
+        run.originals.append(file)
+        return file
+
     def add_reference(self, accession: str, data: bytes) -> File:
         """Add a sequence that sra-tools fetch for an aligned run, if `sdl_url` is their locator."""
         path = f"/sra/refseq/{accession}"

@@ -126,6 +126,11 @@ class Run:
     assembly: str = ""  # that an aligned run was aligned to
     files: list[File] = field(default_factory=list)
     submitted: list[File] = field(default_factory=list)
+    library_strategy: str = "RNA-Seq"
+    label: str = ""  # its library source, if not the usual one for its reads
+    technical_bases: int = 0  # ENA leaves them out.
+    loader_options: str = ""
+    originals: list[File] = field(default_factory=list)  # the submitter's files at NCBI
     sra: File = field(init=False)
     lite: File = field(init=False)
 
@@ -135,7 +140,16 @@ class Run:
 
     @property
     def library_source(self) -> str:
-        return "TRANSCRIPTOMIC SINGLE CELL" if len(self.reads) > 2 else "TRANSCRIPTOMIC"
+        usual = "TRANSCRIPTOMIC SINGLE CELL" if len(self.reads) > 2 else "TRANSCRIPTOMIC"
+        return self.label or usual
+
+    @property
+    def ena_bases(self) -> int:
+        """ENA counts the bases in its own files, which have no technical reads."""
+        if self.ena != "one-file" or not self.reads:
+            return self.bases - self.technical_bases
+        count, length = self.reads[-1]
+        return count * length
 
     @property
     def submission(self) -> str:

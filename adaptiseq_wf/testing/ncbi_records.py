@@ -35,7 +35,7 @@ def _row(run: Run) -> dict[str, object]:
         "AssemblyName": run.assembly,
         "download_path": run.lite.url if public else "",
         "Experiment": run.experiment,
-        "LibraryStrategy": "RNA-Seq",
+        "LibraryStrategy": run.library_strategy,
         "LibrarySelection": "cDNA",
         "LibrarySource": run.library_source,
         "LibraryLayout": run.library_layout,
@@ -79,7 +79,7 @@ def _package(runs: Sequence[Run], unlisted: Collection[Run]) -> Element:
     _record(design, "SAMPLE_DESCRIPTOR", first.sample)
     library = _texts(
         SubElement(design, "LIBRARY_DESCRIPTOR"),
-        LIBRARY_STRATEGY="RNA-Seq",
+        LIBRARY_STRATEGY=first.library_strategy,
         LIBRARY_SOURCE=first.library_source,
         LIBRARY_SELECTION="cDNA",
     )
@@ -121,8 +121,15 @@ def _run(run_set: Element, run: Run, *, with_files: bool) -> None:
         **({"assembly": run.assembly} if run.assembly else {}),
     }
     SubElement(element, "EXPERIMENT_REF", accession=run.experiment)
-    if public and with_files:
+    if run.loader_options:
+        attribute = SubElement(SubElement(element, "RUN_ATTRIBUTES"), "RUN_ATTRIBUTE")
+        _texts(attribute, TAG="options", VALUE=run.loader_options)
+    if public and (with_files or run.originals):
         files = SubElement(element, "SRAFiles")
+        for file in run.originals:
+            kind = "10X Genomics bam file" if file.name.endswith(".bam") else "fastq"
+            _file(files, run, file, file.name, kind, "Original")
+    if public and with_files:
         if run.ncbi == "full":
             _file(files, run, run.sra, run.accession, "SRA Normalized")
         _file(files, run, run.lite, f"{run.accession}.lite", "SRA Lite")
@@ -133,7 +140,9 @@ def _run(run_set: Element, run: Run, *, with_files: bool) -> None:
         )
 
 
-def _file(files: Element, run: Run, file: File, name: str, kind: str) -> None:
+def _file(
+    files: Element, run: Run, file: File, name: str, kind: str, group: str = "Primary ETL"
+) -> None:
     element = SubElement(
         files,
         "SRAFile",
@@ -143,8 +152,8 @@ def _file(files: Element, run: Run, file: File, name: str, kind: str) -> None:
         url=file.url,
         size=str(file.listed[0]),
         semantic_name=kind,
-        supertype="Primary ETL",
-        sratoolkit="1",
+        supertype=group,
+        sratoolkit="0" if group == "Original" else "1",
     )
     for url, egress, access in (
         (f"s3://stand-in/{name}", "s3.us-east-1", "aws identity"),

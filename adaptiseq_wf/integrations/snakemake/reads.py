@@ -18,8 +18,9 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.report.read_files import expected_files
 from adaptiseq_wf.system.threads import run_to_end
 
-ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "index", "sra", "bam", "other")
+ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "barcode", "index", "sra", "bam", "other")
 _MATES = {"r1": ("R1",), "r2": ("R2",), "single": ("single", "unpaired")}
+_AFTER_MATES = ("barcode", "index")
 _CONVERSIONS = (
     "the files of a conversion, or of a run with an unusual layout, are known only afterwards; "
     "this dry run goes by the archive's labels"
@@ -49,7 +50,7 @@ class Reads:
     def mates(self, accession: str) -> dict[str, list[str]]:
         """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates."""
         files = self._files(accession)
-        placed = ("", "R1", "R2", "single", "unpaired", "index")
+        placed = ("", "R1", "R2", "single", "unpaired", "barcode", "index")
         if any(role not in placed and is_fastq(path) for role, path in files):
             state = self._state_for(accession)
             runs = state.index.members(accession) if state else []
@@ -178,7 +179,12 @@ class Reads:
             lane = {name: number for number, names in enumerate(lanes) for name in names.values()}
             files = sorted(
                 part.files,
-                key=lambda f: (lane.get(f.name, len(lanes)), f.role == "index", f.role, f.name),
+                key=lambda f: (
+                    lane.get(f.name, len(lanes)),
+                    f.role in _AFTER_MATES,
+                    f.role,
+                    f.name,
+                ),
             )
             paths = self._deliver.paths(part.id, (file.name for file in files))
             found += zip((file.role for file in files), paths, strict=True)

@@ -9,12 +9,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.fastq.roles import as_single_cell
 from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, short_id
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
+from adaptiseq_wf.report.nf_core import BARCODE, RULES
 from adaptiseq_wf.report.read_files import LazyReads
 from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
 from adaptiseq_wf.store import keys
@@ -99,6 +101,9 @@ def plan_sheet(
     mixed = {one.id for one in merges if len({names[id] for id in one.parts if id in names}) > 1}
     if deliveries and mixed:
         deliveries = {id: one for id, one in deliveries.items() if id not in mixed}
+    if deliveries and target and RULES[target].single_cell:
+        by_id = {run.accession: run for run in runs}
+        deliveries = {id: _as_single_cell(one, by_id, folder) for id, one in deliveries.items()}
     found = find(runs, deliveries)
     if parts := _parts_of_samples(runs, found, target, resolution):
         runs = [run for run in runs if run.accession not in parts]
@@ -106,6 +111,12 @@ def plan_sheet(
     sheet = Sheet(found, folder, target, resolution.samples)
     absent = sheet.left_out(runs)
     return SheetPlan(sheet, len(runs) - len(absent), parts, absent, [m.id for m in merges], mixed)
+
+
+def _as_single_cell(delivery: Delivery, runs: Mapping[str, Run], folder: Path) -> Delivery:
+    """To ask for such a sheet is to say that the run has a barcode, whatever its label."""
+    run = runs.get((*delivery.parts, delivery.id)[0])
+    return replace(delivery, files=as_single_cell(run, delivery.files, folder)) if run else delivery
 
 
 def _parts_of_samples(
@@ -121,7 +132,7 @@ def _parts_of_samples(
         run.accession
         for reads in found
         for run in reads.runs
-        if reads.lanes or reads.further or not run.name
+        if reads.lanes or reads.further or reads.is_index_run or not run.name
     }
     lost = {
         run.label: f"{run.label} is not whole: it lacks the FASTQ of {short_id(run.accession)}"
@@ -160,11 +171,13 @@ def _link_for_cellranger(
     place.mkdir(exist_ok=True)
     for row in rows:
         lanes[row["sample"]] += 1
-        for read in (1, 2):
+        # Cell Ranger ATAC wants the barcode between the genomic reads.
+        columns = [column for column in ("fastq_1", BARCODE, "fastq_2") if row.get(column)]
+        for read, column in enumerate(columns, 1):
             name = f"{row['sample']}_S1_L{lanes[row['sample']]:03}_R{read}_001.fastq.gz"
-            path = Path(row[f"fastq_{read}"])
+            path = Path(row[column])
             links[name] = os.path.relpath(path.parent.resolve() / path.name, place.resolve())
-            row[f"fastq_{read}"] = str(place / name)
+            row[column] = str(place / name)
     for name in sorted({*earlier, *links}):
         link = place / name
         if link.is_symlink() and str(link.readlink()) == links.get(name):

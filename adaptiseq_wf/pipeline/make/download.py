@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
+from adaptiseq_wf.fastq.roles import with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.spot import UNKNOWN
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.alternatives import FlatQualities
 from adaptiseq_wf.pipeline.make.content_checks import check_content
@@ -64,7 +65,7 @@ def described(job: Job, found: OnDisk, fetched: Sequence[Fetched]) -> Delivery:
     )
     unclear: tuple[str, ...] = ()
     if run.roles_need_reads:
-        files = with_roles(files, folder)
+        files = with_roles(run, files, folder)
         unclear = (Flag.READS_NOT_TOLD_APART,) * any(file.role == UNKNOWN for file in files)
     checks = {known.name: ", ".join(known.checks) for known, _ in fetched}
     if len(set(checks.values())) == 1:

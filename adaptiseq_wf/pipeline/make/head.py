@@ -9,12 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.fastq.head import Head
-from adaptiseq_wf.fastq.roles import UNKNOWN, with_roles
+from adaptiseq_wf.fastq.roles import with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.spot import UNKNOWN
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.convert import convert_into, flags_of
 from adaptiseq_wf.pipeline.make.derive import Draft, cache_key
@@ -173,7 +174,7 @@ def _described(run: Run, taken: list[Taken], spots: int, folder: Path) -> Delive
     by_name = {one.file.name: one for one in taken}
     files, flags = tuple(by_name[file.name].file for file in run.files), []
     if run.roles_need_reads:
-        files = with_roles(files, folder)
+        files = with_roles(run, files, folder)
         flags += [Flag.READS_NOT_TOLD_APART] * any(file.role == UNKNOWN for file in files)
     lanes = lanes_of({file.name: file.role for file in files}) or []
     in_step = all(len({by_name[name].reads for name in lane.values()}) == 1 for lane in lanes)

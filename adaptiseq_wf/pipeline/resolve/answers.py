@@ -14,7 +14,12 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.job import together
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution, also_asked, with_runs
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    Resolution,
+    also_asked,
+    never_described,
+    with_runs,
+)
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.outputs import output_of
@@ -101,6 +106,7 @@ def resolution_of(
         metadata=[row for row in earlier.metadata if row["run"] in kept] + answer.metadata,
         failures=[*request.malformed, *failures],
         samples=list(request.samples),
+        describes_reads=unheard.isdisjoint(never_described(earlier)),
         failed_samples=answer.failed_samples,
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
@@ -113,14 +119,26 @@ def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
     is_delivered = reader.is_delivered(output_of(earlier))
     is_delivered &= earlier.first_reads in (0, run.first_reads)
     is_delivered |= bool(earlier.first_reads) and reader.has(earlier.whole)
-    if run.source == earlier.source or not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
+    if not is_delivered or Flag.READS_UNCHECKED in earlier.flags:
+        return run
+    is_same_copy = (run.source, run.is_from_bam) == (earlier.source, earlier.is_from_bam)
+    made = reader.made(output_of(earlier))
+    is_short = Flag.NCBI_FOR_READ in run.flags and made and Flag.TECHNICAL_LEFT_OUT in made.flags
+    # In an outage of NCBI, files keep the roles that its statistics gave them.
+    has_lost_roles = Flag.READS_UNCHECKED in run.flags and _checksums(run) == _checksums(earlier)
+    if is_same_copy and not (is_short or (has_lost_roles and run.files != earlier.files)):
         return run
     earlier = earlier.with_first_reads(run.first_reads)
     if earlier.convert and run.options != earlier.options:
         return run
-    lacking = (Flag.READ_MISSING,) if Flag.NCBI_FOR_READ in run.flags else ()
+    is_better = not {Flag.NCBI_FOR_READ, Flag.FROM_BAM}.isdisjoint(run.flags)
+    lacking = (Flag.READ_MISSING,) * is_better
     flags = tuple(f for f in dict.fromkeys((*earlier.flags, *lacking)) if f not in CUT_FLAGS)
     return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags)
+
+
+def _checksums(run: Run) -> list[tuple[str, str]]:
+    return [(file.url, file.md5) for file in run.files]
 
 
 def _answered(earlier: Resolution, resolve_key: str) -> set[str]:

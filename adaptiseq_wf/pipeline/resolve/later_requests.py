@@ -11,6 +11,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
     Excluded,
     Resolution,
     also_asked,
+    never_described,
     with_runs,
     without,
 )
@@ -61,6 +62,7 @@ def added(
         lists=earlier.lists | found.lists,
         samples=_joined_samples(earlier.samples, found.samples, given),
         excluded=excluded,
+        describes_reads=never_described(earlier) <= {run.accession for run in found.runs},
         answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
         metadata=earlier.metadata + found.metadata,
         failures=list({failure.id: failure for failure in failures + found.failures}.values()),

@@ -20,7 +20,12 @@ from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
 from adaptiseq_wf.pipeline.resolve.answers import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.given_up import forget_given_up, list_key
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution, known_accessions, stored_resolution
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    Resolution,
+    known_accessions,
+    never_described,
+    stored_resolution,
+)
 from adaptiseq_wf.pipeline.resolve.selection import is_selective, require_names, selected
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store import keys
@@ -109,7 +114,8 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> set[str]:
 
     Nor do released ones, for a step. If they must come back and have moved, that will show.
     """
-    settings, asked, found = job.settings, set(request.accessions), set()
+    settings, found = job.settings, set()
+    asked = set(request.accessions) - never_described(earlier)
     resolve_key = keys.resolve_key(settings)
     for run in earlier.runs:
         id = run.accession

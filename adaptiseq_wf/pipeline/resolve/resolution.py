@@ -13,12 +13,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.archives.all_reads import may_lack_a_read
 from adaptiseq_wf.archives.batches import assign_batches
 from adaptiseq_wf.archives.renaming import settle
 from adaptiseq_wf.inputs.request import as_on_disk
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.codes import coded, decoded
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.file_names import is_fastq
 from adaptiseq_wf.model.interning import compact_row
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Failure
@@ -62,6 +64,7 @@ class Resolution(Struct, frozen=True, kw_only=True):
     lists: dict[str, list[str]] = {}  # what each file of accessions held, by its path
     samples: list[NamedSample] = []  # the newest sheet's come last
     excluded: Excluded = Excluded()
+    describes_reads: bool = False  # Earlier releases missed the barcodes of some runs.
 
     @property
     def local(self) -> list[Run]:
@@ -159,12 +162,27 @@ def known_accessions(earlier: Resolution, reader: OutputDirReader, settings: Set
         may_have_moved = reader.failure(id) or not (same_hosts or reader.delivery(id))
         if may_have_moved or earlier.resolve_keys.get(id) != resolve_key:
             doubts.add(id)
+    doubts |= never_described(earlier)
     parents = {row["run"]: row.get("accession", "").split(";") for row in earlier.metadata}
     parents |= {id: [series] for series, ids in earlier.failed_samples.items() for id in ids}
     known = set(earlier.accessions)
     if doubts - known - parents.keys():  # part of a project or a series, and nothing says of which
         known = {id for id in known if kind_of(id) in (Kind.RUN, Kind.GSA_RUN)}
     return known.difference(doubts, earlier.unchecked, *(parents.get(id, ()) for id in doubts))
+
+
+def never_described(resolution: Resolution) -> set[str]:
+    """The runs of an earlier release that may lack a read, and so are looked up once more."""
+    if resolution.describes_reads:
+        return set()
+    rows = {row["run"]: row for row in resolution.metadata}
+    return {
+        run.accession
+        for run in resolution.runs
+        if run.source != "gsa" and (row := rows.get(run.accession))
+        if may_lack_a_read(row, () if run.convert else run.files)
+        if run.convert or any(is_fastq(file.name) for file in run.files)
+    }
 
 
 def without(resolution: Resolution, ids: Collection[str]) -> Resolution:
