@@ -91,6 +91,7 @@ class _Conversion:
         lacks_one = Flag.NCBI_FOR_READ in run.flags
         wanted = settings.include_technical or lacks_one or self._spot.needs_technical
         self._technical = wanted and (found.has_technical or not found.reads) and not found.pacbio
+        self._bases = found.bases if self._technical else found.biological_bases
 
     async def convert(self) -> Converted:
         """Stream the run where we can show that this gives what fasterq-dump would."""
@@ -132,7 +133,7 @@ class _Conversion:
                 work, part, options, self._folder, self._gzip, settings.cpus, self._room
             )
         bases = sum(file.bases for file in files.values())
-        expected = found.bases if self._technical else found.biological_bases
+        expected = self._bases
         if (bases != expected and spots == found.spots) or not files:
             raise ConversionError(f"the files hold {bases:,} bases, of {expected:,} in the run")
         if split == "files" and not self._technical:
@@ -152,7 +153,7 @@ class _Conversion:
                 parent, self._run.accession, self._sra, online, self._references
             ) as work:
                 return await fasterq.dump(
-                    work, self._technical, self._folder, self._gzip, settings.cpus
+                    work, self._technical, self._bases, self._folder, self._gzip, settings.cpus
                 )
         except MissingReferences:
             if online:

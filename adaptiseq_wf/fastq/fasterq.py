@@ -19,8 +19,10 @@ _COUNT = re.compile(r"^([a-z][a-z0-9. -]*?) *: ([\d,]+)$", re.MULTILINE)
 _NO_SPACE = re.compile(r"disk-limit ex|storage exhausted|rcStorage,rcExhausted|No space left")
 
 
-async def dump(work: Workspace, technical: bool, folder: Path, gzip: bool, cpus: int) -> Dump:
-    """Write the files into `folder`."""
+async def dump(
+    work: Workspace, technical: bool, bases: int, folder: Path, gzip: bool, cpus: int
+) -> Dump:
+    """Write the files into `folder`. `bases` is what they are to hold, or 0 if unknown."""
     split = ("--split-files", "--include-technical") if technical else ("--split-3",)
     finished = await work.run(
         *("fasterq-dump", *split, "--seq-defline", READ_NAME, "--qual-defline", "+"),
@@ -42,7 +44,10 @@ async def dump(work: Workspace, technical: bool, folder: Path, gzip: bool, cpus:
         name = text.name + ".gz" * gzip
         files[name] = await in_thread(partial(pack, text, folder / name, cpus))
     skipped = counts.get("reads 0-length", 0) + counts.get("technical reads", 0)
-    expected = max(counts.get("reads written", 0), counts.get("reads read", 0) - skipped)
+    expected = counts.get("reads written", 0)
+    # In an aligned run, a mate that is absent counts as read, and not as skipped.
+    if sum(file.bases for file in files.values()) != bases:
+        expected = max(expected, counts.get("reads read", 0) - skipped)
     if (reads := sum(file.lines // 4 for file in files.values())) != expected:
         raise ConversionError(f"the files hold {reads:,} reads, of {expected:,} in the run")
     spots = counts["spots read"]
