@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.parsing import number
 from adaptiseq_wf.archives.records import RunRecord
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.spot import Evidence, describe
@@ -38,7 +37,7 @@ def may_lack_a_read(about: Mapping[str, str], files: Sequence[File]) -> bool:
     mates = sorted(filter(None, numbers)) or [""]
     strategy, is_paired = about.get("library_strategy"), about.get("layout") == "PAIRED"
     usual = [["_1", "_2"]] if is_paired else [["_1", "_2"], [""], ["_1"]]
-    bases, reads = number(about.get("base_count", "")), number(about.get("read_count", ""))
+    bases, reads = _count(about, "base_count"), _count(about, "read_count")
     may_be_atac = strategy == "ATAC-seq" or (
         about.get("library_source") == "GENOMIC" and strategy not in _BULK_GENOMIC
     )
@@ -55,8 +54,8 @@ def evidence_of(ena: RunRecord | None, ncbi: RunRecord) -> Evidence:
     return replace(
         ncbi.evidence or Evidence(),
         spots=ncbi.spots,
-        bases=number(ncbi.about["base_count"]),
-        ena_bases=number(about["base_count"]) if ena else 0,
+        bases=_count(ncbi.about, "base_count"),
+        ena_bases=_count(about, "base_count") if ena else 0,
         ena_files=sum(file.role != "unpaired" for file in fastq),
         single_cell=is_single_cell(about) or is_single_cell(ncbi.about),
         paired=about["layout"] == "PAIRED",
@@ -73,3 +72,7 @@ def with_described_roles(files: Sequence[File], evidence: Evidence) -> tuple[Fil
         return tuple(files)
     new = dict(zip(numbered, roles, strict=True))
     return tuple(replace(file, role=new.get(file, file.role)) for file in files)
+
+
+def _count(about: Mapping[str, str], column: str) -> int:
+    return int(text) if (text := about.get(column, "")).isdecimal() else 0
