@@ -133,6 +133,8 @@ def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
         return "it lacks a read; --include-technical fetches that"
     if rules.single_cell and (Flag.READ_MISSING in reads.flags or not reads.lanes[0][1]):
         return f"{pipeline} needs a barcode read and a cDNA read, and one of them is missing"
+    if rules.single_cell and Flag.READS_UNCHECKED in reads.flags:
+        return "NCBI could not be asked whether it lacks a barcode; fetch it again later"
     if not re.fullmatch(rules.names[0], reads.sample):
         return f"{pipeline} takes only names made of {rules.names[1]}"
     if rules.layouts == "paired" and not is_mostly_paired(reads):

@@ -40,7 +40,7 @@ def test_a_paired_run_with_one_file_is_flagged_and_gets_no_mate(archive, ask):
     archive.add_run(RUN, "single", size=100, library_layout="PAIRED")
     result = ask(RUN)
     assert result.roles(RUN) == {f"{RUN}.fastq.gz": "single"}
-    assert "-d sra" in result.runs[RUN].flags[0]
+    assert "no pair of mates" in result.runs[RUN].flags[0]
     assert "no_mates_at_ena" in result.manifest
 
 

@@ -5,12 +5,12 @@ import functools
 import gzip
 import hashlib
 import os
-import random
 import shutil
 import subprocess
 import zlib
 
 import pytest
+from loaded_run import loaded
 
 from adaptiseq_wf.fastq import inspect, sratools, stream
 from adaptiseq_wf.fastq.convert import convert, missing_tools
@@ -76,22 +76,6 @@ def afterwards(plant):
     return install
 
 
-def loaded(folder, kinds, lengths, spots=40):
-    """An Illumina run whose reads are Technical or Biological, and of these lengths."""
-    chance, inputs = random.Random(0), []
-    for place, length in enumerate(lengths, 1):
-        reads = ("".join(chance.choices("ACGT", k=length)) for _ in range(spots))
-        text = (f"@r{n} {place}:N:0:1\n{r}\n+\n{'F' * length}\n" for n, r in enumerate(reads))
-        (folder / f"{place}.fq").write_text("".join(text))
-        inputs.append(f"--read{place}PairFiles {place}.fq")
-    load = (
-        f"sharq --platform ILLUMINA --readTypes {kinds} {' '.join(inputs)} ?.fq "
-        "| general-loader -I /usr/lib/ncbi-vdb -T db && kar --create made.sra --directory db"
-    )
-    subprocess.run(["sh", "-c", load], cwd=folder, check=True, capture_output=True)
-    return folder / "made.sra"
-
-
 def converted(sra, out, id=ID, spots=35, to="fastq.gz", aligned=False, **settings):
     run = Run(accession=id, files=(), convert=to, spots=spots, aligned=aligned)
     return asyncio.run(convert(run, sra, out, Settings(**settings)))
@@ -152,14 +136,14 @@ def test_technical_reads_are_kept_on_request(recorded, out):
     ("kinds", "lengths", "expected", "flags"),
     [
         ("TTB", (8, 28, 91), {"_1": "index", "_2": "R1", "_3": "R2"}, ()),
-        ("BBB", (91, 8, 26), {"_1": "R2", "_2": "index", "_3": "R1"}, ()),
+        ("BBB", (91, 8, 26), {"_1": "R1", "_2": "index", "_3": "R2"}, ()),
         ("BT", (150, 150), {"_1": "R2", "_2": "R1"}, ()),
         ("TBB", (8, 100, 100), {"_1": "R1", "_2": "R2"}, (Flag.TECHNICAL_LEFT_OUT,)),
         (
             "TBBB",
             (8, 50, 16, 50),
-            dict.fromkeys(("_1", "_2", "_3"), "other"),
-            (Flag.READS_NOT_TOLD_APART, Flag.TECHNICAL_LEFT_OUT),
+            {"_1": "R1", "_2": "barcode", "_3": "R2"},
+            (Flag.TECHNICAL_LEFT_OUT,),
         ),
     ],
 )

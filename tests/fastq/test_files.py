@@ -120,7 +120,7 @@ def test_the_front_of_a_gzip_file_is_enough_to_tell(flat):
 @pytest.mark.parametrize(
     ("layout", "roles", "words"),
     [
-        ("PAIRED", ["single"], "no pair of mates (-d sra"),
+        ("PAIRED", ["single"], "no pair of mates"),
         ("SINGLE", ["R1", "R2"], "has several files of reads"),
         ("PAIRED", ["R1", "R2", "unpaired"], None),
         ("PAIRED", ["sra"], None),

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import loaded_run
 import pytest
 from chaos.launcher import HOOK
 
@@ -357,3 +358,25 @@ def test_a_pipeline_that_releases_in_format_2(
     assert go_on() == ids
     counts = [int((tmp_path / "counted" / id).read_text()) for id in ids]
     assert counts == [sum(file.size for file in run.files) for run in runs]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "lengths"), [("TBTB", (8, 50, 16, 50)), ("BTTT", (61, 8, 8, 14))]
+)
+def test_files_that_lack_a_barcode_stay_and_the_next_start_says_so(
+    second, get, command, archive, needs, tmp_path, kinds, lengths
+):
+    needs(*loaded_run.LOADERS)
+    run = loaded_run.add(archive, tmp_path, "SRR0000001", kinds, lengths)
+    get("-i", run.accession, env=second)
+    before = reads_in(out := tmp_path / "out")
+    assert len(before) < 3
+
+    said = command("-g", "-o", "out", run.accession).stderr
+    archive.requests.clear()
+    get(run.accession)
+
+    assert "lack a read that NCBI has, such as a barcode (--include-technical)" in said
+    assert (reads_in(out), archive.requests) == (before, [])
+    get(run.accession, "--include-technical")
+    assert tuple(loaded_run.lengths_in(out, "SRR*_?.fastq.gz").values()) == lengths
