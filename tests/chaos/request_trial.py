@@ -145,7 +145,7 @@ class RequestTrial:
         ended = None if stopped or step.second or cut_short or unsure else status
         tables.check(step, ended)
         successes = [r for r, (one, _) in zip((step, step.second), ends, strict=False) if not one]
-        calls = self.uses.check(step, ended, successes, self.archive.sent)
+        calls = self.uses.check(step, ended, successes, self.archive.sent, said)
         for path, data in self._others:
             demand(read(path) == data, "lost", f"{path}, which another project uses")
         self._count(step, ended, calls, tables.done.items() - before.items())

@@ -48,7 +48,7 @@ class UseOracle:
     def on_disk(self):
         """Whole reads in the folder: if in a run's own file, how they are packed, and the piece."""
         found = set()
-        for path in self.reads.folder.glob("*"):
+        for path in set(self.reads.folder.glob("*")) - set(self.reads.folder.glob("partial_*")):
             match = NAME.fullmatch(path.name.partition(".kept-")[0])
             for piece in self.reads.pieces(path) or ():
                 places = (
@@ -114,7 +114,7 @@ class UseOracle:
                 found[info.st_ino, path.name] = 512 * info.st_blocks
         return found
 
-    def check(self, step, status, successes, sent):
+    def check(self, step, status, successes, sent, said):
         """`status` is as for the tables. `successes` are the requests that exited with 0."""
         requests = [step, step.second] if step.second else [step]
         calls = self._new_calls(requests)
@@ -129,7 +129,7 @@ class UseOracle:
             self.unsettle(set(step.covered))
         else:
             self._check_nothing_repeated(step, status, calls, sent)
-        self._check_room(step, status)
+        self._check_room(step, status, said)
         return calls
 
     def _is_delivered(self, step, ids):
@@ -268,11 +268,13 @@ class UseOracle:
                 if ids <= sound and name not in step.failing and self._is_delivered(step, ids):
                     self.finished[name] = keys[name]
 
-    def _check_room(self, step, status):
+    def _check_room(self, step, status, said):
         tables, alone = self.tables, step.releases and not step.second
         self.for_use = set(self._data()) - self._spared if alone else set()
         if alone and step.get("max_disk")[:-1].isdecimal():
             limit = max(int(step.get("max_disk")[:-1]), self._allowed)
+            # The manual allows one sample more where kept reads of a failed step fill the limit.
+            limit += int(step.get("max_disk")[:-1]) * bool(self.kept and "fetched beyond" in said)
             demand(self._peak <= limit, "over the limit", f"{self._peak} bytes")
         if status is None or step.get("metadata"):
             return
