@@ -109,6 +109,8 @@ class UseOracle:
     def _sizes(self):
         found = {}
         for path in set(self._data()) - self._spared:
+            if ".kept-" in path.name:  # The user had it before, under another name.
+                continue
             with suppress(FileNotFoundError):
                 info = path.lstat()
                 found[info.st_ino, path.name] = 512 * info.st_blocks
