@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.choice import chosen_runs
@@ -255,5 +256,5 @@ def tables(settings: Settings, state: Path, outcomes: Path, target: str) -> None
 
     tasks = msgspec.json.Decoder(Located).decode_lines(outcomes.read_bytes())
     with progress(settings.quiet) as listener:
-        result = write_documents(_read(state, State), tasks, target, settings, listener)
-    _tell(steps.verdict(result, logs.FAIL, settings))
+        result, notes = write_documents(_read(state, State), tasks, target, settings, listener)
+    _tell(replace(steps.verdict(result, logs.FAIL, settings), notes=notes))

@@ -101,6 +101,7 @@ async def deliver_all(settings: Settings, listener: Listener, feed: Path) -> tup
 class Verdict(Struct, frozen=True):
     ok: bool
     lines: list[str]  # what failed, and then what to do
+    notes: list[str] = []
 
 
 def verdict(result: Result, log: str, settings: Settings, *, stopped: bool = False) -> Verdict:

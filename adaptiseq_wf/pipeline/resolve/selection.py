@@ -87,6 +87,12 @@ def kept_local(request: Request) -> list[NamedSample]:
     return [s if may_meet(_own_cells(s), tests) else replace(s, local=()) for s in request.samples]
 
 
+def kept_by_sheet(request: Request) -> list[NamedSample]:
+    """The samples whose own cells fail no test."""
+    tests = parse_where(request.where)
+    return [sample for sample in request.samples if may_meet(_own_cells(sample), tests)]
+
+
 def _own_cells(sample: NamedSample) -> Row:
     cells = {column_name(title): value for title, value in sample.columns.items() if value}
     return cells | dict.fromkeys((NAME_COLUMN, "sample"), sample.name)

@@ -111,6 +111,24 @@ def test_no_task_sees_anothers_folder(importer, containers, archive, needs, tmp_
     assert third.tasks("ADAPTISEQ_SAMPLE") == third.tasks("ALIGN") == third.tasks("DESIGN") == []
 
 
+def test_a_published_merge_follows_its_runs_and_hides_no_name(importer, archive, tmp_path):
+    runs = [
+        archive.add_run(f"SRR000000{n}", "single", 3000, experiment="SRX0000001") for n in (1, 2)
+    ]
+    named = [{"meta": {"id": f"s{n}", "dose": n}, "accessions": runs[n].accession} for n in (0, 1)]
+    bucket = tmp_path / "bucket"
+    bucket.mkdir()
+    merged = b"".join(run.files[0].data for run in runs)
+    (bucket / "SRX0000001.fastq.gz").write_bytes(bytes(len(merged)))
+
+    outcome = importer(named, outdir=bucket.as_uri(), merge="ex")
+
+    assert (bucket / "SRX0000001.fastq.gz").read_bytes() == merged
+    assert outcome.emitted["reads"]["SRX0000001"][0]["dose"] == [0, 1]
+    assert len((bucket / "samplesheet.csv").read_text().splitlines()) == 1
+    assert "SRX0000001 joins several of your names" in outcome.output
+
+
 @pytest.mark.parametrize("setting", [{"max_disk": "1GB"}, {"task": "v1"}])
 def test_a_setting_that_needs_a_folder_is_refused(importer, archive, setting):
     outcome = importer(["SRR0000001"], outdir=None, **setting)

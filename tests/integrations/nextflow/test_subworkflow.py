@@ -123,18 +123,21 @@ def test_a_failure_is_not_lost_on_a_pipeline_without_fail_on_ignore(importer, tm
 def test_stubs_feed_the_next_steps_and_touch_neither_archive_nor_folder(
     importer, archive, tmp_path
 ):
-    (tmp_path / "sheet.csv").write_text(f"sample,accession,Dose\nliver,{THREE},3\n")
-    given = [PAIRED, {"meta": {"id": "lung", "dose": 1}, "accessions": SINGLE}]
+    (tmp_path / "sheet.csv").write_text(f"sample,accession,Dose\nliver,{THREE},3\nnone,{ADDED},0\n")
+    given = [PAIRED, {"meta": {"id": "lung", "dose": 1, "run": 7}, "accessions": SINGLE}]
     settings = {"ascp": "ascp4", "aspera_key": "keys/mine", "samples": "sheet.csv"}
+    settings["where"] = "dose!=0"
 
     outcome = importer(given, "-stub-run", **settings)
 
     assert outcome.status == 0
     [config] = {path.read_text() for path in tmp_path.glob("work/*/*/settings.yaml")}
-    assert yaml.safe_load(config) == {"ascp": "ascp4", "aspera_key": f"{tmp_path}/keys/mine"}
+    paths = {"ascp": "ascp4", "aspera_key": f"{tmp_path}/keys/mine"}
+    assert yaml.safe_load(config).items() > paths.items()
     assert outcome.tasks("COUNT") == [PAIRED, "liver", "lung"]
     doses = {id: meta.get("dose") for id, (meta, _) in outcome.emitted["reads"].items()}
     assert doses == {PAIRED: None, "liver": "3", "lung": 1}
+    assert outcome.emitted["reads"]["lung"][0].items() > {"run": 7, "run_accession": SINGLE}.items()
     assert len(outcome.emitted["tables"]) == 6
     assert not archive.requests
     assert not (tmp_path / "results").exists()

@@ -23,6 +23,7 @@ from adaptiseq_wf.pipeline.plan import units
 from adaptiseq_wf.pipeline.resolve.attributes import ATTRIBUTES
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import RESOLUTION, Resolution, stored_resolution
+from adaptiseq_wf.pipeline.resolve.selection import kept_by_sheet
 from adaptiseq_wf.store import keys
 
 
@@ -51,7 +52,7 @@ async def plan(
 
 
 def stub(request: Request, settings: Settings) -> Plan:
-    """With no look-up, each accession passes for one run."""
+    """With no look-up, each accession passes for one run, and only the sheet can fail a test."""
     if request.malformed:
         raise InputError(f"{request.malformed[0].id}: {request.malformed[0].detail}")
     names = {id: sample.name for sample in request.samples for id in sample.accessions}
@@ -59,8 +60,10 @@ def stub(request: Request, settings: Settings) -> Plan:
         Run(accession=id, files=(), asked=(id,), name=names.get(id, ""), experiment=id)
         for id in request.accessions
     ]
+    kept = {sample.name: sample for sample in kept_by_sheet(request)}
+    runs = [run for run in runs if not run.name or run.name in kept][: settings.first_runs]
     merging = replace(settings, merge="name" if settings.merge == "name" else None)
-    return _plan(Resolution(runs=runs, samples=list(request.samples)), merging, State())
+    return _plan(Resolution(runs=runs, samples=list(kept.values())), merging, State())
 
 
 def _plan(found: Resolution, settings: Settings, state: State) -> Plan:

@@ -29,6 +29,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
 from adaptiseq_wf.report.page import report_pieces
 from adaptiseq_wf.store import logs
 
+_MOST_NOTES = 10
 _ANYWHERE = Path("/reads")  # A sheet is planned for one folder, and a URI is no Path.
 
 
@@ -39,14 +40,15 @@ class Located(Struct):
 
 def write_documents(
     state: State, tasks: Sequence[Located], target: str, settings: Settings, listener: Listener
-) -> Result:
-    """Write the documents into the current folder. The samplesheet is for `target`."""
+) -> tuple[Result, list[str]]:
+    """Write the documents into the current folder. Also says what the sheet for `target` lacks."""
     folder = open_folder(Path(settings.output), listener)
     state.restore(folder.state_dir)
     found, attributes = stored_resolution(folder), KnownAttributes(folder)
     result = _result(found, [task.outcome for task in tasks], settings)
     paths = {name: path for task in tasks for name, path in task.paths.items()}
-    sheet = _sheet(result, found, target, paths)
+    sheet, notes = _sheet(result, found, target, paths)
+    result.notices += notes
     documents = {
         logs.SUCCESS: _lines(result.delivered),
         logs.FAIL: _lines(result.failed),
@@ -58,7 +60,7 @@ def write_documents(
     for name, pieces in documents.items():
         with Path(name).open("wb") as file:
             file.writelines(pieces)
-    return result
+    return result, notes
 
 
 def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:
@@ -105,21 +107,19 @@ def _lines(outcomes: Iterable[Delivery | Failure]) -> Iterator[bytes]:
 
 def _sheet(
     result: Result, found: Resolution, target: str, paths: Mapping[str, str]
-) -> Iterator[bytes]:
-    runs, delivered = result.runs + found.local, {one.id: one for one in result.delivered}
-    planned = plan_sheet(runs, delivered, target or None, found, _ANYWHERE)
-    result.notices += (
-        f"{why}, so {SAMPLESHEET} has no row for it" for why in {*planned.parts.values()}
-    )
-    result.notices += (
-        f"{SAMPLESHEET} has no row for {id}: {why}"
-        for id, why in planned.absent.items()
-        if target and id in delivered
-    )
+) -> tuple[Iterator[bytes], list[str]]:
+    # A task keeps only the merged files of its runs.
+    there = {one.id: one for one in result.delivered if all(f.name in paths for f in one.files)}
+    planned = plan_sheet(result.runs + found.local, there, target or None, found, _ANYWHERE)
+    reasons = [*dict.fromkeys(planned.parts.values())]
+    reasons += (f"{id} joins several of your names" for id in sorted(planned.mixed))
+    reasons += (f"{id}: {why}" for id, why in planned.absent.items() if target and id in there)
+    notes = [f"{why}, so {SAMPLESHEET} has no row for it" for why in reasons[:_MOST_NOTES]]
     places = {str(_ANYWHERE / name): path for name, path in paths.items()}
 
     def located(cell: str) -> str:
         return ";".join(places.get(part, part) for part in cell.split(";"))
 
     columns, rows = planned.sheet.table()
-    return table_pieces(columns, ({k: located(v) for k, v in row.items()} for row in rows), ",")
+    rows = ({column: located(cell) for column, cell in row.items()} for row in rows)
+    return table_pieces(columns, rows, ","), notes

@@ -3,7 +3,7 @@
 include { answer } from '../../modules/adaptiseq/functions'
 include { NO_FOLDER } from './no_folder'
 include { SHARED_FOLDER } from './shared_folder'
-include { isNamed ; isUri ; requestFiles ; withOwnKeys } from './request'
+include { indexOf ; isUri ; requestFiles ; withOwnKeys } from './request'
 
 // Fails the run, after the logs and the report have been emitted.
 process ADAPTISEQ_NOT_DELIVERED {
@@ -29,7 +29,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     def feed = workflow.workDir.resolve("tmp/adaptiseq-${UUID.randomUUID()}")
     ch_given = ch_accessions.toList()
     ch_request = ch_given.map { given -> requestFiles(given, feed) }
-    ch_named = ch_given.map { given -> given.findAll { item -> isNamed(item) }.groupBy { item -> item[0].id.toString().trim() } }
+    ch_named = ch_given.map { given -> indexOf(given) }
 
     if (!outdir || isUri(outdir) || workflow.stubRun) {
         way = NO_FOLDER(ch_request, outdir, settings, feed)

@@ -14,9 +14,12 @@ process ADAPTISEQ_FIND_STATE {
     cache false
 
     output:
-    val state
+    val state, emit: state
+    tuple val(folder), val(plan), topic: adaptiseq_plans, emit: for_release
 
     exec:
+    folder = [:] // There is nothing to release.
+    plan = [unit_of: [:], stored: []]
     state = workflow.workDir.resolve("adaptiseq/${workflow.sessionId}/${task.process.replace(':', '-')}")
 }
 
@@ -38,9 +41,9 @@ workflow NO_FOLDER {
     // A trial's files have the names of whole ones, and must not replace those.
     def is_trial = settings.first_reads || settings.first_runs
     def destination = outdir && !workflow.stubRun ? uriOf(outdir).replaceAll('/+$', '') + (is_trial ? '/trial' : '') : null
-    def publish = destination ? (is_trial ? 'trial' : 'whole') : ''
+    def publish = destination ? (is_trial || settings.merge ? 'always' : 'once') : ''
 
-    ch_state = ADAPTISEQ_FIND_STATE()
+    ch_state = ADAPTISEQ_FIND_STATE().state
     ch_earlier = ch_state.map { state -> [state.resolve('answers.json'), state.resolve('repeat')] }.map { answers, repeat ->
         [answers.exists() ? [answers] : [], repeat.exists() ? repeat.listFiles() as List : []]
     }
@@ -83,6 +86,7 @@ workflow NO_FOLDER {
         (settings.samplesheet_for ? ['--for', "${settings.samplesheet_for}"] : []) +
         ("${settings.allow_failures}".toBoolean() ? ['--allow-failures'] : [])
     ADAPTISEQ_TABLES(ch_plan.map { plan -> plan.answers }.combine(ch_results).first(), ch_place, channel.value(options))
+    ADAPTISEQ_TABLES.out.verdict.flatMap { said -> answer(said).notes ?: [] }.subscribe { note -> log.warn(note) }
 
     items = ch_plan.flatMap { plan -> plan.ready }.mix(ch_done.flatMap { done -> done.items })
     manifest = ADAPTISEQ_TABLES.out.manifest

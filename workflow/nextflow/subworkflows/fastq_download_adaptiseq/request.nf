@@ -32,18 +32,25 @@ def written(folder, name, lines) {
     return folder.resolve(name)
 }
 
+// The items that came as [meta, accessions], under their id and under each of their accessions.
+def indexOf(given) {
+    def index = [ids: [:], accessions: [:]]
+    given.findAll { item -> isNamed(item) }.each { item ->
+        index.ids.get(item[0].id.toString().trim(), []).add(item[0])
+        accessionsOf(item).each { one -> index.accessions.get(one.toUpperCase(), []).add(item[0]) }
+    }
+    return index
+}
+
 // Your keys win over ours, except that only the files say whether the reads are paired.
-// `named` holds the items that came as [meta, accessions], by their id.
-def withOwnKeys(meta, named) {
-    def asked = "${meta.accession}".toUpperCase().tokenize(';')
-    def items = named[meta.id] ?: []
-    def matching = items.findAll { item -> accessionsOf(item).any { one -> one.toUpperCase() in asked } }
-    def metas = (matching ?: items).collect { item -> item[0] }
+def withOwnKeys(meta, index) {
+    def metas = "${meta.accession}".tokenize(';').collectMany { one -> index.accessions[one] ?: [] } ?: index.ids[meta.id] ?: []
     def own = metas.collectMany { one -> one.keySet() }.unique().collectEntries { key ->
         def values = metas.findAll { one -> one.containsKey(key) }.collect { one -> one[key] }.unique()
         [key, values.size() == 1 ? values[0] : values] // The runs of a merge may differ, as in their lane.
     }
-    return meta + own + meta.subMap('single_end')
+    def run = own.containsKey('run') ? [run_accession: meta.run] : [:] // The release step needs ours.
+    return meta + own + run + meta.subMap('id', 'single_end')
 }
 
 // Tasks run in folders of their own, where a relative path would lead somewhere else.

@@ -33,7 +33,7 @@ workflow FASTQ_RELEASE_ADAPTISEQ {
     // A download without max_disk names nothing, and any item may be one of its.
     ch_items
         .combine(ch_plans.toList().map { plans -> [all: plans] })
-        .filter { item, plans -> plans.all && plans.all.every { plan -> plan.unit_of && !knownNames(item.meta, plan) } }
+        .filter { item, plans -> plans.all.every { plan -> plan.unit_of && !knownNames(item.meta, plan) } }
         .subscribe { item, _plans ->
             log.warn("The release step deletes nothing for ${item.meta}, which names no sample or run. Keep `run` in meta as it was emitted")
         }
@@ -58,7 +58,7 @@ def metas(key) {
 }
 
 def runsOf(key) {
-    return metas(key).collect { meta -> meta instanceof Map ? meta.run : null }.flatten().findAll().collectMany { run -> "${run}".tokenize(';') }
+    return metas(key).collect { meta -> meta instanceof Map ? [meta.run, meta.run_accession] : null }.flatten().findAll().collectMany { run -> "${run}".tokenize(';') }
 }
 
 // The runs that `key` names, or else its sample.

@@ -9,9 +9,9 @@ process ADAPTISEQ_SAMPLE {
     container { image() }
     // The tasks divide a host's connections by this number. The local executor runs no more than it has CPUs.
     maxForks Math.min(4, Runtime.runtime.availableProcessors())
-    // Whole reads of the right size are not copied again. Two trials may well have the same size.
-    publishDir path: { tuningIn(state).destination }, mode: 'copy', overwrite: 'lenient', saveAs: { name -> tuningIn(state).publish == 'whole' ? name : null }
-    publishDir path: { tuningIn(state).destination }, mode: 'copy', overwrite: true, saveAs: { name -> tuningIn(state).publish == 'trial' ? name : null }
+    // A run's whole files are not copied again. Those of a trial or a merge may hold other reads at the same size.
+    publishDir path: { tuningIn(state).destination }, mode: 'copy', overwrite: 'lenient', saveAs: { name -> tuningIn(state).publish == 'once' ? name : null }
+    publishDir path: { tuningIn(state).destination }, mode: 'copy', overwrite: true, saveAs: { name -> tuningIn(state).publish == 'always' ? name : null }
 
     input:
     tuple val(id), val(order), path(local_reads, stageAs: 'local/?/*')
