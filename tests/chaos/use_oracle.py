@@ -280,7 +280,9 @@ class UseOracle:
             demand(self._peak <= limit, "over the limit", f"{self._peak} bytes")
         if status is None or step.get("metadata"):
             return
-        for id in step.asked & tables.done.keys() - self.sra_wanted:
+        # A trial leaves the .sra for the whole conversion that a stopped workflow has planned.
+        may_wait = step.get("first_reads") and step.way in ("snakemake", "nextflow")
+        for id in () if may_wait else step.asked & tables.done.keys() - self.sra_wanted:
             path = self.reads.folder / f"{id}.sra"
             is_users = self.reads.is_meddled(path.name) or any(
                 ending == ".sra" and piece.run == id for _, ending, piece in self.kept

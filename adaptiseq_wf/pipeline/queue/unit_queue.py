@@ -247,7 +247,9 @@ class UnitQueue:
         job, delivery = self._job, self.delivery
         runs = [run for run in turn.unit.fetched if run.accession not in job.failed]
         runs = [run for run in runs if turn.found is None or run.accession not in job.delivered]
-        if turn.found is None:
+        # Another command may have turned to NCBI's copy of a run since it was entered.
+        if turn.found is None or any(map(job.folder.copy_of, runs)):
+            turn.found = None
             return [one for one in await delivery.enter(runs) if not delivery.is_finished(one)]
         begun, turn.found = {one.output.id: one for one in turn.found}, None
         return [begun.get(run.accession) or OnDisk.nothing(job.output_for(run)) for run in runs]

@@ -6,6 +6,7 @@ import pytest
 
 from adaptiseq_wf import Cause
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.model.events import Planned
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.testing import Link
 
@@ -109,3 +110,22 @@ def test_the_log_says_while_a_project_could_not_be_checked(archive, fetch, logs,
     archive.lift()
     fetch("SRP000001")
     assert logs()[0] == {"SRR0000001": "md5"}
+
+
+def test_a_run_that_another_command_switched_while_it_waited_leaves_no_sra_file(
+    archive, fetch, out, command, monkeypatch
+):
+    monkeypatch.setattr("adaptiseq_wf.pipeline.queue.unit_queue.WINDOW", 1)  # so that runs wait
+    ahead = archive.add_run("SRR0000100", "single", 90_000)
+    run = archive.add_run("SRR0000200", "single", 20_000, ena_qualities="Q30")
+    others = []
+
+    def switch_meanwhile(event):
+        if isinstance(event, Planned) and event.files == 2 and not others:
+            others.append(command("fetch", run.accession, "-g", "-o", "out"))
+
+    result = fetch(ahead, run, first_reads=3, progress=switch_meanwhile)
+
+    assert others[0].returncode == 0, others[0].stderr
+    assert Flag.NCBI_FOR_QUALITIES in {one.id: one.flags for one in result.delivered}[run.accession]
+    assert not list(out.glob("*.sra"))
