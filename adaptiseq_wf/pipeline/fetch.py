@@ -80,7 +80,9 @@ async def fetch_request(
         async def start_early(runs: list[Run]) -> None:
             if not by_sample and queue.waiting < _EARLY:
                 # Any other name may have to change once all runs are known.
-                runs = queue.delivery.names.screen(filter(is_settled, runs))[0]
+                # A delivered run may keep its files, though the archives now offer others.
+                new = (run for run in runs if not job.folder.record.delivered(run.accession))
+                runs = queue.delivery.names.screen(filter(is_settled, new))[0]
                 started.update(run.accession for run in runs)
                 await queue.add([Unit(run.accession, (run,)) for run in runs])
 
