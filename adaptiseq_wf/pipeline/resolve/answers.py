@@ -106,7 +106,8 @@ def resolution_of(
         metadata=[row for row in earlier.metadata if row["run"] in kept] + answer.metadata,
         failures=[*request.malformed, *failures],
         samples=list(request.samples),
-        describes_reads=unheard.isdisjoint(never_described(earlier)),
+        describes_reads=earlier.describes_reads
+        or (bool(answer.runs) and unheard.isdisjoint(never_described(earlier))),
         failed_samples=answer.failed_samples,
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
