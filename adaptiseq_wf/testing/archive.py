@@ -138,7 +138,7 @@ class Archive:
 
     def add_original(self, run: Run, name: str, data: bytes) -> File:
         """Add a submitter's file at NCBI. One whose name ends in .bam is marked as 10x's."""
-        path = f"/src/{run.accession}/{name}"
+        path = f"/sra/src/{run.accession}/{name}"
         file = File(self._site.urls["ncbi-files"], path, "submitted", catalog.given(data))
         self._site.catalog.files[path] = file
         run.originals.append(file)
