@@ -20,6 +20,7 @@ class Flag(StrEnum):
     NCBI_FOR_QUALITIES = "from NCBI, as ENA's FASTQ has made-up base qualities"
     NCBI_FOR_SPEED = "from NCBI, which was quicker than ENA (-d any)"
     FROM_BAM = "rebuilt from the submitter's 10x BAM, as no other copy has its barcodes"
+    SEVERAL_LIBRARIES = "its BAM holds several libraries; each has its own files, and no role"
     QUALITIES_UNCHECKED = "NCBI could not be asked for a copy with real qualities"
     READ_MISSING = "its files lack a read that NCBI has, such as a barcode (--include-technical)"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"
