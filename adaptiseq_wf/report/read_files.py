@@ -81,7 +81,7 @@ def expected_files(run: Run) -> Sequence[File]:
     """Until a run is converted, its label is all there is to go by."""
     if not run.convert:
         return run.files
-    if run.layout == "PAIRED":
+    if run.layout == "PAIRED" or run.is_from_bam:
         return [File(f"{run.accession}_{mate}.{run.convert}", f"R{mate}", "") for mate in (1, 2)]
     return [File(f"{run.accession}.{run.convert}", "single", "")]
 
