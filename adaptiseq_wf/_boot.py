@@ -50,6 +50,11 @@ def run_wrapper(wrapper: str, snakemake: Any) -> None:
 
 if __name__ == "__main__":
     load()
-    from adaptiseq_wf.cli import main
+    if sys.argv[1:2] == ["rebuild-reads"]:  # the process that a BAM file's conversion starts
+        from adaptiseq_wf.fastq.bam import rebuild
 
-    sys.exit(main())
+        rebuild.main(sys.argv[2])
+    else:
+        from adaptiseq_wf.cli import main
+
+        sys.exit(main())

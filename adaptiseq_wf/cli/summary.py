@@ -58,8 +58,12 @@ def show_result(result: Result, resolving: bool = False) -> None:
     if released := {run.accession for run in result.runs}.intersection(result.released):
         say(f"  {counted(len(released), 'run')} released after use, and no longer on disk")
     show_transfer(result)
-    if waiting := len(unconverted(result.runs, result.delivered)):
-        say(f"  {counted(waiting, 'run')} came as .sra; `adaptiseq-wf convert` makes the FASTQ")
+    waiting = unconverted(result.runs, result.delivered)
+    bams = waiting.intersection(run.accession for run in result.runs if run.is_from_bam)
+    for kind, ids in ((".sra", waiting - bams), ("BAM", bams)):
+        if ids:
+            came = f"{counted(len(ids), 'run')} came as {kind}"
+            say(f"  {came}; `adaptiseq-wf convert` makes the FASTQ")
     names = ["fail.log"] if result.failed else []
     names += ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")
     there = [name for name in names if Path(result.output, name).exists()]

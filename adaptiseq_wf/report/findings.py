@@ -33,7 +33,8 @@ NEXT_STEP = {
     Cause.STALE: f"{_LOOK_UP_AGAIN} If the file still disagrees with its record, tell the archive.",
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
-    Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
+    Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools for an "
+    ".sra file, or --format submitted for a BAM file.",
     Cause.MERGE: "Use its runs' own files, or, if a run is missing, fetch it. To go without a "
     "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
@@ -134,12 +135,12 @@ def headline(result: Result) -> str:
 
 
 def unconverted(runs: Iterable[Run], delivered: Iterable[Delivery]) -> set[str]:
-    """The runs that are there as .sra, and are to become FASTQ."""
-    as_sra = {one.id: one for one in delivered if any(file.role == "sra" for file in one.files)}
+    """The runs that are there as .sra or BAM, and are to become FASTQ."""
+    sources = {one.id: one for one in delivered if {"sra", "bam"} & {f.role for f in one.files}}
     return {
         run.accession
         for run in runs
-        if (one := as_sra.get(run.accession))
+        if (one := sources.get(run.accession))
         and (run.convert or (run.source == "ena" and _IN_PLACE_OF_FASTQ.intersection(one.flags)))
     }
 

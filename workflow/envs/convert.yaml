@@ -1,4 +1,4 @@
-# The same, and sra-tools, which only bioconda has. No test builds this one.
+# The same, with pysam and sra-tools, which only bioconda has. No test builds this one.
 channels:
   - conda-forge
   - bioconda
@@ -15,4 +15,5 @@ dependencies:
   - pyyaml >=6,<7
   - rich >=13,<16
   - truststore >=0.10,<1
+  - pysam >=0.24,<1
   - sra-tools >=3

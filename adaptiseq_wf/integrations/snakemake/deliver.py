@@ -189,7 +189,7 @@ class DeliverJobs:
         return command
 
     def converts(self, wildcards: Any, shape: Shape) -> bool:
-        """Whether bringing these files back may take sra-tools."""
+        """Whether bringing these files back may take sra-tools or pysam."""
         known = self._plan.known
         id = known.owner(wildcards.stem + shape.endings[0]) or ""
         delivery = known.get(id)

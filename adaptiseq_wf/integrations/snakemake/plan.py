@@ -147,9 +147,11 @@ class Plan:
         runs = [run for id, run in index.runs.items() if id in wanted]
         conversions = {run.accession: [run] for run in runs if run.convert}
         # No .sra is fetched for a conversion that is sure to fail.
-        hopeless = conversions and self.engine.runs_jobs_here and missing_tools()
+        needs_tools = any(run.convert and not run.is_from_bam for run in runs)
+        lacks_tools = needs_tools and self.engine.runs_jobs_here and missing_tools()
         downloads = defaultdict(list)
         for run in runs:
+            hopeless = lacks_tools and not run.is_from_bam
             if not (run.convert and (hopeless or self._has_sra(run))):
                 downloads[run.batch].append(run)
         return {"download": dict(downloads), "convert": conversions, "merge": merges}

@@ -14,7 +14,7 @@ from adaptiseq_wf.store.state import PRESENT
 
 
 class FolderStatus(Status, frozen=True, kw_only=True):
-    unconverted: list[Delivery]  # those of `done` whose .sra is still to become FASTQ
+    unconverted: list[Delivery]  # those of `done` whose .sra or BAM is still to become FASTQ
 
 
 def folder_status(folder: Path) -> FolderStatus:

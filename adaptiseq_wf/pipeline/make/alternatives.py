@@ -32,7 +32,9 @@ class FlatQualities(RunError):
 
 async def full_copies(ids: set[str], settings: Settings) -> Answer:
     at_ncbi = replace(settings, database="sra", format="fastq.gz", fastq=False, allow_lite=False)
-    return await ask_archives(ids, at_ncbi, ignore)
+    answer = await ask_archives(ids, at_ncbi, ignore)
+    # A BAM file gives other reads than ENA's FASTQ has, so it is no copy of that.
+    return replace(answer, runs=[run for run in answer.runs if not run.is_from_bam])
 
 
 def lack_real_qualities(

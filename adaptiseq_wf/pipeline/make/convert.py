@@ -1,4 +1,4 @@
-"""Produces the FASTQ of an .sra file."""
+"""Produces the FASTQ of an .sra or 10x BAM file."""
 
 from pathlib import Path
 
@@ -17,22 +17,27 @@ from adaptiseq_wf.store.outputs import VerifiedFile
 async def convert_into(
     job: Job,
     run: Run,
-    sra: VerifiedFile,
+    source: VerifiedFile,
     folder: Path,
     allowance: Allowance | None,
     threads: int = 0,
 ) -> Delivery:
+    from adaptiseq_wf.fastq import bam
     from adaptiseq_wf.fastq.convert import convert
 
     settings = keys.settings_for(run, job.settings)
     settings = replace(settings, threads=threads or settings.threads)
     room = allowance.for_fastq if allowance else None
-    references = await job.disk(reference_folders, job)
-    converted = await convert(run, job.folder.data / sra.name, folder, settings, room, references)
+    path = job.folder.data / source.name
+    if run.is_from_bam:
+        converted = await bam.convert(run, path, folder, settings, room)
+    else:
+        references = await job.disk(reference_folders, job)
+        converted = await convert(run, path, folder, settings, room, references)
     if allowance:
         allowance.add_fastq(sum(file.size for file in converted.files))
     seen = await job.disk(flags_of, run, converted.files, folder)
-    check = f"{', '.join(sra.checks)}; {converted.check}"
+    check = f"{', '.join(source.checks)}; {converted.check}"
     flags = tuple(dict.fromkeys((*seen, *converted.flags)))
     return Delivery(run.accession, converted.files, check, flags, "converted")
 

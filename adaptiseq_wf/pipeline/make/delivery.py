@@ -80,8 +80,8 @@ class RunDelivery:
                 pause()
                 one = maker.look(output)
                 needs_tools = output.source and job.mode.converts and not (one.ready or one.at_hand)
-                if needs_tools and maker.missing_tools:
-                    refused.append(Failure(output.id, Cause.MISSING_PROGRAM, maker.missing_tools))
+                if needs_tools and (advice := maker.missing_for(one.run)):
+                    refused.append(Failure(output.id, Cause.MISSING_PROGRAM, advice))
                     continue
                 if not job.mode.online and (failure := folder.failure(output.id)):
                     self._earlier[output.id] = failure
@@ -116,7 +116,7 @@ class RunDelivery:
             await job.disk(self.maker.end_sources, [output])
 
     def _is_made(self, output: Output) -> bool:
-        """False while its .sra waits for a later step."""
+        """False while its .sra or BAM file waits for a later step."""
         return not (output.source and self._job.folder.is_delivered(output.source))
 
     async def _make(self, found: OnDisk, allowance: Allowance | None) -> Delivery:

@@ -65,6 +65,12 @@ class Maker:
 
         return missing_tools()
 
+    def missing_for(self, run: Run) -> str | None:
+        """What to install before this run can be converted, or None. The first call blocks."""
+        from adaptiseq_wf.fastq.bam import missing_pysam
+
+        return missing_pysam() if run.is_from_bam else self.missing_tools
+
     def converts(self, output: Output) -> bool:
         """The manifest does not know of a switch to NCBI, so a later step may not convert it."""
         mode = self._job.mode
@@ -75,7 +81,7 @@ class Maker:
         return on_disk(self._job.folder, self._job.cache, output, converts=self.converts(output))
 
     def hold(self, outputs: Sequence[Output]) -> None:
-        """Hold these outputs, and the .sra files of those that are still to be made. Blocks."""
+        """Hold these outputs, and the sources of those that are still to be made. Blocks."""
         job = self._job
         with job.folder.locked():
             job.hold(outputs)
@@ -138,7 +144,7 @@ class Maker:
         return await self._log(output, unchecked if is_unanswered else delivery, checked)
 
     async def _convert(self, found: OnDisk, options: Options) -> Delivery:
-        """A conversion, or its first reads; or only the .sra, if a later step is to convert it."""
+        """A conversion, or its first reads; or only its source, if a later step converts that."""
         job, output, run, allowance = self._job, found.output, found.run, options.allowance
         is_head = output.kind == "head"
         if found.at_hand or found.ready:
@@ -147,8 +153,8 @@ class Maker:
                 return await self._log(output, made)
             if not found.files:
                 found = OnDisk.nothing(output)
-        if self.converts(output) and self.missing_tools:
-            raise RunError(Cause.MISSING_PROGRAM, self.missing_tools)
+        if self.converts(output) and (advice := self.missing_for(run)):
+            raise RunError(Cause.MISSING_PROGRAM, advice)
         fetched = await download(job, found, allowance)
         checked = is_checked(found, fetched)
         if output.source and not self.converts(output):
@@ -156,13 +162,15 @@ class Maker:
             return await self._log(
                 output.source, await job.disk(described, job, found, fetched), checked
             )
-        sra = next(one for f, one in zip(run.files, fetched, strict=True) if f.role == "sra")
-        threads = await options.before_converting(sra) if options.before_converting else 0
+        role = "bam" if run.is_from_bam else "sra"
+        source = next(one for f, one in zip(run.files, fetched, strict=True) if f.role == role)
+        threads = await options.before_converting(source) if options.before_converting else 0
 
         async def produce(folder: Path) -> Draft:
             if is_head:
-                return Draft(await head.from_sra(job, run, sra[0], folder, allowance))
-            return Draft(await convert_into(job, run, sra[0], folder, allowance, threads), checked)
+                return Draft(await head.from_sra(job, run, source[0], folder, allowance))
+            converted = await convert_into(job, run, source[0], folder, allowance, threads)
+            return Draft(converted, checked)
 
         made = await derive(job, output, self._converting, produce, options.approve)
         for file in made.files if made and not is_head else ():  # ENA's may have been begun.

@@ -23,6 +23,10 @@ SLACK = 12_288  # for each file: the rest of its last block, its resume record a
 # FASTQ as a multiple of its .sra, by rule of thumb.
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}
 _LIKELY_GROWTH = {"fastq": 7.0, "fastq.gz": 1.6}
+# The same for a 10x BAM, which also holds alignments and corrected barcodes.
+_LEAST_OF_BAM = {"fastq": 1, "fastq.gz": 0.25}
+_LIKELY_OF_BAM = {"fastq": 5.0, "fastq.gz": 1.1}
+_BASES_IN_TAGS = 100  # of a spot, at most: the barcodes and trimmed bases that no archive counts
 _LIKELY_NAMES = 100  # bytes in the name lines of a spot
 _MOST_REPACKING = 1.5  # of our gzip over ENA's, which takes more time
 
@@ -62,10 +66,12 @@ class Sizes:
             is_known &= all(file.size for file in run.files)
             if run.convert:
                 certain += size + 3 * SLACK * copies
-                least += int(run.size * _LEAST_GROWTH[run.convert] * run.share) * copies
+                growth = _LEAST_OF_BAM if run.is_from_bam else _LEAST_GROWTH
+                least += int(run.size * growth[run.convert] * run.share) * copies
                 bases = self._bases.get(run.accession, 0)
                 likely += fastq_size(run, bases) * copies
                 is_known &= bool(bases and run.spots)
+                bases += _BASES_IN_TAGS * run.spots * run.is_from_bam
                 # An aligned run is converted whole, and a trial's reads are then cut from that.
                 made = (1 if run.aligned else run.share) + 2 * run.share * bool(run.first_reads)
                 most += int(
@@ -95,7 +101,7 @@ class Sizes:
         return RunError(Cause.NO_ROOM, f"{unit.id} {needs}")
 
     def delivered(self, run: Run) -> int | None:
-        """What a run took when it was delivered, if it was. A cache keeps a conversion's .sra."""
+        """What a run took when it was delivered, if it was. A cache keeps what was converted."""
         output = self._reader.output_for(run)
         if not (self._reader.is_delivered(output) and (made := self._reader.made(output))):
             return None
@@ -133,6 +139,8 @@ def fastq_size(run: Run, bases: int = 0) -> int:
     """The likely size of one copy of what is delivered."""
     if not run.convert:
         return run.download_size
+    if run.is_from_bam:
+        return int(run.size * _LIKELY_OF_BAM[run.convert] * run.share)
     if run.convert == "fastq" and bases and run.spots:
         return int((2 * bases + run.spots * _LIKELY_NAMES) * run.share)
     return int(run.size * _LIKELY_GROWTH[run.convert] * run.share)

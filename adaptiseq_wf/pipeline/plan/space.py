@@ -19,7 +19,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _USABLE = 0.95  # of the free space, as the tables and logs grow too
 _CONVERSION_TIGHT = (
-    "conversion may need more space than is free: the FASTQ is larger than the .sra, and an "
+    "conversion may need more space than is free: the FASTQ comes beside its .sra or BAM, and an "
     "aligned run takes 14 times its .sra while it is converted (--scratch moves that)"
 )
 _MERGE_TIGHT = "merging may need more space than is free: as much again as the runs, which are kept"

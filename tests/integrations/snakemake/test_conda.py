@@ -1,6 +1,7 @@
 """--use-conda builds the environment, and runs in it the workflow's own copy of the package."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,7 @@ def test_a_switch_to_ncbi_takes_one_start_if_only_conda_has_sra_tools(
     run = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
     envs = make_clone(tmp_path / "clone") / "workflow/envs"
     lines = (envs / "convert.yaml").read_text().splitlines(keepends=True)
-    kept = (line for line in lines if "bioconda" not in line and "sra-tools" not in line)
+    kept = (line for line in lines if not re.search("bioconda|sra-tools|pysam", line))
     (envs / "convert.yaml").write_text("".join(kept))
     programs = " ".join(map(shutil.which, PROGRAMS))
     (envs / "convert.post-deploy.sh").write_text(f'#!/bin/sh\nln -s {programs} "$CONDA_PREFIX/bin"')

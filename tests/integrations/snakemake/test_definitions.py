@@ -48,10 +48,13 @@ def test_the_environments_hold_the_packages_dependencies():
     needed = {re.sub(r"^isal", "python-isal", one) for one in project["dependencies"]}
     needed = {one for one in needed if not one.startswith("snakemake")}
     needed.add(f"python{project['requires-python']}")
+    [pysam] = [one for one in needed if one.startswith("pysam")]  # only bioconda has it
+    needed.remove(pysam)
     ours = load(WORKFLOW / "envs/adaptiseq-wf.yaml")
     assert {one.replace(" ", "") for one in ours["dependencies"]} == needed
     assert ours["channels"] == ["conda-forge"]
-    assert load(WORKFLOW / "envs/convert.yaml")["dependencies"][:-1] == ours["dependencies"]
+    converting = load(WORKFLOW / "envs/convert.yaml")["dependencies"]
+    assert converting[:-1] == [*ours["dependencies"], pysam.replace(">", " >")]
     for name in ("resolve", "download", "run"):
         # The same bytes, or Snakemake would build a second environment.
         text = (WORKFLOW / "wrappers" / name / "environment.yaml").read_text()

@@ -1,5 +1,5 @@
 name: adaptiseq_convert
-description: Turn a downloaded .sra file into FASTQ; a failed run does not fail the task
+description: Turn a downloaded .sra or 10x BAM file into FASTQ; a failed run does not fail the task
 keywords:
   - convert
   - fastq
