@@ -2,8 +2,8 @@
 
 import marshal
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from adaptiseq_wf.fastq.bam.messages import BadBam
@@ -11,15 +11,16 @@ from adaptiseq_wf.fastq.bam.records import Row
 from adaptiseq_wf.model.errors import writing
 
 Lone = tuple[int, Row]  # which mate it is, and its reads
-_BAM_A_BUCKET = 4 << 20  # bytes; so a bucket fits in memory even if no mates lie together
-_MOST_WAITING = 50_000  # rows in memory
+MOST_ROWS = 30_000  # in memory at once
+_FAN_OUT = 32  # buckets that one is divided into; few, so that each write is a large one
+_SAME_NAME = "several of its reads have the same name"
 
 
 def paired(firsts: list[Row], seconds: list[Row]) -> tuple[list[Row], list[Lone]]:
     """The whole spots, with the first mate's reads before the second's; and the other rows."""
     waiting = {row[:2]: row for row in seconds}
     if len(waiting) < len(seconds):
-        raise BadBam("several of its reads have the same name")
+        raise BadBam(_SAME_NAME)
     spots: list[Row] = []
     lone: list[Lone] = []
     for row in firsts:
@@ -31,44 +32,68 @@ def paired(firsts: list[Row], seconds: list[Row]) -> tuple[list[Row], list[Lone]
 
 
 class Spill:
-    """Files of lone mates. A read's name decides its file, so both mates get into the same one."""
+    """Buckets of lone mates. A read's name decides its bucket, so both mates get into the same."""
 
-    def __init__(self, folder: Path, bam_size: int) -> None:
-        self._folder, self._buckets = folder, 1 + bam_size // _BAM_A_BUCKET
+    def __init__(self, folder: Path) -> None:
+        self._root = folder / "mates"
         self._waiting: list[Lone] = []
-        self.sizes: dict[Path, int] = defaultdict(int)
-        self.size = 0
+        self._rows, self._sizes = Counter[Path](), Counter[Path]()
+        self.size = 0  # on disk
 
     def add(self, lone: Iterable[Lone]) -> None:
-        self._waiting += lone
-        if len(self._waiting) >= _MOST_WAITING:
-            self.flush()
+        self._add(lone, self._root)
 
-    def flush(self) -> None:
-        buckets = defaultdict(list)
-        for one in self._waiting:
-            buckets[zlib.crc32(one[1][1].encode()) % self._buckets].append(one)
-        self._waiting = []
-        for number, rows in buckets.items():
-            path = self._folder / f"mates-{number}"
-            with writing(path), path.open("ab") as file:
-                size = file.write(marshal.dumps(zlib.compress(marshal.dumps(rows), 1)))
-            self.sizes[path] += size
-            self.size += size
+    def buckets(self) -> list[Path]:
+        """Call this last. It divides the buckets until each fits in memory."""
+        self._flush(self._root)
+        while large := [path for path, rows in self._rows.items() if rows > MOST_ROWS]:
+            for path in large:
+                if _FAN_OUT ** len(path.suffixes) >= 1 << 32:  # The checksum has no further digit.
+                    raise BadBam(_SAME_NAME)
+                for batch in _batches(path):
+                    self._add(batch, path)
+                self._flush(path)
+                self.remove(path)
+        return sorted(self._rows)
 
     def remove(self, path: Path) -> None:
         with writing(path):
             path.unlink()
-        self.size -= self.sizes.pop(path)
+        del self._rows[path]
+        self.size -= self._sizes.pop(path)
+
+    def _add(self, lone: Iterable[Lone], parent: Path) -> None:
+        self._waiting += lone
+        if len(self._waiting) >= MOST_ROWS:
+            self._flush(parent)
+
+    def _flush(self, parent: Path) -> None:
+        """Each level of buckets goes by the next digit of the name's checksum."""
+        buckets, unit = defaultdict(list), _FAN_OUT ** len(parent.suffixes)
+        for one in self._waiting:
+            buckets[zlib.crc32(one[1][1].encode()) // unit % _FAN_OUT].append(one)
+        self._waiting = []
+        for digit, rows in buckets.items():
+            path = parent.with_name(f"{parent.name}.{digit}")
+            with writing(path), path.open("ab") as file:
+                size = file.write(marshal.dumps(zlib.compress(marshal.dumps(rows), 1)))
+            self._rows[path] += len(rows)
+            self._sizes[path] += size
+            self.size += size
 
 
 def spots_in(bucket: Path) -> list[Row]:
     mates: tuple[list[Row], list[Row]] = [], []
-    with bucket.open("rb") as file:
-        while file.peek(1):
-            for mate, row in marshal.loads(zlib.decompress(marshal.load(file))):
-                mates[mate].append(row)
+    for batch in _batches(bucket):
+        for mate, row in batch:
+            mates[mate].append(row)
     spots, lone = paired(*mates)
     if lone:
         raise BadBam(f"the read {lone[0][1][1]} has no mate")
     return spots
+
+
+def _batches(bucket: Path) -> Iterator[list[Lone]]:
+    with bucket.open("rb") as file:
+        while file.peek(1):
+            yield marshal.loads(zlib.decompress(marshal.load(file)))

@@ -114,8 +114,7 @@ class _Rebuilding:
     def __init__(self, order: Order) -> None:
         self._order, self._bam = order, _open(order.bam)
         self._recipe = recipe_of(str(self._bam.header))
-        size = Path(os.fsdecode(order.bam)).stat().st_size
-        self._spill = Spill(Path(os.fsdecode(order.scratch)), size)
+        self._spill = Spill(Path(os.fsdecode(order.scratch)))
         self._writers: dict[tuple[str, int], FastqWriter] = {}
         self._spots = self._lacking = 0
         self._gem_groups: set[str] = set()
@@ -139,8 +138,7 @@ class _Rebuilding:
             while start is not None:
                 yield start, (piece := _piece(self._order, start))
                 start = piece.end
-        self._spill.flush()
-        for bucket, piece in self._in_order(pool, sorted(self._spill.sizes)):
+        for bucket, piece in self._in_order(pool, self._spill.buckets()):
             yield bucket, piece
             assert isinstance(bucket, Path)
             self._spill.remove(bucket)

@@ -157,6 +157,14 @@ def test_a_conversion_stops_at_the_limit_on_disk(archive, fetch, out):
     assert not list(out.glob("*.fastq*"))
 
 
+def test_a_bam_is_no_copy_of_enas_fastq(archive, fetch):
+    run = archive.add_run(RUN, size=5000, ena_qualities="Q30")
+    archive.add_original(run, "x.bam", bam(rna(1)))
+    result = fetch(run)
+    assert roles(result) == {"_1": "R1", "_2": "R2"}
+    assert Flag.FLAT_QUALITIES in result.delivered[0].flags
+
+
 def test_only_the_converting_process_imports_pysam():
     code = "import sys, adaptiseq_wf.fastq.bam, adaptiseq_wf.cli; print('pysam' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
