@@ -41,7 +41,7 @@ def test_a_paired_run_with_one_file_is_flagged_and_gets_no_mate(archive, ask):
     result = ask(RUN)
     assert result.roles(RUN) == {f"{RUN}.fastq.gz": "single"}
     assert "no pair of mates" in result.runs[RUN].flags[0]
-    assert "no_mates_at_ena" in result.manifest
+    assert "no_mates" in result.manifest
 
 
 @pytest.mark.parametrize("listed", ["47994_1#1 a?.cram", "47994_1%231 a?.cram"])

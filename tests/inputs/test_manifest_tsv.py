@@ -143,7 +143,7 @@ def test_a_bad_cell_is_named_with_its_line(read, row, message):
         (f"sample_title,run,file,url\n#1,r,a,{URL}", "line 2: '#1' may be a name"),
         ("run,file,url,File\n", "two columns are called file"),
         (f"run,file,url,batch\nr,a,{URL},1\nr,b,{URL},2", "line 3: batch differs"),
-        (f"run,file,url,convert\nr,a.cram,{URL},fastq", "needs exactly one .sra"),
+        (f"run,file,url,convert\nr,a.txt,{URL},fastq", "needs exactly one .sra"),
         (f"run,file,url,convert\nr,r.sra,{URL},fastq\ns,r_1.fastq,{URL}", "line 3: converting r"),
         (f"run,file,url\nr,é,{URL}".encode("cp1252"), "not UTF-8"),
     ],

@@ -5,7 +5,9 @@ import gzip
 import os
 import subprocess
 
+import loaded_run
 import pytest
+import tenx_bam
 from manual.pages import RECIPES, ROOT, Recipe, assert_shown
 
 
@@ -124,13 +126,16 @@ def test_own_samples(recipe, archive):
     assert (recipe.folder / "my-pipeline/samples.csv").exists()
 
 
-def test_10x(recipe, archive, needs):
-    needs("fastq-dump", "sharq", "general-loader")
+def test_10x(recipe, archive, needs, tmp_path):
+    needs(*loaded_run.LOADERS)
     runs = [add(archive, number, "10x", sample=1, size=3000, ena="one-file") for number in (1, 2)]
-    archive.add_series("GSE1", {"GSM1": runs})
+    as_bam = tenx_bam.add_run(archive, "SRR0000003", tenx_bam.bam(tenx_bam.rna(40)), 40)
+    atac = loaded_run.add(archive, tmp_path, "SRR0000004", "TBTB", (8, 50, 16, 49))
+    archive.add_series("GSE1", {"GSM1": runs, "GSM2": [as_bam], "GSM3": [atac]})
 
     recipe.step()
 
+    assert [*loaded_run.lengths_in(recipe.folder, "reads/cellranger/liver*").values()] == [26, 50]
     for lane, run in enumerate(runs, 1):
         for read, length in (("R1", 28), ("R2", 91)):
             link = recipe.folder / f"reads/cellranger/pbmc_S1_L00{lane}_{read}_001.fastq.gz"
@@ -138,8 +143,11 @@ def test_10x(recipe, archive, needs):
     recipe.step()
     sheet = rows(recipe.folder / "reads/samplesheet.csv")
     assert [(row["sample"], row["fastq_1"][-21:], row["fastq_2"][-21:]) for row in sheet] == [
-        ("pbmc", f"{run.accession}_2.fastq.gz", f"{run.accession}_3.fastq.gz") for run in runs
+        ("liver", "SRR0000003_1.fastq.gz", "SRR0000003_2.fastq.gz"),
+        *(("pbmc", f"{run.accession}_2.fastq.gz", f"{run.accession}_3.fastq.gz") for run in runs),
     ]
+    recipe.step()
+    assert [*loaded_run.lengths_in(recipe.folder, "atac/cellranger/*").values()] == [50, 16, 49]
 
 
 def test_larger_than_disk(recipe, archive, needs):

@@ -11,5 +11,6 @@ params:
   - any other setting, such as `cache` or `database`.
 notes: >-
   adaptiseq-wf must be installed beside Snakemake. Plain .fastq, and a run that ENA has no FASTQ
-  for, need sra-tools on PATH. Outputs that do not match the run's files are an error;
+  for, need sra-tools on PATH, and a 10x BAM needs pysam.
+  Outputs that do not match the run's files are an error;
   a GSA run keeps the compression that it was submitted with.
