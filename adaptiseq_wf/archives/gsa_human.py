@@ -20,10 +20,11 @@ from adaptiseq_wf.net.lookup import TRIES, Lookup, Service
 PAGE = 500
 _COLUMNS = {
     "run": "runAcc",
-    "experiment": "expAcc",
-    "experiment_title": "expName",
-    "sample": "biosampleAcc",
-    "secondary_sample": "sampleAcc",
+    "experiment": "expName",
+    "experiment_title": "expTitle",
+    "sample": "sampleAcc",  # A run need not have a BioSample.
+    "secondary_sample": "biosampleAcc",
+    "library_strategy": "strategyName",
     "instrument_model": "platform",
 }
 
@@ -63,7 +64,9 @@ class GsaHuman:
         for row in await self._rows(study):
             cells = {column: str(row.get(field) or "") for column, field in _COLUMNS.items()}
             if re.fullmatch(r"HRR[0-9]+", run := cells["run"]):
-                about = description(cells | {"archive": "GSA-Human", "submission": study})
+                # A row's own studyAcc can be null.
+                cells |= {"archive": "GSA-Human", "study": study, "submission": study}
+                about = description(cells)
                 records.setdefault(run, RunRecord(about=about))
                 # A row may name one file or several. The row's size is rounded, and so of no use.
                 listed = re.findall(r"[^\s|,;/'\"\[\]]+", str(row.get("runFileName") or ""))

@@ -129,12 +129,16 @@ def _human_runs(site: Site, request: Request, fault: Fault) -> Reply:
     rows = [
         {
             "runAcc": run.accession,
-            "expName": run.title,
+            "runTitle": run.title,
+            "expName": run.experiment,
+            "expTitle": run.title,
             "sampleAcc": run.sample,
-            "biosampleAcc": run.biosample,
+            "biosampleAcc": None,
+            "studyAcc": None,
+            "strategyName": "RNA-Seq",
             "platform": "Illumina NovaSeq 6000",
             "runFileName": file.name,
-            "runFileSize": round(file.size / 2**30, 2),
+            "runFileSize": f"{file.size / 2**30:.2f}",
         }
         for run in _runs(site, request.param("accession"), "HRA")
         for file in run.files
