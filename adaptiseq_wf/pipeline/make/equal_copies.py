@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.events import Notice, ignore
-from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.flags import NOT_IN_STEP, Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.platforms import LONG_READS
 from adaptiseq_wf.model.results import UNANSWERED, Delivery
@@ -19,14 +19,20 @@ from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 _CONVERTED_ENDS = ({""}, {"_1", "_2"}, {"", "_1", "_2"})
 _ODD_PLATFORMS = (*LONG_READS, "ABI_SOLID")  # whose reads have more than one form
 _DOUBTS = {Flag.READ_MISSING, Flag.READS_UNCHECKED, Flag.RENAMED}
-_DIFFERENCES = {Flag.FLAT_QUALITIES, Flag.TECHNICAL_LEFT_OUT, Flag.OUT_OF_STEP}
+_DIFFERENCES = {Flag.FLAT_QUALITIES, Flag.TECHNICAL_LEFT_OUT, *NOT_IN_STEP}
 
 
 def may_be_equal(run: Run) -> bool:
-    """By what ENA says of FASTQ that it has made."""
+    """By what ENA says of FASTQ that it has made.
+
+    NCBI's copy of an ERR or DRR run can have other read names or another order, and a conversion
+    may give the reads of a single-cell run other roles.
+    """
     ends = {file.name.removeprefix(run.accession).partition(".")[0] for file in run.files}
     return (
-        ends in _CONVERTED_ENDS
+        run.accession.startswith("SRR")
+        and not run.single_cell
+        and ends in _CONVERTED_ENDS
         and run.platform not in _ODD_PLATFORMS
         and not _DOUBTS.intersection(run.flags)
         and all(file.size for file in run.files)
