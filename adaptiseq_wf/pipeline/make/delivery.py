@@ -12,6 +12,7 @@ from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
+from adaptiseq_wf.pipeline.make.equal_copies import may_be_equal
 from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
 from adaptiseq_wf.pipeline.make.references import may_lack_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
@@ -126,7 +127,7 @@ class RunDelivery:
         if has_choice and job.settings.database == "any":
             return await self._both.deliver(found, allowance)
         with job.slow_ena.watching(
-            run.files if has_choice and job.settings.database == "ena" else ()
+            run.files if has_choice and job.settings.database == "ena" and may_be_equal(run) else ()
         ):
             return await self.maker.make(found, allowance)
 
