@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause
+from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.flags import Flag, lacks_reads
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
@@ -33,7 +34,7 @@ NEXT_STEP = {
     Cause.STALE: f"{_LOOK_UP_AGAIN} If the file still disagrees with its record, tell the archive.",
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
-    Cause.CONVERSION: "Run the same command again. If this recurs, try newer sra-tools.",
+    Cause.CONVERSION: "Run the same command again.",
     Cause.MERGE: "Use its runs' own files, or, if a run is missing, fetch it. To go without a "
     "run, take it off the list or delete its line in fail.log.",
     Cause.NOT_DOWNLOADED: "Run `adaptiseq-wf download` first, with the same -o and --cache.",
@@ -56,6 +57,9 @@ _NOUNS = {
 }
 _OF_A_SAMPLE = (Cause.INCOMPLETE, Cause.COMMAND, Cause.NO_ROOM)
 _FAULTY_COPY = (Cause.MISSING_FILE, Cause.DAMAGED, Cause.STALE)
+_OF_A_COPY = (*_FAULTY_COPY, Cause.TRANSFER, Cause.MISSING_PROGRAM, Cause.CONVERSION, Cause.NO_ROOM)
+# A failure's message says so if ENA's FASTQ was refused, and if NCBI's copy then failed too.
+_REFUSED_AS_FLAT, _NCBI_TRIED = "FASTQ has made-up base qualities", "NCBI's copy"
 # The manifest still lists ENA's FASTQ for a run with one of these flags.
 _IN_PLACE_OF_FASTQ = {Flag.NCBI_FOR_UNAVAILABLE, Flag.NCBI_FOR_QUALITIES, Flag.NCBI_FOR_SPEED}
 _LARGER_GROUPS = (
@@ -69,14 +73,44 @@ def next_step(cause: Cause, failures: Sequence[Failure], runs: Iterable[Run] = (
     ids = {failure.id for failure in failures}
     failed = [run for run in runs if run.accession in ids]
     advice = [NEXT_STEP[cause]]
-    if cause in _FAULTY_COPY and (from_ena := [r.accession for r in failed if r.source == "ena"]):
-        which = "" if len(from_ena) == len(ids) else f" for {first_few(from_ena)}"
-        advice.append(f"NCBI may have a good copy: try -d sra{which}.")
+
+    def only(some: Sequence[str]) -> str:
+        return "" if len(some) == len(ids) else f" for {first_few(some)}"
+
+    if cause in _FAULTY_COPY:
+        tried = {failure.id for failure in failures if _NCBI_TRIED in failure.message}
+        untried = [run for run in failed if run.accession not in tried and _ncbi_may_have(run)]
+        # FASTQ that ENA made and cannot serve is sought at NCBI unasked.
+        sought = [r for r in untried if cause is not Cause.DAMAGED and _is_made_by_ena(r)]
+        if others := [run.accession for run in untried if run not in sought]:
+            advice.append(f"NCBI may have a good copy: try -d sra{only(others)}.")
+        if sought:
+            advice.append("NCBI's copy is tried too, unless you give --no-sra-fallback.")
+    flat = [failure.id for failure in failures if _REFUSED_AS_FLAT in failure.message]
+    if flat and cause is not Cause.LITE_ONLY:
+        advice.append(f"Or add --allow-lite{only(flat)}, if made-up base qualities will do.")
+    lacking = [run.accession for run in failed if Flag.NCBI_FOR_READ in run.flags]
+    if lacking and cause in _OF_A_COPY:
+        advice.append(
+            f"Or add --allow-lite{only(lacking)}, to take ENA's FASTQ although it lacks a read."
+        )
+    if cause is Cause.CONVERSION and not (failed and all(run.is_from_bam for run in failed)):
+        advice.insert(1, "If this recurs, try newer sra-tools.")
     if cause is Cause.TRANSFER and failed and all(map(_has_ftp, failed)):
         advice.append("Another protocol (-r) may also get through.")
     if cause is Cause.MERGE and all(kind_of(id) in _LARGER_GROUPS for id in ids):
         advice.append("-e ex merges smaller groups.")
     return " ".join(advice)
+
+
+def _ncbi_may_have(run: Run) -> bool:
+    """ENA's .sra or BAM is converted only if NCBI has none, and its submitted files are its own."""
+    is_submitted = any("/vol1/run/" in file.url for file in run.files)
+    return run.source == "ena" and not (run.convert or is_submitted)
+
+
+def _is_made_by_ena(run: Run) -> bool:
+    return {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
 
 
 def _has_ftp(run: Run) -> bool:
