@@ -15,6 +15,7 @@ from adaptiseq_wf.fastq.pack import pack
 from adaptiseq_wf.model.errors import Cause, DiskFullError, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import DeliveredFile
 from adaptiseq_wf.system.threads import BLOCK
 from adaptiseq_wf.testing.reads import fastq_members
 
@@ -99,7 +100,9 @@ CONTENTS = {
 def test_only_lite_qualities_are_flagged(name, tmp_path):
     data, lite = CONTENTS[name]
     (tmp_path / "file").write_bytes(data)
-    found = inspect.flags(Run(accession="r", files=()), {"single": tmp_path / "file"})
+    found = inspect.flags(
+        Run(accession="r", files=()), [DeliveredFile("file", "single", 0)], tmp_path
+    )
     assert found == ((Flag.FLAT_QUALITIES,) if lite else ())
 
 
@@ -120,7 +123,7 @@ def test_the_front_of_a_gzip_file_is_enough_to_tell(flat):
 @pytest.mark.parametrize(
     ("layout", "roles", "words"),
     [
-        ("PAIRED", ["single"], "no pair of mates (-d sra"),
+        ("PAIRED", ["single"], "no pair of mates"),
         ("SINGLE", ["R1", "R2"], "has several files of reads"),
         ("PAIRED", ["R1", "R2", "unpaired"], None),
         ("PAIRED", ["sra"], None),
@@ -129,5 +132,5 @@ def test_the_front_of_a_gzip_file_is_enough_to_tell(flat):
 )
 def test_a_layout_that_disagrees_with_the_files_is_flagged(layout, roles, words, tmp_path):
     run = Run(accession="r", files=(), layout=layout, source="ena")
-    found = inspect.flags(run, dict.fromkeys(roles, tmp_path / "absent"))
+    found = inspect.flags(run, [DeliveredFile(role, role, 0) for role in roles], tmp_path)
     assert [words in flag for flag in found] == ([True] if words else [])
