@@ -39,5 +39,5 @@ async def convert_into(
 
 def flags_of(run: Run, files: tuple[DeliveredFile, ...], folder: Path) -> tuple[str, ...]:
     """What the resolver said of a run, and what a look at its files shows. Blocks."""
-    seen = inspect.flags(run, {file.role: folder / file.name for file in files})
+    seen = inspect.flags(run, files, folder)
     return tuple(dict.fromkeys((*run.flags, *seen)))
