@@ -86,6 +86,12 @@ def expected_files(run: Run) -> Sequence[File]:
     return [File(f"{run.accession}.{run.convert}", "single", "")]
 
 
+def are_out_of_step(files: Sequence[File | DeliveredFile], flags: Sequence[str]) -> bool:
+    """Whether the mates do not pair up. Beside an index, the index may be the short file."""
+    only_mates = all(holds_reads(file.role) for file in files)
+    return Flag.NAMES_OUT_OF_STEP in flags or (Flag.OUT_OF_STEP in flags and only_mates)
+
+
 def _reads(
     id: str,
     sample: str,
@@ -99,7 +105,7 @@ def _reads(
     for lane in lanes_of(roles) or ():
         if mates := [lane[role] for role in ("R1", "R2") if role in lane]:
             lanes.append((mates[0], "".join(mates[1:])))
-    if Flag.NAMES_OUT_OF_STEP in flags or (Flag.OUT_OF_STEP in flags and len(roles) == 2):
+    if are_out_of_step(files, flags):
         lanes = []  # The files then count as further ones, which get no paired row.
     if not any(role.startswith("R") for role in roles.values()):
         lanes = [(name, "") for name in lone]
