@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
@@ -106,6 +107,12 @@ def has_unsure_files(run: Run, settings: Settings) -> bool:
     """Whether only the reads show its files and roles. NCBI's copy may split ENA's one file."""
     is_odd = len(run.files) == 1 if run.layout == "PAIRED" else len(run.files) > 1
     return bool(run.convert) or run.roles_need_reads or (is_odd and may_switch(run, settings))
+
+
+def has_submitted_mates(run: Run) -> bool:
+    """Whether its mates may prove out of step. Those that ENA makes come from the same spots."""
+    made = made_names(run.accession, "fastq.gz")
+    return any(file.role == "R2" and file.name not in made for file in run.files)
 
 
 def awaits_conversion(reader: OutputDirReader, run: Run) -> bool:

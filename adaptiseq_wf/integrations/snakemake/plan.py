@@ -27,6 +27,7 @@ from adaptiseq_wf.integrations.snakemake import PACKAGE
 from adaptiseq_wf.integrations.snakemake.arrivals import (
     ENDED,
     Arrivals,
+    has_submitted_mates,
     has_unsure_files,
     timestamp_of,
 )
@@ -291,7 +292,7 @@ class Plan:
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
         runs = self.whole.index.runs.values()
-        unclear = (run for run in runs if has_unsure_files(run, self.settings))
+        unclear = (r for r in runs if has_unsure_files(r, self.settings) or has_submitted_mates(r))
         return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
 
     def has_ended(self, id: str) -> bool:

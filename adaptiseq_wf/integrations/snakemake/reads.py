@@ -5,7 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from adaptiseq_wf.fastq import merge
-from adaptiseq_wf.integrations.snakemake.arrivals import FAILED, Arrivals, has_unsure_files
+from adaptiseq_wf.integrations.snakemake.arrivals import (
+    FAILED,
+    Arrivals,
+    has_submitted_mates,
+    has_unsure_files,
+)
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
@@ -15,7 +20,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.report.read_files import expected_files
+from adaptiseq_wf.report.read_files import are_out_of_step, expected_files
 from adaptiseq_wf.system.threads import run_to_end
 
 ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "barcode", "index", "sra", "bam", "other")
@@ -25,6 +30,7 @@ _CONVERSIONS = (
     "the files of a conversion, or of a run with an unusual layout, are known only afterwards; "
     "this dry run goes by the archive's labels"
 )
+_IN_STEP = "whether submitted mates pair up is known only afterwards; this dry run assumes so"
 _FAILURES = "what will arrive cannot be known yet; this dry run assumes that everything does"
 UNCLEAR = "unclear-mates"
 
@@ -58,13 +64,28 @@ class Reads:
             unread = (run for run in runs if state and run.accession in state.pending)
             if not (self._plan.engine.is_dry_run and any(r.roles_need_reads for r in unread)):
                 files = [("", self._plan.work(UNCLEAR, accession))]
+        elif self._has_mates_out_of_step(accession):
+            files = [("", self._plan.work(UNCLEAR, accession))]
         return {name: _paths(files, roles) for name, roles in _MATES.items()}
+
+    def _has_mates_out_of_step(self, id: str) -> bool:
+        """This waits for submitted mates. A merge refuses such runs by itself."""
+        state = self._state_for(id)
+        if not state or state.index.group_of(id):
+            return False
+        runs = state.index.members(id)
+        for run in runs:
+            is_pending = run.accession in state.pending and not self._plan.has_ended(run.accession)
+            if is_pending and has_submitted_mates(run):
+                self._plan.wait_for_files(run, _IN_STEP)
+        arrived = filter(None, (state.get(run.accession) for run in runs))
+        return any(are_out_of_step(one.files, one.flags) for one in arrived)
 
     def refuse_mates(self, wildcards: Any) -> Command:
         """The job that stands in for unclear mates. It fails, and blocks only what needs them."""
         self._plan.engine.keep_going()
         return Command.refusal(
-            f"which reads of {wildcards.id} are the mates cannot be told; "
+            f"which reads of {wildcards.id} are the mates cannot be told, or they do not pair up; "
             "take its files from reads.fastqs()"
         )
 
