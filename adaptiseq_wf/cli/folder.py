@@ -14,7 +14,7 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.status import folder_status
-from adaptiseq_wf.pipeline.folder.verify import verify_folder
+from adaptiseq_wf.pipeline.folder.verify import CountedVerification, verify_folder
 from adaptiseq_wf.report.findings import runs_and_groups
 from adaptiseq_wf.report.quantities import counted, size_text
 
@@ -69,12 +69,18 @@ def _size(deliveries: list[Delivery]) -> str:
 @click.command(
     cls=SettingsCommand,
     takes=("output", "threads", "quiet", "json"),
-    examples=[("verify -o reads -t 8", "Check eight files at a time")],
+    examples=[
+        ("verify -o reads -t 8", "Check eight files at a time"),
+        ("verify -o reads --reads", "Count the reads too"),
+    ],
 )
-def verify(settings: Settings) -> int:
+@click.option(
+    "--reads", is_flag=True, help="Also count each file's reads against its mate and the archive."
+)
+def verify(settings: Settings, reads: bool) -> int:
     """Check a folder's files again; exit with 1 if any is damaged."""
     with progress(settings.quiet) as listener:
-        found = signals.run(verify_folder(settings, listener))
+        found = signals.run(verify_folder(settings, listener, reads=reads))
     files = f"{counted(found.files, 'file')}, {size_text(found.size)}"
     checked = f"{runs_and_groups(found.runs, found.groups)} ({files})"
     if settings.json:
@@ -83,9 +89,25 @@ def verify(settings: Settings) -> int:
         summary.list_failures(found.damaged)
     elif found.ok and not found.files:
         answer("Nothing to check: the folder holds no delivered file")
-    elif found.ok:
+    elif not found.damaged:
         answer(f"No damage in {checked}", colour="green")
     else:
         summary.show_failures(found.damaged, show=answer)
         answer(f"Damage in {len(found.damaged):,} of {checked}", colour="red")
+    if isinstance(found, CountedVerification) and not settings.json:
+        _show_counts(found, quiet=settings.quiet)
     return 0 if found.ok else 1
+
+
+def _show_counts(found: CountedVerification, *, quiet: bool) -> None:
+    for id, why in found.miscounted.items():
+        answer(f"{id}: {why}")
+    if found.miscounted and not quiet:
+        answer(
+            f"The reads do not add up in {len(found.miscounted):,}. The files are as they arrived, "
+            "so look at the archive's record, and pair uneven mates by read name.",
+            colour="red",
+        )
+    elif found.reads and not quiet:
+        total, files = sum(found.reads.values()), counted(len(found.reads), "file")
+        answer(f"No count disagrees: {counted(total, 'read')} in {files}", colour="green")

@@ -1,18 +1,11 @@
-"""Merging the runs of an experiment, sample or study: what goes where, and the copying."""
+"""Merging the runs of an experiment, sample or study: which files go where."""
 
-import bz2
-import gzip
-import hashlib
-import os
-import re
-import zlib
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.errors import Cause, RunError, writing
+from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import (
     compression_of,
     holds_reads,
@@ -26,10 +19,8 @@ from adaptiseq_wf.model.platforms import platform_name
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.samples import is_local, local_deliveries
 from adaptiseq_wf.model.text import first_few
-from adaptiseq_wf.system.threads import blocks
 
 _GROUPED_BY = {"ex": "experiment", "sa": "sample", "st": "study", "name": "name"}
-_GENERATED = re.compile(r"[EDS]RR\d+(_\d+)?\.fastq(\.gz)?")  # by ENA or by us, not by a submitter
 
 
 class Target(Struct, frozen=True):
@@ -140,38 +131,3 @@ def _reads(delivery: Delivery) -> list[DeliveredFile]:
 
 def _refused(why: str) -> RunError:
     return RunError(Cause.MERGE, why)
-
-
-def concatenate(parts: Sequence[Path], target: Path) -> tuple[int, str]:
-    """Write `parts` to `target`, which the caller then publishes. Returns its size and md5."""
-    md5 = hashlib.md5(usedforsecurity=False)
-    with writing(target), target.open("wb") as out:
-        for part in parts:
-            try:
-                if not _GENERATED.fullmatch(part.name):
-                    _require_fastq(part, followed=part != parts[-1])
-                stream = part.open("rb")
-            except (OSError, EOFError, zlib.error) as error:
-                raise _refused(f"cannot read {part}: {error}") from error
-            with stream:
-                for block in blocks(stream):
-                    out.write(block)
-                    md5.update(block)
-        out.flush()
-        os.fsync(out.fileno())
-        return out.tell(), md5.hexdigest()
-
-
-def _require_fastq(part: Path, *, followed: bool) -> None:
-    """A submitter's file may hold anything, whatever its name says."""
-    opener = {".gz": gzip.open, ".bz2": bz2.open}.get(compression_of(part.name), open)
-    with opener(part, "rb") as stream:  # type: ignore[operator]
-        last = stream.read(1)
-        if last not in (b"@", b""):
-            raise _refused(f"{part.name} is not FASTQ, or is not packed as its name says")
-        if not (followed and last):
-            return
-        for block in blocks(stream):
-            last = block
-    if not last.endswith(b"\n"):  # its last read would run into the next file's first
-        raise _refused(f"{part.name} does not end with a line break")

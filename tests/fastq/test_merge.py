@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from adaptiseq_wf.fastq.merge import concatenate, plan
+from adaptiseq_wf.fastq.concatenate import concatenate, count_part
+from adaptiseq_wf.fastq.merge import plan
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import roles_by_name
 from adaptiseq_wf.model.flags import Flag
@@ -89,7 +90,8 @@ def test_a_submitted_file_with_no_last_line_break_is_not_run_into_the_next(tmp_p
     for part in parts:
         part.write_bytes(gzip.compress(b"@r\nA\n+\nI"))
     with pytest.raises(RunError, match=r"CRR1\.fq\.gz does not end with a line break"):
-        concatenate(parts, tmp_path / "merged")
+        count_part(parts[0], None, is_last=False)
+    assert count_part(parts[1], None, is_last=True) == 1
 
 
 def test_an_ending_in_capitals_is_fastq_all_the_same(tmp_path):
@@ -128,4 +130,4 @@ def test_lanes_are_merged_in_one_order_for_both_mates():
 def test_a_file_that_is_not_what_its_name_says_is_not_merged(name, data, tmp_path):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(RunError, match=name):
-        concatenate([tmp_path / name], tmp_path / "merged")
+        count_part(tmp_path / name, None, is_last=True)

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from adaptiseq_wf.fastq.counts import mates_of, uneven_mates
 from adaptiseq_wf.fastq.head import Head
 from adaptiseq_wf.fastq.roles import with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
+from adaptiseq_wf.model.file_names import holds_reads, is_fastq
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
@@ -26,6 +27,7 @@ from adaptiseq_wf.store.outputs import Output, VerifiedFile, output_of
 NewHead = Callable[[], Head]
 Fill = Callable[[DeliveredFile, Head], object]  # It gives a false value if it lacks the file.
 
+_MATES = ("R1", "R2")
 _STARTS = "no md5, as only the start was fetched"
 
 
@@ -48,10 +50,18 @@ async def from_fastq(job: Job, run: Run, allowance: Allowance | None, folder: Pa
     share, limit = run.first_reads_of_lane, run.first_reads
     room = allowance.for_fastq // len(run.files) if allowance else None
     numbered = run.accession if lone and share == limit else ""
-    async with together() as tasks:
-        heads = {f: partial(Head, folder / f.name, share, room, numbered) for f in rest}
-        taking = [tasks.create_task(_take(job, run, *pair)) for pair in heads.items()]
-    taken = [task.result() for task in taking]
+
+    async def take_mates(numbered: str) -> list[Taken]:
+        async with together() as tasks:
+            heads = {f: partial(Head, folder / f.name, share, room, numbered) for f in rest}
+            taking = [tasks.create_task(_take(job, run, *pair)) for pair in heads.items()]
+        return [task.result() for task in taking]
+
+    taken = await take_mates(numbered)
+    if numbered and not all(one.reads for one in taken):
+        taken = await take_mates("")  # The first spots are all unpaired, so take the first pairs.
+    if empty := [one.file.name for one in taken if one.file.role in _MATES and not one.reads]:
+        raise RunError(Cause.NO_FILES, f"it has no read in {empty[0]}")
     spots = sum(one.reads for one in taken if one.file.role in ("R1", "single"))
     spots = spots or max((one.reads for one in taken), default=0)
     for file in lone:
@@ -176,8 +186,8 @@ def _described(run: Run, taken: list[Taken], spots: int, folder: Path) -> Delive
     if run.roles_need_reads:
         files = with_roles(run, files, folder)
         flags += [Flag.READS_NOT_TOLD_APART] * any(file.role == UNKNOWN for file in files)
-    lanes = lanes_of({file.name: file.role for file in files}) or []
-    in_step = all(len({by_name[name].reads for name in lane.values()}) == 1 for lane in lanes)
+    lanes = mates_of(files)
+    in_step = not uneven_mates(files, {name: one.reads for name, one in by_name.items()})
     flags += [Flag.OUT_OF_STEP] * (not in_step)
     check = _check(run, spots, taken, ", as many reads in each mate" * bool(lanes and in_step))
     is_fetched = any(one.is_fetched for one in taken)

@@ -1,16 +1,27 @@
 """Merges the delivered runs of a request, a group at a time."""
 
-from collections.abc import Collection, Mapping
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from adaptiseq_wf.fastq import local_reads, merge
+from adaptiseq_wf.fastq import merge
+from adaptiseq_wf.fastq.concatenate import (
+    concatenate,
+    count_part,
+    is_counted,
+    parts_to_count,
+    repacked_copies,
+)
+from adaptiseq_wf.fastq.counts import uneven_mates
 from adaptiseq_wf.model.errors import Cause, RunError
-from adaptiseq_wf.model.flags import as_of_now, is_partial
+from adaptiseq_wf.model.file_names import is_index_run
+from adaptiseq_wf.model.flags import Flag, as_of_now, is_partial
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
-from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.model.samples import is_local, local_deliveries
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.delivery import when_name_is_free
 from adaptiseq_wf.pipeline.make.derive import Draft, derive
@@ -20,6 +31,8 @@ from adaptiseq_wf.pipeline.resolve.names import NameClaims
 from adaptiseq_wf.store.output_reader import has_reads
 from adaptiseq_wf.store.outputs import Output, merge_output
 
+T = TypeVar("T")
+
 
 class Merger:
     """Each group is merged from all its runs in the job's resolution."""
@@ -27,6 +40,7 @@ class Merger:
     def __init__(self, job: Job, by: str) -> None:
         self._job, self._by, self.resolution = job, by, job.resolution
         self._members = merge.groups(job.resolution.runs + job.resolution.local, by)
+        self._cores = asyncio.Semaphore(job.settings.cpus)  # All groups share them.
         self._gaps = incomplete_groups(job.resolution, by)
         if not job.settings.first_reads:
             self._gaps |= groups_with_trials(job.resolution, by)
@@ -59,8 +73,9 @@ class Merger:
 
         async def work() -> None:
             for group, output in waiting:
+                make = partial(self._make, group, output, [parts[id] for id in group.runs])
                 try:
-                    job.emit(await when_name_is_free(job, partial(self._make, group, output)))
+                    job.emit(await when_name_is_free(job, make))
                 except RunError as error:
                     await job.fail([Failure(group.id, error.cause, str(error))], overrule=True)
 
@@ -88,9 +103,9 @@ class Merger:
         parts = (part for group in new for target in group.targets for part in target.parts)
         require_room(folder.data, sum(part.size for part in parts))
 
-    async def _make(self, group: merge.Merge, output: Output) -> Delivery:
+    async def _make(self, group: merge.Merge, output: Output, runs: Sequence[Delivery]) -> Delivery:
         job = self._job
-        made = await derive(job, output, job.hashing, partial(self._produce, group, output))
+        made = await derive(job, output, job.hashing, partial(self._produce, group, output, runs))
         assert made
         made = replace(made, flags=as_of_now(made.flags, group.flags))
 
@@ -105,16 +120,50 @@ class Merger:
         await job.disk(log)
         return made
 
-    async def _produce(self, group: merge.Merge, output: Output, folder: Path) -> Draft:
+    async def _on_cores(self, works: Iterable[Callable[[], T]]) -> list[T]:
+        async def do(work: Callable[[], T]) -> T:
+            async with self._cores:
+                return await self._job.disk(work)
+
+        async with together() as tasks:
+            doing = [tasks.create_task(do(work)) for work in works]
+        return [task.result() for task in doing]
+
+    async def _check(
+        self, group: merge.Merge, runs: Sequence[Delivery], copies: Mapping[str, Path]
+    ) -> None:
+        """Refuse uneven mates, since every pair after them would be out of step too."""
         job = self._job
-        files, copies = [], await job.disk(local_reads.prepare, group, folder)
-        for target in group.targets:
+        runs = [run for run in runs if not (is_counted(run) or is_index_run(run.files))]
+        names, last = parts_to_count(group, runs), {one.parts[-1].name for one in group.targets}
+        counts = await self._on_cores(
+            partial(count_part, job.folder.data / name, copies.get(name), is_last=name in last)
+            for name in names
+        )
+        reads = dict(zip(names, counts, strict=True))
+        if uneven := {run: why for run in runs if (why := uneven_mates(run.files, reads))}:
+            # The flag keeps these runs' own files from getting a paired row.
+            flags = {r.id: (*r.flags, Flag.OUT_OF_STEP) for r in uneven if not is_local(r.id)}
+            await job.disk(job.folder.log_flags, flags)
+            for id in flags.keys() & job.delivered.keys():
+                job.delivered[id] = replace(job.delivered[id], flags=flags[id])
+            raise RunError(Cause.MERGE, "; ".join(uneven.values()))
+
+    async def _produce(
+        self, group: merge.Merge, output: Output, runs: Sequence[Delivery], folder: Path
+    ) -> Draft:
+        job, copies = self._job, repacked_copies(group, folder)
+        await self._check(group, runs, copies)
+
+        def write(target: merge.Target) -> DeliveredFile:
             parts = [copies.get(part.name) or job.folder.data / part.name for part in target.parts]
-            size, md5 = await job.disk(merge.concatenate, parts, folder / target.name)
+            size, md5 = concatenate(parts, folder / target.name)
             sizes = {name: copy.stat().st_size for name, copy in copies.items()}
             if size != sum(sizes.get(part.name, part.size) for part in target.parts):
                 raise RunError(Cause.MERGE, f"a part of {target.name} changed meanwhile")
-            files.append(DeliveredFile(target.name, target.role, size, md5))
+            return DeliveredFile(target.name, target.role, size, md5)
+
+        files = await self._on_cores(partial(write, target) for target in group.targets)
         made = Delivery(
             group.id, tuple(files), "size of the parts", group.flags, "merged", group.runs
         )
