@@ -37,6 +37,7 @@ class Flag(StrEnum):
     )
     READS_NOT_TOLD_APART = "which of its files are the mates could not be told from their reads"
     OUT_OF_STEP = "its files hold different numbers of reads, so they do not pair up line by line"
+    UNEVEN_MATES = "its mates hold different numbers of reads, so they do not pair up"
     NAMES_OUT_OF_STEP = "the first reads of its mates have different names, so they do not pair up"
     INTERLEAVED = "its one file holds both mates in turn (interleaved)"
     COLOUR_SPACE = "its reads are in colour space, not in bases"
@@ -50,7 +51,8 @@ class Flag(StrEnum):
 
 
 LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
-NOT_IN_STEP = frozenset((Flag.OUT_OF_STEP, Flag.NAMES_OUT_OF_STEP))  # Such files are no pair.
+NO_PAIR = frozenset((Flag.UNEVEN_MATES, Flag.NAMES_OUT_OF_STEP))
+NOT_IN_STEP = NO_PAIR | {Flag.OUT_OF_STEP}  # With that flag, the short file may be an index.
 CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
 # These flags describe a look-up, not the files, so the latest look-up decides.
 _OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS)
