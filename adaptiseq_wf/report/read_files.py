@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
-from adaptiseq_wf.model.flags import NO_PAIR, NOT_IN_STEP
+from adaptiseq_wf.model.flags import NO_PAIR, NOT_IN_STEP, Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import is_local, local_deliveries
