@@ -239,6 +239,8 @@ class RequestScript:
                 self._change_setting(settings, name)
         self._change_settings(settings, self._chance.randint(0, 1), ("input", "column", "samples"))
         second = self._request(settings, "second")
+        if second.get("skip_md5"):  # With no md5, nothing would find rotten bytes.
+            step.faults.update(dict.fromkeys(step.faults, 404))
         return replace(second, faults=step.faults, outage=step.outage, failing=step.failing)
 
 
@@ -248,7 +250,7 @@ def tight_limit(step):
 
     def room(run):
         fastq = run.size * min(len(run.mates), 2.1)
-        slack = 13_000 * len(run.mates) * copies
+        slack = 17_000 * len(run.mates) * copies
         if not (run.defect or step.needs_ncbi(run.id)):
             return fastq * copies * 1.05 + slack
         sra = 100_000 + fastq  # from which the size of a conversion is guessed
