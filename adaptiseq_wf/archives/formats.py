@@ -79,13 +79,15 @@ def choose(ena: RunRecord | None, ncbi: RunRecord | None, settings: Settings) ->
         missing = Flag.NCBI_FOR_FASTQ if wants_ena_fastq(settings) else Flag.NCBI_FOR_SUBMITTED
         switch = (missing if ena else Flag.NCBI_FOR_RECORD,)
 
+    needs_bam = ncbi is not None and describe(evidence_of(ena, ncbi)).whole == "bam"
     if settings.wanted == "submitted":
         if ncbi and ncbi.submitted:
             return Offer(record=record, files=ncbi.submitted, source="ncbi", flags=switch)
-    elif ncbi and settings.wanted != "sra" and describe(evidence_of(ena, ncbi)).whole == "bam":
+    elif needs_bam and settings.wanted != "sra":
         return _bam(record, ena)
     elif ncbi and ncbi.sra:
-        return _sra(record, ncbi.sra, "ncbi", settings, switch)
+        flags = (*switch, *[Flag.BARCODES_IN_BAM] * needs_bam)
+        return _sra(record, ncbi.sra, "ncbi", settings, flags)
     elif ena and ena.sra:
         return _sra(record, ena.sra, "ena", settings)
     elif settings.allow_lite and ((ncbi and ncbi.lite) or not record.lookup_error):

@@ -185,6 +185,7 @@ class Insdc:
             self._say("Runs come as .sra files by default. For FASTQ, add -g.")
         if self._ena_first:
             switched = {run for run, offer in offers.items() if offer.source == "ncbi"}
+            switched -= {run for run in switched if Flag.FROM_BAM in offers[run].flags}
             self._announce(needed_files(settings), sorted(switched & lacking))
             self._announce("FASTQ with all reads", sorted(switched & suspects))
             self._announce("record", sorted(switched - at_ena.keys() - unheard))

@@ -2,17 +2,18 @@
 
 import itertools
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from adaptiseq_wf.fastq.counts import mates_of
 from adaptiseq_wf.fastq.inspect import first_lines
 from adaptiseq_wf.model.file_names import is_fastq
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile
-from adaptiseq_wf.model.spot import Evidence, Read, describe
+from adaptiseq_wf.model.spot import Evidence, Read, are_crosswise, describe
 
 _SAMPLED_READS = 1000
 _MARKS = {"R1": "R1", "R2": "R2", "index": "I1"}
@@ -56,6 +57,12 @@ def as_single_cell(
     roles = describe(replace(evidence_of(run, reads), single_cell=True)).roles
     new = dict(zip(spot, roles, strict=True))
     return tuple(replace(file, role=new.get(file, file.role)) for file in files)
+
+
+def has_crosswise_mates(runs: Iterable[Sequence[DeliveredFile]], folder: Path) -> bool:
+    """Whether a merge would put one run's barcodes in the file of another's cDNA. Blocks."""
+    pairs = (lane[:2] for files in runs for lane in mates_of(files))
+    return are_crosswise((usual_length(folder / a), usual_length(folder / b)) for a, b in pairs)
 
 
 def usual_length(path: Path) -> int:

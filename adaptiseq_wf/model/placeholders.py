@@ -8,7 +8,8 @@ from msgspec import Struct
 
 HERE_DOCUMENT = "<<"
 
-_PLACEHOLDER = r"(?<!\$)\{(?P<name>(?i:id|r1|r2|single|files))\}"  # ${id} is the shell's own
+# ${id} is the shell's own.
+_PLACEHOLDER = r"(?<!\$)\{(?P<name>(?i:id|r1|r2|single|barcode|files))\}"
 _COMMENT = r"(?P<comment>(?<![^\s;&|(])#)"
 _DOCUMENT_START = r"""(?<!<)<<-?\s*['"\\]?(?P<end>\w+)"""
 _TOKEN = re.compile(rf"""{_PLACEHOLDER}|{_COMMENT}|(?={_DOCUMENT_START})<|\$?\(\(?|[\\'")`]""")

@@ -64,6 +64,7 @@ class Sample(Struct, frozen=True, kw_only=True):
     r2: tuple[Path, ...]
     single: tuple[Path, ...]  # reads with no mate
     unpaired: tuple[Path, ...] = ()  # the files of `single` that lie beside the mates of their run
+    barcode: tuple[Path, ...] = ()  # scATAC's, in the order of `r1`
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
     flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads

@@ -300,7 +300,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return "fastq.gz"
         if self.fastq:
             return "fastq"
-        names_reads = self.exec and names_in(self.exec) & {"r1", "r2", "single"}
+        names_reads = self.exec and names_in(self.exec) & {"r1", "r2", "single", "barcode"}
         needs_fastq = self.merge or self.first_reads or names_reads
         return self.format or ("fastq.gz" if needs_fastq else "sra")
 

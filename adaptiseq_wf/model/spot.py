@@ -3,7 +3,7 @@
 A spot is all that was read from one cluster. A read's place in the spot does not say what it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -69,6 +69,16 @@ def describe(evidence: Evidence) -> Description:
     return Description(roles, whole, may_have_barcodes and technical, may_have_barcodes)
 
 
+def are_crosswise(pairs: Iterable[tuple[int, int]]) -> bool:
+    """Whether one pair of mates of these lengths has a barcode first, and another has it second."""
+    orders = {one < other for one, other in pairs if _has_barcode_length(one, other)}
+    return len(orders) == 2
+
+
+def _has_barcode_length(*lengths: float) -> bool:
+    return 0 < min(lengths) <= _LONGEST_BARCODE < max(lengths)
+
+
 def _roles(evidence: Evidence) -> tuple[Role, ...]:
     reads = evidence.reads
     places = [place for place, read in enumerate(reads) if read.share]
@@ -112,7 +122,7 @@ def _mates(places: list[int], evidence: Evidence) -> list[int]:
         is_alone = sum(bool(read.share) for read in reads) == 2
         is_barcode = is_alone and reads[shorter].length and _is_short_barcode(evidence)
         return [shorter, longer] if is_barcode else []
-    if evidence.single_cell and reads[shorter].length <= _LONGEST_BARCODE < reads[longer].length:
+    if evidence.single_cell and _has_barcode_length(reads[shorter].length, reads[longer].length):
         return [shorter, longer]
     if sorted(reads[place].mark for place in places) == ["R1", "R2"]:
         return sorted(places, key=lambda place: reads[place].mark)

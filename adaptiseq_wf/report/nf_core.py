@@ -92,6 +92,10 @@ def rows_for(
             f"{'paired' if paired else 'single-end'} runs; fetch the others into another folder"
         )
         reasons |= {reads.id: why for reads in usable if is_mostly_paired(reads) != paired}
+    atac = {reads.sample for reads in found if reads.barcodes}
+    mixed = {reads.sample for reads in found if reads.lanes and not reads.barcodes} & atac
+    why = "only some runs of its sample are scATAC with a barcode read; name them apart"
+    reasons = {reads.id: why for reads in usable if reads.sample in mixed} | reasons
     if RULES[pipeline].one_row:
         rows = Counter(reads.sample for reads in found for _ in range(len(reads.lanes) or 1))
         why = f"{pipeline} takes one row for each sample; merge its runs with -e ex or -e name"
@@ -125,6 +129,8 @@ def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
     rules = RULES[pipeline]
     if NOT_IN_STEP.intersection(reads.flags):
         return "its mates do not pair up line by line"
+    if Flag.SEVERAL_LIBRARIES in reads.flags:
+        return "it holds several libraries, whose barcodes must not be mixed"
     if reads.further:
         return "further read files, so which are the mates cannot be told"
     if reads.barcodes and not rules.barcode_column:

@@ -42,11 +42,15 @@ def _item(
     # Among further read files, the first two need not be the mates.
     lanes = [] if reads.further else reads.lanes
     mates, unpaired = [name for lane in lanes for name in lane if name], reads.unpaired_files
-    if lanes and not is_mostly_paired(reads) and unpaired:  # as in ancient DNA
+    if has_barcodes := bool(lanes) and len(reads.barcodes) == len(lanes):
+        triples = zip(lanes, reads.barcodes, strict=True)
+        mates = [name for lane, barcode in triples for name in (*lane, barcode) if name]
+    elif lanes and not is_mostly_paired(reads) and unpaired:  # as in ancient DNA
         lanes, mates, unpaired = [(unpaired[0], "")], unpaired, []
     unpaired = unpaired if mates else []
     other = sorted(file.name for file in delivery.files if file.name not in mates + unpaired)
     meta = meta_of(reads.id, reads.runs, sample) | {"single_end": bool(lanes) and not lanes[0][1]}
+    meta |= {"has_barcode": True} if has_barcodes else {}
     paths = (list(map(path_of, names)) for names in (mates, unpaired, other))
     return Item(meta, *paths)
 

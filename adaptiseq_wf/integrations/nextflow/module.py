@@ -13,7 +13,9 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
+from adaptiseq_wf.report.read_files import all_reads
 
 
 async def fetch(
@@ -29,9 +31,20 @@ async def fetch(
     result = await fetch_request(whole_request(inputs, settings), settings, listener)
     if not result.ok:
         return result, {}
-    items = items_of(result.runs, {one.id: one for one in result.delivered})
+    delivered = {one.id: one for one in result.delivered}
+    items = items_of(result.runs, delivered)
     if not items:
         raise InputError(f"{name} has no runs")
+    with_reads = [item for item in items if item.reads]
+    has_barcode = {"has_barcode" in item.meta for item in with_reads}
+    if len(has_barcode) > 1:
+        raise InputError(f"only some runs of {name} have scATAC's barcode read; fetch them apart")
+    unplaced = [one.id for one in all_reads(result.runs, delivered) if one.further]
+    if unplaced and with_reads:
+        raise InputError(
+            f"{name} would reach `reads` without {first_few(unplaced)}, "
+            "whose files are not one FASTQ file or a pair; fetch them apart"
+        )
     # One list cannot hold both layouts, so single-end runs count as unpaired beside paired ones.
     is_paired = any(item.reads and not item.meta["single_end"] for item in items)
     channels: dict[str, list[str]] = {"reads": [], "unpaired": [], "other": []}
@@ -42,7 +55,8 @@ async def fetch(
     for channel, names in channels.items():
         _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
     single_end = bool(channels["reads"]) and not is_paired
-    return result, meta_of(name, result.runs, None) | {"single_end": single_end}
+    meta = meta_of(name, result.runs, None) | {"single_end": single_end}
+    return result, meta | ({"has_barcode": True} if True in has_barcode else {})
 
 
 def _move(names: Sequence[str], source: Path, target: Path, *, keep_order: bool) -> None:

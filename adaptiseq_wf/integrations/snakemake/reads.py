@@ -54,7 +54,10 @@ class Reads:
         return _paths(self._files(accession), (role,) if role else None)
 
     def mates(self, accession: str) -> dict[str, list[str]]:
-        """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates."""
+        """The same files as `r1` and `r2`, which pair up, and `single`, which have no mates.
+
+        scATAC also has `barcode`.
+        """
         files = self._files(accession)
         placed = ("", "R1", "R2", "single", "unpaired", "barcode", "index")
         if any(role not in placed and is_fastq(path) for role, path in files):
@@ -66,7 +69,8 @@ class Reads:
                 files = [("", self._plan.work(UNCLEAR, accession))]
         elif self._has_mates_out_of_step(accession):
             files = [("", self._plan.work(UNCLEAR, accession))]
-        return {name: _paths(files, roles) for name, roles in _MATES.items()}
+        barcode = {"barcode": paths} if (paths := _paths(files, ("barcode",))) else {}
+        return {name: _paths(files, roles) for name, roles in _MATES.items()} | barcode
 
     def _has_mates_out_of_step(self, id: str) -> bool:
         """This waits for submitted mates. A merge refuses such runs by itself."""

@@ -80,7 +80,8 @@ def _write_sheet(
         if target and (unfit := sorted(absent.keys() & delivered)):
             folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
         elif samples and (unfit := sorted(absent.keys() & delivered)):
-            folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; for FASTQ, add -g")
+            reason = absent[unfit[0]].replace("no FASTQ files", "for FASTQ, add -g")
+            folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; {reason}")
         if gone := [run.files[0].name for run in runs if absent.get(run.accession) == GONE]:
             folder.notify(f"{SAMPLESHEET} has no row for {first_few(gone)}: {GONE}")
 

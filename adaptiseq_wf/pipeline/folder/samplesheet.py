@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.fastq.roles import as_single_cell
 from adaptiseq_wf.inputs.tables import table_pieces
+from adaptiseq_wf.model.file_names import is_index_run
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, short_id
@@ -103,7 +105,10 @@ def plan_sheet(
         deliveries = {id: one for id, one in deliveries.items() if id not in mixed}
     if deliveries and target and RULES[target].single_cell:
         by_id = {run.accession: run for run in runs}
-        deliveries = {id: _as_single_cell(one, by_id, folder) for id, one in deliveries.items()}
+        atac = {r["run"] for r in resolution.metadata if r.get("library_strategy") == "ATAC-seq"}
+        deliveries = {
+            id: _as_single_cell(one, by_id, atac, folder) for id, one in deliveries.items()
+        }
     found = find(runs, deliveries)
     if parts := _parts_of_samples(runs, found, target, resolution):
         runs = [run for run in runs if run.accession not in parts]
@@ -113,10 +118,17 @@ def plan_sheet(
     return SheetPlan(sheet, len(runs) - len(absent), parts, absent, [m.id for m in merges], mixed)
 
 
-def _as_single_cell(delivery: Delivery, runs: Mapping[str, Run], folder: Path) -> Delivery:
+def _as_single_cell(
+    delivery: Delivery, runs: Mapping[str, Run], atac: set[str], folder: Path
+) -> Delivery:
     """To ask for such a sheet is to say that the run has a barcode, whatever its label."""
-    run = runs.get((*delivery.parts, delivery.id)[0])
-    return replace(delivery, files=as_single_cell(run, delivery.files, folder)) if run else delivery
+    if not (run := runs.get((*delivery.parts, delivery.id)[0])):
+        return delivery
+    files = as_single_cell(run, delivery.files, folder)
+    # Two genomic reads would pass for a barcode and its cDNA.
+    lacks_barcode = run.accession in atac and not any(file.role == "barcode" for file in files)
+    flags = (*delivery.flags, *[Flag.READ_MISSING] * (lacks_barcode and not is_index_run(files)))
+    return replace(delivery, files=files, flags=flags)
 
 
 def _parts_of_samples(

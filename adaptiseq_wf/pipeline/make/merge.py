@@ -17,6 +17,7 @@ from adaptiseq_wf.fastq.concatenate import (
     repacked_copies,
 )
 from adaptiseq_wf.fastq.counts import uneven_mates
+from adaptiseq_wf.fastq.roles import has_crosswise_mates
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import is_index_run
 from adaptiseq_wf.model.flags import Flag, as_of_now, is_partial
@@ -134,6 +135,9 @@ class Merger:
     ) -> None:
         """Refuse uneven mates, since every pair after them would be out of step too."""
         job = self._job
+        if await job.disk(has_crosswise_mates, [run.files for run in runs], job.folder.data):
+            why = "some of its runs have the short read first, and others have it second"
+            raise RunError(Cause.MERGE, why)
         runs = [run for run in runs if not (is_counted(run) or is_index_run(run.files))]
         names, last = parts_to_count(group, runs), {one.parts[-1].name for one in group.targets}
         counts = await self._on_cores(

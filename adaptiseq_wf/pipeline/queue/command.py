@@ -54,6 +54,10 @@ def _require_every_run(named: frozenset[str], sample: Sample) -> None:
         lacking = "{r1} and {r2}, for its paired reads"
     elif sample.single != sample.unpaired and "single" not in named:
         lacking = "{single}, for its single-end reads"
+    elif sample.barcode and "barcode" not in named:
+        lacking = "{barcode}, for the cell barcodes of scATAC"
+    elif 0 < len(sample.barcode) < len(sample.r1):
+        lacking = "{files}, as only some of its runs have scATAC's barcode read"
     elif not (sample.r1 or sample.single):
         lacking = "{files}, as its files are not known as mates or single-end reads"
     elif runs := _runs_only_in_files(sample):
@@ -67,7 +71,8 @@ def _runs_only_in_files(sample: Sample) -> list[str]:
     """Such a run, as of BAM, is neither converted nor merged, so its files keep their names."""
     reads = {path.name for path in (*sample.r1, *sample.r2, *sample.single)}
     others = {path.name for path in sample.files} - reads
-    names = {run.accession: {file.name for file in run.files} for run in sample.runs}
+    runs = (run for run in sample.runs if any(file.role != "index" for file in run.files))
+    names = {run.accession: {file.name for file in run.files} for run in runs}
     return [run for run, own in names.items() if own & others and not own & reads]
 
 

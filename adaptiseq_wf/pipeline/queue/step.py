@@ -90,7 +90,8 @@ def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
     lanes = [lane for part in placed for lane in part.lanes]
     unpaired = [name for part in placed for name in part.unpaired_files]
     single = [first for first, second in lanes if not second] + unpaired
-    files = [name for lane in lanes if lane[1] for name in lane] + single
+    barcodes = [name for part in placed for name in part.barcodes]
+    files = [name for lane in lanes if lane[1] for name in lane] + single + barcodes
     files += (file.name for part in parts for file in found[part.id].files)
 
     def paths(names: Iterable[str]) -> tuple[Path, ...]:
@@ -102,6 +103,7 @@ def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
         r2=paths(second for _, second in lanes if second),
         single=paths(single),
         unpaired=paths(unpaired),
+        barcode=paths(barcodes),
         files=paths(dict.fromkeys(files)),
         runs=tuple(unit.fetched),
         flags=tuple(dict.fromkeys(flag for part in parts for flag in part.flags)),

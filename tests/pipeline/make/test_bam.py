@@ -168,3 +168,8 @@ def test_a_bam_is_no_copy_of_enas_fastq(archive, fetch):
 def test_only_the_converting_process_imports_pysam():
     code = "import sys, adaptiseq_wf.fastq.bam, adaptiseq_wf.cli; print('pysam' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_its_sra_file_is_flagged_as_having_no_barcodes(archive, fetch):
+    result = fetch(add_run(archive, RUN, bam(rna(40)), 40), gzip=False)
+    assert result.delivered[0].flags == (Flag.BARCODES_IN_BAM,)

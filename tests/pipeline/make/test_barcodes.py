@@ -6,6 +6,7 @@ import loaded_run
 import pytest
 from loaded_run import lengths_in
 
+from adaptiseq_wf.integrations.nextflow.items import items_of
 from adaptiseq_wf.model.flags import Flag
 
 ONE, TWO, GROUP = "SRR0000001", "SRR0000002", "SRX0000001"
@@ -92,3 +93,45 @@ def test_a_run_without_its_barcode_gets_no_links(add, fetch, links):
     add(ONE, *ATAC)
     assert Flag.READ_MISSING in fetch(ONE, allow_lite=True).delivered[0].flags
     assert links(status=1) == {}
+
+
+def test_a_command_is_not_started_without_the_barcode(add, fetch, tmp_path):
+    add(ONE, *ATAC)
+
+    [failure] = fetch(ONE, exec="cat {r1} {r2} >/dev/null", max_disk="1GB").failed
+    assert "needs {barcode}" in failure.message
+    assert fetch(ONE, exec=f"cp {{barcode}} {tmp_path}/seen.gz; ls {{r1}}", max_disk="1GB").ok
+    assert lengths_in(tmp_path, "seen.gz") == {"seen.gz": 16}
+
+
+def test_a_run_of_indexes_does_not_stop_a_command(add, fetch, tmp_path):
+    add(ONE, "BB", (10, 10)), add(TWO, "BB", (28, 90))
+    (sheet := tmp_path / "samples.csv").write_text(f"sample,accession\nmine,{GROUP}\n")
+    assert fetch(samples=sheet, exec=f"cp {{r2}} {tmp_path}/seen.gz").ok
+    assert lengths_in(tmp_path, "seen.gz") == {"seen.gz": 90}
+
+
+def test_nextflow_gets_the_barcode_after_the_mates(add, fetch):
+    add(ONE, *ATAC)
+    result = fetch(ONE)
+    [item] = items_of(result.runs, {ONE: result.delivered[0]})
+    assert item.reads == [f"{ONE}_{place}.fastq.gz" for place in (2, 4, 3)]
+    assert item.meta["has_barcode"] and item.other == [f"{ONE}_1.fastq.gz"]
+
+
+def test_atac_and_cdna_are_no_lanes_of_one_sample(add, fetch, links):
+    add(ONE, *ATAC), add(TWO, "BB", (28, 90))
+    assert fetch(GROUP).ok
+    assert links(status=1) == {}
+
+
+def test_atac_that_was_not_checked_gets_no_links(add, fetch, links):
+    add(ONE, *ATAC).library_strategy = "ATAC-seq"
+    assert fetch(ONE, no_sra_fallback=True).ok
+    assert links(status=1) == {}
+
+
+def test_a_barcode_is_not_merged_with_cdna(add, fetch):
+    add(ONE, "BB", (91, 28), label="OTHER"), add(TWO, "BB", (28, 91), label="OTHER")
+    [failure] = fetch(GROUP, merge="ex").failed
+    assert "short read first" in failure.message

@@ -76,7 +76,7 @@ workflow NO_FOLDER {
             def by_name = paths.collectEntries { path -> [path.name, path] }
             def places = by_name.collectEntries { name, path -> [name, destination ? "${destination}/${name}" : path.toUriString()] }
             def found = outcome.items.collect { item ->
-                withFiles(item + [meta: plan.tasks[id].meta + item.meta.subMap('single_end')]) { name -> by_name[name] }
+                withFiles(item + [meta: plan.tasks[id].meta + item.meta.subMap('single_end', 'has_barcode')]) { name -> by_name[name] }
             }
             [items: found, line: """{"outcome": ${text}, "paths": ${groovy.json.JsonOutput.toJson(places)}}""".toString()]
         }
