@@ -48,6 +48,11 @@ class Run:
         return "liver" if self.group % 2 else "lung"
 
     @property
+    def is_10x_bam(self):
+        """Half of the pairs that ENA has no FASTQ for are rebuilt from a BAM, not from an .sra."""
+        return (self.defect, self.layout) == ("no-fastq", "paired") and self.id[-1] in "1357"
+
+    @property
     def accessions(self):
         return {self.id, self.experiment, self.sample, PROJECT}
 

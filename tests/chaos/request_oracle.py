@@ -73,7 +73,11 @@ class RequestOracle:
                 return True
             return ((stopped and is_old) or self.is_excused(name)) and reads.is_meddled(name)
 
-        endings = PACKINGS if id in self.merged or "converted" in line else ENDINGS.values()
+        endings = (
+            PACKINGS
+            if id in self.merged or re.search("converted|rebuilt", line)
+            else ENDINGS.values()
+        )
         is_cut = id in self.merged and "--first-runs left out" in line
         true = any(reads.delivery(id, e, parts, first, loose, is_true, is_cut) for e in endings)
         demand(true, "false line", f"{line!r}, but its files do not hold these reads")

@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 import ways
+from as_bam import as_bam
 from folder_oracles import CommandOracle, WorkflowOracle
 from harm import flipped
 from model import LOCAL, LOCAL_READS
@@ -51,6 +52,10 @@ class RequestTrial:
 
     def _serve(self, run):
         is_lite = run.defect == "lite"
+        original = at_ncbi(run.id, run.layout, run.size, is_lite)
+        submitted, files = f"BAM of {run.id}".encode(), original.files
+        if run.is_10x_bam:
+            submitted, files = as_bam(run.id, *(file.data for file in files))
         self.served[run.id] = served = self.archive.add_run(
             *(run.id, run.layout, run.size),
             experiment=run.experiment,
@@ -59,11 +64,12 @@ class RequestTrial:
             ena="no-fastq" if run.defect in ("no-fastq", "lite") else "fastq",
             ncbi="lite" if is_lite else "full",
             ena_qualities="Q30" if run.defect == "flat" else "real",
-            submitted={f"{run.id}.bam": f"BAM of {run.id}".encode()},
+            submitted={f"{run.id}.bam": submitted},
         )
-        original = at_ncbi(run.id, run.layout, run.size, is_lite)
+        if run.is_10x_bam:
+            self.archive.add_original(served, "possorted_genome_bam.bam", submitted)
         served.sra._make = served.lite._make = lambda edition: [original.sra.data]
-        self.reads.learn(run.id, original.files, "flat" if is_lite else 0)
+        self.reads.learn(run.id, files, "flat" if is_lite else 0)
         if run.defect == "flat":
             self.reads.learn(run.id, served.files, "flat")
 
@@ -155,7 +161,7 @@ class RequestTrial:
 
     def _count(self, step, ended, calls, lines):
         self.counts["checked", "steps"] += len(calls)
-        for word in ("merged", "converted", "released", "partial", "quicker than ENA"):
+        for word in ("merged", "converted", "rebuilt", "released", "partial", "quicker than ENA"):
             self.counts["checked", word] += sum(word in line for _, line in lines)
         for name in ("outage", "failing", "second", "republished"):
             self.counts["troubles", name] += bool(getattr(step, name))
@@ -259,6 +265,8 @@ class RequestTrial:
     def _put_right_reads(self, chance):
         """As another downloader leaves them."""
         runs = [run for run in self.script.runs.values() if run.defect in ("", "flat")]
+        # ENA's files are not the right ones once NCBI's have taken their place.
+        runs = [run for run in runs if "from NCBI" not in self.tables.done.get(run.id, "")]
         folder, before, names = self.reads.folder, self.uses.on_disk(), []
         folder.mkdir(exist_ok=True)
         for run in chance.sample(runs, chance.choice([len(runs), min(len(runs), 2)])):

@@ -7,7 +7,7 @@ import subprocess
 
 import loaded_run
 import pytest
-import tenx_bam
+from chaos import tenx_bam
 from manual.pages import RECIPES, ROOT, Recipe, assert_shown
 
 

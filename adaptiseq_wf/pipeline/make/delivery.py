@@ -85,6 +85,10 @@ class RunDelivery:
                     refused.append(Failure(output.id, Cause.MISSING_PROGRAM, advice))
                     continue
                 if not job.mode.online and (failure := folder.failure(output.id)):
+                    is_unmade = output.source and not (one.at_hand or one.ready is output)
+                    if is_unmade and not job.mode.converts:  # A merge mends no conversion.
+                        refused.append(failure)
+                        continue
                     self._earlier[output.id] = failure
                 found.append(one)
             folder.log_delivered(one.ready for one in found if one.ready)

@@ -152,7 +152,9 @@ def _cut(
     """The start of a conversion. Blocks."""
     taken, room = [], allowance.for_fastq if allowance else None
     for file in whole.files:
-        head = Head(folder / file.name, run.first_reads, room, run.accession)
+        # A BAM's reads have the submitter's names, which do not number the spots.
+        numbered = "" if run.is_from_bam else run.accession
+        head = Head(folder / file.name, run.first_reads, room, numbered)
         if not fill(file, head):
             return None
         if head.reads:  # A conversion makes no empty file.

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from tenx_bam import add_run, bam, expected, reads_in, rna
+from chaos.tenx_bam import add_run, bam, expected, reads_in, rna
 
 PIPELINE = Path(__file__).parents[3] / "workflow" / "nextflow"
 

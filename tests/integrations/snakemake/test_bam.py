@@ -4,7 +4,7 @@ import os
 import sys
 
 import bare
-from tenx_bam import add_run, bam, expected, reads_in, rna
+from chaos.tenx_bam import add_run, bam, expected, reads_in, rna
 
 PIPELINE = """
 rule all:

@@ -5,7 +5,7 @@ import sys
 
 import bare
 import pytest
-from tenx_bam import ATAC, RENAMING, RNA, V1, add_run, bam, expected, reads_in, record, rna
+from chaos.tenx_bam import ATAC, RENAMING, RNA, V1, add_run, bam, expected, reads_in, record, rna
 
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.flags import Flag
@@ -173,3 +173,12 @@ def test_only_the_converting_process_imports_pysam():
 def test_its_sra_file_is_flagged_as_having_no_barcodes(archive, fetch):
     result = fetch(add_run(archive, RUN, bam(rna(40)), 40), gzip=False)
     assert result.delivered[0].flags == (Flag.BARCODES_IN_BAM,)
+
+
+def test_a_merge_leaves_a_failed_conversion_in_the_log(archive, fetch, command, logs):
+    assert fetch(add_run(archive, RUN, bam(rna(20)), 30)).failed
+
+    assert command("merge", "-e", "ex", "-o", "out").returncode == 1
+
+    done, failed = logs()
+    assert not done and "20 spots" in failed[RUN]
