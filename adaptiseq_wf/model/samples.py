@@ -21,6 +21,10 @@ class NamedSample(Struct, frozen=True, kw_only=True):
     local: tuple[Run, ...] = ()
     columns: dict[str, str] = {}  # the sheet's further ones, titled as there
 
+    def cells_for(self, runs: Iterable[Run]) -> dict[str, str]:
+        """The sheet's cells that go with these runs of the sample, titled as there."""
+        return self.columns
+
 
 def local_runs(samples: Iterable[NamedSample]) -> list[Run]:
     return [run for sample in samples for run in sample.local]
