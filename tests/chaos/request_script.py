@@ -250,7 +250,7 @@ def tight_limit(step):
 
     def room(run):
         fastq = run.size * min(len(run.mates), 2.1)
-        slack = 17_000 * len(run.mates) * copies
+        slack = 13_000 * len(run.mates) * copies
         if not (run.defect or step.needs_ncbi(run.id)):
             return fastq * copies * 1.05 + slack
         sra = 100_000 + fastq  # from which the size of a conversion is guessed

@@ -111,6 +111,8 @@ class UseOracle:
         for path in set(self._data()) - self._spared:
             if ".kept-" in path.name:  # The user had it before, under another name.
                 continue
+            if path.parent.name == "fastq" and path.is_symlink():  # The manual does not count it.
+                continue
             with suppress(FileNotFoundError):
                 info = path.lstat()
                 found[info.st_ino, path.name] = 512 * info.st_blocks

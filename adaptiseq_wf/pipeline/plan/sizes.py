@@ -18,7 +18,7 @@ from adaptiseq_wf.report.quantities import size_text
 from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
-SLACK = 16_384  # for each file: the rest of its last block, its record, and a workflow's two links
+SLACK = 12_288  # for each file: the rest of its last block, its resume record and its link
 
 # FASTQ as a multiple of its .sra, by rule of thumb.
 _LEAST_GROWTH = {"fastq": 2, "fastq.gz": 0.75}
