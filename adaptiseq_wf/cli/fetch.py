@@ -117,7 +117,7 @@ def download(settings: Settings, **choice: Any) -> int:
 @_batch_option
 @_run_option
 def convert(settings: Settings, **choice: Any) -> int:
-    """Turn .sra and 10x BAM files into the FASTQ that the manifest asks for."""
+    """Turn .sra and 10x BAM files into FASTQ."""
     runs = chosen_runs(Path(settings.output), **choice)
     if not (settings.quiet or any(run.convert for run in runs)):
         say("Note: no run here is to be converted. To turn .sra into FASTQ, resolve with -q first.")
