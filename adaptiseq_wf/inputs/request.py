@@ -5,17 +5,18 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.files import expand_home
 from adaptiseq_wf.inputs.lists import read_request
-from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_samples
+from adaptiseq_wf.inputs.sample_sheet import SheetRow, SheetSample, read_sheet
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.inputs.where import parse_where
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import File, Run
-from adaptiseq_wf.model.samples import LOCAL, NamedSample
+from adaptiseq_wf.model.samples import LOCAL, NamedSample, short_id
 from adaptiseq_wf.model.settings import Settings
 
 
@@ -24,13 +25,22 @@ def whole_request(
 ) -> Request:
     """`start` is where the relative paths in a sheet begin. `sheets` add to that of `settings`."""
     parse_where(settings.where)  # so that a slip is told before any look-up
-    sheets = [*([Path(expand_home(settings.samples))] if settings.samples else []), *sheets]
-    if not sheets:
+    if not (settings.samples or sheets):
         return replace(read_request(inputs, columns=settings.column), where=settings.where)
-    listed = read_request(inputs, columns=settings.column) if inputs else Request(())
+    read = {sheet: read_sheet(sheet, start) for sheet in sheets}
+    in_sheet = []
+    if settings.samples:
+        own = Path(expand_home(settings.samples))
+        read = {own: read_sheet(own, start, settings.name_column, settings.column)} | read
+        in_sheet = read[own].chosen
+        if not inputs and (absent := [name for name in settings.column if name not in in_sheet]):
+            raise InputError(f"{own} has no column called {absent[0]!r}; check --column")
+    listed = Request(())
+    if inputs:
+        listed = read_request(inputs, columns=settings.column, in_sheet=in_sheet)
     samples: dict[str, tuple[SheetSample, Path]] = {}
-    for sheet in sheets:
-        for sample in read_samples(sheet, start):
+    for sheet, content in read.items():
+        for sample in content.samples:
             if (first := samples.setdefault(sample.name.casefold(), (sample, sheet))[1]) != sheet:
                 raise InputError(f"the name {sample.name} is in both {first} and {sheet}")
     rows = (row for sample, _ in samples.values() for row in sample.sources)
@@ -38,33 +48,41 @@ def whole_request(
     return Request(
         tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),
-        (*listed.lists, *sheets),
+        (*listed.lists, *read),
         tuple(_named(sample, sheet) for sample, sheet in samples.values()),
         settings.where,
     )
 
 
 def _named(sample: SheetSample, sheet: Path) -> NamedSample:
+    with_files = [source for source in sample.sources if source.files]
+    local = [_local_run(sample, number, source) for number, source in enumerate(with_files, 1)]
+    remote = {
+        id: source
+        for source in sample.sources
+        for id in (*source.accessions, *(one.id for one in source.malformed))
+    }
+    rows = remote | {short_id(r.accession): row for r, row in zip(local, with_files, strict=True)}
+    differing = [
+        title
+        for title, shared in sample.attributes.items()
+        if any(row.cells[title] != shared for row in sample.sources)
+    ]
+    row_cells = {id: {title: row.cells[title] for title in differing} for id, row in rows.items()}
     return NamedSample(
         name=sample.name,
         sheet=os.path.realpath(sheet),
         line=sample.sources[0].line,
-        accessions={
-            id: source.line
-            for source in sample.sources
-            for id in (*source.accessions, *(one.id for one in source.malformed))
-        },
-        local=tuple(
-            _local_run(sample, number, source)
-            for number, source in enumerate((one for one in sample.sources if one.files), 1)
-        ),
+        accessions={id: source.line for id, source in remote.items()},
+        local=tuple(local),
         columns=sample.attributes,
+        row_cells=row_cells if differing else UNSET,
     )
 
 
 def _local_run(sample: SheetSample, number: int, source: SheetRow) -> Run:
     roles = ("R1", "R2") if len(source.files) == 2 else ("single",)
-    own = {column_name(title): value for title, value in sample.attributes.items()}
+    own = {column_name(title): value for title, value in source.cells.items()}
     run = Run(
         accession=f"{LOCAL}:{number:04}:",
         files=tuple(

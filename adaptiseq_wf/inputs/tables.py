@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -87,6 +87,17 @@ def open_table(
                 return
     lack = f"the column {', '.join(missing)}" if missing else "any name"
     raise InputError(f"{path} has no header row with {lack}")
+
+
+def rows_under_header(
+    path: Path, find_header: Callable[[list[Row]], Row | None]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """`find_header` gives the line and the columns of the header among a table's first rows."""
+    with opened(path, MAX_TABLE_BYTES) as stream:
+        for top, rows in _readings(stream, str(path)):
+            if header := find_header(list(_first_rows(top))):
+                yield from _named(path, header[1], (row for row in rows if row[0] > header[0]))
+                return
 
 
 def _first_rows(rows: Iterable[Row]) -> Iterator[Row]:

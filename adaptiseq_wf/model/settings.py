@@ -50,6 +50,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         str | None,
         about(WHAT, "Your sample sheet: names, with accessions or local reads.", metavar="FILE"),
     ] = None
+    name_column: Annotated[
+        str | None,
+        about(WHAT, "Your sheet's column of names. Unset: sample, or the like.", metavar="NAME"),
+    ] = None
     where: Annotated[
         tuple[str, ...],
         about(WHAT, "Keep only runs that meet this test, as in tissue=liver.", metavar="TEST"),

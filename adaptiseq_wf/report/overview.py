@@ -55,13 +55,13 @@ def overview(rows: Sequence[Row], named: Sequence[NamedSample] = ()) -> Overview
     for row in rows:
         ids = (NAME_COLUMN, "geo_samples", "sample", "secondary_sample", "experiment", "run")
         groups[next(filter(None, map(row.get, ids)))].append(row)
-    own = {one.name: {c: v for c, v in one.columns.items() if v} for one in named}
-    samples = [_summary(id, members, own.get(id, {})) for id, members in sorted(groups.items())]
+    by_name = {one.name: one for one in named}
+    samples = [_summary(id, members, by_name.get(id)) for id, members in sorted(groups.items())]
     samples += (
         SampleSummary(
             sample=one.name,
             title=f"{LOCAL} reads",
-            attributes=own[one.name],
+            attributes=_joined_cells([one.cells_for([run]) for run in one.local]),
             layout=_joined("PAIRED" if len(run.files) > 1 else "SINGLE" for run in one.local),
             bytes=sum(run.size for run in one.local),
         )
@@ -80,18 +80,23 @@ def overview(rows: Sequence[Row], named: Sequence[NamedSample] = ()) -> Overview
     )
 
 
-def _summary(id: str, rows: list[Row], own: dict[str, str]) -> SampleSummary:
+def _summary(id: str, rows: list[Row], named: NamedSample | None) -> SampleSummary:
     cells = [{"organism": row["organism"]} | attributes_of(row) for row in rows]
-    columns = dict.fromkeys(column for one in cells for column in one if one[column])
+    own = [named.cells_for_id(r["run"], r.get("accession", "").split(";")) for r in rows if named]
     return SampleSummary(
         sample=id,
         title=_joined(row["sample_title"] for row in rows),
-        attributes={c: _joined(one.get(c, "") for one in cells) for c in columns} | own,
+        attributes=_joined_cells(cells) | _joined_cells(own),
         strategy=_joined(row["library_strategy"] for row in rows),
         layout=_joined(row["layout"] for row in rows),
         runs=[row["run"] for row in rows],
         bytes=sum(int(row["bytes"] or 0) for row in rows),
     )
+
+
+def _joined_cells(rows: Sequence[Row]) -> dict[str, str]:
+    columns = dict.fromkeys(column for row in rows for column in row if row[column])
+    return {column: _joined(row.get(column, "") for row in rows) for column in columns}
 
 
 def _joined(values: Iterable[str]) -> str:

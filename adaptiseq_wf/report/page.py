@@ -69,20 +69,29 @@ def _further_columns(
     result: Result, samples: Sequence[NamedSample], attributes: Callable[[str], Cells]
 ) -> tuple[list[str], Callable[[str], list[str]]]:
     """The user's names and the attributes that differ, and their cells for a run or group."""
-    own = {one.name: {column_name(c): v for c, v in one.columns.items() if v} for one in samples}
-    names = {run.accession: run.name for run in result.runs if run.name}
+    by_name = {one.name: one for one in samples}
+    named = {run.accession: run for run in result.runs if run.name}
     rows = {row["run"]: row for row in result.metadata}
+    members = {name: list(one.local) for name, one in by_name.items()}
+    for run in named.values():
+        members.setdefault(run.name, []).append(run)
+
+    def own(name: str, runs: list[Run]) -> dict[str, str]:
+        cells = by_name[name].cells_for(runs) if name in by_name else {}
+        return {column_name(title): value for title, value in cells.items() if value}
 
     def described(id: str) -> Cells:
         if id not in rows:
-            return own.get(id, {})  # a merged sample
-        return attributes_of(rows[id]) | attributes(id) | own.get(names.get(id, ""), {})
+            return own(id, members.get(id, []))  # a merged sample
+        cells = own(named[id].name, [named[id]]) if id in named else {}
+        return attributes_of(rows[id]) | attributes(id) | cells
 
     def cells_of(id: str) -> list[str]:
-        cells = described(id) | {"Name": id if id in own else names.get(id, "")}
+        name = id if id in by_name else named[id].name if id in named else ""
+        cells = described(id) | {"Name": name}
         return [cells.get(column, "") for column in columns]
 
-    columns = ["Name"] * bool(names or own) + differing(map(described, rows))[:_MOST_ATTRIBUTES]
+    columns = ["Name"] * bool(members) + differing(map(described, rows))[:_MOST_ATTRIBUTES]
     return columns, cells_of
 
 

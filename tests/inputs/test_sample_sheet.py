@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from adaptiseq_wf.inputs.request import whole_request
-from adaptiseq_wf.inputs.sample_sheet import read_samples
+from adaptiseq_wf.inputs.sample_sheet import read_sheet
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.settings import Settings
 
@@ -21,7 +21,7 @@ def read(tmp_path, monkeypatch):
 
     def read(text, path="samples.csv"):
         Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_samples(Path(path), Path())
+        return read_sheet(Path(path), Path()).samples
 
     return read
 
@@ -67,7 +67,7 @@ def test_a_workbook_is_read_without_its_hidden_rows(read):
         book.active.append(row)
     book.active.row_dimensions[3].hidden = True
     book.save("samples.xlsx")
-    assert summary(read_samples(Path("samples.xlsx"), Path())) == {"1": ([A], {})}
+    assert summary(read_sheet(Path("samples.xlsx"), Path()).samples) == {"1": ([A], {})}
 
 
 def test_local_reads_are_found_beside_the_sheet_unless_that_is_ambiguous(read, tmp_path):
@@ -90,7 +90,6 @@ def test_a_mistyped_accession_costs_only_itself(read):
 @pytest.mark.parametrize(
     ("row", "said"),
     [
-        ("wt,SRR1000009,,,B", "name wt is repeated from line 2"),
         ("WT,SRR1000009,,,T", "repeats wt of line 2"),
         *(
             (f"{name},GSM9,,,", "not safe")
@@ -102,7 +101,6 @@ def test_a_mistyped_accession_costs_only_itself(read):
         ("other,,gone.fq.gz,,", "gone.fq.gz: no such file"),
         ("other,,a_1.fq.gz,a_1.fq.gz,", "the same file"),
         ("other,,,a_2.fq.gz,", "not fastq_1"),
-        ("other,GSM9,a_1.fq.gz,,", "both an accession and local reads"),
         ("other,,,,T", "neither"),
     ],
 )

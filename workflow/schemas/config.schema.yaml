@@ -63,6 +63,12 @@ properties:
     - type: string
     - type: 'null'
     default: null
+  name_column:
+    description: 'Your sheet''s column of names. Unset: sample, or the like.'
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
   where:
     description: Keep only runs that meet this test, as in tissue=liver.
     type:

@@ -40,11 +40,16 @@ _READ_FILE = re.compile(r"(?i)\.(sra|sralite|f(ast)?q(\.gz)?)$")
 
 
 def read_request(
-    inputs: Sequence[str], stdin: BinaryIO | None = None, *, columns: Sequence[str] = ()
+    inputs: Sequence[str],
+    stdin: BinaryIO | None = None,
+    *,
+    columns: Sequence[str] = (),
+    in_sheet: Sequence[str] = (),
 ) -> Request:
     """Read each of `inputs`: accessions, the path of a list, or - for standard input.
 
-    `columns` are the ones to read in the tables that have them.
+    `columns` are the ones to read in the tables that have them. Each must be in some list,
+    unless it is among those found `in_sheet`.
     """
     if not inputs:
         raise InputError("no accession was given; name one, or a file of them, with -i")
@@ -64,7 +69,7 @@ def read_request(
                 total.take(word)
         elif value.strip():
             total.take(value, otherwise="neither an accession nor the name of a file here")
-    named.require_all()
+    named.require_all(except_for=in_sheet)
     _require_accession(total)
     return Request(tuple(total.accessions), tuple(total.malformed.values()), tuple(paths))
 

@@ -85,8 +85,9 @@ class NamedColumns:
                 elif words(cell) or mentions(cell):
                     reading.take(cell, line)
 
-    def require_all(self) -> None:
-        if absent := [name for key, name in self.names.items() if key not in self._found]:
+    def require_all(self, except_for: Sequence[str] = ()) -> None:
+        found = self._found.union(map(column_name, except_for))
+        if absent := [name for key, name in self.names.items() if key not in found]:
             there = f"; there are {first_few(list(self._titles), 40)}" if self._titles else ""
             raise InputError(f"no list has a column called {shown(absent[0])!r}{there}")
 
@@ -140,6 +141,13 @@ def read_columns(rows: Sequence[Row], header_index: int, reading: Entries) -> No
             reading.take(lone[0], line)
         else:
             reading.reject(line, " ".join(cells), f"has no accession under {chosen.title!r}")
+
+
+def likeliest_column(header: Row, body: Sequence[Row], reading: Entries) -> int | None:
+    """The index of the column of accessions, judged by its content."""
+    line, titles = header
+    columns = _columns(titles, [(number, without_links(cells)) for number, cells in body])
+    return _choose(columns, titles, reading, line).index if columns else None
 
 
 def is_total(cells: list[str]) -> bool:

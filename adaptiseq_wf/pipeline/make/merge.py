@@ -27,7 +27,11 @@ from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.delivery import when_name_is_free
 from adaptiseq_wf.pipeline.make.derive import Draft, derive
 from adaptiseq_wf.pipeline.plan.space import require_room
-from adaptiseq_wf.pipeline.resolve.groups import groups_with_trials, incomplete_groups
+from adaptiseq_wf.pipeline.resolve.groups import (
+    groups_that_blend,
+    groups_with_trials,
+    incomplete_groups,
+)
 from adaptiseq_wf.pipeline.resolve.names import NameClaims
 from adaptiseq_wf.store.output_reader import has_reads
 from adaptiseq_wf.store.outputs import Output, merge_output
@@ -43,6 +47,8 @@ class Merger:
         self._members = merge.groups(job.resolution.runs + job.resolution.local, by)
         self._cores = asyncio.Semaphore(job.settings.cpus)  # All groups share them.
         self._gaps = incomplete_groups(job.resolution, by)
+        if by == "name":
+            self._gaps |= groups_that_blend(job.resolution)
         if not job.settings.first_reads:
             self._gaps |= groups_with_trials(job.resolution, by)
 

@@ -1,4 +1,4 @@
-"""Merge groups that look whole, but may lack a run that never reached the manifest."""
+"""Merge groups that look fine, but lack a run or hold runs that do not belong together."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.lists.entries import Level, level_of
 from adaptiseq_wf.inputs.tables import read_table
+from adaptiseq_wf.inputs.technical_columns import is_technical
 from adaptiseq_wf.model.accessions import is_gsa
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
-from adaptiseq_wf.model.samples import NAME_COLUMN
+from adaptiseq_wf.model.samples import NAME_COLUMN, distinct
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, Row, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -113,6 +114,23 @@ def groups_of_lost_runs(
         columns = _COLUMNS.get(by, (NAME_COLUMN if row.get(NAME_COLUMN) else "experiment",))
         found |= {row[column]: f"its run {row['run']}" for column in columns if row.get(column)}
     return {id: Failure(id, Cause.MERGE, f"no files were found for {w}") for id, w in found.items()}
+
+
+def groups_that_blend(resolution: Resolution) -> dict[str, Failure]:
+    """The names whose runs differ in something biological, going by the user's sheet."""
+    groups, found = merge.groups(resolution.runs + resolution.local, "name"), {}
+    for sample in resolution.samples:
+        rows = [row for run in groups.get(sample.name, ()) for row in sample.rows_of(run)]
+        for title in rows[0] if rows else ():
+            values = distinct(row[title] for row in rows)
+            if len(values) > 1 and not is_technical(title, values):
+                why = (
+                    f"its rows differ in the column {title!r} ({first_few(values)}); give each "
+                    "its own name or, if they differ only technically, put 'technical' in the title"
+                )
+                found[sample.name] = Failure(sample.name, Cause.MERGE, why)
+                break
+    return found
 
 
 def groups_with_trials(resolution: Resolution, by: str) -> dict[str, Failure]:

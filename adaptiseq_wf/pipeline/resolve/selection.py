@@ -22,6 +22,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.samplesheet import CELLRANGER
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.groups import groups_that_blend
 from adaptiseq_wf.pipeline.resolve.resolution import Excluded, Resolution, Row, with_runs, without
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -57,6 +58,8 @@ async def selected(
         reads = counted(settings.first_reads, "read")
         listener(Notice(f"--first-reads keeps {reads} or pairs of each run{local}"))
     _check_names(found, merging=settings.merge == "name")
+    if settings.merge == "name":
+        _refuse_to_blend(found)
     _refuse_to_replace_local_reads(found, reader, settings.merge)
     return found
 
@@ -84,29 +87,41 @@ def undecided(request: Request, found: Resolution) -> list[Row]:
 def kept_local(request: Request) -> list[NamedSample]:
     """The samples, less the local reads that fail a test. Only the sheet says anything of those."""
     tests = parse_where(request.where)
-    return [s if may_meet(_own_cells(s), tests) else replace(s, local=()) for s in request.samples]
+
+    def kept(sample: NamedSample) -> tuple[Run, ...]:
+        return tuple(r for r in sample.local if may_meet(_own_cells(sample, r.accession), tests))
+
+    return [replace(sample, local=kept(sample)) for sample in request.samples]
 
 
 def kept_by_sheet(request: Request) -> list[NamedSample]:
-    """The samples whose own cells fail no test."""
-    tests = parse_where(request.where)
-    return [sample for sample in request.samples if may_meet(_own_cells(sample), tests)]
+    """The samples, with only those rows whose own cells fail no test."""
+    tests, samples = parse_where(request.where), []
+    for sample in kept_local(request):
+        rows = sample.accessions.items()
+        kept = {id: line for id, line in rows if may_meet(_own_cells(sample, id), tests)}
+        if kept or sample.local:
+            samples.append(replace(sample, accessions=kept))
+    return samples
 
 
-def _own_cells(sample: NamedSample) -> Row:
-    cells = {column_name(title): value for title, value in sample.columns.items() if value}
+def _own_cells(sample: NamedSample, id: str, asked: Iterable[str] = ()) -> Row:
+    own = sample.cells_for_id(id, asked)
+    cells = {column_name(title): value for title, value in own.items() if value}
     return cells | dict.fromkeys((NAME_COLUMN, "sample"), sample.name)
 
 
 def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
-    """What the user's sheet says of a sample counts before what the archive does."""
-    own = {sample.name: _own_cells(sample) for sample in found.samples}
+    """What the user's sheet says of a run counts before what the archive does."""
+    samples = {sample.name: sample for sample in found.samples}
     unheard = {failure.id for failure in found.failures if failure.cause in UNANSWERED}
 
     def testable(row: Row) -> Row:
         name = row.get(NAME_COLUMN, "")
         either = ";".join(filter(None, (name, row.get("sample"))))  # both tables have this column
-        return {NAME_COLUMN: ""} | row | own.get(name, {}) | {"sample": either}
+        asked = row.get("accession", "").split(";")
+        own = _own_cells(samples[name], row["run"], asked) if name in samples else {}
+        return {NAME_COLUMN: ""} | row | own | {"sample": either}
 
     # The row of a run that got no answer may be incomplete, so its failure stays.
     return [testable(row) for row in rows if row["run"] not in unheard]
@@ -117,7 +132,7 @@ def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) 
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
-    local = [_own_cells(sample) for sample in found.samples if sample.local]
+    local = [_own_cells(one, run.accession) for one in found.samples for run in one.local]
     if request.accessions:
         tested = {test.column for test in tests}
         local = [cells for cells in local if rows and not tested.isdisjoint(cells)]
@@ -198,6 +213,15 @@ def _check_names(found: Resolution, *, merging: bool) -> None:
                 f"{place}: the merged files of {name} could have the same names as {other}; "
                 "choose another name"
             )
+
+
+def _refuse_to_blend(found: Resolution) -> None:
+    blends = groups_that_blend(found)
+    if sample := next((one for one in found.samples if one.name in blends), None):
+        raise InputError(
+            f"{sample.sheet}, line {sample.line}: {sample.name} cannot be merged, "
+            f"as {blends[sample.name].message}"
+        )
 
 
 def _refuse_to_replace_local_reads(
