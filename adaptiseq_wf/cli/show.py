@@ -25,6 +25,7 @@ _NARROWEST, _GAP = 12, 2
     "show",
     cls=SettingsCommand,
     takes=(
+        "name_column",
         *("input", "column", "samples", "where", "format", "gzip", "database", "no_sra_fallback"),
         *("meta_jobs", "retry_wait", ARCHIVES, "quiet", "json"),
     ),
