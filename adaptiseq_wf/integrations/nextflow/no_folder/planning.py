@@ -61,7 +61,8 @@ def stub(request: Request, settings: Settings) -> Plan:
         for id in request.accessions
     ]
     kept = {sample.name: sample for sample in kept_by_sheet(request)}
-    runs = [run for run in runs if not run.name or run.name in kept][: settings.first_runs]
+    wanted = {id for sample in kept.values() for id in sample.accessions}
+    runs = [run for run in runs if not run.name or run.accession in wanted][: settings.first_runs]
     merging = replace(settings, merge="name" if settings.merge == "name" else None)
     return _plan(Resolution(runs=runs, samples=list(kept.values())), merging, State())
 
