@@ -95,7 +95,8 @@ def rows_under_header(
     """`find_header` gives the line and the columns of the header among a table's first rows."""
     with opened(path, MAX_TABLE_BYTES) as stream:
         for top, rows in _readings(stream, str(path)):
-            if header := find_header(list(_first_rows(top))):
+            first = [(line, [*map(_unguarded, cells)]) for line, cells in _first_rows(top)]
+            if header := find_header(first):
                 yield from _named(path, header[1], (row for row in rows if row[0] > header[0]))
                 return
 

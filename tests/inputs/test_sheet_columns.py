@@ -107,6 +107,10 @@ def test_no_own_column_is_lost_or_takes_the_place_of_the_names(read):
     assert sample.columns == {"sample_attribute": "wt", "Cell type": "T", "cell_type_2": "B"}
 
 
+def test_a_title_that_we_guarded_is_read_back(read):
+    assert read(f"sample,run,'=dose\nwt,{A},1\n").samples[0].columns == {"=dose": "1"}
+
+
 def test_each_cell_goes_with_its_own_rows_runs(read):
     rows = [f"wt,u1,{X},,liver,-a AC", f"wt,u2,{B},,,", "wt,u3,,a.fq,Liver,-a AC"]
     [sample] = read("\n".join(["sample,unit,sra,fq1,tissue,adapters", *rows])).samples
