@@ -1,7 +1,6 @@
 """What the archives say of each run's sample: tissue, treatment, genotype and so on."""
 
 import asyncio
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -15,27 +14,12 @@ from adaptiseq_wf.model.accessions import Kind, kind_of
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.model.spellings import USUAL_ATTRIBUTE, attribute_name
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.net.lookup import TRIES, Lookup
 
 Rows = Mapping[str, Mapping[str, str]]  # by run
 Heard = tuple[dict[str, Pairs], dict[str, RunError]]  # by run
-
-# An attribute has one column, however submitters and archives spell its name.
-_SPELLINGS = {
-    "sex": ("gender",),
-    "genotype": ("genotype_variation",),
-    "tissue": ("tissue_type", "organism_part"),
-    "cell_type": ("celltype",),
-    "cell_line": ("cellline",),
-    "dev_stage": ("developmental_stage", "development_stage"),
-    "disease": ("disease_state",),
-    "time_point": ("timepoint",),
-    "geo_loc_name": ("geographic_location", "geographic_location_country_and_or_sea"),
-    "lat_lon": ("latitude_longitude", "latitude_and_longitude"),
-}
-_USUAL = {other: name for name, others in _SPELLINGS.items() for other in others}
-_SIGNS = str.maketrans({"+": " plus ", "%": " percent "})  # CD4+ is not CD4
 
 
 async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attributes:
@@ -62,8 +46,8 @@ def columns(pairs: Pairs, row: Mapping[str, str]) -> dict[str, str]:
     """One source's attributes of the run in `row`. Several values of one name are joined."""
     found: dict[str, dict[str, None]] = {}
     for spelling, text in pairs:
-        name = "_".join(re.findall(r"[^\W_]+", spelling.translate(_SIGNS).casefold()))
-        name, value = _USUAL.get(name, name) or "attribute", " ".join(text.split())
+        name = attribute_name(spelling)
+        name, value = USUAL_ATTRIBUTE.get(name, name) or "attribute", " ".join(text.split())
         if name in METADATA_COLUMNS:
             if value == row.get(name):
                 continue

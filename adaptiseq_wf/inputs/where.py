@@ -1,24 +1,23 @@
 """--where: tests on the columns of metadata.tsv, and the rows that meet them all."""
 
 import difflib
-import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from adaptiseq_wf.inputs import comparing
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.spellings import attribute_name, our_column
 from adaptiseq_wf.model.text import first_few, one_line
 
 _TEST = re.compile(r"([^=!~<>]+)(==|!=|!~|<=|>=|[=~<>])(?![=~<>])(.*)", re.DOTALL)
 _VALUE = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,|]*?))\s*(?:[,|]|\Z)""")
-_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?)", re.IGNORECASE)
-_SIZE = re.compile(rf"{_NUMBER.pattern} ?(?:([kmgt])b?)?", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
-_ORDERS = {"<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+_ORDERS = {"<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}
 
 Row = TypeVar("Row", bound=Mapping[str, str])
 
@@ -28,6 +27,15 @@ class Condition(Struct, frozen=True):
     column: str  # in lower case, with _ between its words
     operator: str
     values: tuple[str, ...]  # any of them will do; with != and !~, none may
+
+    def column_among(self, names: Collection[str]) -> str | None:
+        """The tested column. One that has the very name wins over one that an archive calls so."""
+        typed = column_name(re.split(r"[=!~<>]", self.text)[0])  # a sheet's +dox is dox
+        for name in (self.column, typed, our_column(self.column)):
+            if name in names:
+                return name
+        joined = self.column.replace("_", "")  # NCBI writes LibraryStrategy
+        return next((name for name in names if name.replace("_", "") == joined), None)
 
 
 def parse_where(texts: Iterable[str]) -> tuple[Condition, ...]:
@@ -45,20 +53,23 @@ def _parse(text: str) -> Condition:
     if operator in _ORDERS:
         if re.fullmatch(r"\d{1,3}(,\d{3})+", value):
             value = value.replace(",", "")
-        if _number(value, _SIZE) is None and not _DATE.fullmatch(value):
+        if not comparing.is_comparable(value):
             raise InputError(
                 f"--where {text!r} needs a number or a date, such as 1e6, 20M or 2024-01-31"
             )
-        return Condition(text, column_name(match[1]), operator, (value,))
+        return Condition(text, attribute_name(match[1]), operator, (value,))
     values = [_folded("".join(groups)) for groups in _VALUE.findall(value)]
     values = list(dict.fromkeys(filter(None, values)))
     if not values and "~" in operator:
         raise InputError(f"--where {text!r} needs some text to look for")
-    return Condition(text, column_name(match[1]), operator, tuple(values or [""]))
+    return Condition(text, attribute_name(match[1]), operator, tuple(values or [""]))
 
 
 def select(
-    rows: Sequence[Row], conditions: Sequence[Condition], columns: Collection[str] = ()
+    rows: Sequence[Row],
+    conditions: Sequence[Condition],
+    columns: Collection[str] = (),
+    notify: Callable[[str], object] = lambda note: None,
 ) -> list[Row]:
     """The rows that meet every test. Give all the rows of a request, since none is an error.
 
@@ -68,14 +79,20 @@ def select(
         return list(rows)
     titles = dict.fromkeys([*columns, *(title for row in rows for title in row)])
     known = {column_name(title): title for title in reversed(titles)}
+    tested = []
     for condition in conditions:
-        if condition.column not in known:
+        if not (column := condition.column_among(known)):
             raise _unknown(condition, known)
+        tested.append((known[column], replace(condition, column=column)))
     kept = list(rows)
-    for condition in conditions:
-        title = known[condition.column]
-        meant = _as_meant(condition, {row.get(title, "") for row in rows})
+    for title, condition in tested:
+        meant = _as_meant(condition, {row.get(title, "") for row in rows}, notify)
         before, kept = kept, [row for row in kept if _meets(row.get(title, ""), meant)]
+        if vague := _on_both_sides({row.get(title, "") for row in before}, condition):
+            notify(
+                f"--where {condition.text!r} leaves out the runs with {_values(vague)}, "
+                "which may lie on either side of that date"
+            )
         if not kept:
             among = " among those that meet the tests before it" if len(before) < len(rows) else ""
             raise InputError(
@@ -88,9 +105,9 @@ def select(
 def may_meet(cells: Mapping[str, str], conditions: Iterable[Condition]) -> bool:
     """Whether a row of which only these `cells` are known meets the tests on them."""
     return all(
-        _meets(cells[one.column], _as_one_value(one, {cells[one.column]}) or one)
+        _meets(cells[column], _as_one_value(one, {cells[column]}) or one)
         for one in conditions
-        if one.column in cells
+        if (column := one.column_among(cells))
     )
 
 
@@ -102,14 +119,15 @@ def _as_one_value(condition: Condition, cells: set[str]) -> Condition | None:
     return Condition(condition.text, condition.column, condition.operator, (whole,))
 
 
-def _as_meant(condition: Condition, cells: set[str]) -> Condition:
+def _as_meant(condition: Condition, cells: set[str], notify: Callable[[str], object]) -> Condition:
     """Check a test against its column, so that a slip neither keeps nor drops runs in silence."""
     if condition.operator in _ORDERS:
-        odd = [c for c in cells if re.search(r"\d", c) and _order(c, condition.values[0]) is None]
-        if odd:
+        numeric = [cell for cell in cells if re.search(r"\d", cell)]
+        odd = [cell for cell in numeric if not comparing.orders(cell, condition.values[0])]
+        if odd or comparing.has_several_units(numeric):
             raise InputError(
-                f"--where {condition.text!r} cannot be compared with {_values(odd)}; "
-                "name the values that you want with ="
+                f"--where {condition.text!r} cannot be compared with {_values(odd or numeric)}; "
+                "numbers must have one unit, so name the values that you want with ="
             )
         return condition
     if whole := _as_one_value(condition, cells):
@@ -120,12 +138,46 @@ def _as_meant(condition: Condition, cells: set[str]) -> Condition:
             f"no run has {absent[0]!r} of --where {condition.text!r}; "
             f"{condition.column} has {_values(cells)}"
         )
+    if condition.operator.startswith("!") and (absent := list(filter(None, absent))):
+        _refuse_slips(absent, condition, cells)
+        names = first_few(list(map(repr, absent)))
+        notify(f"no run has {names}, which --where {condition.text!r} would leave out")
     return condition
+
+
+def _refuse_slips(absent: list[str], condition: Condition, cells: set[str]) -> None:
+    """A mistyped exclusion would fetch the very runs that the user does not want."""
+    kept = {_folded(cell) for cell in cells if _meets(cell, condition)}
+    others = kept | {part.strip() for cell in kept for part in cell.split(";")}
+    for value in absent:
+        phrases = _phrases(kept, value) if "~" in condition.operator else set()
+        if near := comparing.nearest(value, others | phrases):
+            raise InputError(
+                f"no run has {value!r} of --where {condition.text!r}; did you mean {near!r}? "
+                "If not, take that value out of the test"
+            )
+
+
+def _phrases(cells: Iterable[str], like: str) -> set[str]:
+    """The stretches of the cells that have as many words as `like`."""
+    word = r"[^\W_]+"
+    more = max(len(re.findall(word, like)) - 1, 0)
+    phrase = re.compile(rf"(?<![^\W_])(?=({word}(?:[\W_]+{word}){{{more}}}))")
+    return {found for cell in cells for found in phrase.findall(cell)}
+
+
+def _on_both_sides(cells: set[str], condition: Condition) -> list[str]:
+    """The years and months of which only a part meets the test."""
+    if not (wanted := _ORDERS.get(condition.operator)):
+        return []
+    orders = {cell: comparing.orders(cell, condition.values[0]) for cell in cells}
+    return [cell for cell, found in orders.items() if found & wanted and found - wanted]
 
 
 def _meets(cell: str, condition: Condition) -> bool:
     if condition.operator in _ORDERS:
-        return _order(cell, condition.values[0]) in _ORDERS[condition.operator]
+        found_orders = comparing.orders(cell, condition.values[0])
+        return bool(found_orders) and found_orders <= _ORDERS[condition.operator]
     found = any(_has(cell, condition.operator, value) for value in condition.values)
     return found != condition.operator.startswith("!")
 
@@ -134,25 +186,10 @@ def _has(cell: str, operator: str, value: str) -> bool:
     cell = _folded(cell)
     if "~" in operator:
         return value in cell
+    if comparing.is_within(cell, value):
+        return True
     # A run that several accessions led to has them joined by semicolons.
     return value == cell or (bool(value) and value in map(str.strip, cell.split(";")))
-
-
-def _order(cell: str, value: str) -> int | None:
-    """Whether a cell is below, at or above a value. A date counts as far as the value goes."""
-    if _DATE.match(cell) and re.fullmatch(rf"\d{{4}}|{_DATE.pattern}", value):
-        return (cell[: len(value)] > value) - (cell[: len(value)] < value)
-    left, right = _number(cell.strip(), _NUMBER), _number(value, _SIZE)
-    if left is None or right is None:
-        return None
-    return 0 if math.isclose(left, right, rel_tol=1e-15) else 1 if left > right else -1
-
-
-def _number(text: str, form: re.Pattern[str]) -> float | None:
-    if not (match := form.fullmatch(text)):
-        return None
-    number, *unit = match.groups("")
-    return float(number) * int(1000 ** " kmgt".index("".join(unit).lower() or " "))
 
 
 def _folded(text: str) -> str:

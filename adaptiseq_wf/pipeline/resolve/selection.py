@@ -45,7 +45,9 @@ async def selected(
                 f"--where needs the sample attributes of {first_few(list(unanswered))}, which "
                 f"could not be asked for: {next(iter(unanswered.values()))}"
             )
-        total, found = len(found.metadata), _filtered(request, found, attributes)
+        if _excludes_by_attribute(request, found):  # only all runs show that none has a value
+            await attributes.ask(found.metadata, settings, listener)
+        total, found = len(found.metadata), _filtered(request, found, attributes, listener)
         listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
     if settings.first_runs:
         total, found = len(found.metadata), _first_runs(request, found, settings.first_runs)
@@ -77,8 +79,16 @@ def undecided(request: Request, found: Resolution) -> list[Row]:
     columns = {test.column for test in tests}
     rows = [row for row in _testable(found, found.metadata) if not columns <= row.keys()]
     # If the other tests leave nothing, the attributes tell a missing column from a missing value.
-    wanted = {row["run"] for row in [row for row in rows if may_meet(row, tests)] or rows}
+    # A test waits if the row lacks its very name, which an attribute may turn out to have.
+    possible = [row for row in rows if may_meet(row, (t for t in tests if t.column in row))]
+    wanted = {row["run"] for row in possible or rows}
     return [row for row in found.metadata if row["run"] in wanted]
+
+
+def _excludes_by_attribute(request: Request, found: Resolution) -> bool:
+    columns = {test.column for test in parse_where(request.where) if "!" in test.operator}
+    rows = _testable(found, found.metadata) if columns else []
+    return not all(any(column in row for row in rows) for column in columns)
 
 
 def kept_local(request: Request) -> list[NamedSample]:
@@ -112,16 +122,18 @@ def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
     return [testable(row) for row in rows if row["run"] not in unheard]
 
 
-def _filtered(request: Request, found: Resolution, attributes: KnownAttributes) -> Resolution:
+def _filtered(
+    request: Request, found: Resolution, attributes: KnownAttributes, listener: Listener
+) -> Resolution:
     tests = parse_where(request.where)
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
     local = [_own_cells(sample) for sample in found.samples if sample.local]
     if request.accessions:
-        tested = {test.column for test in tests}
-        local = [cells for cells in local if rows and not tested.isdisjoint(cells)]
-    chosen = select(rows + [cells | {"run": ""} for cells in local], tests, columns)
+        local = [cells for cells in local if rows and any(t.column_among(cells) for t in tests)]
+    candidates = rows + [cells | {"run": ""} for cells in local]
+    chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
     out = {row["run"] for row in rows} - {row["run"] for row in chosen}
     return _leave_out(replace(found, samples=kept_local(request)), out)
 
