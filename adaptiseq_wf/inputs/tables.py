@@ -15,7 +15,7 @@ from adaptiseq_wf.inputs.comments import is_comment, is_numbered
 from adaptiseq_wf.inputs.files import opened, read_stream, require_text, too_large
 from adaptiseq_wf.inputs.workbook import MAX_UNPACKED, is_workbook, shown_sheets
 from adaptiseq_wf.model.errors import InputError
-from adaptiseq_wf.model.text import one_line
+from adaptiseq_wf.model.text import first_few, one_line
 
 MAX_TABLE_BYTES = 500_000_000
 MAX_LINE = 1_000_000  # characters
@@ -26,30 +26,53 @@ _PIECE = 1 << 16  # characters
 
 Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
-# A spreadsheet would run such a cell, and pandas would take its quote for the start of a field.
-# A leading apostrophe keeps it text. Cells that look guarded already get one more, to round-trip.
-_NEEDS_GUARD = re.compile(r"""'*(?:[=@"]|[+-](?![\d.]*$))""")
+# A spreadsheet would run such a cell, and a leading apostrophe keeps it text. After + or -, only
+# a call, a pipe to a program or a link to a sheet can do harm, so -a ADAPTER and +dox stay.
+_FORMULA = re.compile(r"[=@]|[+-].*[(|!]")
+# Reading takes one apostrophe off such a cell. Earlier releases guarded every text with + or -.
+_GUARDED = re.compile(r"""'+(?:[=@"]|[+-](?![\d.]*$))""")
 
 
 def table_pieces(
     columns: Sequence[str],
     rows: Iterable[Mapping[str, object] | Sequence[object]],
     delimiter: str = "\t",
+    changed: set[str] | None = None,
 ) -> Iterator[bytes]:
-    """A header and one line a row. A row is a mapping by column, or its cells in order."""
+    """A header and one line a row. A row is a mapping by column, or its cells in order.
+
+    `changed` collects the titles and cells that get an apostrophe.
+    """
     text = io.StringIO()
     # TSV is never quoted: Nextflow's splitCsv, cut and awk would show the quotes.
     quote = None if delimiter == "\t" else '"'
     writer = csv.writer(text, delimiter=delimiter, quotechar=quote, lineterminator="\n")
-    writer.writerow(columns)
+
+    def guarded(value: object) -> str:
+        cell = "" if value is None else one_line(str(value))
+        # In TSV, pandas would take a leading quote for the start of a quoted field.
+        if not (_FORMULA.match(cell) or _GUARDED.match(cell) or (not quote and cell[:1] == '"')):
+            return cell
+        if changed is not None:
+            changed.add(cell)
+        return f"'{cell}"
+
+    writer.writerow(map(guarded, columns))
     for row in rows:
         cells = [row.get(column) for column in columns] if isinstance(row, Mapping) else row
-        writer.writerow(map(_guarded, cells))
+        writer.writerow(map(guarded, cells))
         if text.tell() > _PIECE:
             yield text.getvalue().encode()
             text.seek(0)
             text.truncate()
     yield text.getvalue().encode()
+
+
+def guard_notes(table: str, changed: set[str]) -> list[str]:
+    """What to tell the user of the cells that `table_pieces` has changed, if any."""
+    cells = first_few([repr(cell[:60]) for cell in sorted(changed)])
+    note = f"{table} has an apostrophe before {cells}, which a spreadsheet would run as a formula"
+    return [note] if changed else []
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> list[dict[str, str]]:
@@ -82,7 +105,7 @@ def open_table(
                 for name, count in Counter(columns).items():
                     if name and count > 1:
                         raise InputError(f"{path}, line {line}: two columns are called {name}")
-                header = {name: cell for name, cell in zip(columns, cells, strict=True) if name}
+                header = {n: _unguarded(cell) for n, cell in zip(columns, cells, strict=True) if n}
                 yield header, _named(path, columns, (r for r in rows if r[0] > line))
                 return
     lack = f"the column {', '.join(missing)}" if missing else "any name"
@@ -177,10 +200,5 @@ def column_name(cell: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", cell.lower()))
 
 
-def _guarded(value: object) -> str:
-    cell = "" if value is None else one_line(str(value))
-    return f"'{cell}" if _NEEDS_GUARD.match(cell) else cell
-
-
 def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
+    return cell[1:] if _GUARDED.match(cell) else cell
