@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.fastq.roles import as_single_cell
-from adaptiseq_wf.inputs.tables import table_pieces
+from adaptiseq_wf.inputs.tables import guard_notes, table_pieces
 from adaptiseq_wf.model.file_names import is_index_run
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
@@ -172,7 +172,10 @@ def write_samplesheet(folder: OutputDir, sheet: Sheet, merges: list[str]) -> Non
         now = _Written(target, links, merges, _names_key(sheet.samples))
         if now != before:
             folder.write_state(_STATE, msgspec.json.encode(now))
-        folder.write(SAMPLESHEET, table_pieces(columns, rows, ","))
+        changed: set[str] = set()
+        folder.write(SAMPLESHEET, table_pieces(columns, rows, ",", changed))
+    for note in guard_notes(SAMPLESHEET, changed):
+        folder.notify(note)
 
 
 def _link_for_cellranger(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
-from adaptiseq_wf.inputs.tables import table_pieces
+from adaptiseq_wf.inputs.tables import guard_notes, table_pieces
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Outcome, State
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Listener
@@ -122,4 +122,6 @@ def _sheet(
 
     columns, rows = planned.sheet.table()
     rows = ({column: located(cell) for column, cell in row.items()} for row in rows)
-    return table_pieces(columns, rows, ","), notes
+    changed: set[str] = set()
+    pieces = list(table_pieces(columns, rows, ",", changed))
+    return iter(pieces), notes + guard_notes(SAMPLESHEET, changed)
