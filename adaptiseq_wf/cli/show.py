@@ -10,13 +10,17 @@ from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.fetch import request_of
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import aligned, answer, answer_json, is_terminal
+from adaptiseq_wf.cli.streams import aligned, answer, answer_json, is_terminal, say
+from adaptiseq_wf.inputs.tables import guard_notes, table_pieces
+from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import resolve_request
 from adaptiseq_wf.pipeline.resolve.selection import kept_local
 from adaptiseq_wf.report.overview import Overview, overview
 from adaptiseq_wf.report.quantities import counted, size_text
+from adaptiseq_wf.report.starter_sheet import starter_sheet
 
 _NARROWEST, _GAP = 12, 2
 
@@ -32,23 +36,43 @@ _NARROWEST, _GAP = 12, 2
     examples=[
         ("show GSE142485", "The samples of a series, and how they differ"),
         ("show GSE142485 --where tissue=liver", "What the same test would fetch"),
+        ("show GSE142485 --csv > samples.csv", "A sheet to edit, and to give to --samples"),
     ],
 )
-def command(settings: Settings) -> int:
+@click.option("--csv", "as_csv", is_flag=True, help="Print a sheet that --samples takes.")
+def command(settings: Settings, as_csv: bool) -> int:
     """Print the samples of a project or series; write nothing."""
+    if as_csv and (settings.json or settings.samples):
+        other = "--json" if settings.json else "--samples"
+        raise click.UsageError(f"--csv makes a new sheet from accessions; leave out {other}.")
     request = request_of(settings)
-    asking = replace(settings.for_pipeline(), metadata=True, dry_run=True, merge=None)
-    with progress(settings.quiet) as listener:
-        result = signals.run(resolve_request(request, asking, listener))
+    result = described(request, settings)
     found = overview(result.metadata, kept_local(request))
     if settings.json:
         answer_json(found, ok=result.ok, failed=[f"{f.id}: {f.detail}" for f in result.failed])
+    elif as_csv and found.samples:
+        answer(*sheet_of(result, settings).decode().splitlines(), fold=False)
     elif found.samples:
         # Into a file or a pipe goes all of it, unless COLUMNS says otherwise.
         unlimited = (80 if is_terminal(sys.stdout) else sys.maxsize, 0)
         answer(*lines(found, shutil.get_terminal_size(unlimited).columns), fold=False)
     summary.show_failures(result.failed, most=None)
     return 0 if result.ok else 1
+
+
+def described(request: Request, settings: Settings) -> Result:
+    """Look the runs and their attributes up, and write nothing."""
+    asking = replace(settings.for_pipeline(), metadata=True, dry_run=True, merge=None)
+    with progress(settings.quiet) as listener:
+        return signals.run(resolve_request(request, asking, listener))
+
+
+def sheet_of(result: Result, settings: Settings) -> bytes:
+    changed: set[str] = set()
+    sheet = b"".join(table_pieces(*starter_sheet(result.metadata), ",", changed))
+    if not settings.quiet:
+        say(*(f"Note: {note}" for note in guard_notes("the sheet", changed)))
+    return sheet
 
 
 def lines(found: Overview, width: int) -> list[str]:
