@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         StorageError,
     )
     from adaptiseq_wf.model.manifest import File, Run
+    from adaptiseq_wf.model.options import Options
     from adaptiseq_wf.model.results import (
         DeliveredFile,
         Delivery,
@@ -52,6 +53,7 @@ __all__ = [
     "FormatVersionError",
     "InputError",
     "NotDeliveredError",
+    "Options",
     "Result",
     "Run",
     "Sample",
@@ -77,15 +79,20 @@ _MODULES = {
     "model.errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError "
     "NotDeliveredError",
     "model.manifest": "File Run",
+    "model.options": "Options",
     "model.results": "DeliveredFile Delivery Estimate Failure Result Sample",
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names.split():
             return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.metadata_frame import metadata_frame
+from adaptiseq_wf.model.text import counted, first_few, size_text
+
+if TYPE_CHECKING:
+    import pandas
 
 # The archive did not say, so the accession may well have runs.
 UNANSWERED = frozenset((Cause.LOOKUP, Cause.BROWSER_CHECK, Cause.CERTIFICATE))
@@ -68,7 +73,13 @@ class Sample(Struct, frozen=True, kw_only=True):
     files: tuple[Path, ...]  # all of these, and any others
     runs: tuple[Run, ...]
     flags: tuple[str, ...] = ()  # as in success.log, such as that these are only the first reads
+    row: dict[str, str] = {}  # the user's own cells in the sample sheet, titled as there
+    attributes: dict[str, str] = {}  # the cells of metadata.tsv on which its runs agree
     on_end: Callable[[BaseException | None], None] | None = None
+
+    def __hash__(self) -> int:
+        """A sample can be a key, although it holds dictionaries."""
+        return hash((self.id, self.files))
 
     def release(self) -> None:
         """Say that your work on this sample has succeeded. Any thread or process may do so."""
@@ -158,6 +169,29 @@ class Result(Struct, kw_only=True):
         gone = set(self.released)
         there = (one for one in self.delivered if one.id not in gone)
         return {one.id: [Path(self.output, file.name) for file in one.files] for one in there}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """`metadata` as a table with a row for each run. Numbers are numbers, and gaps are NA."""
+        return metadata_frame(self.metadata)
+
+    def __repr__(self) -> str:
+        """A few lines however large the request, since a notebook prints a cell's last value."""
+        runs = counted(max(len(self.runs), len(self.metadata)), "run")
+        lines = [f"Result: {runs}, {'ok' if self.ok else 'not ok'}"]
+        if self.delivered:
+            size = size_text(sum(one.size for one in self.delivered))
+            lines.append(f"delivered: {len(self.delivered):,} ({size}) in {self.output}")
+        if self.released:
+            lines.append(f"released: {len(self.released):,}")
+        if self.estimate:
+            refusal = ", which does not fit max_disk" * bool(self.estimate.refusal)
+            lines.append(f"estimate: {size_text(self.estimate.needed)} to download{refusal}")
+        if self.failed:
+            failures = [f"{one.id} ({one.cause})" for one in self.failed]
+            lines.append(f"failed: {first_few(failures, 3)}")
+        if self.notices:
+            lines.append(f"notices: {len(self.notices):,}")
+        return "\n  ".join(lines)
 
 
 class Pending(Struct, frozen=True):

@@ -31,6 +31,7 @@ from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place, outputs_of, plan, reads_of
 from adaptiseq_wf.pipeline.queue.budget import budget_for
 from adaptiseq_wf.pipeline.queue.command import exec_step
+from adaptiseq_wf.pipeline.queue.sample_attributes import SampleAttributes
 from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_briefly
@@ -75,6 +76,10 @@ async def fetch_request(
     async with Job(settings, listener, mode) as job, _tables_kept_true(job):
         refuse_to_replace_lists(request.lists, job.root, fetching=True)
         attributes = await job.disk(_known_attributes, job)
+        for_step = None
+        if step and step.needs_attributes:
+            for_step = SampleAttributes(job, attributes)
+            step = for_step.given_to(step)
         queue, started = UnitQueue(job, step, partial(look_up_again, job)), set[str]()
 
         async def start_early(runs: list[Run]) -> None:
@@ -95,8 +100,10 @@ async def fetch_request(
                 if releases:
                     await job.disk(_drop_leftovers, job, units)
                 await queue.add(units, await job.disk(budget_for, job, units))
-                rows = job.result.metadata if described and is_new else []
+                rows = job.result.metadata if for_step or (described and is_new) else []
                 asking = meanwhile.create_task(attributes.ask(rows, settings, job.emit))
+                if for_step:
+                    meanwhile.create_task(for_step.wait_for(asking, len(rows)))
                 meanwhile.create_task(job.preload(*REPORT_MODULES))
                 del units
             await _recheck_earlier_runs(job)

@@ -68,9 +68,8 @@ async def samples_in_turn(
     If its release `is_manual`, it counts as used once the caller has released it.
     """
     offers = _Offers()
-    step = Step(
-        offers.offer, task and f"iter_reads {task}", 1, offers.waits_for if is_manual else None
-    )
+    key, waits_for = task and f"iter_reads {task}", offers.waits_for if is_manual else None
+    step = Step(offers.offer, key, waits_for=waits_for, needs_attributes=True)
     fetching = asyncio.create_task(fetch_request(request, settings, listener, step=step))
     fetching.add_done_callback(lambda _: offers.samples.put_nowait(None))
     try:

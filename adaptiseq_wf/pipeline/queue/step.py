@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.model.errors import Cause, InputError, RunError, redact
 from adaptiseq_wf.model.results import Failure, Sample
-from adaptiseq_wf.model.samples import local_deliveries
+from adaptiseq_wf.model.samples import NamedSample, local_deliveries
 from adaptiseq_wf.pipeline import cleanup
 from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Job
@@ -40,6 +40,7 @@ class Step(Struct, frozen=True):
     # If this is set, `use` only hands a sample over, and its work ends with `sample.release()`.
     # It is called while such samples fill the limit, and says whether to go on waiting for them.
     waits_for: Callable[[list[str]], bool] | None = None
+    needs_attributes: bool = False  # If so, the first sample waits for the archives to give them.
 
 
 class Receipt(Struct, frozen=True):
@@ -78,7 +79,9 @@ def _open(root: str, process: int) -> OutputDir:
     return OutputDir(Path(root), lambda notice: None, tidy=False)
 
 
-def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
+def sample_of(
+    unit: Unit, given: Given, reader: OutputDirReader, named: Mapping[str, NamedSample]
+) -> Sample:
     """The files of the outputs that are `given`, whatever else has been delivered meanwhile."""
     found = {output.id: made for output in given.outputs if (made := reader.made(output))}
     found |= local_deliveries(unit.runs)
@@ -94,6 +97,10 @@ def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
     files = [name for lane in lanes if lane[1] for name in lane] + single + barcodes
     files += (file.name for part in parts for file in found[part.id].files)
 
+    # A merged group that spans several samples of the sheet has no one row.
+    names = {run.name for run in unit.runs}
+    owner = named.get(names.pop()) if len(names) == 1 else None
+
     def paths(names: Iterable[str]) -> tuple[Path, ...]:
         return tuple(reader.data / name for name in names)
 
@@ -107,6 +114,7 @@ def sample_of(unit: Unit, given: Given, reader: OutputDirReader) -> Sample:
         files=paths(dict.fromkeys(files)),
         runs=tuple(unit.fetched),
         flags=tuple(dict.fromkeys(flag for part in parts for flag in part.flags)),
+        row=dict(owner.cells_for(unit.runs)) if owner else {},
     )
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Failure, Sample
+from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.maker import Maker
@@ -41,6 +42,10 @@ class StepRunner:
         """A loop's samples stay until they are released, even if the loop has ended. Blocks."""
         is_manual = self.step.waits_for and not self._job.mode.holder
         return self._job.holds.of_this_process() if is_manual else self._job.holds
+
+    @cached_property
+    def _named(self) -> dict[str, NamedSample]:
+        return {sample.name: sample for sample in self._job.resolution.samples}
 
     def _reads(self, unit: Unit) -> Given:
         return reads_of(unit, self._job.folder, self._job.settings)
@@ -127,7 +132,7 @@ class StepRunner:
 
     def _sample(self, unit: Unit, given: Given) -> Sample:
         job = self._job
-        sample = sample_of(unit, given, job.folder)
+        sample = sample_of(unit, given, job.folder, self._named)
         if not self.step.waits_for:
             return sample
         cache = str(job.cache.root) if job.cache else ""
