@@ -90,9 +90,13 @@ class KnownAttributes:
         return ({column: row.get(column, "") for column in columns} for row in joined)
 
 
+def patience(runs: int) -> float:
+    return PATIENCE + PATIENCE_A_RUN * runs
+
+
 async def wait_briefly(asking: Awaitable[object], runs: int, listener: Listener) -> None:
     try:
-        async with asyncio.timeout(PATIENCE + PATIENCE_A_RUN * runs):
+        async with asyncio.timeout(patience(runs)):
             await asking
     except TimeoutError:
         listener(Notice("The sample attributes did not come in time, so metadata.tsv lacks them."))
