@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -64,5 +65,7 @@ def _text(frame: Any) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, list | tuple):
         return " ".join(map(_cell, value))
+    if isinstance(value, datetime):  # pandas holds a date as its midnight.
+        return str(value).removesuffix(" 00:00:00")
     # One gap makes pandas hold a column of whole numbers as floats.
     return one_line(str(value).removesuffix(".0") if isinstance(value, float) else str(value))

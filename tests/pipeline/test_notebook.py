@@ -9,6 +9,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf import InputError, Result
+from adaptiseq_wf.pipeline.resolve import attributes
 
 
 @pytest.fixture
@@ -38,6 +39,7 @@ def test_a_frame_names_samples_and_keeps_its_cells(runs, fetch, out, drop):
             "sample": ["a", "b"],
             "accession": [["SRR0000001", "SRR0000002"], "SRR0000003"],
             "dose": [10, None],
+            "day": pandas.to_datetime(["2020-03-01", None]),
             "note": ['"new", 5\tml', None],
         }
     )
@@ -46,6 +48,7 @@ def test_a_frame_names_samples_and_keeps_its_cells(runs, fetch, out, drop):
 
     cells = [(row["sample"], row["dose"], row["note"].lstrip("'")) for row in sheet_of(out)]
     assert cells == [("a", "10", '"new", 5 ml')] * 2 + [("b", "", "")]
+    assert [row["day"] for row in sheet_of(out)] == ["2020-03-01", "2020-03-01", ""]
 
 
 def test_a_later_frame_adds_and_renames_samples(runs, fetch, out):
@@ -97,6 +100,16 @@ def test_a_loop_has_attributes_after_an_earlier_one_was_left(runs, loop):
         sample = next(samples)
         samples.close()
         assert (sample.row, sample.attributes["age"]) == ({}, "8")
+
+
+def test_samples_come_although_the_attributes_never_do(archive, runs, loop, monkeypatch):
+    monkeypatch.setattr(attributes, "PATIENCE", 0)
+    for service in ("eutils", "ena/xml", "biosamples"):
+        archive.plan(service, "hang", always=True)
+
+    (sample,) = loop("SRR0000001")
+
+    assert sample.attributes["platform"] == "ILLUMINA" and "tissue" not in sample.attributes
 
 
 def test_the_table_has_numbers_as_numbers(archive, runs):

@@ -9,7 +9,7 @@ from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.results import Sample
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.queue.step import Step
-from adaptiseq_wf.pipeline.resolve.attributes import PATIENCE, PATIENCE_A_RUN, KnownAttributes
+from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, patience
 from adaptiseq_wf.pipeline.resolve.resolution import Row
 
 # These columns describe one run, so they say nothing of a sample even where its runs agree.
@@ -31,7 +31,7 @@ class SampleAttributes:
 
     async def wait_for(self, asking: "asyncio.Task[dict[str, str]]", runs: int) -> None:
         """All samples share one wait, so a silent archive delays only the first."""
-        await asyncio.wait([asking], timeout=PATIENCE + PATIENCE_A_RUN * runs)
+        await asyncio.wait([asking], timeout=patience(runs))
         if not asking.done():
             self._job.emit(Notice("The sample attributes are late, so samples come without them."))
         self._is_wait_over.set()
