@@ -80,7 +80,7 @@ _FilePair = tuple[str, str, str]  # a row's ID, its file and the mate
 
 def rows_for(
     pipeline: str, found: Sequence[ReadFiles], folder: Path
-) -> tuple[list[Row], dict[str, str]]:
+) -> tuple[list[tuple[ReadFiles, Row]], dict[str, str]]:
     """The rows, and by ID the reason of each run or group that can have none."""
     reasons = {reads.id: why for reads in found if (why := _obstacle(reads, pipeline, folder))}
     usable = [reads for reads in found if reads.id not in reasons]
@@ -103,7 +103,7 @@ def rows_for(
     kept = [reads for reads in usable if reads.id not in reasons]
     pairs = [(reads, pair) for reads in kept for pair in _file_pairs(reads, RULES[pipeline])]
     with_mates = {reads.sample for reads, (_, _, second) in pairs if second}
-    return [_row(reads, pair, with_mates, folder) for reads, pair in pairs], reasons
+    return [(reads, _row(reads, pair, with_mates, folder)) for reads, pair in pairs], reasons
 
 
 def is_mostly_paired(reads: ReadFiles) -> bool:

@@ -43,22 +43,24 @@ class Sheet(Struct, frozen=True):
         ours += [BARCODE] * (self.pipeline == "cellranger" and any(r.barcodes for r in self.reads))
         ours += [PARTIAL] * bool(partial)
         titles = {column_name(title): title for title in ours}
-        own: dict[str, Row] = {}
-        for sample in self.samples:
-            for title, value in sample.columns.items():
-                name = column_name(title)
-                if name in _NEVER_REPLACED and titles.get(name) in ours:
-                    name, title = f"{name}_attribute", f"{title}_attribute"
-                title = titles.setdefault(name, title)
-                if value:
-                    own.setdefault(sample.name, {})[title] = value
+        retitled: dict[str, str] = {}
+        samples = {sample.name: sample for sample in self.samples}
 
-        def filled(row: Row) -> Row:
-            name = row[NAME_COLUMN]
-            mark = {PARTIAL: str(name in partial).lower()} if partial else {}
-            return row | mark | own.get(name, {})
+        def cells(reads: ReadFiles) -> Row:
+            return samples[reads.sample].cells_for(reads.runs) if reads.sample in samples else {}
 
-        return list(titles.values()), map(filled, self._rows_and_obstacles()[0])
+        given = [title for sample in self.samples for title in sample.columns]
+        given += (title for reads in (self.reads if samples else ()) for title in cells(reads))
+        for title in dict.fromkeys(given):
+            name = column_name(title)
+            ending = "_attribute" * (name in _NEVER_REPLACED and titles.get(name) in ours)
+            retitled[title] = titles.setdefault(name + ending, title + ending)
+
+        def filled(reads: ReadFiles, row: Row) -> Row:
+            mark = {PARTIAL: str(reads.sample in partial).lower()} if partial else {}
+            return row | mark | {retitled[t]: value for t, value in cells(reads).items() if value}
+
+        return list(titles.values()), (filled(*pair) for pair in self._rows_and_obstacles()[0])
 
     def left_out(self, runs: Iterable[Run]) -> dict[str, str]:
         """The `runs` that get no row, each with the reason. A pipeline may refuse the folder."""
@@ -68,7 +70,7 @@ class Sheet(Struct, frozen=True):
             reasons.update((run.accession, obstacles.get(reads.id, "")) for run in reads.runs)
         return {accession: reason for accession, reason in reasons.items() if reason}
 
-    def _rows_and_obstacles(self) -> tuple[Iterable[Row], dict[str, str]]:
+    def _rows_and_obstacles(self) -> tuple[Iterable[tuple[ReadFiles, Row]], dict[str, str]]:
         folder = self.folder.absolute()
         empty = {
             one.id: "it holds only index reads" if one.is_index_run else "no FASTQ files"
@@ -77,7 +79,7 @@ class Sheet(Struct, frozen=True):
         }
         usable = (reads for reads in self.reads if reads.id not in empty)
         if not self.pipeline:
-            return (row for reads in usable for row in _rows(reads, folder)), empty
+            return ((reads, row) for reads in usable for row in _rows(reads, folder)), empty
         rows, reasons = rows_for(self.pipeline, list(usable), folder)
         return rows, empty | reasons
 
