@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
 from adaptiseq_wf.cli.choice import chosen_runs, manifest_option
 from adaptiseq_wf.cli.options import SettingsCommand
@@ -16,6 +17,7 @@ from adaptiseq_wf.pipeline.folder.documents import open_folder
 from adaptiseq_wf.pipeline.folder.samplesheet import (
     CELLRANGER,
     in_order_of_request,
+    is_cellranger,
     plan_sheet,
     write_samplesheet,
 )
@@ -23,7 +25,15 @@ from adaptiseq_wf.pipeline.folder.status import folder_status
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.report.samplesheet import PIPELINES
+from adaptiseq_wf.report.target import target_for
 from adaptiseq_wf.store.output_reader import OutputDirReader
+
+
+def _complete(
+    _context: click.Context, _option: click.Parameter, typed: str
+) -> list[CompletionItem]:
+    names = [CompletionItem(name) for name in PIPELINES if name.startswith(typed.lower())]
+    return names or [CompletionItem(typed, type="file")]
 
 
 @click.command(
@@ -32,26 +42,29 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
     takes=("output", "quiet", "json", "allow_failures"),
     examples=[
         ("samplesheet -o reads --for rnaseq", "reads/samplesheet.csv, for nf-core/rnaseq"),
+        ("samplesheet -o reads --for assets/schema_input.json", "For any nf-core pipeline"),
         ("samplesheet --manifest plan/manifest.tsv -o reads", "Before anything is downloaded"),
     ],
 )
 @manifest_option
 @click.option(
     "--for",
-    "target",
-    type=click.Choice(list(PIPELINES), case_sensitive=False),
-    help="Use the columns of this nf-core pipeline, or make links for Cell Ranger.",
+    "pipeline",
+    metavar="NAME|SCHEMA",
+    shell_complete=_complete,
+    help="Use the columns of a pipeline: the path of its schema_input.json, or one of "
+    f"{', '.join(PIPELINES)}. For cellranger, also make links.",
 )
 @click.option(
     "--planned", is_flag=True, help="List the files that the manifest expects, delivered or not."
 )
-def command(settings: Settings, manifest: Path | None, target: str | None, planned: bool) -> int:
+def command(settings: Settings, manifest: Path | None, pipeline: str | None, planned: bool) -> int:
     """Write samplesheet.csv, for nf-core or your own pipeline.
 
     It lists the FASTQ files delivered to the output folder. If no download has begun there, it
     lists those that the manifest expects.
     """
-    folder = Path(settings.output)
+    folder, target = Path(settings.output), None if pipeline is None else target_for(pipeline)
     runs = chosen_runs(folder, manifest)
     beside = manifest.resolve().parent if manifest else folder
     origin = beside if OutputDirReader.exists_at(beside) else folder
@@ -68,6 +81,8 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     # With no row to write, an earlier sheet is worth more than an empty one, which every
     # pipeline rejects.
     ok = bool(listed) or (settings.allow_failures and not target)
+    # A slip in one cell must not quietly cost the analysis a sample.
+    ok &= settings.allow_failures or not plan.sheet.has_refused_cells
     if ok:
         with progress(settings.quiet) as listener:
             write_samplesheet(open_folder(folder, listener), plan.sheet, plan.merges)
@@ -84,11 +99,12 @@ def command(settings: Settings, manifest: Path | None, target: str | None, plann
     for reason, accessions in reasons.items():
         say(f"No row for {first_few(accessions, 6)}: {reason}", colour="yellow")
     if not ok:
-        say(f"No run can have a row, so {path} was not written.", colour="red")
+        why = "A value on your sheet is refused" if listed else "No run can have a row"
+        say(f"{why}, so {path} was not written.", colour="red")
     elif not settings.quiet:
         basis = ", as the manifest expects them" if planned else ""
         say(f"Wrote {path}: the files of {counted(listed, 'run')}{basis}")
-        if target == CELLRANGER:
+        if is_cellranger(target):
             say(f"Give Cell Ranger --fastqs {folder / CELLRANGER}, and a name as --sample")
     return 0 if ok else 1
 

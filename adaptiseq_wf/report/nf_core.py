@@ -1,203 +1,264 @@
-"""What each nf-core pipeline accepts in its samplesheet, and the rows that meet its rules."""
+"""The rows that meet a pipeline's rules, and why some reads can have none."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.flags import NOT_IN_STEP, Flag
 from adaptiseq_wf.model.platforms import LONG_READS, platform_name
-from adaptiseq_wf.model.samples import NAME_COLUMN, short_id
+from adaptiseq_wf.model.samples import short_id
 from adaptiseq_wf.report.read_files import ReadFiles
+from adaptiseq_wf.report.sheet_schema import ADD_COLUMN
+from adaptiseq_wf.report.target import Target
 
-
-class Rules(Struct, frozen=True):
-    """From the pipeline's assets/schema_input.json and its usage page."""
-
-    columns: str
-    platforms: tuple[str, ...] = ()  # empty if it does not ask
-    layouts: Literal["any", "paired", "one a sheet"] = "any"
-    long_reads: bool = True
-    spaces_in_folder: bool = False
-    names: tuple[str, str] = (".*", "")  # the pattern of a sample's name, and the same in words
-    one_row: bool = False  # for each sample
-    single_cell: bool = False
-    barcode_column: bool = False  # for scATAC's read beside the mates
-
-
-_SHORT_READS = ("ILLUMINA", "BGISEQ", "DNBSEQ", "ION_TORRENT", "LS454")
-RULES = {
-    "ampliseq": Rules(
-        "sampleID,forwardReads,reverseReads",
-        layouts="one a sheet",
-        spaces_in_folder=True,
-        names=("[a-zA-Z][a-zA-Z0-9_]+", "a letter, and then letters, digits or _"),
-        one_row=True,
-    ),
-    "atacseq": Rules("sample,fastq_1,fastq_2,replicate"),
-    "cellranger": Rules(
-        "sample,fastq_1,fastq_2",
-        layouts="paired",
-        long_reads=False,
-        spaces_in_folder=True,
-        names=("[a-zA-Z0-9_-]+", "letters, digits, _ and -"),
-        single_cell=True,
-        barcode_column=True,
-    ),
-    "mag": Rules(
-        "sample,run,group,short_reads_1,short_reads_2,short_reads_platform,long_reads",
-        (
-            *_SHORT_READS,
-            *("ELEMENT", "GENAPSYS", "GENEMIND", "TAPESTRI", "ULTIMA", "VELA_DIAGNOSTICS"),
-        ),
-        layouts="one a sheet",
-        long_reads=False,
-    ),
-    "methylseq": Rules("sample,fastq_1,fastq_2,genome"),
-    "rnaseq": Rules("sample,fastq_1,fastq_2,strandedness", spaces_in_folder=True),
-    "sarek": Rules("patient,sample,lane,fastq_1,fastq_2", layouts="paired", spaces_in_folder=True),
-    "scrnaseq": Rules(
-        "sample,fastq_1,fastq_2", layouts="paired", long_reads=False, single_cell=True
-    ),
-    "taxprofiler": Rules(
-        "sample,run_accession,instrument_platform,fastq_1,fastq_2,fasta",
-        (*_SHORT_READS, *LONG_READS, "ABI_SOLID", "CAPILLARY", "COMPLETE_GENOMICS", "HELICOS"),
-    ),
-    "viralrecon": Rules("sample,fastq_1,fastq_2", long_reads=False),
-}
-BARCODE = "fastq_barcode"  # a column that only a sheet with scATAC has
-_GZIPPED = (".fastq.gz", ".fq.gz")  # the schemas take no other letter case
 # Shares of a run's bytes that are unpaired. Below the first, they are the few reads that lost
 # their mate in trimming, too few to be a sample. Above the second, they outnumber the pairs.
 _STRAYS, _MOST = 1 / 10, 1 / 3
 
 Row = dict[str, str]
-_FilePair = tuple[str, str, str]  # a row's ID, its file and the mate
+
+
+class _Files(Struct, frozen=True):
+    id: str  # of the row
+    first: str
+    second: str = ""
+    barcode: str = ""
+
+
+class _Draft(Struct):
+    reads: list[ReadFiles]  # short reads may share their row with long ones
+    ours: Row
+    own: Row  # the user's cells
+
+    def cells(self, target: Target) -> Row:
+        return target.defaults | {t: cell for t, cell in self.ours.items() if cell} | self.own
+
+
+class Rows(Struct, frozen=True):
+    rows: list[tuple[ReadFiles, Row]]
+    reasons: dict[str, str]  # by ID, for each run or group that can have no row
+    refuses_own_cells: bool
 
 
 def rows_for(
-    pipeline: str, found: Sequence[ReadFiles], folder: Path
-) -> tuple[list[tuple[ReadFiles, Row]], dict[str, str]]:
-    """The rows, and by ID the reason of each run or group that can have none."""
-    reasons = {reads.id: why for reads in found if (why := _obstacle(reads, pipeline, folder))}
-    usable = [reads for reads in found if reads.id not in reasons]
-    if RULES[pipeline].layouts == "one a sheet":
-        counts = Counter(map(is_mostly_paired, usable))
-        paired = counts[True] >= counts[False]
-        why = (
-            f"{pipeline} takes one layout at a time, and this sheet has the "
-            f"{'paired' if paired else 'single-end'} runs; fetch the others into another folder"
-        )
-        reasons |= {reads.id: why for reads in usable if is_mostly_paired(reads) != paired}
-    atac = {reads.sample for reads in found if reads.barcodes}
-    mixed = {reads.sample for reads in found if reads.lanes and not reads.barcodes} & atac
-    why = "only some runs of its sample are scATAC with a barcode read; name them apart"
-    reasons = {reads.id: why for reads in usable if reads.sample in mixed} | reasons
-    if RULES[pipeline].one_row:
-        rows = Counter(reads.sample for reads in found for _ in range(len(reads.lanes) or 1))
-        why = f"{pipeline} takes one row for each sample; merge its runs with -e ex or -e name"
-        reasons = {reads.id: why for reads in usable if rows[reads.sample] > 1} | reasons
-    kept = [reads for reads in usable if reads.id not in reasons]
-    pairs = [(reads, pair) for reads in kept for pair in _file_pairs(reads, RULES[pipeline])]
-    with_mates = {reads.sample for reads, (_, _, second) in pairs if second}
-    return [(reads, _row(reads, pair, with_mates, folder)) for reads, pair in pairs], reasons
+    target: Target, found: Sequence[ReadFiles], folder: Path, own: Callable[[ReadFiles], Row]
+) -> Rows:
+    """`own` gives the user's cells for some reads, under the titles that the sheet will have."""
+    reasons = {r.id: why for r in found if (why := _obstacle(r, target, folder, own(r)))}
+    reasons = _obstacles_among(found, target, reasons) | reasons
+    refuses_own_cells = False
+    while True:  # Without the refused reads, their sample's other rows may change.
+        drafts = _drafts([r for r in found if r.id not in reasons], target, folder, own)
+        faults: dict[str, str] = {}
+        for draft in drafts:
+            if refused := list(target.schema.faults(draft.cells(target))):
+                refuses_own_cells |= any(fault.column in draft.own for fault in refused)
+                why = ". It ".join(dict.fromkeys(fault.text for fault in refused))
+                faults |= {reads.id: f"{target} {why}" for reads in draft.reads}
+        if not (faults := faults or _repeats(drafts, target)):
+            rows = [(draft.reads[0], draft.cells(target)) for draft in drafts]
+            return Rows(rows, reasons, refuses_own_cells)
+        reasons |= faults
 
 
 def is_mostly_paired(reads: ReadFiles) -> bool:
     return bool(reads.lanes[0][1]) and (reads.unpaired_share or 0) <= _MOST
 
 
-def _file_pairs(reads: ReadFiles, rules: Rules) -> Iterator[_FilePair]:
+def _is_long(reads: ReadFiles, target: Target) -> bool:
+    """Whether the reads belong in a column for long reads."""
+    platform = "".join(_platforms(reads))
+    return bool(target.long) and (platform in LONG_READS or not (platform or target.first))
+
+
+def _files(reads: ReadFiles, target: Target) -> Iterator[_Files]:
     lanes, unpaired = reads.lanes, reads.unpaired_files
-    if rules.layouts == "any":
+    if target.layouts == "any":
         if reads.unpaired_share is not None and reads.unpaired_share < _STRAYS:
             unpaired = []
     elif is_mostly_paired(reads):
         unpaired = []
     elif unpaired:
         lanes = []
-    stem = short_id(reads.id)
+    stem, barcodes = short_id(reads.id), iter(reads.barcodes)
     for id, files in ((stem, lanes), (f"{stem}_unpaired", [(n, "") for n in unpaired])):
         for number, (first, second) in enumerate(files, 1):
-            yield f"{id}_{number}" if len(files) > 1 else id, first, second
+            row_id = f"{id}_{number}" if len(files) > 1 else id
+            yield _Files(row_id, first, second, next(barcodes, ""))
 
 
-def _obstacle(reads: ReadFiles, pipeline: str, folder: Path) -> str:
-    rules = RULES[pipeline]
+def _obstacle(reads: ReadFiles, target: Target, folder: Path, own: Row) -> str:
     if NOT_IN_STEP.intersection(reads.flags):
         return "its mates do not pair up line by line"
     if Flag.SEVERAL_LIBRARIES in reads.flags:
         return "it holds several libraries, whose barcodes must not be mixed"
     if reads.further:
         return "further read files, so which are the mates cannot be told"
-    if reads.barcodes and not rules.barcode_column:
-        return f"{pipeline} has no place for scATAC's barcode read; --for cellranger has"
-    if Flag.READ_MISSING in reads.flags and not rules.single_cell:
+    if reads.barcodes and not target.barcode:
+        return f"{target} has no place for scATAC's barcode read; --for cellranger has"
+    if Flag.READ_MISSING in reads.flags and not target.single_cell:
         return "it lacks a read; --include-technical fetches that"
-    if rules.single_cell and (Flag.READ_MISSING in reads.flags or not reads.lanes[0][1]):
-        return f"{pipeline} needs a barcode read and a cDNA read, and one of them is missing"
-    if rules.single_cell and Flag.READS_UNCHECKED in reads.flags:
+    if target.single_cell and (Flag.READ_MISSING in reads.flags or not reads.lanes[0][1]):
+        return f"{target} needs a barcode read and a cDNA read, and one of them is missing"
+    if target.single_cell and Flag.READS_UNCHECKED in reads.flags:
         return "NCBI could not be asked whether it lacks a barcode; fetch it again later"
-    if not re.fullmatch(rules.names[0], reads.sample):
-        return f"{pipeline} takes only names made of {rules.names[1]}"
-    if rules.layouts == "paired" and not is_mostly_paired(reads):
+    if _is_long(reads, target):
+        if reads.lanes[0][1]:
+            return f"{target} takes no mates among long reads"
+    elif not target.first:
+        return f"{target} takes only long reads"
+    elif target.layouts == "paired" and not is_mostly_paired(reads):
         most = ", and most of these are unpaired" if reads.unpaired_files else ""
-        return f"{pipeline} takes only paired reads{most}"
-    names = [name for _, *files in _file_pairs(reads, rules) for name in files if name]
-    if not all(name.endswith(_GZIPPED) for name in names):
-        renamable = all(name.lower().endswith(".gz") for name in names)
-        advice = "; merge -e ex gives them such names" if renamable else ""
-        return f"{pipeline} takes only .fastq.gz and .fq.gz, in lower case{advice}"
-    if re.search(r"\s", "".join([reads.id, reads.sample, *names])):
-        return f"{pipeline} takes no space in the name of a sample or file"
-    if not rules.spaces_in_folder and re.search(r"\s", str(folder)):
-        return f"{pipeline} takes no space in a path; move or rename {folder}"
-    return _platform_obstacle(reads, pipeline)
+        return f"{target} takes only paired reads{most}"
+    elif reads.lanes[0][1] and not target.second:
+        return f"{target} has no column for a second mate"
+    return _path_obstacle(reads, target, folder) or _platform_obstacle(reads, target, own)
 
 
-def _platform_obstacle(reads: ReadFiles, pipeline: str) -> str:
-    rules, platforms = RULES[pipeline], _platforms(reads)
+def _path_obstacle(reads: ReadFiles, target: Target, folder: Path) -> str:
+    accepts = target.schema.accepts
+    for files in _files(reads, target):
+        for column, path in _paths(reads, files, target, folder).items():
+            if accepts(column, path):
+                continue
+            name = Path(path).name
+            if accepts(column, re.sub(r"\s", "_", path)):
+                if re.search(r"\s", name):
+                    return f"{target} takes no space in the name of a file"
+                return f"{target} takes no space in a path; move or rename {Path(path).parent}"
+            if name.endswith((".fastq.gz", ".fq.gz")) or not accepts(column, "/a/b.fastq.gz"):
+                return f"{target} {target.schema.refusal(column, path)}"
+            advice = "; merge -e ex gives them such names" * name.lower().endswith(".gz")
+            return f"{target} takes only .fastq.gz and .fq.gz, in lower case{advice}"
+    return ""
+
+
+def _platform_obstacle(reads: ReadFiles, target: Target, own: Row) -> str:
+    platforms = _platforms(reads)
     if len(platforms) > 1:
         return f"one file holds reads of {' and '.join(platforms)}"
-    platform = "".join(platforms)
-    if platform in LONG_READS and not rules.long_reads:
-        return f"long reads, which this sheet for {pipeline} does not describe"
-    if rules.platforms and not platform:
+    platform, column = "".join(platforms), _platform_column(reads, target)
+    if platform in LONG_READS and not (target.long_reads or target.long):
+        return f"long reads, which this sheet for {target} does not describe"
+    if not (column and target.schema.choices(column)):
+        return ""
+    if platform == "OXFORD_NANOPORE" and reads.lanes[0][1]:
+        return f"{target} takes no mates from {platform}"
+    if column in own or target.spelling(column, platform):
+        return ""
+    if not platform:
+        if column in target.defaults or column not in target.header:
+            return ""
         return (
-            f"{pipeline} needs the platform, which the archive did not give; "
+            f"{target} needs the platform, which the archive did not give; "
             "fill it in on a copy of the manifest, and name that with --manifest"
         )
-    if rules.platforms and platform not in rules.platforms:
-        return f"{pipeline} does not take the platform {platform}"
-    if rules.platforms and platform == "OXFORD_NANOPORE" and reads.lanes[0][1]:
-        return f"{pipeline} takes no mates from {platform}"
-    return ""
+    why = f"{target} does not take the platform {platform}"
+    choices = ", ".join(target.schema.choices(column))
+    return f"{why}. Its column {column} takes {choices}; if one of these is right, {ADD_COLUMN}"
+
+
+def _obstacles_among(
+    found: Sequence[ReadFiles], target: Target, refused: dict[str, str]
+) -> dict[str, str]:
+    """What stands in the way of reads only because of the other reads."""
+    usable, reasons = [reads for reads in found if reads.id not in refused], {}
+    if target.layouts == "one a sheet":
+        short = [reads for reads in usable if not _is_long(reads, target)]
+        counts = Counter(map(is_mostly_paired, short))
+        paired = counts[True] >= counts[False]
+        why = (
+            f"{target} takes one layout at a time, and this sheet has the "
+            f"{'paired' if paired else 'single-end'} runs; fetch the others into another folder"
+        )
+        reasons = {reads.id: why for reads in short if is_mostly_paired(reads) != paired}
+    atac = {reads.sample for reads in found if reads.barcodes}
+    mixed = {reads.sample for reads in found if reads.lanes and not reads.barcodes} & atac
+    why = "only some runs of its sample are scATAC with a barcode read; name them apart"
+    reasons = {reads.id: why for reads in usable if reads.sample in mixed} | reasons
+    if target.one_row:
+        rows = Counter(
+            (r.sample, _is_long(r, target)) for r in found for _ in range(len(r.lanes) or 1)
+        )
+        several = {sample for (sample, _), count in rows.items() if count > 1}
+        why = f"{target} takes one row for each sample; merge its runs with -e ex or -e name"
+        reasons = {reads.id: why for reads in usable if reads.sample in several} | reasons
+    return reasons
+
+
+def _repeats(drafts: Sequence[_Draft], target: Target) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for columns in target.schema.unique_columns():
+        keys = [tuple(map(draft.cells(target).get, columns)) for draft in drafts]
+        counts = Counter(filter(any, keys))
+        why = (
+            f"{target} takes no two rows with the same {' and '.join(columns)}; "
+            "tell them apart on your sheet, or merge them with -e name"
+        )
+        for draft, key in zip(drafts, keys, strict=True):
+            reasons |= {reads.id: why for reads in draft.reads if counts[key] > 1}
+    return reasons
 
 
 def _platforms(reads: ReadFiles) -> list[str]:
     return sorted({platform_name(run.platform) for run in reads.runs} - {""})
 
 
-def _row(reads: ReadFiles, pair: _FilePair, with_mates: set[str], folder: Path) -> Row:
-    """Every pipeline's columns, with the values that assume least about the design."""
-    id, first, second = pair
-    # The pipelines join the rows of a sample, and refuse one that mixes layouts.
-    sample = reads.sample + ("_single" if reads.sample in with_mates and not second else "")
-    return {
-        **dict.fromkeys(("sample", "sampleID", "patient", "group"), sample),
-        **dict.fromkeys(("run", "run_accession", "lane"), id),
-        **dict.fromkeys(("fastq_1", "short_reads_1", "forwardReads"), str(folder / first)),
-        **dict.fromkeys(
-            ("fastq_2", "short_reads_2", "reverseReads"), second and str(folder / second)
-        ),
-        **dict.fromkeys(
-            ("instrument_platform", "short_reads_platform"), "".join(_platforms(reads))
-        ),
-        NAME_COLUMN: reads.sample,
-        BARCODE: str(folder / reads.barcodes[0]) if reads.barcodes else "",
-        "strandedness": "auto",
-        "replicate": "1",
-    }
+def _platform_column(reads: ReadFiles, target: Target) -> str:
+    """An optional column of free text, such as a read group's platform, is left to the user."""
+    is_beside_short = _is_long(reads, target) and target.first
+    column = target.long_platform if is_beside_short else target.platform or target.long_platform
+    return column if column and (column in target.header or target.schema.choices(column)) else ""
+
+
+def _paths(reads: ReadFiles, files: _Files, target: Target, folder: Path) -> Row:
+    first = target.long if _is_long(reads, target) else target.first
+    names = ((first, files.first), (target.second, files.second), (target.barcode, files.barcode))
+    return {column: str(folder / name) for column, name in names if name}
+
+
+def _drafts(
+    found: Sequence[ReadFiles], target: Target, folder: Path, own: Callable[[ReadFiles], Row]
+) -> list[_Draft]:
+    pairs = [(reads, files) for reads in found for files in _files(reads, target)]
+    with_mates = {reads.sample for reads, files in pairs if files.second}
+    numbered = [title for title in target.row_ids if not target.schema.accepts(title, "SRR1")]
+    drafts, numbers = [], Counter[str]()
+    for reads, files in pairs:
+        # The pipelines join the rows of a sample, and refuse one that mixes layouts.
+        is_apart = reads.sample in with_mates and not (files.second or _is_long(reads, target))
+        sample = reads.sample + "_single" * is_apart
+        numbers[sample] += 1
+        ours = dict.fromkeys((target.sample, *target.groups), sample)
+        ours |= dict.fromkeys(target.row_ids, files.id)
+        ours |= dict.fromkeys(numbered, str(numbers[sample]))
+        if column := _platform_column(reads, target):
+            ours[column] = target.spelling(column, "".join(_platforms(reads)))
+        drafts.append(_Draft([reads], ours | _paths(reads, files, target, folder), own(reads)))
+    return _with_hybrid_rows(drafts, target) if target.long and target.first else drafts
+
+
+def _with_hybrid_rows(drafts: list[_Draft], target: Target) -> list[_Draft]:
+    """Long reads move into a row of their sample's short reads, as hybrid assembly needs."""
+    free = defaultdict(list)
+    for draft in drafts:
+        if target.long not in draft.ours:
+            free[draft.reads[0].sample].append(draft)
+    kept = []
+    for draft in drafts:
+        is_long = _is_long(draft.reads[0], target)
+        rows = free[draft.reads[0].sample] if is_long else []
+        if short := next((one for one in rows if _agree(one.own, draft.own, target)), None):
+            rows.remove(short)
+            short.reads += draft.reads
+            short.ours, short.own = draft.ours | short.ours, draft.own | short.own
+        else:
+            kept.append(draft)
+    return kept
+
+
+def _agree(one: Row, other: Row, target: Target) -> bool:
+    return all(one[t] == other[t] for t in target.schema.columns if t in one and t in other)

@@ -1,6 +1,7 @@
 """Samplesheets: a row for each run or merge group, in the columns of the next pipeline."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,9 +9,11 @@ from msgspec import Struct
 from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, is_local
-from adaptiseq_wf.report.nf_core import BARCODE, RULES, Row, rows_for
+from adaptiseq_wf.model.samples import NamedSample, is_local
+from adaptiseq_wf.report.nf_core import Row, Rows, rows_for
+from adaptiseq_wf.report.pipelines import BUILT_IN
 from adaptiseq_wf.report.read_files import ReadFiles, all_reads
+from adaptiseq_wf.report.target import Target, squashed
 
 __all__ = ["PIPELINES", "ReadFiles", "Sheet", "all_reads", "pipeline_of"]
 
@@ -20,68 +23,98 @@ DEFAULT_COLUMNS = (
 )
 PARTIAL = "partial"  # the last of our columns, if a sample is cut by --first-reads or --first-runs
 GONE = "the local reads are no longer there"
-PIPELINES = {name: rules.columns for name, rules in RULES.items()}
-# These columns identify a row's reads, while a user's column has one value for a whole sample.
-_NEVER_REPLACED = (
-    *("sampleid", "forwardreads", "reversereads", "short_reads_1", "short_reads_2", "lane"),
-    *("run", "run_accession", "fastq_unpaired", "fastq_other", BARCODE, PARTIAL),
-)
+PIPELINES = {name: pipeline.header for name, pipeline in BUILT_IN.items()}
+# These columns identify a row's reads, so a user's column of the same title gets another one.
+_NEVER_REPLACED = ("sample", "run_accession", "fastq_unpaired", "fastq_other", PARTIAL)
 
 
-class Sheet(Struct, frozen=True):
+class Sheet(Struct, frozen=True, dict=True):
     """The reads that may get a row, for the files in `folder`."""
 
     reads: Iterable[ReadFiles]  # which is gone through several times
     folder: Path
-    pipeline: str | None = None
+    pipeline: Target | None = None
     samples: Sequence[NamedSample] = ()
 
     def table(self) -> tuple[list[str], Iterator[Row]]:
         """The user's own columns fill those of the same name, and the rest of them come last."""
-        ours = (PIPELINES[self.pipeline] if self.pipeline else DEFAULT_COLUMNS).split(",")
-        partial = {one.sample for one in self.reads if lacks_reads(one.id, one.flags)}
-        ours += [BARCODE] * (self.pipeline == "cellranger" and any(r.barcodes for r in self.reads))
-        ours += [PARTIAL] * bool(partial)
-        titles = {column_name(title): title for title in ours}
-        retitled: dict[str, str] = {}
-        samples = {sample.name: sample for sample in self.samples}
+        rows: Iterable[tuple[ReadFiles, Row]]
+        if target := self.pipeline:
+            rows = self._fitted.rows
+            used = {title for _, row in rows for title in row} - {*self._titles.values()}
+            ours = [*target.header, *(title for title in target.schema.columns if title in used)]
+        else:
+            ours, folder = DEFAULT_COLUMNS.split(","), self.folder.absolute()
+            rows = ((r, row | self._own(r)) for r in self._usable() for row in _rows(r, folder))
+        partial = self._partial
+        titles = list(dict.fromkeys([*ours, *[PARTIAL] * bool(partial), *self._titles.values()]))
+        if target and target.schema.is_closed:
+            titles = [title for title in titles if title in target.schema.columns]
 
-        def cells(reads: ReadFiles) -> Row:
-            return samples[reads.sample].cells_for(reads.runs) if reads.sample in samples else {}
+        def marked(reads: ReadFiles, row: Row) -> Row:
+            return row | {PARTIAL: str(reads.sample in partial).lower()} if partial else row
 
-        given = [title for sample in self.samples for title in sample.columns]
-        given += (title for reads in (self.reads if samples else ()) for title in cells(reads))
-        for title in dict.fromkeys(given):
-            name = column_name(title)
-            ending = "_attribute" * (name in _NEVER_REPLACED and titles.get(name) in ours)
-            retitled[title] = titles.setdefault(name + ending, title + ending)
-
-        def filled(reads: ReadFiles, row: Row) -> Row:
-            mark = {PARTIAL: str(reads.sample in partial).lower()} if partial else {}
-            return row | mark | {retitled[t]: value for t, value in cells(reads).items() if value}
-
-        return list(titles.values()), (filled(*pair) for pair in self._rows_and_obstacles()[0])
+        return titles, (marked(*pair) for pair in rows)
 
     def left_out(self, runs: Iterable[Run]) -> dict[str, str]:
         """The `runs` that get no row, each with the reason. A pipeline may refuse the folder."""
-        obstacles = self._rows_and_obstacles()[1]
+        obstacles = self._fitted.reasons if self.pipeline else {}
         reasons = {r.accession: GONE if is_local(r.accession) else "not delivered" for r in runs}
         for reads in self.reads:
-            reasons.update((run.accession, obstacles.get(reads.id, "")) for run in reads.runs)
+            why = obstacles.get(reads.id, "")
+            if not (reads.lanes or reads.further):
+                why = "it holds only index reads" if reads.is_index_run else "no FASTQ files"
+            reasons.update((run.accession, why) for run in reads.runs)
         return {accession: reason for accession, reason in reasons.items() if reason}
 
-    def _rows_and_obstacles(self) -> tuple[Iterable[tuple[ReadFiles, Row]], dict[str, str]]:
-        folder = self.folder.absolute()
-        empty = {
-            one.id: "it holds only index reads" if one.is_index_run else "no FASTQ files"
-            for one in self.reads
-            if not (one.lanes or one.further)
-        }
-        usable = (reads for reads in self.reads if reads.id not in empty)
-        if not self.pipeline:
-            return ((reads, row) for reads in usable for row in _rows(reads, folder)), empty
-        rows, reasons = rows_for(self.pipeline, list(usable), folder)
-        return rows, empty | reasons
+    @property
+    def has_refused_cells(self) -> bool:
+        """Whether the pipeline refuses a value of the user's own."""
+        return bool(self.pipeline) and self._fitted.refuses_own_cells
+
+    def _usable(self) -> Iterator[ReadFiles]:
+        return (reads for reads in self.reads if reads.lanes or reads.further)
+
+    @cached_property
+    def _fitted(self) -> Rows:
+        assert self.pipeline
+        return rows_for(self.pipeline, list(self._usable()), self.folder.absolute(), self._own)
+
+    @cached_property
+    def _partial(self) -> set[str]:
+        return {one.sample for one in self.reads if lacks_reads(one.id, one.flags)}
+
+    @cached_property
+    def _samples(self) -> dict[str, NamedSample]:
+        return {sample.name: sample for sample in self.samples}
+
+    def _cells(self, reads: ReadFiles) -> Row:
+        sample = self._samples.get(reads.sample)
+        return sample.cells_for(reads.runs) if sample else {}
+
+    def _own(self, reads: ReadFiles) -> Row:
+        return {self._titles[title]: cell for title, cell in self._cells(reads).items() if cell}
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        """For each title of the user's, the title that it has in this sheet."""
+        given = dict.fromkeys(title for sample in self.samples for title in sample.columns)
+        for reads in self.reads if self.samples else ():
+            given |= dict.fromkeys(self._cells(reads))
+        ours, fixed = DEFAULT_COLUMNS.split(","), [*_NEVER_REPLACED]
+        if target := self.pipeline:
+            ours, fixed = [*target.schema.columns], [target.sample, *target.row_ids, *target.files]
+        ours += [PARTIAL] * bool(self._partial)
+        exact = {column_name(title): title for title in ours}
+        near = {squashed(title): title for title in ours} if target else {}
+        found: dict[str, str] = {}
+        for title in given:
+            name = column_name(title)
+            match = exact.get(name) or near.get(squashed(title))
+            if match in ours and match in (*fixed, PARTIAL):
+                match = exact.setdefault(f"{name}_attribute", f"{title}_attribute")
+            found[title] = match or exact.setdefault(name, title)
+        return found
 
 
 def pipeline_of(sheet: str) -> str | None:
@@ -99,7 +132,7 @@ def _rows(reads: ReadFiles, folder: Path) -> Iterator[Row]:
     joined = reads.joined
     for number, (first, second) in enumerate(reads.lanes or [("", "")]):
         yield {
-            **dict.fromkeys(("sample", NAME_COLUMN), reads.sample),
+            "sample": reads.sample,
             "fastq_1": paths(first),
             "fastq_2": paths(second),
             "fastq_unpaired": "" if number else paths(*reads.unpaired_files),

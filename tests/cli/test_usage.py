@@ -158,7 +158,7 @@ def test_the_version_loads_next_to_nothing():
     assert (shown.returncode, shown.stdout) == (0, f"adaptiseq-wf {VERSION}\n")
     loaded = {line.rpartition("|")[2].strip() for line in shown.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"aiohttp", "asyncio", "rich", "jinja2", "yaml", "snakemake"}
+    assert not loaded & {"aiohttp", "asyncio", "rich", "jinja2", "jsonschema", "yaml", "snakemake"}
 
 
 @pytest.mark.parametrize(

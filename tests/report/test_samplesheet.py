@@ -9,6 +9,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.report.samplesheet import PIPELINES, Sheet, all_reads
+from adaptiseq_wf.report.target import target_for
 
 SUFFIXES = {"R1": "_1", "R2": "_2", "R3": "_3", "index": "_I1", "single": "", "unpaired": ""}
 
@@ -35,12 +36,17 @@ def delivered(*runs, parts=()):
 
 def samplesheet_text(runs, deliveries, folder, pipeline):
     return b"".join(
-        table_pieces(*Sheet(all_reads(runs, deliveries), folder, pipeline).table(), ",")
+        table_pieces(
+            *Sheet(all_reads(runs, deliveries), folder, pipeline and target_for(pipeline)).table(),
+            ",",
+        )
     ).decode()
 
 
 def left_out(runs, deliveries, pipeline=None, folder=Path("/")):
-    return Sheet(all_reads(runs, deliveries), folder, pipeline).left_out(runs)
+    return Sheet(all_reads(runs, deliveries), folder, pipeline and target_for(pipeline)).left_out(
+        runs
+    )
 
 
 def sheet(runs, deliveries=None, pipeline=None):
@@ -151,6 +157,9 @@ EXPECTED = {
     "ampliseq": "sampleID,forwardReads,reverseReads\nSRX1,{}\n",
     **dict.fromkeys(("cellranger", "scrnaseq"), "sample,fastq_1,fastq_2\nSRX1,{}\n"),
     "atacseq": "sample,fastq_1,fastq_2,replicate\nSRX1,{},1\n",
+    "bacass": "ID,R1,R2,LongFastQ,Fast5,GenomeSize\nSRX1,{},NA,NA,NA\n",
+    "chipseq": "sample,fastq_1,fastq_2,replicate,antibody,control,control_replicate\n"
+    "SRX1,{},1,,,\n",
     "mag": "sample,run,group,short_reads_1,short_reads_2,short_reads_platform,long_reads\n"
     "SRX1,SRR1,SRX1,{},ILLUMINA,\n",
     "methylseq": "sample,fastq_1,fastq_2,genome\nSRX1,{},\n",
@@ -180,7 +189,7 @@ def test_a_sample_never_mixes_layouts():
         (run("SRR1", "R1", "R2", "R3"), "rnaseq", "further read files"),
         (run("SRR1", "single", ending=".fastq"), "rnaseq", "only .fastq.gz"),
         (run("SRR1", "single"), "sarek", "only paired"),
-        (run("SRR1", "single", platform="OXFORD_NANOPORE"), "mag", "long reads"),
+        (run("SRR1", "single", platform="OXFORD_NANOPORE"), "viralrecon", "long reads"),
         (run("SRR1", "R1", "R2", "unpaired", unpaired=101), "sarek", "most of these are unpaired"),
         (run("SRR1", "R1", "R2", ending=".gz"), "rnaseq", "merge -e ex"),
         (run("SRR1", "single", ending=" a.fq.gz"), "rnaseq", "no space"),

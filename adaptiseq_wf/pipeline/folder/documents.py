@@ -14,10 +14,10 @@ from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.samplesheet import (
-    CELLRANGER,
     SAMPLESHEET,
     has_other_names,
     in_order_of_request,
+    is_cellranger,
     plan_sheet,
     target_of,
     write_samplesheet,
@@ -73,12 +73,16 @@ def _write_sheet(
         if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(
                 f"no run can have a row for {target}, so {SAMPLESHEET} has our own columns"
+                + "".join(f"; {absent[id]}" for id in sorted(absent.keys() & delivered)[:1])
             )
             sheet, target = replace(sheet, pipeline=None), None
         if plan.listed or folder.is_ours(SAMPLESHEET) or folder.layout == "workflow":
             write_samplesheet(folder, sheet, plan.merges)
         if target and (unfit := sorted(absent.keys() & delivered)):
-            folder.notify(f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}")
+            folder.notify(
+                f"the columns of {SAMPLESHEET} allow no row for {first_few(unfit, 6)}; "
+                f"{unfit[0]}: {absent[unfit[0]]}"
+            )
         elif samples and (unfit := sorted(absent.keys() & delivered)):
             reason = absent[unfit[0]].replace("no FASTQ files", "for FASTQ, add -g")
             folder.notify(f"{SAMPLESHEET} leaves out {first_few(unfit, 6)}; {reason}")
@@ -142,7 +146,7 @@ def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -
         sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
         current = {file.name for one in folder.deliveries().values() for file in one.files}
         groups = folder.merged_groups()
-        names_links = target_of(folder) == CELLRANGER  # and not the files behind them
+        names_links = is_cellranger(target_of(folder))  # and not the files behind them
         is_outdated = any(
             (known.owner in groups or not folder.unchanged(name, [known.key]))
             and (names_links or name in sheet)

@@ -18,9 +18,11 @@ from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, short_id
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
-from adaptiseq_wf.report.nf_core import BARCODE, RULES
+from adaptiseq_wf.report.pipelines import BARCODE, BUILT_IN
 from adaptiseq_wf.report.read_files import LazyReads
 from adaptiseq_wf.report.samplesheet import ReadFiles, Sheet, all_reads, pipeline_of
+from adaptiseq_wf.report.sheet_schema import Json
+from adaptiseq_wf.report.target import Target, built_in, from_schema
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -31,11 +33,12 @@ _STATE = "samplesheet.json"
 _LONG_SHEET = 10_000  # runs, beyond which memory counts for more than time
 
 
-class _Written(Struct):
+class _Written(Struct, omit_defaults=True):
     target: str | None = None  # several pipelines have the same columns
     links: list[str] = []
     merges: list[str] = []  # those that the folder had, the last one asked for at the end
     names_key: str = ""  # of the names that the user had given
+    schema: Json | None = None  # a copy, since the user's file may move or be out of a job's reach
 
 
 def _written(folder: OutputDirReader) -> _Written | None:
@@ -45,14 +48,21 @@ def _written(folder: OutputDirReader) -> _Written | None:
         return None
 
 
-def target_of(folder: OutputDir) -> str | None:
+def target_of(folder: OutputDir) -> Target | None:
     """The pipeline that the folder's sheet was last written for."""
     if not folder.is_ours(SAMPLESHEET):
         return None
     written = _written(folder)
-    return (
+    if written and written.schema:
+        return from_schema(written.schema)
+    name = (
         written.target if written else pipeline_of((folder.root / SAMPLESHEET).read_text("utf-8"))
     )
+    return built_in(name) if name in BUILT_IN else None
+
+
+def is_cellranger(target: Target | None) -> bool:
+    return bool(target and target.name == CELLRANGER and not target.document)
 
 
 def has_other_names(folder: OutputDir, samples: Sequence[NamedSample]) -> bool:
@@ -92,7 +102,7 @@ class SheetPlan(Struct, frozen=True):
 def plan_sheet(
     runs: Sequence[Run],
     deliveries: Mapping[str, Delivery] | None,
-    target: str | None,
+    target: Target | None,
     resolution: Resolution,
     folder: Path,
 ) -> SheetPlan:
@@ -103,7 +113,7 @@ def plan_sheet(
     mixed = {one.id for one in merges if len({names[id] for id in one.parts if id in names}) > 1}
     if deliveries and mixed:
         deliveries = {id: one for id, one in deliveries.items() if id not in mixed}
-    if deliveries and target and RULES[target].single_cell:
+    if deliveries and target and target.single_cell:
         by_id = {run.accession: run for run in runs}
         atac = {r["run"] for r in resolution.metadata if r.get("library_strategy") == "ATAC-seq"}
         deliveries = {
@@ -132,7 +142,7 @@ def _as_single_cell(
 
 
 def _parts_of_samples(
-    runs: Sequence[Run], found: Iterable[ReadFiles], target: str | None, resolution: Resolution
+    runs: Sequence[Run], found: Iterable[ReadFiles], target: Target | None, resolution: Resolution
 ) -> dict[str, str]:
     """The runs that get no row because their sample lacks another, each with the reason.
 
@@ -163,13 +173,14 @@ def write_samplesheet(folder: OutputDir, sheet: Sheet, merges: list[str]) -> Non
     with folder.locked():
         before = _written(folder) or _Written()
         links = before.links
-        if target == CELLRANGER:
+        if is_cellranger(target):
             rows = list(rows)
             links = _link_for_cellranger(folder, rows, links)
         elif links and (folder.root / CELLRANGER).is_dir():  # or a name may lead to other reads
-            _, lanes = replace(sheet, pipeline=CELLRANGER).table()
+            _, lanes = replace(sheet, pipeline=built_in(CELLRANGER)).table()
             links = _link_for_cellranger(folder, lanes, links)
-        now = _Written(target, links, merges, _names_key(sheet.samples))
+        name, schema = (target.name, target.document) if target else (None, None)
+        now = _Written(name, links, merges, _names_key(sheet.samples), schema)
         if now != before:
             folder.write_state(_STATE, msgspec.json.encode(now))
         folder.write(SAMPLESHEET, table_pieces(columns, rows, ","))

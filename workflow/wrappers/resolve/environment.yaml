@@ -8,6 +8,7 @@ dependencies:
   - click >=8.2,<9
   - filelock >=4.2,<5
   - jinja2 >=3.1,<4
+  - jsonschema >=4.18,<5
   - msgspec >=0.21,<1
   - openpyxl >=3.1,<4
   - python-isal >=1.7,<2
