@@ -43,8 +43,8 @@ _OWN_PARAMETERS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "samplesheet_for": {
             "type": "string",
-            "enum": list(PIPELINES),
-            "description": "The pipeline that the samplesheet is for.",
+            "description": "The pipeline that the samplesheet is for: the path of its "
+            f"schema_input.json, or one of {', '.join(PIPELINES)}.",
         },
         "adaptiseq_container": {
             "type": "string",

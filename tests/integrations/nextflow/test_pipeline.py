@@ -14,6 +14,10 @@ from adaptiseq_wf.testing import Archive, Link
 from adaptiseq_wf.version import VERSION
 
 PIPELINE = Path(__file__).parents[3] / "workflow" / "nextflow"
+SHEET_SCHEMA = r"""{"title": "Ann's $HOME", "items": {"properties": {
+    "sample": {}, "fastq_1": {"pattern": "^\\S+\\.gz$"}, "fastq_2": {},
+    "strandedness": {"default": "auto"}
+}}}"""
 
 
 @pytest.fixture
@@ -27,11 +31,12 @@ def test_all_download_jobs_keep_to_one_budget_and_runs_are_merged(nextflow, arch
     runs = [archive.add_run(f"SRR000000{n}", size=100_000, experiment="SRX0000001") for n in (1, 2)]
 
     (tmp_path / "site.config").write_text("params.max_cpus = 16\nparams.igenomes_base = '/data'")
+    (tmp_path / "schema.json").write_text(SHEET_SCHEMA)
 
     outcome = nextflow(
         *("run", PIPELINE, "--input", "SRR0000001,SRR0000002", "--merge", "ex"),
         *("-c", "site.config", "--cahce", "c"),
-        *("--batch_runs", 1, "--max_conns_per_host", 2, "--samplesheet_for", "rnaseq"),
+        *("--batch_runs", 1, "--max_conns_per_host", 2, "--samplesheet_for", "schema.json"),
     )
 
     assert outcome.status == 0
@@ -87,6 +92,8 @@ def test_with_a_uri_it_publishes_there_and_keeps_a_trial_apart(nextflow, archive
     run = archive.add_run("SRR0000001", "single", 10_000)
     bucket = tmp_path / "bucket"
     given = ("run", PIPELINE, "--input", run.accession, "--outdir", bucket.as_uri())
+    (tmp_path / "schema.json").write_text(SHEET_SCHEMA)
+    given += ("--samplesheet_for", "schema.json")
 
     assert nextflow(*given).tasks("ADAPTISEQ_SAMPLE") == [run.accession]
     copied = (bucket / (name := run.files[0].name)).stat().st_mtime_ns
@@ -98,7 +105,7 @@ def test_with_a_uri_it_publishes_there_and_keeps_a_trial_apart(nextflow, archive
     expected = {name, "report.html", "pipeline_info", "trial", *tables}
     assert {path.name for path in bucket.iterdir()} == expected
     assert (bucket / name).read_bytes() == run.files[0].data
-    assert f",{bucket.as_uri()}/{name}," in (bucket / "samplesheet.csv").read_text()
+    assert f",{bucket.as_uri()}/{name},,auto" in (bucket / "samplesheet.csv").read_text()
     assert gzip.decompress((bucket / "trial" / name).read_bytes()).count(b"\n") == 12
 
 

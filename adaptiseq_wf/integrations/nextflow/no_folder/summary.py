@@ -27,6 +27,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
     stored_resolution,
 )
 from adaptiseq_wf.report.page import report_pieces
+from adaptiseq_wf.report.target import target_for
 from adaptiseq_wf.store import logs
 
 _MOST_NOTES = 10
@@ -110,7 +111,8 @@ def _sheet(
 ) -> tuple[Iterator[bytes], list[str]]:
     # A task keeps only the merged files of its runs.
     there = {one.id: one for one in result.delivered if all(f.name in paths for f in one.files)}
-    planned = plan_sheet(result.runs + found.local, there, target or None, found, _ANYWHERE)
+    pipeline = target_for(target) if target else None
+    planned = plan_sheet(result.runs + found.local, there, pipeline, found, _ANYWHERE)
     reasons = [*dict.fromkeys(planned.parts.values())]
     reasons += (f"{id} joins several of your names" for id in sorted(planned.mixed))
     reasons += (f"{id}: {why}" for id, why in planned.absent.items() if target and id in there)

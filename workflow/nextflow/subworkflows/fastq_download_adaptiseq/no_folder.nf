@@ -6,7 +6,7 @@ include { ADAPTISEQ_SAMPLE } from '../../modules/adaptiseq/sample/main'
 include { ADAPTISEQ_TABLES } from '../../modules/adaptiseq/tables/main'
 include { answer ; lastLine } from '../../modules/adaptiseq/functions'
 include { tableOf ; withFiles } from './feed'
-include { configText ; stageable ; uriOf ; written } from './request'
+include { configText ; stageable ; targetOf ; uriOf ; written } from './request'
 
 // Only a task knows under which name the subworkflow was called. -resume keeps the session's ID.
 process ADAPTISEQ_FIND_STATE {
@@ -83,7 +83,7 @@ workflow NO_FOLDER {
 
     ch_results = ch_done.map { done -> done.line }.toSortedList().map { lines -> written(feed, 'outcomes.jsonl', lines) }
     def options = (settings.merge ? ['--merge', "${settings.merge}"] : []) +
-        (settings.samplesheet_for ? ['--for', "${settings.samplesheet_for}"] : []) +
+        (settings.samplesheet_for ? ['--for', targetOf(settings)] : []) +
         ("${settings.allow_failures}".toBoolean() ? ['--allow-failures'] : [])
     ADAPTISEQ_TABLES(ch_plan.map { plan -> plan.answers }.combine(ch_results).first(), ch_place, channel.value(options))
     ADAPTISEQ_TABLES.out.verdict.flatMap { said -> answer(said).notes ?: [] }.subscribe { note -> log.warn(note) }

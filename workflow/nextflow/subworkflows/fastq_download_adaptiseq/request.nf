@@ -93,3 +93,13 @@ def configText(settings) {
         .collectEntries { key, value -> [key, value instanceof Collection ? value.collect { one -> one.toString() } : value.toString()] }
     return new org.yaml.snakeyaml.Yaml().dumpAsMap(given + pathsOf(settings))
 }
+
+// A name, or the text of a schema: a task may not see the file, and must run again if it changes.
+def targetOf(settings) {
+    def given = settings.samplesheet_for ? uriOf(settings.samplesheet_for) : ''
+    if (given ==~ /\w*/) {
+        return given
+    }
+    def schema = new groovy.json.JsonSlurper().parseText(file(given, glob: false, checkIfExists: true).text)
+    return groovy.json.JsonOutput.toJson(schema)
+}

@@ -11,7 +11,7 @@ include { ADAPTISEQ_SAMPLESHEET } from '../../modules/adaptiseq/samplesheet/main
 include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
 include { answer } from '../../modules/adaptiseq/functions'
 include { fedTables ; tableOf } from './feed'
-include { absolute ; configText ; pathsOf ; stageable ; written } from './request'
+include { absolute ; configText ; pathsOf ; stageable ; targetOf ; written } from './request'
 include { deliveries } from './room'
 
 workflow SHARED_FOLDER {
@@ -82,7 +82,7 @@ workflow SHARED_FOLDER {
         ch_tables = ch_tables.mix(ADAPTISEQ_MERGE.out.table.map { said -> tableOf(answer(said)) })
     }
 
-    ADAPTISEQ_SAMPLESHEET(after(ch_tables, ch_folder), settings.samplesheet_for ?: '')
+    ADAPTISEQ_SAMPLESHEET(after(ch_tables, ch_folder), targetOf(settings))
     ch_listed = ADAPTISEQ_SAMPLESHEET.out.done
 
     // The report comes last, so that it knows which reads are gone.
