@@ -126,6 +126,38 @@ def test_own_samples(recipe, archive):
     assert (recipe.folder / "my-pipeline/samples.csv").exists()
 
 
+def test_snakemake_catalog(recipe, archive, needs):
+    needs("fasterq-dump", "latf-load")
+    runs = [
+        add(archive, 1, size=3000),
+        add(archive, 2, "three", size=3000),
+        add(archive, 3, "single", size=3000),
+        add(archive, 4, "single", size=3000, ena="no-fastq", library_layout="PAIRED"),
+        add(archive, 5, size=3000, ena="no-fastq", library_layout="SINGLE"),
+    ]
+    (recipe.folder / "own").mkdir()
+    own = [gzip.compress(f"@own\n{bases}\n+\nFF:F\n".encode()) for bases in ("AAAC", "GGGT")]
+    for mate, data in enumerate(own, 1):
+        (recipe.folder / f"own/a{mate}.fq.gz").write_bytes(data)
+    recipe.replace("--cores 2", "--cores 2 --scheduler greedy")  # which starts no solver
+
+    recipe.step()
+
+    units = ("liver-lane1", "liver-lane2", "lung-lane1", "lung-lane2", "skin-lane1")
+    wanted = {
+        f"{unit}_{file.role}": file.data
+        for unit, run in zip(units, runs, strict=True)
+        for file in run.files
+        if file.role != "unpaired"
+    } | {"mine-lane1_R1": own[0], "mine-lane1_R2": own[1]}
+    trimmed = recipe.folder.glob("results/trimmed/*")
+    assert {path.name.split(".")[0]: sequences(path.read_bytes()) for path in trimmed} == {
+        name: [bases[:40] for bases in sequences(data)] for name, data in wanted.items()
+    }
+    counted = int((recipe.folder / "results/counts/lung.txt").read_text())
+    assert counted == runs[2].spots + runs[3].spots
+
+
 def test_10x(recipe, archive, needs, tmp_path):
     needs(*loaded_run.LOADERS)
     runs = [add(archive, number, "10x", sample=1, size=3000, ena="one-file") for number in (1, 2)]

@@ -20,7 +20,8 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.report.read_files import are_out_of_step, expected_files
+from adaptiseq_wf.report.nf_core import is_mostly_paired
+from adaptiseq_wf.report.read_files import all_reads, are_out_of_step, expected_files
 from adaptiseq_wf.system.threads import run_to_end
 
 ROLES = ("R1", "R2", "R3", "R4", "single", "unpaired", "barcode", "index", "sra", "bam", "other")
@@ -71,6 +72,48 @@ class Reads:
             files = [("", self._plan.work(UNCLEAR, accession))]
         barcode = {"barcode": paths} if (paths := _paths(files, ("barcode",))) else {}
         return {name: _paths(files, roles) for name, roles in _MATES.items()} | barcode
+
+    def pair_or_single(self, accession: str) -> list[str]:
+        """The two mates or the one single-end file of a run or merge group, and nothing else."""
+        first, *others = self._lanes(accession)
+        if others:
+            raise InputError(
+                f"{accession} has {len(others) + 1} runs or lanes, not one pair or one file; ask "
+                "for each of its runs, set merge, or take them all from reads.mates()"
+            )
+        return first
+
+    def is_paired(self, accession: str) -> bool:
+        """Whether the reads are mates. The files decide, as the archive's label can be wrong."""
+        return len(self._lanes(accession)[0]) == 2
+
+    def _lanes(self, id: str) -> list[list[str]]:
+        """Each pair, or else each single file. A failed ID has the one file that stands in."""
+        mates, state = self.mates(id), self._state_for(id)
+        r1, r2, single = (mates[name] for name in _MATES)
+        if stand_ins := [path for path in r1 if path in single]:
+            return [stand_ins[:1]]
+        is_paired = bool(r2)
+        if state and r2 and single:
+            runs = state.index.members(id) + state.index.local_of(id)
+            layouts = {layout for run in runs for layout in self._is_mostly_paired(state, run)}
+            if len(layouts) > 1 and not state.index.group_of(id):
+                raise InputError(
+                    f"{id} has both paired and single-end runs; ask for each of its runs, or "
+                    "take them all from reads.mates()"
+                )
+            is_paired = layouts != {False}
+        if is_paired and len(r1) == len(r2):
+            return [list(pair) for pair in zip(r1, r2, strict=True)]
+        lone = [] if is_paired else single or r1
+        return [[path] for path in lone or [self._plan.work(UNCLEAR, id)]]
+
+    def _is_mostly_paired(self, state: Arrivals, run: Run) -> list[bool]:
+        """No answer for a run of index reads. The archive's sizes keep the answer the same
+        before and after the download, also of a trial."""
+        is_listed = not run.convert and any(file.role == "unpaired" for file in run.files)
+        made = None if is_listed else {run.accession: self._expected(state, run.accession)}
+        return [is_mostly_paired(reads) for reads in all_reads([run], made) if reads.lanes]
 
     def _has_mates_out_of_step(self, id: str) -> bool:
         """This waits for submitted mates. A merge refuses such runs by itself."""
