@@ -21,6 +21,7 @@ from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, say
 from adaptiseq_wf.integrations.nextflow import module, releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
+from adaptiseq_wf.integrations.nextflow.meta_columns import MetaColumns
 from adaptiseq_wf.integrations.nextflow.no_folder import planning, unit
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Order, Outcome, State
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
@@ -52,6 +53,9 @@ _at_once_option = click.option(
     "--at-once", type=click.IntRange(1), default=1, help="The tasks that share a host."
 )
 _named_option = click.option("--named", type=_FILE, help="A sheet of each meta.id and accession.")
+_meta_columns_option = click.option(
+    "--meta-columns", default="", help="Columns of metadata.tsv for meta, with commas between."
+)
 
 
 @click.group("nextflow")
@@ -102,6 +106,7 @@ def fetch(settings: Settings, name: str, at_once: int) -> int:
 @_resume_option
 @_start_option
 @_named_option
+@_meta_columns_option
 @_feed_option
 @click.option("--release-step", "release_steps", multiple=True, help="Its name; repeatable.")
 @click.option("--task", default="", help="Skip the samples that were finished under this name.")
@@ -110,14 +115,16 @@ def resolve(
     resume: bool,
     start: Path,
     named: Path | None,
+    meta_columns: str,
     feed: Path,
     release_steps: Sequence[str],
     task: str,
 ) -> None:
     """Make the folder cover this request alone, and print the plan of its tasks."""
     request = steps.request_of(settings, start, named)
+    wanted = MetaColumns.parse(meta_columns)
     with progress(settings.quiet) as listener:
-        signals.run(steps.resolve(request, settings, listener, resume=resume))
+        signals.run(steps.resolve(request, settings, listener, wanted, resume=resume))
         found = steps.plan(settings, listener, Start(task, list(release_steps), resume))
     write_dated(feed / _PLAN, msgspec.json.encode(found))
     _reply(found)
@@ -129,7 +136,9 @@ def describe(settings: Settings, resume: bool) -> None:
     """Add the sample attributes to metadata.tsv."""
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output), listener)
-        signals.run(add_descriptions(folder, settings, listener, again=not resume))
+        # For meta_columns, `resolve` has just asked.
+        again = not (resume or MetaColumns.load(folder.state_dir).needs_attributes)
+        signals.run(add_descriptions(folder, settings, listener, again=again))
 
 
 @_step(_DOWNLOADING, "download -o results --batch b0001 --feed feed")
@@ -213,6 +222,7 @@ def _tell(verdict: steps.Verdict) -> None:
 @_step(_RESOLVING, "plan -i list.txt -o plan --state state.json")
 @_start_option
 @_named_option
+@_meta_columns_option
 @click.option("--state", type=_FILE, help="What the last start's plan held.")
 @click.option("--repeat", type=_FILE, multiple=True, help="An outcome that was not final.")
 @click.option("--stub", is_flag=True, help="Look nothing up.")
@@ -220,6 +230,7 @@ def plan(
     settings: Settings,
     start: Path,
     named: Path | None,
+    meta_columns: str,
     state: Path | None,
     repeat: Sequence[Path],
     stub: bool,
@@ -228,10 +239,13 @@ def plan(
     request = steps.request_of(settings, start, named)
     earlier = _read(state, State) if state else State()
     repeated = [_read(path, Outcome) for path in repeat]
+    wanted = MetaColumns.parse(meta_columns)
     _reply(
-        planning.stub(request, settings)
+        planning.stub(request, settings, wanted)
         if stub
-        else _run(lambda say: planning.plan(request, settings, say, earlier, repeated), settings)
+        else _run(
+            lambda say: planning.plan(request, settings, say, earlier, repeated, wanted), settings
+        )
     )
 
 

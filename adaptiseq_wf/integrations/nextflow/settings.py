@@ -46,6 +46,10 @@ _OWN_PARAMETERS: dict[str, dict[str, dict[str, Any]]] = {
             "enum": list(PIPELINES),
             "description": "The pipeline that the samplesheet is for.",
         },
+        "meta_columns": {
+            "type": ["string", "array"],
+            "description": "Columns of metadata.tsv to put into meta, with commas between.",
+        },
         "adaptiseq_container": {
             "type": "string",
             "description": "The image in which our tasks run.",

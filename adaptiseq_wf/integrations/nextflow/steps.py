@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.handover import Start
+from adaptiseq_wf.integrations.nextflow.meta_columns import NO_COLUMNS, MetaColumns, look_up_columns
 from adaptiseq_wf.integrations.nextflow.settings import for_pipeline
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.accessions import Request
@@ -45,7 +46,12 @@ def request_of(settings: Settings, start: Path, named: Path | None) -> Request:
 
 
 async def resolve(
-    request: Request, settings: Settings, listener: Listener, *, resume: bool
+    request: Request,
+    settings: Settings,
+    listener: Listener,
+    wanted: MetaColumns = NO_COLUMNS,
+    *,
+    resume: bool,
 ) -> None:
     settings = for_pipeline(settings)
     require_names(settings, request.samples)
@@ -55,7 +61,10 @@ async def resolve(
     found = await look_up(
         request, earlier, folder, settings, listener, attributes, again=not resume
     )
+    kept = MetaColumns.load(folder.state_dir) if resume else NO_COLUMNS
+    columns = await look_up_columns(wanted, kept, found, attributes, settings, listener)
     attributes.save()
+    columns.save(folder.state_dir)
     replace_request(_holds(folder, settings), found, settings)
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.integrations.nextflow.items import Item, items_of
+from adaptiseq_wf.integrations.nextflow.meta_columns import MetaColumns
 from adaptiseq_wf.model.events import Event
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
@@ -41,6 +42,7 @@ class Tables:
         self.reader = OutputDirReader(Path(settings.output).absolute())
         self.resolution = found = stored_resolution(self.reader)
         self._samples = {sample.name: sample for sample in found.samples}
+        self._columns = MetaColumns.load(self.reader.state_dir)
         self.groups = (
             merge.groups(found.runs + found.local, settings.merge) if settings.merge else {}
         )
@@ -69,7 +71,7 @@ class Tables:
         return self.items(own, local_deliveries(own))
 
     def items(self, runs: Sequence[Run], delivered: Mapping[str, Delivery]) -> list[Item]:
-        return items_of(runs, delivered, self._samples, self._path)
+        return items_of(runs, delivered, self._samples, self._path, self._columns)
 
     def _path(self, name: str) -> str:
         return str(nextflow_link(self.reader.state_dir, name) or self.reader.root / name)

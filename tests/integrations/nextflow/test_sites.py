@@ -39,6 +39,7 @@ def test_containers_get_the_folder_the_cache_and_the_sheet(importer, containers,
     own = {"meta": {"id": "wt", "dose": 3, "study": "mine"}, "accessions": "SRR0000005"}
     series.edit("control,GSM4,,,x\n", "")
     settings = {"samples": "sheets/samples.csv", "merge": "name", "cache": "lab/cache"}
+    settings["meta_columns"] = ["tissue", "platform"]
     site = {"config": SITE, "env": containers, "outdir": "project/reads", **settings}
 
     first = importer([own], **site)
@@ -46,6 +47,10 @@ def test_containers_get_the_folder_the_cache_and_the_sheet(importer, containers,
     assert first.status == 0
     assert counts(first) == series.counts | {"wt": 2 * series.runs["control"][0].spots}
     assert first.emitted["reads"]["wt"][0].items() > own["meta"].items()
+    assert (
+        first.emitted["reads"]["wt"][0].items()
+        > {"tissue": "liver", "platform": "ILLUMINA"}.items()
+    )
     assert [*tmp_path.glob("lab/cache/files/*/*")]
     assert [path.name for path in tmp_path.glob("published/*")] == ["sums.txt"]
 
@@ -68,6 +73,7 @@ def test_no_task_sees_anothers_folder(importer, containers, archive, needs, tmp_
     rows = "".join(f"{name},SRR000000{n},x\n" for n, name in enumerate(names, 1) if name)
     (tmp_path / "sheet.csv").write_text(f"sample,accession,Batch\n{rows}")
     settings = {"samples": "sheet.csv", "merge": "name", "where": "tissue=liver"}
+    settings["meta_columns"] = "tissue,layout"
     site = {"config": SITE, "env": containers, "outdir": None, **settings}
 
     first = importer([], max_conns_per_host=4, **site)
@@ -75,6 +81,9 @@ def test_no_task_sees_anothers_folder(importer, containers, archive, needs, tmp_
     expected = {"converted": 2 * converted.spots, "lanes": sum(2 * run.spots for run in lanes)}
     assert (first.status, counts(first)) == (1, expected)
     assert first.emitted["reads"]["lanes"][0].items() > {"batch": "x", "single_end": False}.items()
+    assert (
+        first.emitted["reads"]["lanes"][0].items() > {"tissue": "liver", "layout": "PAIRED"}.items()
+    )
     assert archive.peak <= 4
     hosts = ["files" in request.host for request in archive.requests]
     assert hosts == sorted(hosts), "something was looked up after the first download"

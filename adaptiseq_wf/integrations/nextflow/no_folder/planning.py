@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.nextflow import steps
 from adaptiseq_wf.integrations.nextflow.items import items_of, meta_of
+from adaptiseq_wf.integrations.nextflow.meta_columns import META_COLUMNS, MetaColumns
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Order, Outcome, Plan, State, Task
 from adaptiseq_wf.integrations.nextflow.settings import for_task
 from adaptiseq_wf.model.accessions import Request
@@ -33,13 +34,14 @@ async def plan(
     listener: Listener,
     earlier: State,
     repeated: Sequence[Outcome],
+    wanted: MetaColumns,
 ) -> Plan:
     """`repeated` are the outcomes that were not final, since the `earlier` state was made."""
     settings, folder = for_task(settings), open_folder(Path(settings.output), listener)
     earlier.restore(folder.state_dir)
     # A run that has failed is looked up again, as its files may have moved.
     folder.log_failures([one for old in repeated for one in old.result.failed])
-    await steps.resolve(request, settings, listener, resume=True)
+    await steps.resolve(request, settings, listener, wanted, resume=True)
     folder = open_folder(Path(settings.output), listener)
     await add_descriptions(folder, settings, listener)
     attempts = earlier.attempts | {old.id: earlier.attempts.get(old.id, 0) + 1 for old in repeated}
@@ -47,11 +49,12 @@ async def plan(
     found = stored_resolution(folder)
     samples = [replace(sample, sheet="") for sample in found.samples]
     files = {RESOLUTION: replace(found, request_key="", samples=samples).encoded().decode()}
-    files |= {path.name: path.read_text("utf-8") for path in folder.state_dir.glob(ATTRIBUTES)}
-    return _plan(found, settings, State(files, attempts))
+    paths = (folder.state_dir / name for name in (ATTRIBUTES, META_COLUMNS))
+    files |= {path.name: path.read_text("utf-8") for path in paths if path.exists()}
+    return _plan(found, settings, State(files, attempts), MetaColumns.load(folder.state_dir))
 
 
-def stub(request: Request, settings: Settings) -> Plan:
+def stub(request: Request, settings: Settings, wanted: MetaColumns) -> Plan:
     """With no look-up, each accession passes for one run, and only the sheet can fail a test."""
     if request.malformed:
         raise InputError(f"{request.malformed[0].id}: {request.malformed[0].detail}")
@@ -63,10 +66,10 @@ def stub(request: Request, settings: Settings) -> Plan:
     kept = {sample.name: sample for sample in kept_by_sheet(request)}
     runs = [run for run in runs if not run.name or run.name in kept][: settings.first_runs]
     merging = replace(settings, merge="name" if settings.merge == "name" else None)
-    return _plan(Resolution(runs=runs, samples=list(kept.values())), merging, State())
+    return _plan(Resolution(runs=runs, samples=list(kept.values())), merging, State(), wanted)
 
 
-def _plan(found: Resolution, settings: Settings, state: State) -> Plan:
+def _plan(found: Resolution, settings: Settings, state: State, columns: MetaColumns) -> Plan:
     samples, by = {sample.name: sample for sample in found.samples}, settings.merge
     gaps = incomplete_groups(found, by) if by else {}
     settings_key = keys.digest(keys.resolve_key(settings), settings.skip_md5)
@@ -79,12 +82,11 @@ def _plan(found: Resolution, settings: Settings, state: State) -> Plan:
             runs = tuple(_for_order(run, unit.by) for run in unit.runs)
             order = Order(unit.id, runs, unit.by, settings_key, state.attempts.get(unit.id, 0))
             names = {run.name for run in unit.runs}
-            meta = meta_of(
-                unit.id, unit.runs, samples.get(names.pop()) if len(names) == 1 else None
-            )
+            sample = samples.get(names.pop()) if len(names) == 1 else None
+            meta = meta_of(unit.id, unit.runs, sample, columns)
             local = [f.name for run in unit.runs if is_local(run.accession) for f in run.files]
             tasks.append(Task(unit.id, msgspec.json.encode(order).decode(), meta, local))
-    ready = items_of(own, local_deliveries(own), samples)
+    ready = items_of(own, local_deliveries(own), samples, columns=columns)
     return Plan(tasks, ready, msgspec.json.encode(state).decode())
 
 

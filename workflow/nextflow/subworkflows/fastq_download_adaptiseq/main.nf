@@ -23,7 +23,7 @@ workflow FASTQ_DOWNLOAD_ADAPTISEQ {
     take:
     ch_accessions // channel: val(accession), [ val(meta), val(accessions) ] or path(list), in any mix; may be empty with settings.samples
     outdir        // value: a folder that all tasks share; or null or a URI, if they share none
-    settings      // value: map of adaptiseq-wf's settings, and task and samplesheet_for
+    settings      // value: map of adaptiseq-wf's settings, and task, samplesheet_for and meta_columns
 
     main:
     def feed = workflow.workDir.resolve("tmp/adaptiseq-${UUID.randomUUID()}")

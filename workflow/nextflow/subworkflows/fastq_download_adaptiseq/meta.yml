@@ -28,7 +28,7 @@ input:
       description: The output folder, which all tasks share; or null or a URI, if they share none
   - settings:
       type: map
-      description: Settings of adaptiseq-wf, and task and samplesheet_for
+      description: Settings of adaptiseq-wf, and task, samplesheet_for and meta_columns
 output:
   - reads:
       type: file

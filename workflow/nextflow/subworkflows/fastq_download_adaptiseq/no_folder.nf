@@ -6,7 +6,7 @@ include { ADAPTISEQ_SAMPLE } from '../../modules/adaptiseq/sample/main'
 include { ADAPTISEQ_TABLES } from '../../modules/adaptiseq/tables/main'
 include { answer ; lastLine } from '../../modules/adaptiseq/functions'
 include { tableOf ; withFiles } from './feed'
-include { configText ; stageable ; uriOf ; written } from './request'
+include { configText ; metaColumns ; stageable ; uriOf ; written } from './request'
 
 // Only a task knows under which name the subworkflow was called. -resume keeps the session's ID.
 process ADAPTISEQ_FIND_STATE {
@@ -47,7 +47,7 @@ workflow NO_FOLDER {
     ch_earlier = ch_state.map { state -> [state.resolve('answers.json'), state.resolve('repeat')] }.map { answers, repeat ->
         [answers.exists() ? [answers] : [], repeat.exists() ? repeat.listFiles() as List : []]
     }
-    ADAPTISEQ_PLAN(ch_request, ch_earlier, channel.value(sheet ? [sheet.toUriString(), sheet] : ['', []]), config)
+    ADAPTISEQ_PLAN(ch_request, ch_earlier, channel.value(sheet ? [sheet.toUriString(), sheet] : ['', []]), config, metaColumns(settings))
 
     ch_plan = ADAPTISEQ_PLAN.out.plan.combine(ch_state).combine(ch_earlier.map { _answers, repeated -> [[files: repeated]] }).map { said, state, repeated ->
         def plan = tableOf(answer(said))

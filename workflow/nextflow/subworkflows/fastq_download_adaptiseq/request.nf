@@ -87,9 +87,14 @@ def pathsOf(settings) {
     return settings.findAll { key, value -> key in keys && value != null }.collectEntries { key, value -> [key, absolute(value)] }
 }
 
+// The setting is a list, or names with commas between.
+def metaColumns(settings) {
+    return [settings.meta_columns ?: []].flatten().join(',')
+}
+
 def configText(settings) {
     def given = settings
-        .findAll { key, value -> !(key in ['task', 'samplesheet_for']) && value != null }
+        .findAll { key, value -> !(key in ['task', 'samplesheet_for', 'meta_columns']) && value != null }
         .collectEntries { key, value -> [key, value instanceof Collection ? value.collect { one -> one.toString() } : value.toString()] }
     return new org.yaml.snakeyaml.Yaml().dumpAsMap(given + pathsOf(settings))
 }

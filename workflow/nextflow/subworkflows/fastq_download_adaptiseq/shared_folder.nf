@@ -11,7 +11,7 @@ include { ADAPTISEQ_SAMPLESHEET } from '../../modules/adaptiseq/samplesheet/main
 include { ADAPTISEQ_REPORT      } from '../../modules/adaptiseq/report/main'
 include { answer } from '../../modules/adaptiseq/functions'
 include { fedTables ; tableOf } from './feed'
-include { absolute ; configText ; pathsOf ; stageable ; written } from './request'
+include { absolute ; configText ; metaColumns ; pathsOf ; stageable ; written } from './request'
 include { deliveries } from './room'
 
 workflow SHARED_FOLDER {
@@ -42,7 +42,7 @@ workflow SHARED_FOLDER {
         steps
     }
 
-    ADAPTISEQ_RESOLVE(ch_folder, ch_request, ch_release_steps, "${settings.task ?: ''}")
+    ADAPTISEQ_RESOLVE(ch_folder, ch_request, ch_release_steps, "${settings.task ?: ''}", metaColumns(settings))
     ch_plan = ADAPTISEQ_RESOLVE.out.plan.map { said -> tableOf(answer(said)) }
     ADAPTISEQ_DESCRIBE(after(ch_plan, ch_folder))
 

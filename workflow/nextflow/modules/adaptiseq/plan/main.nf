@@ -13,6 +13,7 @@ process ADAPTISEQ_PLAN {
     tuple path(state), path(repeated_outcomes, stageAs: 'repeat/*')
     tuple val(sheet_path), path(sheet, stageAs: 'sheet/*')
     val config
+    val meta_columns
 
     output:
     stdout emit: plan
@@ -36,6 +37,7 @@ process ADAPTISEQ_PLAN {
         ${repeated('--state', state)} \\
         ${repeated('--repeat', repeated_outcomes)} \\
         ${workflow.stubRun ? '--stub' : ''} \\
+        --meta-columns ${quote(meta_columns)} \\
         --start ${quote(workflow.launchDir)} \\
         --output lookup \\
         --config settings.yaml \\

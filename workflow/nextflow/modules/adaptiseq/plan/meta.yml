@@ -33,6 +33,9 @@ input:
   - config:
       type: string
       description: The settings, as YAML
+  - meta_columns:
+      type: string
+      description: The columns of metadata.tsv to put into meta, with commas between
 output:
   plan:
     - stdout:

@@ -13,6 +13,7 @@ process ADAPTISEQ_RESOLVE {
     tuple path(lists, stageAs: 'lists/?/*'), path(named)
     val release_steps
     val task_name
+    val meta_columns
 
     output:
     stdout emit: plan
@@ -30,6 +31,7 @@ process ADAPTISEQ_RESOLVE {
         ${repeated('--named', named)} \\
         ${inFolder(folder)} \\
         --feed ${quote(folder.feed)} \\
+        --meta-columns ${quote(meta_columns)} \\
         --start ${quote(workflow.launchDir)} \\
         ${workflow.resume ? '--resume' : ''} \\
         ${repeated('--release-step', release_steps)} \\

@@ -30,6 +30,9 @@ input:
   - task_name:
       type: string
       description: The name under which finished samples are skipped
+  - meta_columns:
+      type: string
+      description: The columns of metadata.tsv to put into meta, with commas between
 output:
   plan:
     - stdout:
