@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     """A table's column of accessions. Unset: runs, if it has any."""
     samples: str | PathLike[str] | DataFrame | None
     """Your sample sheet: names, with accessions or local reads."""
+    name_column: str | None
+    """Your sheet's column of names. Unset: sample, or the like."""
     where: str | Sequence[str] | None
     """Keep only runs that meet this test, as in tissue=liver."""
     first_runs: int | None
