@@ -81,7 +81,7 @@ async def fetch_request(
             if not by_sample and queue.waiting < _EARLY:
                 # Any other name may have to change once all runs are known.
                 # A delivered run may keep its files, though the archives now offer others.
-                new = (run for run in runs if not job.folder.record.delivered(run.accession))
+                new = (run for run in runs if not job.folder.delivery(run.accession))
                 runs = queue.delivery.names.screen(filter(is_settled, new))[0]
                 started.update(run.accession for run in runs)
                 await queue.add([Unit(run.accession, (run,)) for run in runs])
