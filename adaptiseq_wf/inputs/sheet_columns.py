@@ -1,5 +1,6 @@
 """Which row of a sample sheet is its header, and which columns hold the names and the reads."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -20,6 +21,9 @@ _NAMES = (
 _ACCESSIONS = ("accession", "accessions", "run", "run_accession", "acc", "sra")
 _FIRST_MATES = ("fastq_1", "fq1", "read1", "r1", "fastq")
 _SECOND_MATES = ("fastq_2", "fq2", "read2", "r2")
+_OF_RUNS = re.compile(r"[sedch]rr|sra|run|acc")
+_OF_PARENTS = re.compile(r"[sed]r[xs]|gsm|geo|experiment|biosample")
+_OF_OTHER_READS = re.compile(r"control|ctrl|input|igg|normal|reference")
 
 NumberedCells = tuple[int, Mapping[str, str]]  # a row's line, and its cells by column
 
@@ -139,8 +143,19 @@ class SheetHeader:
         header = self._line, [*self._titles.values()]
         index = likeliest_column(header, remote, Entries(str(self._path)))
         if index is not None:
-            return [[*self._titles][index]]
+            self._refuse_doubt(found := [*self._titles][index], rows)
+            return [found]
         return [column for column in known if remote or not cells[column]][:1]
+
+    def _refuse_doubt(self, column: str, rows: Sequence[NumberedCells]) -> None:
+        """Runs beside a column of samples are theirs only if the title says so, not `control`."""
+        is_suspect = _OF_OTHER_READS.search(column)
+        if _OF_RUNS.search(column) and not is_suspect:
+            return
+        for other in (one for one in self._titles if is_suspect or not _OF_PARENTS.search(one)):
+            if other != column and _levels([row[other] for _, row in rows]) - {Level.PROJECT, None}:
+                titles = " and ".join(repr(self._titles[one]) for one in (column, other))
+                raise self._error(f"both {titles} could hold the reads; choose with --column")
 
     def _error(self, message: str) -> InputError:
         return InputError(f"{self._path}, line {self._line}: {message}")

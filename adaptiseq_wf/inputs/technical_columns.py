@@ -17,6 +17,7 @@ _TECHNICAL = re.compile(
 # These outweigh the words above, as in tumour_size, collection_date and library_strategy.
 _BIOLOGICAL = re.compile(
     r"\b(condition|treatment|dose|tissue|genotype|tumou?r|body|litter|age|birth|time ?point"
+    r"|time|drug|compound|concentration"
     r"|collection|sampling|harvest|(?<!flow )cell|bio|biological|strategy|selection|source|type"
     r"|(?<!sequencing )rep(licate)?)s?\b"
 )

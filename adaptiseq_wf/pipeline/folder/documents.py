@@ -68,7 +68,7 @@ def _write_sheet(
         if mixed := [one.id for one in present if one.id in plan.mixed]:
             folder.notify(
                 f"{SAMPLESHEET} keeps your names, so it has no row for the merged "
-                f"{first_few(mixed, 6)}; -e name merges by them"
+                f"{first_few(mixed, 6)}, which joins what your sheet tells apart"
             )
         if target and not plan.listed:  # the pipeline would reject an empty sheet
             folder.notify(

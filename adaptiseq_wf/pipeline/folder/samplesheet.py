@@ -16,7 +16,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import NamedSample, short_id
-from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
+from adaptiseq_wf.pipeline.resolve.groups import biological_difference, incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.report.pipelines import BARCODE, BUILT_IN
 from adaptiseq_wf.report.read_files import LazyReads
@@ -96,7 +96,7 @@ class SheetPlan(Struct, frozen=True):
     parts: dict[str, str]  # runs that get none as their sample lacks another, with the reason
     absent: dict[str, str]  # the others that get none
     merges: list[str]  # all that were delivered, in their order
-    mixed: set[str]  # the merges that get no row, as they would hide a name
+    mixed: set[str]  # the merges that get no row, as they would hide a name or a condition
 
 
 def plan_sheet(
@@ -109,8 +109,7 @@ def plan_sheet(
     """For what was delivered to `folder` or, if `deliveries` is None, for what is expected."""
     find = LazyReads if len(runs) > _LONG_SHEET else all_reads
     merges = [one for one in (deliveries or {}).values() if one.parts]
-    names = {run.accession: run.name for run in runs} if merges else {}
-    mixed = {one.id for one in merges if len({names[id] for id in one.parts if id in names}) > 1}
+    mixed = _mixed(merges, runs, resolution.samples) if merges else set()
     if deliveries and mixed:
         deliveries = {id: one for id, one in deliveries.items() if id not in mixed}
     if deliveries and target and target.single_cell:
@@ -126,6 +125,17 @@ def plan_sheet(
     sheet = Sheet(found, folder, target, resolution.samples)
     absent = sheet.left_out(runs)
     return SheetPlan(sheet, len(runs) - len(absent), parts, absent, [m.id for m in merges], mixed)
+
+
+def _mixed(merges: list[Delivery], runs: Sequence[Run], samples: list[NamedSample]) -> set[str]:
+    by_id, named = {run.accession: run for run in runs}, {one.name: one for one in samples}
+
+    def is_mixed(parts: list[Run]) -> bool:
+        names = {run.name for run in parts}
+        own = (named[name] for name in names & named.keys())
+        return len(names) > 1 or any(biological_difference(one, parts) for one in own)
+
+    return {one.id for one in merges if is_mixed([by_id[id] for id in one.parts if id in by_id])}
 
 
 def _as_single_cell(

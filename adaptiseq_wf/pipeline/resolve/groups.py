@@ -13,7 +13,7 @@ from adaptiseq_wf.model.accessions import is_gsa
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Failure
-from adaptiseq_wf.model.samples import NAME_COLUMN, distinct
+from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, distinct
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, Row, stored_resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -120,17 +120,23 @@ def groups_that_blend(resolution: Resolution) -> dict[str, Failure]:
     """The names whose runs differ in something biological, going by the user's sheet."""
     groups, found = merge.groups(resolution.runs + resolution.local, "name"), {}
     for sample in resolution.samples:
-        rows = [row for run in groups.get(sample.name, ()) for row in sample.rows_of(run)]
-        for title in rows[0] if rows else ():
-            values = distinct(row[title] for row in rows)
-            if len(values) > 1 and not is_technical(title, values):
-                why = (
-                    f"its rows differ in the column {title!r} ({first_few(values)}); give each "
-                    "its own name or, if they differ only technically, put 'technical' in the title"
-                )
-                found[sample.name] = Failure(sample.name, Cause.MERGE, why)
-                break
+        if difference := biological_difference(sample, groups.get(sample.name, ())):
+            why = (
+                f"its rows differ in {difference}; give each its own name or, "
+                "if they differ only technically, put 'technical' in the title"
+            )
+            found[sample.name] = Failure(sample.name, Cause.MERGE, why)
     return found
+
+
+def biological_difference(sample: NamedSample, runs: Iterable[Run]) -> str:
+    """In words, the first such column in which the rows of these runs differ; or ""."""
+    rows = [row for run in runs for row in sample.rows_of(run)]
+    for title in rows[0] if rows else ():
+        values = distinct(row[title] for row in rows)
+        if len(values) > 1 and not is_technical(title, values):
+            return f"the column {title!r} ({first_few(values)})"
+    return ""
 
 
 def groups_with_trials(resolution: Resolution, by: str) -> dict[str, Failure]:

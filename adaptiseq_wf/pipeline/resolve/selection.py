@@ -137,10 +137,20 @@ def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
     return [testable(row) for row in rows if row["run"] not in unheard]
 
 
+def _refuse_twin_titles(tests: Iterable[str], samples: Iterable[NamedSample]) -> None:
+    """The second of two titles such as CD4+ and CD4- has a number, or the first would be tested."""
+    titles = {title for sample in samples for title in sample.columns}
+    for typed in {re.split(r"[=!~<>]", test)[0].strip() for test in tests} - titles:
+        twins = [title for title in titles if re.fullmatch(rf"{re.escape(typed)}_\d+", title)]
+        if twins and column_name(typed) in map(column_name, titles):
+            raise InputError(f"--where: two titles are like {typed!r}; write {min(twins)!r} for it")
+
+
 def _filtered(
     request: Request, found: Resolution, attributes: KnownAttributes, listener: Listener
 ) -> Resolution:
     tests = parse_where(request.where)
+    _refuse_twin_titles(request.where, found.samples)
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
