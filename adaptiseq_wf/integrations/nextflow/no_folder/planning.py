@@ -64,8 +64,8 @@ def stub(request: Request, settings: Settings, wanted: MetaColumns) -> Plan:
         for id in request.accessions
     ]
     kept = {sample.name: sample for sample in kept_by_sheet(request)}
-    wanted = {id for sample in kept.values() for id in sample.accessions}
-    runs = [run for run in runs if not run.name or run.accession in wanted][: settings.first_runs]
+    ids = {id for sample in kept.values() for id in sample.accessions}
+    runs = [run for run in runs if not run.name or run.accession in ids][: settings.first_runs]
     merging = replace(settings, merge="name" if settings.merge == "name" else None)
     return _plan(Resolution(runs=runs, samples=list(kept.values())), merging, State(), wanted)
 
