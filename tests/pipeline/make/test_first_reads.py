@@ -88,7 +88,8 @@ def test_a_trial_fetches_little_and_is_then_replaced_by_the_whole(archive, fetch
     ],
     ids=["rough", "no-ranges", "ftp", "classic"],
 )
-def test_the_start_arrives_by_every_route(archive, fetch, out, faults, options):
+def test_the_start_arrives_by_every_route(archive, fetch, out, needs, faults, options):
+    needs(*["wget"] * ("engine" in options))
     run = archive.add_run("SRR0000001", size=4_000_000)
     archive.plan(run.files[0].name, *faults)
     result = fetch(run, first_reads=3000, **options)
