@@ -17,7 +17,7 @@ TESTS = {
 }
 # The settings that leave a run's own files as they are.
 NEUTRAL = {"input", "column", "samples", "where", "first_runs", "metadata", "merge"}
-NEUTRAL |= {"exec", "exec_jobs", "max_disk", "allow_failures", "download_locally"}
+NEUTRAL |= {"name_column", "exec", "exec_jobs", "max_disk", "allow_failures", "download_locally"}
 
 
 def flags(settings):

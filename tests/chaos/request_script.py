@@ -192,6 +192,9 @@ class RequestScript:
         if has_step and {"merge", "samples"} <= settings.keys():
             settings["merge"] = "name"  # or a step's sample could be part of a merged group
         names = dict(self._names) if "samples" in settings else {}
+        drop(True, "name_column")
+        if len(names) % 2:  # Such a sheet has its names under a title that we do not know.
+            settings["name_column"] = "label"
         way = self.way if has_step else "command"
         per = "names" if "max_disk" in settings or names else self._per
         step = Request(self.runs, way, settings, entries, names, task=task * has_step, per=per)

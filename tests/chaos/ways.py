@@ -20,7 +20,8 @@ def prepare(step, folder):
     if step.names:
         rows = [f"{name},{id}," for id, name in step.names.items()]
         rows += [f"{LOCAL},,{LOCAL}.fastq.gz"] * step.local
-        _write(folder / "samples.csv", ["sample,accession,fastq_1", *rows])
+        header = f"{step.get('name_column') or 'sample'},accession,fastq_1"
+        _write(folder / "samples.csv", [header, *rows])
     shutil.copy(HERE / "use.sh", folder)
     ways = {"command": _command, "loop": _loop, "snakemake": _snakemake, "nextflow": _nextflow}
     if step.way != "snakemake":

@@ -66,7 +66,8 @@ def test_atac_mates_are_joined_alike_by_any_number_of_threads(archive, fetch, tm
         out = tmp_path / str(threads)
         result = fetch(run, output=out, threads=threads, scratch=tmp_path / "scratch")
         assert roles(result) == {"_1": "R1", "_2": "barcode", "_3": "R2", "_4": "index"}
-        made.append([file.md5 for file in result.delivered[0].files])
+        # ISA-L may pack the same text into other bytes in another process.
+        made.append([reads_in(out / file.name) for file in result.delivered[0].files])
     assert made[0] == made[1] and not list((tmp_path / "scratch").iterdir())
     order = [name for name, *_ in reads_in(out / f"{RUN}_1.fastq.gz")]
     assert sorted(order) == sorted(names)
