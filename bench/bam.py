@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pysam
 
-from bench.convert import measure
+from bench.convert import compare
 
 RNA = [":I1(BC:QT)", ":R1(CR:CY,UR:UY,TR:TQ)", ":R2(SEQ:QUAL)"]
 ATAC = [":R1(SEQ:QUAL)", ":R2(SEQ:QUAL)", ":I1(BC:QT)", ":I2(CR:CY)", "_seqnames:R1,R3,I1,R2"]
@@ -81,12 +81,7 @@ def main() -> None:
         bam = Path(scratch, "made.bam")
         make_bam(bam, args.spots, args.atac)
         print(f"{args.spots:,} spots, {bam.stat().st_size / 1e6:,.0f} MB of BAM\n")
-        print("| Converter | Threads | Seconds | CPU seconds | Peak MB | Output MB | Text's md5 |")
-        print("|---|---|---|---|---|---|---|")
-        for threads in dict.fromkeys(args.threads):
-            for name, command in converters.items():
-                row = measure([*command, str(bam), str(threads)], Path(scratch, "out"))
-                print(f"| {name} | {threads} | {row} |", flush=True)
+        compare(converters, bam, args.threads, Path(scratch, "out"))
 
 
 if __name__ == "__main__":

@@ -88,6 +88,16 @@ def measure(command: list[str], folder: Path) -> str:
     )
 
 
+def compare(converters: dict[str, list[str]], source: Path, counts: list[int], out: Path) -> None:
+    """Print a row for each converter at each of these `counts` of threads."""
+    print("| Converter | Threads | Seconds | CPU seconds | Peak MB | Output MB | Text's md5 |")
+    print("|---|---|---|---|---|---|---|")
+    for threads in dict.fromkeys(counts):
+        for name, command in converters.items():
+            row = measure([*command, str(source), str(threads)], out)
+            print(f"| {name} | {threads} | {row} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.convert", description=__doc__)
     parser.add_argument("--spots", type=int, default=1_400_000)
@@ -102,12 +112,7 @@ def main() -> None:
         os.environ.update(sratools.environment(Path(scratch)))
         sra = make_run(Path(scratch), args.spots)
         print(f"{args.spots:,} spots, {sra.stat().st_size / 1e6:,.0f} MB of .sra\n")
-        print("| Converter | Threads | Seconds | CPU seconds | Peak MB | Output MB | Text's md5 |")
-        print("|---|---|---|---|---|---|---|")
-        for threads in dict.fromkeys(args.threads):
-            for name, command in CONVERTERS.items():
-                row = measure([*command, str(sra), str(threads)], Path(scratch, "out"))
-                print(f"| {name} | {threads} | {row} |", flush=True)
+        compare(CONVERTERS, sra, args.threads, Path(scratch, "out"))
 
 
 if __name__ == "__main__":
