@@ -28,9 +28,14 @@ class Condition(Struct, frozen=True):
     operator: str
     values: tuple[str, ...]  # any of them will do; with != and !~, none may
 
+    @property
+    def title(self) -> str:
+        """The column as it was typed."""
+        return re.split(r"[=!~<>]", self.text)[0].strip()
+
     def column_among(self, names: Collection[str]) -> str | None:
         """The tested column. One that has the very name wins over one that an archive calls so."""
-        typed = column_name(re.split(r"[=!~<>]", self.text)[0])  # a sheet's +dox is dox
+        typed = column_name(self.title)  # a sheet's +dox is dox
         for name in (self.column, typed, our_column(self.column)):
             if name in names:
                 return name

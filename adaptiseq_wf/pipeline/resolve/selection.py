@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.tables import column_name
-from adaptiseq_wf.inputs.where import may_meet, parse_where, select
+from adaptiseq_wf.inputs.where import Condition, may_meet, parse_where, select
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, Notice
@@ -137,10 +137,10 @@ def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
     return [testable(row) for row in rows if row["run"] not in unheard]
 
 
-def _refuse_twin_titles(tests: Iterable[str], samples: Iterable[NamedSample]) -> None:
+def _refuse_twin_titles(tests: Iterable[Condition], samples: Iterable[NamedSample]) -> None:
     """The second of two titles such as CD4+ and CD4- has a number, or the first would be tested."""
     titles = {title for sample in samples for title in sample.columns}
-    for typed in {re.split(r"[=!~<>]", test)[0].strip() for test in tests} - titles:
+    for typed in {test.title for test in tests} - titles:
         twins = [title for title in titles if re.fullmatch(rf"{re.escape(typed)}_\d+", title)]
         if twins and column_name(typed) in map(column_name, titles):
             raise InputError(f"--where: two titles are like {typed!r}; write {min(twins)!r} for it")
@@ -150,7 +150,7 @@ def _filtered(
     request: Request, found: Resolution, attributes: KnownAttributes, listener: Listener
 ) -> Resolution:
     tests = parse_where(request.where)
-    _refuse_twin_titles(request.where, found.samples)
+    _refuse_twin_titles(tests, found.samples)
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
