@@ -43,6 +43,7 @@ class UseOracle:
         self.finished = {}  # by name: its runs, and all else that its result depends on
         self.sra_wanted = set()
         self.spoilt = set()  # runs of which the archive has had a broken file
+        self.replacing = set()  # runs whose other copy a stopped request may have been making
         self.republished = set()  # any later look-up may find that these have other reads
 
     def on_disk(self):
@@ -210,7 +211,8 @@ class UseOracle:
             using = (
                 r for r in requests if piece.run in r.asked or r.group_of(piece.run) in r.groups
             )
-            replaced = is_bad and any(request.wants_fastq for request in using)
+            is_asked = piece.run in self.replacing or any(one.wants_fastq for one in using)
+            replaced = is_bad and is_asked
             if (
                 piece.run in self.republished
             ):  # Newer reads replace a merge, or a link to the cache.
@@ -220,6 +222,8 @@ class UseOracle:
             sound = (ending, piece) in self.releasable or replaced
             sound = sound or (step.way == "nextflow" and not is_own)
             demand(sound, "deleted unused", f"{piece} as {ending}")
+        if step.stop and step.wants_fastq:
+            self.replacing |= step.asked & self.spoilt
         keeping = [r for r in requests if not (r.releases or r.get("metadata"))]
         # An .sra that was fetched for a step may stay if that step has not succeeded.
         staying = requests if status or step.second else keeping

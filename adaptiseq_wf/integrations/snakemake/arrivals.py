@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
+from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.file_names import made_names
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
+from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.store.outputs import Output, merge_output
 
@@ -129,3 +131,14 @@ def timestamp_of(reader: OutputDirReader, id: str) -> Path:
 def link_target(reader: OutputDirReader, name: str) -> str:
     """What the link `name` is to hold. It is relative, so the folder can be moved."""
     return os.path.relpath(Path(reader.data, name).resolve(), reader.reads.resolve())
+
+
+def make_way(reader: OutputDirReader, names: Iterable[str], say: Callable[[str], None]) -> None:
+    """Free names in fastq/ that hold anything but the right link, before Snakemake deletes it."""
+    for path in (reader.reads / name for name in names):
+        if os.path.lexists(path) and not reader.is_linked(path.name):
+            with writing(path):
+                if path.exists():
+                    say(f"{path} was in the way; it is kept as {move_aside(path).name}")
+                else:
+                    path.unlink(missing_ok=True)

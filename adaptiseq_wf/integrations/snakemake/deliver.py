@@ -17,6 +17,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
     Arrivals,
     has_unsure_files,
     link_target,
+    make_way,
 )
 from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
@@ -168,6 +169,8 @@ class DeliverJobs:
             names = [wildcards.stem + ending for ending in shape.endings]
             id = None
             if all(map(os.path.exists, input)):
+                if plan.engine.has_begun_jobs:  # Snakemake deletes a job's outputs before it runs.
+                    make_way(self._reader, names, plan.engine.say)
                 state = self._state_for(names[0])
                 id = state.owner(names[0])
             if id is None:

@@ -95,6 +95,11 @@ class Engine:
         return bool(given.forceall or given.forcerun or given.forcetargets)
 
     @property
+    def has_begun_jobs(self) -> bool:
+        """False while the DAG is built, in a dry run, and in a cluster's job."""
+        return self.is_main and self._workflow.scheduler is not None and not self.is_dry_run
+
+    @property
     def has_run_out_of_jobs(self) -> bool:
         """False while jobs are left to run, and after a signal."""
         scheduler = self._workflow.scheduler
@@ -148,7 +153,7 @@ class Engine:
 
         @atexit.register
         def at_exit() -> None:
-            if self._workflow.scheduler is not None and not self.is_dry_run:
+            if self.has_begun_jobs:
                 with contextlib.chdir(directory):
                     work()
 

@@ -17,6 +17,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
     Arrivals,
     awaits_conversion,
     link_target,
+    make_way,
     timestamp_of,
 )
 from adaptiseq_wf.integrations.snakemake.retries import with_retries
@@ -30,8 +31,6 @@ from adaptiseq_wf.integrations.snakemake.settings import (
 from adaptiseq_wf.integrations.snakemake.whole_request import shares_of_limit
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
-from adaptiseq_wf.model.file_names import compression_of, made_names
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
@@ -46,7 +45,6 @@ from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution
 from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import PARTS
-from adaptiseq_wf.store.disk import move_aside
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
@@ -104,7 +102,6 @@ async def _attempt(
     ours = {run.accession for run in runs if rule == "convert" or not run.convert}
     ours = {log.parent.name} if rule == "merge" else ours
     back = {id: folder.delivered_key(id) for id in options.earlier}  # They must rerun no rule.
-    make_way_for(folder, runs, ours, made=rule != "download")
     mode = {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule]
 
     async def work(units: Sequence[Unit]) -> Result:
@@ -132,16 +129,6 @@ convert = partial(_attempt, "convert")
 merge = partial(_attempt, "merge")
 
 
-def make_way_for(folder: OutputDir, runs: list[Run], ids: set[str], *, made: bool) -> None:
-    """Also if the job fails: Snakemake would then delete a user's file under an expected name."""
-    names = [file.name for run in runs for file in run.files]
-    names += (name for name, known in folder.files.items() if known.owner in ids)
-    endings = {run.convert or f"fastq{compression_of(run.files[0].name)}" for run in runs}
-    if made:
-        names += (name for id in ids for ending in endings for name in made_names(id, ending))
-    _make_way(folder, names)
-
-
 def conclude(
     folder: OutputDir,
     result: Result,
@@ -152,7 +139,7 @@ def conclude(
 ) -> None:
     """Write a job's outputs. The `ids` count as new, unless their output key is `known`."""
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
-    _make_way(folder, (file.name for delivery in delivered for file in delivery.files))
+    make_way(folder, (file.name for one in delivered for file in one.files), folder.notify)
     # Snakemake must find the files that rules ask for missing, or it warns.
     _link(folder, (delivery for delivery in delivered if delivery.id not in folder.read_by_rules))
     with folder.locked():
@@ -262,20 +249,9 @@ def open_folder(settings: WorkflowSettings, listener: Listener, tidy: bool = Fal
 
 def _link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:
     names = [f.name for one in deliveries for f in one.files if not folder.is_linked(f.name)]
-    _make_way(folder, names)
+    make_way(folder, names, folder.notify)
     with writing(folder.reads):
         folder.reads.mkdir(exist_ok=True)
         for name in names:
             with suppress(FileExistsError):  # a job of Snakemake's was quicker
                 (folder.reads / name).symlink_to(link_target(folder, name))
-
-
-def _make_way(folder: OutputDir, names: Iterable[str]) -> None:
-    """Free names in fastq/ that hold anything but the right link, before Snakemake deletes it."""
-    for path in (folder.reads / name for name in names):
-        if os.path.lexists(path) and not folder.is_linked(path.name):
-            with writing(path):
-                if path.exists():
-                    folder.notify(f"{path} was in the way; it is kept as {move_aside(path).name}")
-                else:
-                    path.unlink(missing_ok=True)

@@ -69,7 +69,6 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
     ids = {id for unit in units for id in unit.ids}
     # Reads that are on disk are in use, and their rules must find no change.
     unchanged = {id: folder.delivered_key(id) for id in ids if folder.reads_of(id)}
-    jobs.make_way_for(folder, [run for unit in units for run in unit.fetched], ids, made=True)
     mode = replace(_RELEASING, online=not only_transfers(settings))
     result = await _bring(units, given, settings, listener, mode)
     result.failed += refused

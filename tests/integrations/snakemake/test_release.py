@@ -342,3 +342,19 @@ def test_a_named_run_that_is_not_found_blocks_no_other_run_of_its_experiment(pro
     project.run(accessions=[other.accession], status=1)
 
     assert counts(project) == {"SRX0000001_unnamed": other.files[0].md5}
+
+
+def test_a_users_file_under_the_name_of_a_run_that_is_not_fetched_is_kept(
+    project, archive, each_snakemake
+):
+    one = archive.add_run("SRR0000001", "paired", sample="SAMN01")
+    archive.add_run("SRR0000002", "paired", sample="SAMN01", ena="no-fastq", ncbi="controlled")
+    pipeline(project)
+    mine = project.path(f"fastq/{one.files[0].name}")
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    project.run("--dry-run", accessions=["SAMN01"], max_disk="10MB")
+    assert mine.read_text() == "mine"
+    ran = project.run(status=1)
+    assert "not fetched, as its results also need SRR0000002" in ran.text
+    assert project.fastqs == {f"{mine.name}.kept-1": b"mine"}
