@@ -61,6 +61,15 @@ class Delivery(Struct, frozen=True, gc=False):
         return sum(file.size for file in self.files)
 
 
+class Change(Struct, frozen=True):
+    """Something that an archive has changed about a run, since an earlier look-up."""
+
+    id: str
+    kind: Literal["added", "replaced", "withdrawn"]
+    text: str  # a whole sentence, which names the run
+    date: str  # when it was found, as YYYY-MM-DD
+
+
 class Sample(Struct, frozen=True, kw_only=True):
     """Reads that are used together: those of a run, a merged group or a named sample."""
 
@@ -151,6 +160,7 @@ class Result(Struct, kw_only=True):
     delivered: list[Delivery] = []
     released: list[str] = []  # the delivered IDs whose files were used, and have gone
     failed: list[Failure] = []
+    changes: list[Change] = []
     notices: list[str] = []
     received: int = 0  # network bytes
     seconds: float = 0

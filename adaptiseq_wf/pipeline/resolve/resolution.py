@@ -23,7 +23,7 @@ from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.file_names import is_fastq
 from adaptiseq_wf.model.interning import compact_row
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Failure
+from adaptiseq_wf.model.results import Change, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.store import keys, migrate
@@ -65,6 +65,7 @@ class Resolution(Struct, frozen=True, kw_only=True):
     samples: list[NamedSample] = []  # the newest sheet's come last
     excluded: Excluded = Excluded()
     describes_reads: bool = False  # Earlier releases missed the barcodes of some runs.
+    changes: list[Change] = []  # that any look-up for this folder has found, the latest last
 
     @property
     def local(self) -> list[Run]:
