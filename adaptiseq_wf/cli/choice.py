@@ -9,6 +9,7 @@ from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.lock import with_locks
 
 manifest_option = click.option(
     "--manifest",
@@ -23,7 +24,7 @@ def chosen_runs(
     path = manifest or folder / "manifest.tsv"
     if not manifest and not path.exists():
         raise InputError(f"there is no {path}; run resolve first, or name one with --manifest")
-    runs = read_manifest(path)
+    runs = with_locks(read_manifest(path), path.parent)
     if batches:
         _require(batches, [run.batch for run in runs], f"{path} has no batch")
         runs = [run for run in runs if run.batch in batches]

@@ -48,7 +48,7 @@ _run_option = click.option(
     takes=EVERY_GROUP,
     common=(
         *("input", "output", "gzip", "samples", "where", "merge", "dry_run"),
-        *("first_reads", "max_disk", "exec"),
+        *("first_reads", "max_disk", "exec", "lock"),
     ),
     examples=[
         ("SRR7706354 ERR2534072 -g -o reads", "Two runs, as .fastq.gz"),
@@ -151,8 +151,10 @@ def run_step(
     elif result.estimate:
         summary.show_estimate(result.estimate, settings)
     if settings.quiet:
+        summary.show_changes(result.changes if settings.update_lock else ())
         summary.list_failures(result.failed)
     elif result.estimate:
+        summary.show_changes(result.changes)
         summary.show_failures(result.failed, most=None)
     else:
         summary.show_result(result, resolving)

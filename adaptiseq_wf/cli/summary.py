@@ -7,7 +7,7 @@ from pathlib import Path
 from adaptiseq_wf.cli.streams import aligned, answer, say
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Estimate, Failure, Measured, Result
+from adaptiseq_wf.model.results import Change, Estimate, Failure, Measured, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.report.findings import (
@@ -47,6 +47,7 @@ def show_result(result: Result, resolving: bool = False) -> None:
     """The verdict comes last, where a reader looks first, and where `tail` finds it."""
     _show_speeds(result.measured)
     _show_flags(result)
+    show_changes(result.changes)
     show_failures(result.failed, runs=result.runs)
     total_failure = not (result.delivered or (resolving and result.runs))
     verdict = _resolved(result) if resolving else headline(result)
@@ -68,6 +69,12 @@ def show_result(result: Result, resolving: bool = False) -> None:
     names += ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")
     there = [name for name in names if Path(result.output, name).exists()]
     say(f"  In {Path(result.output).absolute()}{': ' if there else ''}{', '.join(there)}")
+
+
+def show_changes(changes: Sequence[Change]) -> None:
+    if changes:
+        say(f"Changed at the archives ({len(changes):,})", colour="yellow")
+        say(*(f"  {change.text}" for change in changes))
 
 
 def _origins(result: Result) -> str:

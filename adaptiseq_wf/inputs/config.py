@@ -279,6 +279,8 @@ def _settle_contradictions(given: dict[str, _Given]) -> None:
         del given["parallel"]
     if value("parallel") and value("skip_md5"):
         raise refuse("parallel", "skip_md5", "axel can write wrong bytes that only the md5 finds")
+    if value("lock") and value("skip_md5"):
+        raise refuse("lock", "skip_md5", "only the md5 shows that a file is the locked one")
     if value("merge") and value("format") in ("sra", "submitted"):
         raise refuse("merge", "format", f"only FASTQ can be merged, not {value('format')} files")
     if value("first_reads") and value("format") == "sra":

@@ -1,7 +1,7 @@
 """manifest.tsv: a row a file."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -23,25 +23,30 @@ COLUMNS = (
     *("aligned", "platform", "organism", "sample_title", "flags", "mirrors", "options"),
     *("superseded", NAME_COLUMN, "single_cell"),
 )
+LOCKED = "locked"
 _ESSENTIAL = ("run", "file", "url")
 _DESCRIPTIVE = ("platform", "organism", "sample_title")
 _TEXT = ("batch", "experiment", "sample", "study", *_DESCRIPTIVE)
 _FLAG_SEPARATOR = " | "
 
 
-def manifest_text(runs: Iterable[Run]) -> str:
-    return b"".join(manifest_pieces(runs)).decode()
+def manifest_text(runs: Collection[Run]) -> str:
+    """For a job that has nothing else to go by, so it also says which runs are locked."""
+    columns = (*COLUMNS, LOCKED) if any(run.locked for run in runs) else COLUMNS
+    return b"".join(manifest_pieces(runs, columns=columns)).decode()
 
 
-def manifest_pieces(runs: Iterable[Run], superseded: Iterable[Run] = ()) -> Iterator[bytes]:
+def manifest_pieces(
+    runs: Iterable[Run], superseded: Iterable[Run] = (), columns: Sequence[str] = COLUMNS
+) -> Iterator[bytes]:
     """The `superseded` runs were delivered in a format that was asked for before."""
     marked = [*((run, "false") for run in runs), *((run, "true") for run in superseded)]
     marked.sort(key=lambda pair: pair[0].accession)
-    rows = (row | {"superseded": mark} for run, mark in marked for row in _rows(run))
-    return table_pieces(COLUMNS, rows)
+    rows = (row | {"superseded": mark} for run, mark in marked for row in rows_of(run))
+    return table_pieces(columns, rows)
 
 
-def _rows(run: Run) -> Iterator[dict[str, object]]:
+def rows_of(run: Run) -> Iterator[dict[str, object]]:
     for file in sorted(run.files, key=lambda file: file.name):
         if not is_safe_name(file.name):
             raise InputError(f"{run.accession}: {file.name!r} cannot be used as a file name")
@@ -50,6 +55,7 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
             "accession": ";".join(sorted(run.asked)),
             NAME_COLUMN: run.name,
             "file": file.name,
+            "archive_name": file.archive_name,
             "role": file.role,
             "bytes": file.size,
             "md5": file.md5,
@@ -59,6 +65,7 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
             "options": " ".join(run.options),
             "aligned": str(run.aligned).lower(),
             "single_cell": str(run.single_cell).lower(),
+            LOCKED: str(bool(run.locked)).lower(),
             "flags": _FLAG_SEPARATOR.join(to_codes(run.flags)),
             **{n: getattr(run, n) for n in (*_TEXT, "source", "convert", "layout", "spots")},
         }
@@ -66,11 +73,20 @@ def _rows(run: Run) -> Iterator[dict[str, object]]:
 
 def read_manifest(path: str | Path) -> list[Run]:
     """The runs of a manifest, ours or hand-made, sorted as `manifest_text` sorts them."""
+    return _runs(path, _read_rows(Path(path)))
+
+
+def run_of(path: Path, rows: Iterable[tuple[int, dict[str, str]]]) -> Run:
+    """The one run that these numbered rows of a table describe."""
+    return _runs(path, rows)[0]
+
+
+def _runs(path: str | Path, rows: Iterable[tuple[int, dict[str, str]]]) -> list[Run]:
     facts: dict[str, dict[str, Any]] = {}
     files: dict[str, list[File]] = {}
     first_lines: dict[str, int] = {}
     named: dict[str, tuple[int, File]] = {}
-    for line, row in _read_rows(Path(path)):
+    for line, row in rows:
         try:
             accession, file = _run_id(row), _file(row)
             first_lines.setdefault(accession, line)
@@ -99,7 +115,8 @@ def _read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     with open_table(path, _ESSENTIAL) as (header, rows):
         first = next(iter(header))
         for line, row in rows:
-            if row.get("superseded", "").lower() == "true":
+            is_unchosen = LOCKED in row and not row["run"]  # a lock's accession with no run
+            if is_unchosen or row.get("superseded", "").lower() == "true":
                 continue
             if not is_numbered(row[first]):
                 yield line, row
@@ -150,7 +167,8 @@ def _file(row: Mapping[str, str]) -> File:
     if not re.fullmatch(r"([0-9a-f]{32})?", md5):
         raise ValueError(f"md5 {md5!r} is not 32 hexadecimal digits")
     mirrors = tuple(map(_url, _given(row, "mirrors").split()))
-    return File(_name(row, "file"), role, _url(row["url"]), _count(row, "bytes"), md5, mirrors)
+    name, url, size = _name(row, "file"), _url(row["url"]), _count(row, "bytes")
+    return File(name, role, url, size, md5, mirrors, row.get("archive_name", ""))
 
 
 def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -> None:
@@ -167,7 +185,7 @@ def _add_facts(facts: dict[str, Any], row: Mapping[str, str], first_line: int) -
         "source": _given(row, "source").lower(),
         "layout": _given(row, "layout").upper(),
         "convert": _choice(row, "convert", ("fastq", "fastq.gz")),
-        **{column: _is_true(row, column) for column in ("aligned", "single_cell")},
+        **{column: _is_true(row, column) for column in ("aligned", "single_cell", LOCKED)},
         "spots": _count(row, "spots"),
     }
     for field, value in stated.items():

@@ -25,6 +25,8 @@ def whole_request(
 ) -> Request:
     """`start` is where the relative paths in a sheet begin. `sheets` add to that of `settings`."""
     parse_where(settings.where)  # so that a slip is told before any look-up
+    if settings.update_lock and not settings.lock:
+        raise InputError("--update-lock needs a lock to update; name its file with --lock")
     if not (settings.samples or sheets):
         return replace(read_request(inputs, columns=settings.column), where=settings.where)
     read = {sheet: read_sheet(sheet, start) for sheet in sheets}

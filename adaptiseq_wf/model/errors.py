@@ -24,6 +24,7 @@ class Cause(StrEnum):
     TRANSFER = "transfer failed"
     DAMAGED = "arrived damaged"
     STALE = "manifest may be stale"
+    LOCKED = "locked copy unavailable"
     NAME_CLASH = "file name clash"
     MISSING_PROGRAM = "program missing"
     CONVERSION = "conversion failed"

@@ -26,6 +26,7 @@ class Flag(StrEnum):
     READ_MISSING = "its files lack a read that NCBI has, such as a barcode (--include-technical)"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"
     RUNS_UNCHECKED = "its project, sample or experiment may have more runs; the check failed"
+    WITHDRAWN = "no longer listed by its archive; the reads that were fetched are kept"
     LITE = "SRA Lite: base qualities are made up"
     FLAT_QUALITIES = "flat base qualities, as in SRA Lite: they are made up"
     RENAMED = "files renamed, as the archive's names clash or are unsafe"
@@ -56,7 +57,10 @@ NO_PAIR = frozenset((Flag.UNEVEN_MATES, Flag.NAMES_OUT_OF_STEP))
 NOT_IN_STEP = NO_PAIR | {Flag.OUT_OF_STEP}  # With that flag, the short file may be an index.
 CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
 # These flags describe a look-up, not the files, so the latest look-up decides.
-_OF_A_LOOKUP = (Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS)
+_OF_A_LOOKUP = (
+    *(Flag.RUNS_UNCHECKED, Flag.READS_UNCHECKED, Flag.READ_MISSING, *CUT_FLAGS),
+    Flag.WITHDRAWN,
+)
 _STUDIES = (Kind.STUDY, Kind.BIOPROJECT, Kind.GSA_PROJECT, Kind.GSA_DATASET)
 _CODES: dict[str, str] = {flag: flag.name.lower() for flag in Flag}
 _FLAGS = {code: flag for flag, code in _CODES.items()}

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from adaptiseq_wf.model.platforms import LONG_READS, platform_name
@@ -51,6 +51,8 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     flags: tuple[str, ...] = ()  # what the user should know, such as a switch of source
     # NAME=JSON, for the settings that shape its files after resolving.
     options: tuple[str, ...] = ()
+    # A lock names these very files. Unset, it is left out of the JSON that Nextflow hashes.
+    locked: bool | UnsetType = UNSET
 
     @property
     def roles_need_reads(self) -> bool:

@@ -48,6 +48,10 @@ class Options(TypedDict, total=False):
     """Accept SRA Lite, whose base qualities are made up."""
     include_technical: bool | None
     """Keep barcode and index reads when converting."""
+    lock: str | PathLike[str] | None
+    """Fetch just the reads that this file lists; write it if new."""
+    update_lock: bool | None
+    """Look everything up again, and bring the lock up to date."""
     output: str | PathLike[str] | None
     """The output folder."""
     cache: str | PathLike[str] | None

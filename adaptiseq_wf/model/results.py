@@ -61,11 +61,14 @@ class Delivery(Struct, frozen=True, gc=False):
         return sum(file.size for file in self.files)
 
 
+ChangeKind = Literal["added", "replaced", "withdrawn"]
+
+
 class Change(Struct, frozen=True):
     """Something that an archive has changed about a run, since an earlier look-up."""
 
     id: str
-    kind: Literal["added", "replaced", "withdrawn"]
+    kind: ChangeKind
     text: str  # a whole sentence, which names the run
     date: str  # when it was found, as YYYY-MM-DD
 
@@ -199,6 +202,8 @@ class Result(Struct, kw_only=True):
         if self.failed:
             failures = [f"{one.id} ({one.cause})" for one in self.failed]
             lines.append(f"failed: {first_few(failures, 3)}")
+        if self.changes:
+            lines.append(f"changes at the archives: {len(self.changes):,}")
         if self.notices:
             lines.append(f"notices: {len(self.notices):,}")
         return "\n  ".join(lines)

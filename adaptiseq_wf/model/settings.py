@@ -115,6 +115,13 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     include_technical: Annotated[
         bool, about(WHAT, "Keep barcode and index reads when converting.", content=True)
     ] = False
+    lock: Annotated[
+        str | None,
+        about(WHAT, "Fetch just the reads that this file lists; write it if new.", metavar="FILE"),
+    ] = None
+    update_lock: Annotated[
+        bool, about(WHAT, "Look everything up again, and bring the lock up to date.")
+    ] = False
 
     output: Annotated[str, about(WHERE, "The output folder.", short="-o", metavar="DIR")] = "."
     cache: Annotated[

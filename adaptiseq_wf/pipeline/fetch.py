@@ -24,8 +24,14 @@ from adaptiseq_wf.pipeline.folder.documents import (
     withdraw_outdated_rows,
     write_documents,
 )
+from adaptiseq_wf.pipeline.folder.lock import copies_of, delivered_copies, write_lock, writes_lock
 from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
-from adaptiseq_wf.pipeline.folder.tables import add_attributes, update_flags, write_tables
+from adaptiseq_wf.pipeline.folder.tables import (
+    add_attributes,
+    add_request,
+    update_flags,
+    write_tables,
+)
 from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, Mode, together
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit, is_in_place, outputs_of, plan, reads_of
@@ -93,7 +99,8 @@ async def fetch_request(
 
         async with together() as meanwhile:
             async with queue.running():
-                is_new = await resolve_into_folder(job, request, attributes, start_early)
+                found, is_new = await resolve_into_folder(job, request, attributes, start_early)
+                found = found if settings.lock else Resolution()  # which saves its memory
                 await job.disk(forget_failed_samples, job.folder, job.resolution, request)
                 queue.delivery.forget_names()
                 units = await job.disk(_planned, job, request, by_sample, started)
@@ -120,8 +127,30 @@ async def fetch_request(
         await job.disk(withdraw_outdated_merges, job.holds, stored.runs + stored.local)
         result = await job.finish()
         await job.disk(write_documents, job.folder, stored.runs, result, stored)
+        if writes_lock(settings):
+            await job.disk(_lock_delivered, job, replace(found, runs=result.runs))
         result.metadata = attributes.added_to(result.metadata) if with_rows else []
         return result
+
+
+def _lock_delivered(job: Job, found: Resolution) -> None:
+    for note in write_lock(found, delivered_copies(found.runs, job.folder), job.settings):
+        job.notify(note)
+
+
+def _lock_resolved(job: Job, found: Resolution) -> None:
+    """`resolve` delivers a manifest, so it locks the copies which that lists."""
+    folder = job.folder
+    pairs = ((folder.as_delivered(run), folder.made(folder.output_for(run))) for run in found.runs)
+    copies = copies_of(pairs)
+    for note in write_lock(found, copies, job.settings):
+        job.notify(note)
+    runs = [
+        replace(folder.as_delivered(run), locked=True) if run.accession in copies else run
+        for run in found.runs
+    ]
+    job.result.runs = runs
+    add_request(job.holds, replace(found, runs=runs), job.settings, ())
 
 
 @asynccontextmanager
@@ -209,7 +238,9 @@ async def resolve_request(
             await _foresee(job, request, attributes)
         else:
             refuse_to_replace_lists(request.lists, job.root, fetching=False)
-            await resolve_into_folder(job, request, attributes)
+            found, _ = await resolve_into_folder(job, request, attributes)
+            if writes_lock(settings):
+                await job.disk(_lock_resolved, job, replace(found, runs=job.result.runs))
             await job.disk(_withdraw_outdated, job)
         rows = job.result.metadata
         if settings.metadata:
@@ -227,6 +258,7 @@ async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> N
     settings, reader = job.settings, await job.disk(OutputDirReader, job.root)
     found = await look_up(request, Resolution(), reader, settings, job.emit, attributes)
     job.result.runs, job.result.metadata = found.runs, found.metadata
+    job.result.changes = found.changes
     job.resolution = added(stored_resolution(reader), found, reader, settings, request.samples)
     await job.fail(found.failures)
     sizes, used = Sizes(job.resolution, reader, settings), set[str]()
@@ -252,4 +284,5 @@ async def add_descriptions(
 
 
 def _known_attributes(job: Job) -> KnownAttributes:
-    return KnownAttributes(OutputDirReader(job.root), again=job.settings.metadata)
+    again = job.settings.metadata or job.settings.update_lock
+    return KnownAttributes(OutputDirReader(job.root), again=again)

@@ -32,6 +32,8 @@ NEXT_STEP = {
     "--max-conns-per-host.",
     Cause.DAMAGED: "Run the same command again. If this recurs, the archive's copy may be bad.",
     Cause.STALE: f"{_LOOK_UP_AGAIN} If the file still disagrees with its record, tell the archive.",
+    Cause.LOCKED: "To get the same reads, use a cache that has them. To take what the archive has "
+    "now, add --update-lock, or for a workflow set ASEQ_UPDATE_LOCK=1.",
     Cause.NAME_CLASH: "Fetch these runs into separate folders.",
     Cause.MISSING_PROGRAM: "Install the program, then run the same command again.",
     Cause.CONVERSION: "Run the same command again.",

@@ -273,8 +273,8 @@ class Holds:
             # Nothing is collected: a file that could not be renamed stays, as the user's own.
             self.folder.commit([*holds, *_ended(stored, bool), Collected(old.id, old.key)])
 
-    def end_unwanted(self, wanted: Collection[tuple[str, str]], groups: Collection[str]) -> None:
-        """A workflow's folder covers one request, with its `wanted` outputs and merge `groups`.
+    def end_unwanted(self, wanted: Collection[tuple[str, str]], spared: Collection[str]) -> None:
+        """A workflow's folder covers one request. Its `wanted` outputs and the `spared` IDs stay.
 
         Of other kept outputs, only those go that can be had again without the archive.
         """
@@ -294,7 +294,7 @@ class Holds:
                 for stored in folder.record.all_outputs()
                 if stored.claims
                 and (stored.id, stored.key) not in wanted
-                and stored.id not in groups
+                and stored.id not in spared
             ]
             for_step = {s.id for s in others if any(c.purpose == "use" for c in s.claims)}
             self._end((s for s in others if s.id in for_step), self._is_our_input, evict=True)

@@ -135,6 +135,12 @@ class Lease(Lock):
             self._lease.release()
 
 
+def lock_beside(path: Path) -> Lock:
+    """For changing a file that lies in no folder of ours. It leaves nothing behind."""
+    kind = Lease if kind_for(path.parent) == "lease" else Flock
+    return kind(path.with_name(f".{path.name}.writing"), 0o666)
+
+
 def take_all(locks: list[Lock]) -> bool:
     """Take all of them or none, so that two jobs never wait for each other."""
     if all(lock.take() for lock in locks):

@@ -129,7 +129,9 @@ class OutputStates(ABC):
     def copy_of(self, run: Run) -> Run | None:
         """NCBI's copy of `run`, if it was ever turned to."""
         switch = self.record.switched.get(run.accession)
-        if not switch or run.source != "ena" or switch.names != tuple(f.name for f in run.files):
+        if not switch or run.locked or run.source != "ena":
+            return None
+        if switch.names != tuple(file.name for file in run.files):
             return None
         about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch", "name")}
         copy = switch.run.with_first_reads(run.first_reads)

@@ -137,6 +137,16 @@ properties:
     description: Keep barcode and index reads when converting.
     type: boolean
     default: false
+  lock:
+    description: Fetch just the reads that this file lists; write it if new.
+    anyOf:
+    - type: string
+    - type: 'null'
+    default: null
+  update_lock:
+    description: Look everything up again, and bring the lock up to date.
+    type: boolean
+    default: false
   cache:
     description: A folder that projects share, so that no file comes twice.
     anyOf:

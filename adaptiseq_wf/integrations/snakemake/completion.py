@@ -5,7 +5,7 @@ from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
-from adaptiseq_wf.integrations.snakemake.jobs import update_samplesheet
+from adaptiseq_wf.integrations.snakemake.jobs import update_lock, update_samplesheet
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
@@ -26,6 +26,12 @@ class Completion:
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
         if plan.engine.is_main:
             plan.engine.after_jobs(self._update_samplesheet)
+            plan.engine.after_jobs(self._update_lock)
+
+    def _update_lock(self) -> None:
+        """Until the job `resolve` has run, the folder has the answers to an earlier config."""
+        if self._plan.lookups.is_applied or Path(self._plan.manifest).exists():
+            update_lock(self._plan.settings)
 
     def _update_samplesheet(self) -> None:
         """`summary` does not run after a failure, nor wait for reads that a rule brings back."""

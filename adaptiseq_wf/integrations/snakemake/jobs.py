@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,7 @@ from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
@@ -60,7 +61,7 @@ async def resolve(
     """Make the folder cover just the present config. With `ask`, look up what is new first."""
     folder, found = open_folder(settings, listener), read_resolution(Path(saved)) or Resolution()
     if ask:
-        request, again = request_of(settings), settings.resolve_again
+        request, again = request_of(settings), settings.asks_again
         attributes = KnownAttributes(folder, again=again)
         found = await look_up(request, found, folder, settings, listener, attributes, again=again)
         attributes.save()
@@ -78,7 +79,7 @@ async def resolve(
 
 async def describe(settings: WorkflowSettings, listener: Listener, table: str) -> Result:
     await add_descriptions(
-        open_folder(settings, listener), settings, listener, again=settings.resolve_again
+        open_folder(settings, listener), settings, listener, again=settings.asks_again
     )
     return Result(output=settings.output)
 
@@ -182,6 +183,7 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     wanted = (one for one in done if one.id in new or one.id not in folder.read_by_rules)
     _link(folder, (one for one in wanted if folder.delivered_state(one.id) in PRESENT))
     result = _write_documents(folder, Path(unlisted))
+    _lock_delivered(folder, settings, folder.notify)
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
@@ -205,6 +207,23 @@ def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws:
             withdraw_outdated_rows(OutputDir(root, say, "workflow", tidy=False))
     except (AdaptiseqError, OSError) as error:
         say(f"the samplesheet was not brought up to date: {error}")
+
+
+def update_lock(settings: WorkflowSettings) -> None:
+    """For use at exit, since a pipeline need not ask for the summary, or get as far."""
+    try:
+        _lock_delivered(OutputDirReader(Path(settings.output), "workflow"), settings, say)
+    except (AdaptiseqError, OSError) as error:
+        say(f"the lock was not written: {error}")
+
+
+def _lock_delivered(
+    reader: OutputDirReader, settings: WorkflowSettings, tell: Callable[[str], None]
+) -> None:
+    if writes_lock(settings):
+        found = stored_resolution(reader)
+        for note in write_lock(found, delivered_copies(found.runs, reader), settings):
+            tell(note)
 
 
 def _write_documents(folder: OutputDir, unlisted: Path) -> Result:

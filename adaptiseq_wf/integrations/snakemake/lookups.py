@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
@@ -15,16 +16,20 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.resolve.answers import resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolve.lookup import look_up
+from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest
+from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
     METADATA,
+    Resolution,
     known_accessions,
     read_resolution,
+    store_resolution,
     stored_resolution,
 )
 from adaptiseq_wf.pipeline.resolve.selection import undecided
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import write_dated
 from adaptiseq_wf.system.threads import run_to_end
@@ -52,15 +57,18 @@ class Lookups:
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
-        again = settings.resolve_again
-        answered = set() if again else known_accessions(earlier, reader, settings)
-        new = asked - answered
+        again, lock = settings.asks_again, LockedRequest(request, settings)
+        sure = set() if again else known_accessions(earlier, reader, settings)
+        answered = lock.known(sure, earlier)
+        new = asked - answered | lock.open_runs(sure, earlier)
         attributes = KnownAttributes(reader, again=again)
+
         # Where only some nodes have a network, this one may have none.
         is_offline = settings.resolves_in_job or not engine.builds_dag
-        if is_offline and (request.where or settings.first_runs):
+        tests = bool(request.where) and not lock.covers_all
+        if is_offline and (request.where or settings.first_runs or lock.has_runs):
             found = resolution_of(request, Answer(), earlier, answered, reader, settings)
-            if new or attributes.lacking(undecided(request, found)):
+            if new or (tests and attributes.lacking(undecided(request, found))):
                 new, answered = asked, set()  # no run is sure to stay until all can be tested
         if new and is_offline:
             self.left = new
@@ -72,12 +80,21 @@ class Lookups:
                 look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
             attributes.save()
+            for change in news_in(self.known, stored):
+                engine.say(change.text)
 
         if engine.builds_dag:
             self._follow_switches(reader, settings)
 
         tables = (reader.root / name for name in (MANIFEST, METADATA))
-        is_stored = bool(self.serial) and self.known == stored and all(map(Path.exists, tables))
+        is_same = self.known == stored
+        if settings.lock and not (is_same or self.left):
+            is_same = _unlocked(self.known, reader) == _unlocked(stored, reader)
+            if is_same and engine.builds_dag and not engine.is_dry_run:
+                folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
+                with folder.locked():
+                    store_resolution(folder, self.known)
+        is_stored = bool(self.serial) and is_same and all(map(Path.exists, tables))
         self.is_applied = is_stored and not self.left
         self.serial += not self.is_applied
         if not engine.builds_dag:
@@ -104,3 +121,13 @@ class Lookups:
     def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
+
+
+def _unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:
+    """A lock that only confirms what has been delivered must give Snakemake nothing to do."""
+    return replace(
+        resolution,
+        runs=[replace(reader.as_delivered(run), locked=UNSET) for run in resolution.runs],
+        metadata=[row | {"remarks": ""} for row in resolution.metadata],
+        locked=[],
+    )

@@ -74,6 +74,10 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
         return runtimes.parse_max_runtime(self.max_runtime)
 
     @property
+    def asks_again(self) -> bool:
+        return self.resolve_again or self.update_lock
+
+    @property
     def resolves_in_job(self) -> bool:
         return bool(self.network_resources) and not self.download_locally
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.config import load_settings
-from adaptiseq_wf.inputs.manifest_tsv import read_manifest
+from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.settings import (
@@ -83,6 +83,8 @@ async def resolve(job: JobDescription, listener: Listener) -> Result:
         for name, path in (("manifest", manifest), ("metadata", job.output.get("metadata"))):
             if path:
                 replace_file(Path(path), Path(folder, f"{name}.tsv").read_bytes())
+    if settings.lock:  # The download wrapper must learn which runs are locked.
+        replace_file(Path(manifest), manifest_text(result.runs).encode())
     _write_log(job, "fail", result.failed)
     return replace(result, output=str(Path(manifest).parent))
 

@@ -112,6 +112,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         ],
         released=sorted(gone),
         failed=state.failed + unfinished,
+        changes=resolution.changes,
     )
     work = [(p.stat().st_mtime, msgspec.json.decode(p.read_bytes(), type=Result)) for p in jobs]
     result = with_jobs(result, work)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.fastq import merge
@@ -46,10 +47,12 @@ def add_request(
         over = filter(None, map(folder.failure, answered))
         folder.forget(failure.id for failure in over if failure.cause in UNRESOLVED)
         out = {row["run"] for row in resolution.excluded.metadata}
+        out.difference_update(failure.id for failure in found.failures)
         folder.forget_failed_steps(out)
         folder.forget(id for id in out & folder.ids if not folder.delivery(id))
         if unlisted := [r.accession for r in earlier.runs if r.accession in out and folder.has(r)]:
-            option = "--first-runs" if settings.first_runs else "--where"
+            named = (name for name in ("first_runs", "lock", "where") if getattr(settings, name))
+            option = next((f"--{name.replace('_', '-')}" for name in named), "the archive")
             folder.notify(f"{option} takes {first_few(unlisted)} out of the tables; the files stay")
         _store(holds, earlier, resolution)
         folder.forget(back)  # They are asked for again, so they are no longer given up.
@@ -88,7 +91,9 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
         folder.log_failures(one for id, one in failures.items() if folder.failure(id) != one)
         outputs = outputs_of(plan(resolution, settings), folder, settings)
         wanted = {(one.id, one.key) for output in outputs for one in output.related()}
-        holds.end_unwanted(wanted, groups.keys() - stale)
+        # The archive cannot give the reads of a withdrawn run again.
+        gone = {change.id for change in resolution.changes if change.kind == "withdrawn"}
+        holds.end_unwanted(wanted, groups.keys() - stale | gone - runs.keys())
         holds.end_outdated([output for output in outputs if output.run])
         holds.end_unlisted()
     take_over(holds, outputs)
@@ -96,9 +101,16 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
 
 def _store(holds: Holds, earlier: Resolution, resolution: Resolution) -> None:
     _rename_delivered(holds, earlier.runs, resolution.runs)
+    _forget_switches(holds.folder, [run for run in resolution.runs if run.locked])
     store_resolution(holds.folder, resolution)
     update_flags(holds.folder, resolution.runs)
     write_tables(holds.folder, resolution)
+
+
+def _forget_switches(folder: OutputDir, locked: Iterable[Run]) -> None:
+    """NCBI's copy then counts as kept reads, and is moved aside for ENA's locked files."""
+    switched = (run for run in locked if folder.copy_of(replace(run, locked=UNSET)))
+    folder.forget(run.accession for run in switched if not folder.is_delivered(output_of(run)))
 
 
 def write_tables(folder: OutputDir, resolution: Resolution) -> None:

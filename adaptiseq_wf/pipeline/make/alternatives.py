@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -43,7 +43,7 @@ def lack_real_qualities(
     """The runs that came with made-up qualities while NCBI could not be asked for better ones."""
     if settings.allow_lite or settings.no_sra_fallback:
         return set()
-    lines = filter(None, (reader.delivery(run.accession) for run in runs))
+    lines = filter(None, (reader.delivery(run.accession) for run in runs if not run.locked))
     return {one.id for one in lines if Flag.QUALITIES_UNCHECKED in one.flags}
 
 
@@ -58,6 +58,7 @@ def may_switch(run: Run, settings: Settings, *, flat: bool = False) -> bool:
     """Whether this is FASTQ that ENA made, and the settings let NCBI's file take its place."""
     return (
         run.source == "ena"
+        and not run.locked
         and {file.name for file in run.files}.issubset(made_names(run.accession, "fastq.gz"))
         and settings.wanted != "submitted"
         and not any(_SUBMITTED.search(file.url) for file in run.files)
@@ -65,29 +66,36 @@ def may_switch(run: Run, settings: Settings, *, flat: bool = False) -> bool:
     )
 
 
-class BetterCopies:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+class RunLookups:
+    """Runs that ask while a look-up is under way go into the next one together."""
+
+    def __init__(self, ask: Callable[[set[str]], Awaitable[Answer]]) -> None:
+        self._ask = ask
         self._found: dict[str, Run | None] = {}
         self._waiting: set[str] = set()
         self._asking = asyncio.Lock()
         self.unanswered: set[str] = set()
 
-    async def find(self, run: Run, why: Flag) -> Run | None:
-        """Runs that ask while a look-up is under way go into the next one together."""
-        id = run.accession
+    async def find(self, id: str) -> Run | None:
         self._waiting.add(id)
         async with self._asking:
             if id not in self._found:
-                asked, self._waiting = self._waiting - self._found.keys(), set()
-                await self._ask(asked | {id})
-        full = self._found[id]
-        return full and in_place_of(run, full, why, self._job.settings)
+                ids, self._waiting = self._waiting - self._found.keys() | {id}, set()
+                answer = await self._ask(ids)
+                self._found |= dict.fromkeys(ids) | {run.accession: run for run in answer.runs}
+                self.unanswered.update(f.id for f in answer.failures if f.cause in UNANSWERED)
+        return self._found[id]
 
-    async def _ask(self, ids: set[str]) -> None:
-        answer = await full_copies(ids, self._job.settings)
-        self._found |= dict.fromkeys(ids) | {run.accession: run for run in answer.runs}
-        self.unanswered.update(one.id for one in answer.failures if one.cause in UNANSWERED)
+
+class BetterCopies:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._lookups = RunLookups(lambda ids: full_copies(ids, job.settings))
+        self.unanswered = self._lookups.unanswered
+
+    async def find(self, run: Run, why: Flag) -> Run | None:
+        full = await self._lookups.find(run.accession)
+        return full and in_place_of(run, full, why, self._job.settings)
 
     async def stop_if_flat(self, run: Run, start: bytes) -> None:
         """Look at the start of a download, so that 50 GB are not fetched in vain."""

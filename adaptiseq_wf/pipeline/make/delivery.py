@@ -13,6 +13,7 @@ from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
 from adaptiseq_wf.pipeline.make.equal_copies import may_be_equal
+from adaptiseq_wf.pipeline.make.locked import LockedCopies
 from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
 from adaptiseq_wf.pipeline.make.references import may_lack_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
@@ -29,6 +30,7 @@ _LONGEST_WAIT = 300  # seconds, for another command's step to finish with a file
 class RunDelivery:
     def __init__(self, job: Job) -> None:
         self._job, self.maker = job, Maker(job)
+        self._locked = LockedCopies(job)
         self._earlier: dict[str, Failure] = {}  # why a run that an offline step lacks never came
 
     @cached_property
@@ -126,6 +128,8 @@ class RunDelivery:
 
     async def _make(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
         job, run = self._job, found.run
+        if run.locked:
+            return await self._make_locked(found, allowance)
         has_choice = job.mode.online and not (found.ready or run.first_reads)
         has_choice &= may_switch(run, job.settings)
         if has_choice and job.settings.database == "any":
@@ -134,6 +138,17 @@ class RunDelivery:
             run.files if has_choice and job.settings.database == "ena" and may_be_equal(run) else ()
         ):
             return await self.maker.make(found, allowance)
+
+    async def _make_locked(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
+        job, maker = self._job, self.maker
+
+        async def make(moved: Run) -> Delivery:
+            return await maker.make(await job.disk(maker.look, job.output_for(moved)), allowance)
+
+        try:
+            return await maker.make(found, allowance)
+        except RunError as error:
+            return await self._locked.make_elsewhere(found.run, error, make)
 
     async def fail(self, id: str, error: RunError) -> None:
         failure = Failure(id, error.cause, str(error))

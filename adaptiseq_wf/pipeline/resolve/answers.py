@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf import archives
@@ -11,10 +12,12 @@ from adaptiseq_wf.model.accessions import Kind, Request, kind_of
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import UNANSWERED, Failure
+from adaptiseq_wf.model.results import UNANSWERED, Change, Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.job import together
+from adaptiseq_wf.pipeline.resolve import changes
 from adaptiseq_wf.pipeline.resolve.resolution import (
+    Excluded,
     Resolution,
     also_asked,
     never_described,
@@ -68,36 +71,56 @@ def resolution_of(
     reader: OutputDirReader,
     settings: Settings,
 ) -> Resolution:
-    """What `request` comes to. The archives were not asked about the `known` accessions."""
+    """What `request` comes to. The archives were not asked about the `known` accessions.
+
+    Its `changes` are those that this answer shows.
+    """
+    listed = {run.accession for run in earlier.runs}
     excluded, earlier = earlier.excluded, earlier.unfiltered()
     resolve_key, asked = keys.resolve_key(settings), set(request.accessions)
     runs = {run.accession: run for run in answer.runs}
     # An outage must not take away runs that were known, and may have been processed.
     unheard = {failure.id for failure in answer.failures if failure.cause in UNANSWERED}
-    standing = asked.intersection([*known, *unheard])
+    standing = asked.intersection(known) | changes.in_doubt(answer, asked, settings)
     kept = set(unheard)  # whose rows still say which group they belong to
+    fileless = {failure.id for failure in answer.failures if failure.cause in changes.WITHDRAWALS}
+    described = {row["run"] for row in answer.metadata}
+    news, gone, held = _gained(answer, earlier), [], set[str]()
     for run in earlier.runs:
-        id = run.accession
-        if id in runs and earlier.resolve_keys.get(id) == resolve_key:
+        id, is_same_format = run.accession, earlier.resolve_keys.get(run.accession) == resolve_key
+        if id in runs and is_same_format:
             runs[id] = _unless_delivered(runs[id], run, reader)
+            if runs[id].source == run.source and runs[id].is_from_bam == run.is_from_bam:
+                news += changes.replaced(reader.as_delivered(run), reader.as_delivered(runs[id]))
         leads = (asked if id in unheard else standing).intersection((id, *run.asked))
-        if leads and earlier.resolve_keys.get(id) == resolve_key:
-            by_geo = any(kind_of(one) in (Kind.GEO_SERIES, Kind.GEO_SAMPLE) for one in leads)
-            old = replace(run, asked=tuple(sorted(leads)), geo_samples=run.geo_samples * by_geo)
-            flags = tuple(flag for flag in run.flags if flag not in CUT_FLAGS)
-            old = keys.with_options(replace(old, options=(), flags=flags), settings)
-            old = run if old == run else old  # which saves a copy
+        is_missing = not (leads or id in runs or (id in described and id not in fileless))
+        if (is_missing or (id not in runs and Flag.WITHDRAWN in run.flags)) and (
+            leads := asked.intersection((id, *run.asked))
+        ):
+            is_held = id in listed and reader.is_delivered(reader.output_for(run))
+            if Flag.WITHDRAWN not in run.flags:
+                run = replace(run, flags=(*run.flags, Flag.WITHDRAWN))
+                news += [changes.withdrawn(run, is_held=is_held)] * (id in listed)
+            if not (is_held and is_same_format) or settings.update_lock:
+                gone += [replace(run, batch="", locked=UNSET)] * (id not in described)
+                continue
+            held.update((id, *leads, *run.geo_samples))
+        if leads and is_same_format:
+            old = _asked_again(run, leads, settings)
             if id not in runs:
                 kept.add(id)
             runs[id] = also_asked(runs.get(id, old), old)
 
-    failures = [_attributed(one, asked) for one in answer.failures if one.id not in runs]
+    # What is no longer listed does not fail, if the folder has its reads.
+    over = {*runs, *(held & fileless)}
+    failures = [_attributed(one, asked) for one in answer.failures if one.id not in over]
     leads_of = {row["run"]: row["accession"].split(";") for row in excluded.metadata}
     heard = {*runs, *(failure.id for failure in failures)}
     for failure in excluded.failures:  # which another test may let in
         if failure.id not in heard and standing.intersection(leads_of[failure.id]):
             failures.append(failure)
             kept.add(failure.id)
+    lost = {run.accession for run in gone}
     resolution = Resolution(
         request_key=keys.request_key(request, settings),
         hosts_key=earlier.hosts_key if asked.issubset(known) else keys.hosts(settings),
@@ -106,13 +129,45 @@ def resolution_of(
         metadata=[row for row in earlier.metadata if row["run"] in kept] + answer.metadata,
         failures=[*request.malformed, *failures],
         samples=list(request.samples),
+        excluded=Excluded(gone, [row for row in earlier.metadata if row["run"] in lost]),
         describes_reads=earlier.describes_reads
         or (bool(answer.runs) and unheard.isdisjoint(never_described(earlier))),
         failed_samples=answer.failed_samples,
         unchecked=sorted(set(answer.unchecked) | (unheard & runs.keys())),
         answered_before=sorted(unheard & asked & _answered(earlier, resolve_key)),
+        changes=news,
     )
     return with_runs(resolution, runs.values(), earlier, reader.files, settings)
+
+
+def _asked_again(run: Run, leads: Collection[str], settings: Settings) -> Run:
+    """An earlier run, as the answer to the accessions that now lead to it."""
+    by_geo = any(kind_of(one) in (Kind.GEO_SERIES, Kind.GEO_SAMPLE) for one in leads)
+    again = replace(
+        run,
+        asked=tuple(sorted(leads)),
+        geo_samples=run.geo_samples * by_geo,
+        flags=tuple(flag for flag in run.flags if flag not in CUT_FLAGS),
+        options=(),
+        locked=UNSET,
+    )
+    again = keys.with_options(again, settings)
+    return run if again == run else again  # which saves a copy
+
+
+def _gained(answer: Answer, earlier: Resolution) -> list[Change]:
+    """The new runs of accessions of which `earlier` has surely had all runs."""
+    if not (earlier.metadata and answer.runs):
+        return []
+    rows = {row["run"]: row for row in earlier.metadata}
+    whole = {id for row in rows.values() for id in row.get("accession", "").split(";")}
+    cut = (run.asked for run in earlier.runs if Flag.RUNS_UNCHECKED in run.flags)
+    unheard = {one.id for one in earlier.failures if one.cause in UNANSWERED}
+    unheard.update(series for series, ids in earlier.failed_samples.items() if unheard & {*ids})
+    whole.difference_update(*cut, unheard - {*earlier.answered_before}, earlier.locked)
+    samples = {run.sample for run in earlier.runs} - {""}
+    new = (run for run in answer.runs if run.accession not in rows and whole & {*run.asked})
+    return [changes.added(run, samples) for run in new]
 
 
 def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
@@ -134,8 +189,9 @@ def _unless_delivered(run: Run, earlier: Run, reader: OutputDirReader) -> Run:
         return run
     is_better = not {Flag.NCBI_FOR_READ, Flag.FROM_BAM}.isdisjoint(run.flags)
     lacking = (Flag.READ_MISSING,) * is_better
-    flags = tuple(f for f in dict.fromkeys((*earlier.flags, *lacking)) if f not in CUT_FLAGS)
-    return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags)
+    over = (*CUT_FLAGS, Flag.WITHDRAWN)
+    flags = tuple(flag for flag in dict.fromkeys((*earlier.flags, *lacking)) if flag not in over)
+    return replace(earlier, asked=run.asked, geo_samples=run.geo_samples, flags=flags, locked=UNSET)
 
 
 def _checksums(run: Run) -> list[tuple[str, str]]:

@@ -62,6 +62,8 @@ def added(
         lists=earlier.lists | found.lists,
         samples=_joined_samples(earlier.samples, found.samples, given),
         excluded=excluded,
+        changes=list(dict.fromkeys(earlier.changes + found.changes)),
+        locked=sorted({*earlier.locked} - {*found.accessions} | {*found.locked}),
         describes_reads=never_described(earlier) <= {run.accession for run in found.runs},
         answered_before=sorted({*earlier.answered_before} - answered | {*found.answered_before}),
         metadata=earlier.metadata + found.metadata,

@@ -11,15 +11,18 @@ from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.file_names import is_safe_name
 from adaptiseq_wf.model.flags import CUT_FLAGS, Flag
 from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.results import Change
 from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.folder.tables import (
     add_request,
 )
 from adaptiseq_wf.pipeline.job import REPORT_MODULES, Job, together
+from adaptiseq_wf.pipeline.resolve import changes
 from adaptiseq_wf.pipeline.resolve.answers import Take, ask_archives, resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.given_up import forget_given_up, list_key
+from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest
 from adaptiseq_wf.pipeline.resolve.resolution import (
     Resolution,
     known_accessions,
@@ -46,10 +49,47 @@ async def look_up(
     again: bool = False,
 ) -> Resolution:
     """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
-    known = set() if again else known_accessions(earlier, reader, settings)
-    answer = await ask_archives(set(request.accessions) - known, settings, listener)
+    lock = LockedRequest(request, settings)
+    answered = set() if again else known_accessions(earlier, reader, settings)
+    known = lock.known(answered, earlier)
+    asking = set(request.accessions) - known | lock.open_runs(answered, earlier)
+    answer = await ask_archives(asking, settings, listener)
+    return await _concluded(
+        request, answer, earlier, known, lock, reader, attributes, settings, listener
+    )
+
+
+async def _concluded(
+    request: Request,
+    answer: Answer,
+    earlier: Resolution,
+    known: set[str],
+    lock: LockedRequest,
+    reader: OutputDirReader,
+    attributes: KnownAttributes,
+    settings: Settings,
+    listener: Listener,
+) -> Resolution:
+    """From the archives' answer to the runs that the request gets."""
+    await lock.check_update(answer, listener)
     found = resolution_of(request, answer, earlier, known, reader, settings)
-    return await selected(request, found, earlier, reader, attributes, settings, listener)
+    found = lock.applied(found, answer, earlier, reader)
+    found = await selected(
+        *(request, found, earlier, reader, attributes, settings, listener),
+        lock.verdicts(found),
+        is_decided=lock.covers_all,
+    )
+    chosen = _ids(found.runs)
+    news = [c for c in lock.changes(found, reader) if c.id in chosen or c.kind == "withdrawn"]
+    if settings.update_lock and not news:
+        listener(Notice("the archives have added, replaced and withdrawn nothing"))
+    return replace(found, changes=[*(c for c in earlier.changes if c not in news), *news])
+
+
+def news_in(found: Resolution, earlier: Resolution) -> list[Change]:
+    """The changes that have been found since `earlier`."""
+    told = set(earlier.changes)
+    return [change for change in found.changes if change not in told]
 
 
 async def resolve_into_folder(
@@ -57,12 +97,13 @@ async def resolve_into_folder(
     request: Request,
     attributes: KnownAttributes,
     take: Take | None = None,
-) -> bool:
+) -> tuple[Resolution, bool]:
     """Resolve `request` into the folder. It becomes the job's, with all that the folder knows.
 
-    Gives whether any run is new.
+    Gives the request's own resolution, and whether any run is new.
     """
     settings, earlier = job.settings, Resolution()
+    lock = await job.disk(LockedRequest, request, settings)
     if len(request.accessions) > _LONG_LIST:
         return_large_blocks()
     known: set[str] = set()
@@ -78,23 +119,26 @@ async def resolve_into_folder(
             )
             known = await job.disk(_delivered, job, earlier, request) if take else set()
         require_names(settings, request.samples or earlier.samples)
-        asking = set(request.accessions) - known
+        known = lock.known(known, earlier)
+        asking = set(request.accessions) - known | lock.open_runs(set(), earlier)
         if take and asking:
             tasks.create_task(job.preload("adaptiseq_wf.pipeline.make.downloader", *REPORT_MODULES))
         # Tests and names are checked against all the runs before any is fetched.
-        is_checked = is_selective(request, settings) or request.samples
+        is_checked = is_selective(request, settings) or request.samples or lock.has_runs
         early = _after(opening, take) if take and not is_checked else None
         answer = await ask_archives(asking, settings, job.emit, early)
-    found = resolution_of(request, answer, earlier, known, job.folder, settings)
-    found = await selected(request, found, earlier, job.folder, attributes, settings, job.emit)
+    found = await _concluded(
+        request, answer, earlier, known, lock, job.folder, attributes, settings, job.emit
+    )
+    job.result.changes = news_in(found, earlier)
     if request.lists:
         found = replace(found, lists={list_key(request): found.accessions})
     await job.fail(found.failures, overrule=bool(take))
-    is_new = bool(asking or _ids(earlier.excluded.runs) & _ids(found.runs))
+    is_new = bool(asking or _ids(found.runs) - _ids(earlier.runs))
     await job.disk(_record, job, found, answer, request.samples, fetching=bool(take))
     if take and has_record and settings.merge:
         job.resolution = await _with_unlisted_runs(job, job.resolution)
-    return is_new
+    return found, is_new
 
 
 def _ids(runs: list[Run]) -> set[str]:
@@ -127,7 +171,8 @@ def _delivered(job: Job, earlier: Resolution, request: Request) -> set[str]:
             if (is_there or is_released) and Flag.READS_UNCHECKED not in run.flags:
                 found.add(id)
     for run in earlier.excluded.runs if is_selective(request, settings) else ():
-        if run.accession in asked and earlier.resolve_keys.get(run.accession) == resolve_key:
+        is_same = earlier.resolve_keys.get(run.accession) == resolve_key
+        if run.accession in asked and is_same and Flag.WITHDRAWN not in run.flags:
             found.add(run.accession)
     return found
 
@@ -195,7 +240,11 @@ async def look_up_again(job: Job, ids: Collection[str]) -> list[Run]:
     }
     if changed:
         runs = list((before | changed).values())
-        found = replace(job.resolution, runs=runs, metadata=job.result.metadata)
+        same = (id for id, run in changed.items() if run.source == before[id].source)
+        news = [one for id in same for one in changes.replaced(before[id], changed[id])]
+        job.result.changes += news
+        history = job.resolution.changes + news
+        found = replace(job.resolution, runs=runs, metadata=job.result.metadata, changes=history)
         await job.disk(_record, job, found, Answer(), fetching=True)
     return [run for run in job.result.runs if run.accession in changed]
 

@@ -22,6 +22,7 @@ from adaptiseq_wf.model.codes import coded, decoded
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.file_names import is_fastq
 from adaptiseq_wf.model.interning import compact_row
+from adaptiseq_wf.model.lock import Choice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Change, Failure
 from adaptiseq_wf.model.samples import NAME_COLUMN, NamedSample, local_runs
@@ -41,7 +42,7 @@ _LAST: "WeakKeyDictionary[OutputDirReader, tuple[str | None, Resolution]]" = Wea
 
 
 class Excluded(Struct, frozen=True):
-    """What --where and --first-runs leave out. It is kept, so that a change needs no look-up."""
+    """What --where, --first-runs, a lock or a withdrawal leave out. A change needs no look-up."""
 
     runs: list[Run] = []
     metadata: list[Row] = []
@@ -66,6 +67,8 @@ class Resolution(Struct, frozen=True, kw_only=True):
     excluded: Excluded = Excluded()
     describes_reads: bool = False  # Earlier releases missed the barcodes of some runs.
     changes: list[Change] = []  # that any look-up for this folder has found, the latest last
+    choices: dict[str, Choice] = {}  # by accession, if the request has a lock
+    locked: list[str] = []  # the accessions that the lock answered, with no look-up
 
     @property
     def local(self) -> list[Run]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -38,8 +38,16 @@ async def selected(
     attributes: KnownAttributes,
     settings: Settings,
     listener: Listener,
+    verdicts: Mapping[str, bool],
+    *,
+    is_decided: bool,
 ) -> Resolution:
-    if request.where:
+    """A lock's `verdicts` overrule the tests. If all `is_decided`, no run is tested."""
+    if refused := {id for id, stays in verdicts.items() if not stays}:
+        found = _leave_out(found, refused)
+    if request.where and is_decided:
+        found = _leave_out(replace(found, samples=kept_local(request)), set())
+    elif request.where:
         unanswered = await attributes.ask(undecided(request, found), settings, listener)
         if unanswered:
             raise InputError(
@@ -48,12 +56,13 @@ async def selected(
             )
         if _excludes_by_attribute(request, found):  # only all runs show that none has a value
             await attributes.ask(found.metadata, settings, listener)
-        total, found = len(found.metadata), _filtered(request, found, attributes, listener)
+        total, out = len(found.metadata), _failing(request, found, attributes, listener)
+        found = _leave_out(replace(found, samples=kept_local(request)), out - verdicts.keys())
         listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
     if settings.first_runs:
         total, found = len(found.metadata), _first_runs(request, found, settings.first_runs)
         listener(Notice(f"--first-runs keeps {len(found.metadata):,} of {total:,} runs"))
-    if is_selective(request, settings):
+    if refused or is_selective(request, settings):
         found = with_runs(found, found.runs, earlier, reader.files, settings)
     if settings.first_reads:
         local = "; your local reads stay whole" * bool(found.local)
@@ -99,7 +108,7 @@ def kept_local(request: Request) -> list[NamedSample]:
     tests = parse_where(request.where)
 
     def kept(sample: NamedSample) -> tuple[Run, ...]:
-        return tuple(r for r in sample.local if may_meet(_own_cells(sample, r.accession), tests))
+        return tuple(r for r in sample.local if may_meet(own_cells(sample, r.accession), tests))
 
     return [replace(sample, local=kept(sample)) for sample in request.samples]
 
@@ -109,13 +118,13 @@ def kept_by_sheet(request: Request) -> list[NamedSample]:
     tests, samples = parse_where(request.where), []
     for sample in kept_local(request):
         rows = sample.accessions.items()
-        kept = {id: line for id, line in rows if may_meet(_own_cells(sample, id), tests)}
+        kept = {id: line for id, line in rows if may_meet(own_cells(sample, id), tests)}
         if kept or sample.local:
             samples.append(replace(sample, accessions=kept))
     return samples
 
 
-def _own_cells(sample: NamedSample, id: str, asked: Iterable[str] = ()) -> Row:
+def own_cells(sample: NamedSample, id: str, asked: Iterable[str] = ()) -> Row:
     own = sample.cells_for_id(id, asked)
     cells = {column_name(title): value for title, value in own.items() if value}
     return cells | dict.fromkeys((NAME_COLUMN, "sample"), sample.name)
@@ -130,7 +139,7 @@ def _testable(found: Resolution, rows: Iterable[Row]) -> list[Row]:
         name = row.get(NAME_COLUMN, "")
         either = ";".join(filter(None, (name, row.get("sample"))))  # both tables have this column
         asked = row.get("accession", "").split(";")
-        own = _own_cells(samples[name], row["run"], asked) if name in samples else {}
+        own = own_cells(samples[name], row["run"], asked) if name in samples else {}
         return {NAME_COLUMN: ""} | row | own | {"sample": either}
 
     # The row of a run that got no answer may be incomplete, so its failure stays.
@@ -146,21 +155,20 @@ def _refuse_twin_titles(tests: Iterable[Condition], samples: Iterable[NamedSampl
             raise InputError(f"--where: two titles are like {typed!r}; write {min(twins)!r} for it")
 
 
-def _filtered(
+def _failing(
     request: Request, found: Resolution, attributes: KnownAttributes, listener: Listener
-) -> Resolution:
+) -> set[str]:
     tests = parse_where(request.where)
     _refuse_twin_titles(tests, found.samples)
     rows = _testable(found, attributes.added_to(found.metadata))
     columns = [*METADATA_COLUMNS, *(column_name(c) for one in found.samples for c in one.columns)]
     # Local reads count only for tests on the sheet, or their empty cells would meet any `!=`.
-    local = [_own_cells(one, run.accession) for one in found.samples for run in one.local]
+    local = [own_cells(one, run.accession) for one in found.samples for run in one.local]
     if request.accessions:
         local = [cells for cells in local if rows and any(t.column_among(cells) for t in tests)]
     candidates = rows + [cells | {"run": ""} for cells in local]
     chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
-    out = {row["run"] for row in rows} - {row["run"] for row in chosen}
-    return _leave_out(replace(found, samples=kept_local(request)), out)
+    return {row["run"] for row in rows} - {row["run"] for row in chosen}
 
 
 def _first_runs(request: Request, found: Resolution, count: int) -> Resolution:
