@@ -16,6 +16,7 @@ from pathlib import Path
 
 import aligned_run
 import pytest
+from changing_study import ChangingStudy
 from chaos.launcher import Launcher
 
 from adaptiseq_wf.model.settings import Settings
@@ -277,3 +278,10 @@ class Study:
 def study(archive, monkeypatch):
     monkeypatch.setenv("NCBI_API_KEY", "made-up")  # which allows more look-ups a second
     return lambda folder, converted=False: Study(archive, folder, converted)
+
+
+@pytest.fixture
+def changing_study(archive, needs, monkeypatch):
+    needs("fasterq-dump", "latf-load")
+    monkeypatch.setenv("NCBI_API_KEY", "made-up")
+    return ChangingStudy(archive)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from adaptiseq_wf.testing import ascp, catalog, ebi, ena, examples, geo, gsa, ncbi
 from adaptiseq_wf.testing.catalog import AtEna, AtNcbi, File, Layout, Links, Qualities, Run, Series
@@ -143,6 +144,14 @@ class Archive:
         self._site.catalog.files[path] = file
         run.originals.append(file)
         return file
+
+    def move(self, file: File, folder: str) -> None:
+        """List and serve a file in another folder of its host. Its old address gives a 404."""
+        files = self._site.catalog.files
+        base = file.url.removesuffix(quote(file.path))
+        del files[file.path]
+        file.path = f"{folder}/{file.name}"
+        file.url, files[file.path] = base + quote(file.path), file
 
     def add_reference(self, accession: str, data: bytes) -> File:
         """Add a sequence that sra-tools fetch for an aligned run, if `sdl_url` is their locator."""

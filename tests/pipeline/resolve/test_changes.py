@@ -5,7 +5,7 @@ import pytest
 from adaptiseq_wf import Cause
 from adaptiseq_wf.model.flags import Flag
 
-LOOKUPS = ("ena", "eutils", "trace", "sdl")
+LOOKUPS = ("ena", "eutils", "sdl")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from adaptiseq_wf import Cause, InputError
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.testing import Archive, Link
 
-NCBI = ("eutils", "trace", "sdl")
+NCBI = ("eutils", "sdl")
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_bytes_that_cannot_be_had_fail_and_get_no_other_copy(
 
 def test_another_address_for_the_same_md5_is_fine(archive, runs, locked, lock):
     wanted, before = reads(locked("a")), lock.read_bytes()
-    archive.move(runs[0].files[0], "elsewhere")
+    archive.move(runs[0].files[0], "/vol1/fastq/elsewhere")
     assert reads(locked("b")) == wanted and lock.read_bytes() == before
 
 
@@ -367,7 +367,7 @@ def test_an_edited_lock_is_refused_with_its_line(runs, locked, lock, edit):
 
 
 def test_a_lock_that_git_or_an_editor_has_saved_otherwise_is_the_same(archive, locked, lock):
-    run = archive.add_run("SRR0000001", size=3000, title='=1+1 "é" \'x\'\t#2 ')
+    run = archive.add_run("SRR0000001", size=3000, title="=1+1 \"é\" 'x'\t#2 ")
     first = locked("a", run)
     lock.write_bytes(saved := b"\xef\xbb\xbf" + lock.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
     assert locked("b", run).runs[0].sample_title.startswith('=1+1 "é"')
@@ -379,3 +379,25 @@ def test_settings_that_defeat_a_lock_are_refused(fetch, lock):
         fetch("PRJNA1", lock=lock, skip_md5=True)
     with pytest.raises(InputError, match="needs a lock"):
         fetch("PRJNA1", update_lock=True)
+
+
+def test_the_command_carries_a_study_to_a_second_folder(changing_study, command, tmp_path):
+    study, words = changing_study, ("PRJNA1", "-e", "sa", "--lock", "lock.tsv", "-o")
+
+    def merged(folder):
+        return {path.name: path.read_bytes() for path in (tmp_path / folder).glob("SAMN*.gz")}
+
+    assert command(*words, "mine", "--cache", "cache").returncode == 0
+    wanted = merged("mine")
+    study.change()
+    assert command(*words, "cached", "--cache", "cache").returncode == 0
+    assert merged("cached") == wanted and len(wanted) == 10
+    done = command(*words, "far")
+    assert done.returncode == 1 and "Locked copy unavailable (2)" in done.stderr
+    assert merged("far") == {name: wanted[name] for name in wanted if name > "SAMN03"}
+
+    done = command(*words, "far", "--update-lock")
+    assert done.returncode == 0 and all(change in done.stderr for change in study.CHANGES)
+    assert "Changed at the archives (3)" in done.stderr
+    changed = {name[:6] for name, data in merged("far").items() if data != wanted[name]}
+    assert sorted(changed) == study.CHANGED_SAMPLES
