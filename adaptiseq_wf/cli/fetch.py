@@ -48,7 +48,7 @@ _run_option = click.option(
     takes=EVERY_GROUP,
     common=(
         *("input", "output", "gzip", "samples", "where", "merge", "dry_run"),
-        *("first_reads", "max_disk", "exec", "lock"),
+        *("first_reads", "max_disk", "exec"),
     ),
     examples=[
         ("SRR7706354 ERR2534072 -g -o reads", "Two runs, as .fastq.gz"),

@@ -107,6 +107,18 @@ def select(
     return kept
 
 
+def select_again(rows: Sequence[Row], conditions: Sequence[Condition]) -> list[Row]:
+    """For tests that `select` has accepted before, on rows of which some may be gone."""
+    titles = dict.fromkeys(title for row in rows for title in row)
+    known = {column_name(title): title for title in reversed(titles)}
+    kept = list(rows)
+    for condition in conditions:
+        title = known.get(condition.column_among(known) or "", "")
+        meant = _as_one_value(condition, {row.get(title, "") for row in rows}) or condition
+        kept = [row for row in kept if _meets(row.get(title, ""), meant)]
+    return kept
+
+
 def may_meet(cells: Mapping[str, str], conditions: Iterable[Condition]) -> bool:
     """Whether a row of which only these `cells` are known meets the tests on them."""
     return all(

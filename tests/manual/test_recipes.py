@@ -66,6 +66,15 @@ def test_output_that_is_not_printed_is_noticed(shown):
         assert_shown(shown, printed)
 
 
+def test_same_reads(recipe, changing_study):
+    recipe.step()
+    changing_study.change()
+    recipe.step()
+    recipe.step()
+    assert holds(recipe.folder / "later", changing_study.replaced, changing_study.gained)
+    assert recipe.is_finished
+
+
 def test_geo_to_counts(recipe, archive, needs):
     needs("kallisto")
     samples = {}

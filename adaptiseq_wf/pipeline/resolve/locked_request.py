@@ -27,6 +27,7 @@ from adaptiseq_wf.pipeline.resolve.lock_entries import (
     with_checksums,
 )
 from adaptiseq_wf.pipeline.resolve.resolution import Excluded, Resolution, with_runs
+from adaptiseq_wf.pipeline.resolve.selection import Decided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -106,7 +107,7 @@ class LockedRequest:
     def applied(
         self, found: Resolution, answer: Answer, earlier: Resolution, reader: OutputDirReader
     ) -> Resolution:
-        """`found`, with the lock's runs and files. `verdicts` then says which runs must go."""
+        """`found`, with the lock's runs and files. `decided` then says which runs must go."""
         if not self._settings.lock:
             return found
         found = replace(found, choices=self._choices_after(answer), locked=sorted(self.covered))
@@ -177,13 +178,13 @@ class LockedRequest:
                 return replace(own, flags=locked.flags, locked=True)
         return locked
 
-    def verdicts(self, found: Resolution) -> dict[str, bool]:
-        """Whether a run stays, where the lock decides that and no test does."""
-        if not self.covered:
-            return {}
-        rows = (r for r in found.metadata if self.covered.issuperset(r["accession"].split(";")))
-        out = dict.fromkeys((row["run"] for row in rows), False)
-        return out | dict.fromkeys(self._runs_of(self.covered), True)
+    def decided(self, found: Resolution) -> Decided:
+        """A covered accession has the lock's runs, whatever a test would say of them today."""
+        rows = found.metadata if self.covered else []
+        covered = (row for row in rows if self.covered.issuperset(row["accession"].split(";")))
+        stays = dict.fromkeys((row["run"] for row in covered), False)
+        stays |= dict.fromkeys(self._runs_of(self.covered), True)
+        return Decided(stays, self.covers_all, bool(self._same))
 
     def changes(self, found: Resolution, reader: OutputDirReader) -> list[Change]:
         """Those of `found` that the lock does not overrule, and what an update has found."""

@@ -74,11 +74,8 @@ async def _concluded(
     await lock.check_update(answer, listener)
     found = resolution_of(request, answer, earlier, known, reader, settings)
     found = lock.applied(found, answer, earlier, reader)
-    found = await selected(
-        *(request, found, earlier, reader, attributes, settings, listener),
-        lock.verdicts(found),
-        is_decided=lock.covers_all,
-    )
+    decided = lock.decided(found)
+    found = await selected(request, found, earlier, reader, attributes, settings, listener, decided)
     chosen = _ids(found.runs)
     news = [c for c in lock.changes(found, reader) if c.id in chosen or c.kind == "withdrawn"]
     if settings.update_lock and not news:

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives.metadata import METADATA_COLUMNS
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.tables import column_name
-from adaptiseq_wf.inputs.where import Condition, may_meet, parse_where, select
+from adaptiseq_wf.inputs.where import Condition, may_meet, parse_where, select, select_again
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, Notice
@@ -30,6 +31,14 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 _GROUPS = (NAME_COLUMN, "experiment", "sample", "secondary_sample", "study", "secondary_study")
 
 
+class Decided(Struct, frozen=True):
+    """What a lock has decided of a selection."""
+
+    stays: Mapping[str, bool] = {}  # by run
+    is_whole: bool = False  # No run is left to be tested.
+    knows_tests: bool = False  # It was written under these tests, so they have no slip.
+
+
 async def selected(
     request: Request,
     found: Resolution,
@@ -38,14 +47,11 @@ async def selected(
     attributes: KnownAttributes,
     settings: Settings,
     listener: Listener,
-    verdicts: Mapping[str, bool],
-    *,
-    is_decided: bool,
+    decided: Decided,
 ) -> Resolution:
-    """A lock's `verdicts` overrule the tests. If all `is_decided`, no run is tested."""
-    if refused := {id for id, stays in verdicts.items() if not stays}:
+    if refused := {id for id, stays in decided.stays.items() if not stays}:
         found = _leave_out(found, refused)
-    if request.where and is_decided:
+    if request.where and decided.is_whole:
         found = _leave_out(replace(found, samples=kept_local(request)), set())
     elif request.where:
         unanswered = await attributes.ask(undecided(request, found), settings, listener)
@@ -56,8 +62,8 @@ async def selected(
             )
         if _excludes_by_attribute(request, found):  # only all runs show that none has a value
             await attributes.ask(found.metadata, settings, listener)
-        total, out = len(found.metadata), _failing(request, found, attributes, listener)
-        found = _leave_out(replace(found, samples=kept_local(request)), out - verdicts.keys())
+        total, out = len(found.metadata), _failing(request, found, attributes, listener, decided)
+        found = _leave_out(replace(found, samples=kept_local(request)), out)
         listener(Notice(f"--where keeps {len(found.metadata):,} of {total:,} runs"))
     if settings.first_runs:
         total, found = len(found.metadata), _first_runs(request, found, settings.first_runs)
@@ -156,7 +162,11 @@ def _refuse_twin_titles(tests: Iterable[Condition], samples: Iterable[NamedSampl
 
 
 def _failing(
-    request: Request, found: Resolution, attributes: KnownAttributes, listener: Listener
+    request: Request,
+    found: Resolution,
+    attributes: KnownAttributes,
+    listener: Listener,
+    decided: Decided,
 ) -> set[str]:
     tests = parse_where(request.where)
     _refuse_twin_titles(tests, found.samples)
@@ -167,8 +177,12 @@ def _failing(
     if request.accessions:
         local = [cells for cells in local if rows and any(t.column_among(cells) for t in tests)]
     candidates = rows + [cells | {"run": ""} for cells in local]
-    chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
-    return {row["run"] for row in rows} - {row["run"] for row in chosen}
+    if decided.knows_tests:
+        chosen = select_again(candidates, tests)
+    else:  # A test that names a withdrawn run is no slip.
+        candidates += _testable(found, attributes.added_to(found.excluded.metadata) if rows else [])
+        chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
+    return {row["run"] for row in rows} - {row["run"] for row in chosen} - decided.stays.keys()
 
 
 def _first_runs(request: Request, found: Resolution, count: int) -> Resolution:

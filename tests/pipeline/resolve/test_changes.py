@@ -105,3 +105,10 @@ def test_another_selection_or_format_is_no_change(runs, fetch):
     assert not fetch("PRJNA1").changes
     assert not fetch("PRJNA1", where="sample=SAMN01").changes
     assert not fetch("PRJNA1", gzip=False, format="sra", metadata=True).changes
+
+
+def test_where_takes_a_withdrawn_run_out_at_every_start(runs, fetch):
+    fetch("PRJNA1")
+    withdraw(runs[2])
+    for _ in range(3):
+        assert len(fetch("PRJNA1", where="run!=SRR0000003").delivered) == 2

@@ -401,3 +401,11 @@ def test_the_command_carries_a_study_to_a_second_folder(changing_study, command,
     assert "Changed at the archives (3)" in done.stderr
     changed = {name[:6] for name, data in merged("far").items() if data != wanted[name]}
     assert sorted(changed) == study.CHANGED_SAMPLES
+
+
+def test_a_new_accession_is_tested_without_the_runs_that_were_left_out(archive, runs, locked):
+    locked("a", where=["run!=SRR0000002", "tissue=liver,brain"])
+    archive.add_run("SRR0000008", size=3000, project="PRJNA2", attributes={"tissue": "heart"})
+    archive.add_run("SRR0000009", size=3000, project="PRJNA2", attributes={"tissue": "liver"})
+    result = locked("b", "PRJNA1", "PRJNA2", where=["run!=SRR0000002", "tissue=liver,brain"])
+    assert [one.id for one in result.delivered] == ["SRR0000001", "SRR0000003", "SRR0000009"]
