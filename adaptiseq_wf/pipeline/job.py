@@ -25,7 +25,9 @@ from adaptiseq_wf.store.holds import Holds
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.locks import Lock, release_all, take_all
 from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import STATE
 from adaptiseq_wf.store.outputs import Output
+from adaptiseq_wf.store.transfers import TransferLog
 from adaptiseq_wf.system.drafts import sweep
 from adaptiseq_wf.system.threads import OUR_THREADS, in_thread
 
@@ -76,6 +78,7 @@ class Job:
         self._threads = ThreadPoolExecutor(settings.cpus + 6, OUR_THREADS)
         self._exits = AsyncExitStack()
         self._downloader: Downloader | None = None
+        self._transfers = TransferLog(self.root / STATE)
         self._noticed: set[str] = set()
         self._readings, self._stride = 0, 1
 
@@ -110,6 +113,7 @@ class Job:
             self._downloader = Downloader(
                 self.settings, self.emit, self._shared, in_turn=self.in_turn, batch=self.mode.batch
             )
+            self._exits.callback(self._transfers.save, is_last=True)
             self._exits.push_async_exit(self._downloader)
         return self._downloader
 
@@ -144,6 +148,8 @@ class Job:
             result.measured.append(event)
         elif isinstance(event, Traffic):
             self._keep(event)
+            if self._transfers.note(event):
+                self._threads.submit(self._transfers.save)
             is_held_back = self._downloader is not None and self._downloader.is_held_back
             if self.slow_ena.is_lasting(event, is_held_back=is_held_back):
                 self.emit(Notice(ADVICE))
