@@ -3,28 +3,24 @@
 import base64
 import hashlib
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jinja2
 
-from adaptiseq_wf.inputs.tables import column_name
 from adaptiseq_wf.model.errors import redact
-from adaptiseq_wf.model.manifest import Run
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.samples import NamedSample
-from adaptiseq_wf.report.findings import (
-    by_cause,
-    by_flag,
-    failure_line,
-    headline,
-    next_step,
-    unconverted,
-)
-from adaptiseq_wf.report.overview import attributes_of, differing
-from adaptiseq_wf.report.plots import plots
-from adaptiseq_wf.report.quantities import counted, duration_text, size_text
+from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.report import comparison
+from adaptiseq_wf.report.findings import by_cause, by_flag, failure_line, headline, next_step
+from adaptiseq_wf.report.listings import run_listing, sample_listing
+from adaptiseq_wf.report.plots import Curve, reads_plot, speed_plot
+from adaptiseq_wf.report.quantities import count_text, counted, duration_text, rate_text, size_text
+from adaptiseq_wf.report.study import TRAITS, Cells, Study
+from adaptiseq_wf.report.timeline import Stretch, without_pauses
 from adaptiseq_wf.version import VERSION
 
 # Compiled on import, which fetch does while it waits for the network.
@@ -33,11 +29,11 @@ _PAGE, _STYLE, _SCRIPT = (
     for kind in ("html", "css", "js")
 )
 _TEMPLATE = jinja2.Template(_PAGE, autoescape=True, trim_blocks=True, optimized=False)
-_STATES = ("delivered", "flagged", "unconverted", "failed", "waiting")
 _MOST_LISTED = 200  # under one heading; the table has every run
-_MOST_ATTRIBUTES = 8
+_MOST_GROUPS = 6  # An attribute with more values is no design to show.
+_SHORTEST_PLOTTED = 30  # seconds of downloading
+_CHANGES = {"withdrawn": "no longer listed", "replaced": "replaced", "added": "added"}
 
-Cells = dict[str, str]
 Details = tuple[str, str, list[str]]  # a heading, advice, and the lines beneath
 
 
@@ -45,71 +41,111 @@ def report_pieces(
     result: Result,
     samples: Sequence[NamedSample] = (),
     attributes: Callable[[str], Cells] = lambda run: {},
+    transfers: Iterable[Stretch] = (),
 ) -> Iterator[bytes]:
-    """`attributes` gives those of a run that its row of `result.metadata` lacks."""
-    further, cells_of = _further_columns(result, samples, attributes)
-    states, rows = _rows(result)
+    """`result` and `transfers` are of all starts. `attributes` gives those of a run."""
+    study = Study(result, samples, attributes)
+    kinds = comparison.mark_outliers(study.samples)
+    traits, design = _splits(study)
+    differing = [one for one in traits if len(one.groups) > 1]
+    runs = run_listing(study, set(result.released))
+    titles = Counter(row.get("study_title", "") for row in result.metadata)
     pieces = _TEMPLATE.generate(
         style=_STYLE,
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
         byline=f"adaptiseq-wf {VERSION} · {time.strftime('%Y-%m-%d %H:%M %Z')} · {result.output}",
-        headline=headline(result),
-        states={state: states[state] for state in _STATES if states[state]},
-        totals=_totals(result, states),
-        plots=plots(result.timeline),
-        sections=[("Failures", "", _failures(result)), ("Flags and notes", "flag", _flags(result))],
-        further=further,
-        rows=([*row[:2], *cells_of(str(row[0])), *row[2:]] for row in rows),
+        titles=[title for title, _ in titles.most_common() if title],
+        headline=_headline(result, runs.states.get("waiting", 0)),
+        states=runs.states,
+        totals=_totals(result, study, runs.states),
+        is_trial=any(Flag.FIRST_READS in one.flags for one in result.delivered),
+        kinds=kinds,
+        uncounted=comparison.split("", study.samples, (one.uncounted for one in study.samples)),
+        rule=comparison,
+        differing=differing,
+        alike=[one for one in traits if len(one.groups) == 1],
+        design=design,
+        sections=[
+            ("Failures", "bad", _failures(result)),
+            ("Changes at the archives", "changed", _changes(result)),
+            ("Flags and notes", "flagged", _flags(result)),
+        ],
+        listings=[sample_listing(study, [one.title for one in differing]), runs],
+        transfer=_transfer(list(transfers)),
+        reads_plot=reads_plot,
+        count_text=count_text,
+        counted=counted,
+        first_few=first_few,
     )
     return (piece.encode(errors="replace") for piece in pieces)  # a folder's name need not be UTF-8
 
 
-def _further_columns(
-    result: Result, samples: Sequence[NamedSample], attributes: Callable[[str], Cells]
-) -> tuple[list[str], Callable[[str], list[str]]]:
-    """The user's names and the attributes that differ, and their cells for a run or group."""
-    by_name = {one.name: one for one in samples}
-    named = {run.accession: run for run in result.runs if run.name}
-    rows = {row["run"]: row for row in result.metadata}
-    members = {name: list(one.local) for name, one in by_name.items()}
-    for run in named.values():
-        members.setdefault(run.name, []).append(run)
-
-    def own(name: str, runs: list[Run]) -> dict[str, str]:
-        cells = by_name[name].cells_for(runs) if name in by_name else {}
-        return {column_name(title): value for title, value in cells.items() if value}
-
-    def described(id: str) -> Cells:
-        if id not in rows:
-            return own(id, members.get(id, []))  # a merged sample
-        cells = own(named[id].name, [named[id]]) if id in named else {}
-        return attributes_of(rows[id]) | attributes(id) | cells
-
-    def cells_of(id: str) -> list[str]:
-        name = id if id in by_name else named[id].name if id in named else ""
-        cells = described(id) | {"Name": name}
-        return [cells.get(column, "") for column in columns]
-
-    columns = ["Name"] * bool(members) + differing(map(described, rows))[:_MOST_ATTRIBUTES]
-    return columns, cells_of
+def _headline(result: Result, waiting: int) -> str:
+    """A request that was killed leaves runs which have neither arrived nor failed."""
+    text = headline(result)
+    if not waiting:
+        return text
+    text = text.replace("All ", "Partly ", 1).replace("Nothing to do", "Nothing delivered")
+    return f"{text}; {counted(waiting, 'run')} still to be fetched"
 
 
-def _totals(result: Result, states: Counter[str]) -> list[tuple[str, str, str]]:
+def _splits(study: Study) -> tuple[list[comparison.Split], list[comparison.Split]]:
+    """The samples by each trait, and by the attributes that sort them into a few groups."""
+    samples = study.samples
+    traits = [
+        comparison.split(title, samples, (one.traits[n] for one in samples))
+        for n, title in enumerate(TRAITS)
+    ]
+    design = (
+        comparison.split(title, samples, (one.cells[n] for one in samples))
+        for n, title in enumerate(study.columns)
+    )
+    most = min(_MOST_GROUPS, len(samples) - 1)
+    return traits, [one for one in design if 1 < len(one.groups) <= most][:3]
+
+
+def _totals(result: Result, study: Study, states: dict[str, int]) -> list[tuple[str, str, str]]:
     files = [file for delivery in result.delivered for file in delivery.files]
     groups = sum(1 for delivery in result.delivered if delivery.parts)
-    waiting = states["unconverted"]
-    runs = len(result.delivered) - groups - waiting
-    return [
-        ("Runs delivered", f"{runs:,}", "good" if runs else ""),
-        *([("Merged groups", f"{groups:,}", "good")] if groups else []),
-        *([("Still to be converted", f"{waiting:,}", "flagged")] if waiting else []),
-        ("Failed", f"{len(result.failed):,}", "bad" if result.failed else ""),
-        ("Flagged", f"{states['flagged']:,}", "flagged" if states["flagged"] else ""),
-        (f"In {counted(len(files), 'file')}", size_text(sum(file.size for file in files)), ""),
-        ("Downloaded", size_text(result.received), ""),
-        ("Time", duration_text(result.seconds), ""),
+    unconverted = states.get("unconverted", 0)
+    counts = [
+        ("Samples", len(study.samples), "", True),
+        ("Runs delivered", len(result.delivered) - groups - unconverted, "good", True),
+        ("Merged groups", groups, "good", False),
+        ("Still to be converted", unconverted, "flagged", False),
+        ("Outliers", sum(bool(one.outlier) for one in study.samples), "outlier", False),
+        ("Failed", len(result.failed), "bad", True),
+        ("Flagged", states.get("flagged", 0), "flagged", True),
+        ("Changes", len(result.changes), "changed", False),
     ]
+    return [
+        *((name, f"{n:,}", tone * bool(n)) for name, n, tone, always in counts if n or always),
+        (f"In {counted(len(files), 'file')}", size_text(sum(file.size for file in files)), ""),
+    ]
+
+
+def _transfer(stretches: list[Stretch]) -> tuple[str, Curve | None] | None:
+    """A sentence on all downloads, and a plot if they took long enough to show anything."""
+    if not (timeline := without_pauses(stretches)):
+        return None
+    received, seconds = sum(size for _, _, size in stretches), timeline[-1].seconds
+    moments = min(stretches)[0], max(end for _, end, _ in stretches)
+    first, last = (time.strftime("%Y-%m-%d", time.localtime(moment)) for moment in moments)
+    when = f"on {first}" if first == last else f"from {first} to {last}"
+    text = f"{size_text(received)} downloaded {when}, in {duration_text(seconds)} of transfer"
+    if seconds < _SHORTEST_PLOTTED:
+        return f"{text}.", None
+    return f"{text}, at {rate_text(received / seconds)}.", speed_plot(timeline)
+
+
+def _changes(result: Result) -> list[Details]:
+    """The latest of each kind comes first."""
+    lines = defaultdict(list)
+    for change in reversed(result.changes):
+        lines[change.kind].append(f"{change.date} · {redact(change.text)}")
+    found = sorted(lines.items(), reverse=True)
+    return [(f"{_CHANGES[kind]} ({len(some):,})", "", _listed(some)) for kind, some in found]
 
 
 def _failures(result: Result) -> list[Details]:
@@ -128,56 +164,10 @@ def _flags(result: Result) -> list[Details]:
     findings = [(f"{flag} ({len(ids):,})", "", _listed(ids)) for flag, ids in flags]
     if result.notices:
         notices = _listed([redact(notice) for notice in result.notices])
-        findings.append((f"notes ({len(result.notices):,})", "", notices))
+        findings.append((f"notes of the last start ({len(result.notices):,})", "", notices))
     return findings
 
 
 def _listed(lines: list[str]) -> list[str]:
     rest = len(lines) - _MOST_LISTED
     return [*lines[:_MOST_LISTED], f"and {rest:,} more"] if rest > 0 else lines
-
-
-def _rows(result: Result) -> tuple[Counter[str], Iterator[list[str | int]]]:
-    """A row for each run, merge group and unresolved accession; those that need a look first.
-
-    Also how many are in each state.
-    """
-    runs = {run.accession: run for run in result.runs}
-    delivered = {delivery.id: delivery for delivery in result.delivered}
-    failed = {failure.id: failure for failure in result.failed}
-    released, as_sra = set(result.released), unconverted(result.runs, result.delivered)
-
-    def state(id: str) -> str:
-        if id in failed:
-            return "failed"
-        if id not in delivered:
-            return "waiting"
-        if id in as_sra:
-            return "unconverted"
-        return "flagged" if delivered[id].flags else "delivered"
-
-    def row(id: str) -> list[str | int]:
-        """The cells in the order that report.js expects."""
-        run, delivery = runs.get(id) or Run(accession=id, files=()), delivered.get(id)
-        files = delivery.files if delivery else run.files
-        size = sum(file.size for file in files)
-        parts = delivery.parts if delivery else ()
-        gone = ["released after use"] * (id in released)
-        detail = "; ".join((delivery.check, *delivery.flags, *gone)) if delivery else ""
-        unseen = (run.experiment, run.sample, run.study, *run.geo_samples, *run.asked, *parts)
-        return [
-            id,
-            state(id),
-            run.organism,
-            run.sample_title,
-            "merged" if parts else run.source.upper(),
-            " ".join(file.role for file in files),
-            size_text(size) if size else "",
-            redact(failed[id].detail) if id in failed else detail,
-            size,
-            " ".join((*unseen, *(file.name for file in files))),
-        ]
-
-    ids = sorted({*runs, *delivered, *failed})
-    ids.sort(key=lambda id: {"failed": 0, "unconverted": 1, "flagged": 2}.get(state(id), 3))
-    return Counter(map(state, ids)), map(row, ids)

@@ -1,77 +1,102 @@
-"""The geometry of the report's two plots. The template draws them as SVG."""
+"""The geometry of the report's plots. Places are percentages, so text keeps its size on a phone."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.results import Traffic
+from adaptiseq_wf.report.comparison import Depths
+from adaptiseq_wf.report.quantities import count_text
+from adaptiseq_wf.report.study import StudySample
 from adaptiseq_wf.report.timeline import rates
 
-WIDTH, HEIGHT = 460, 150  # of the area inside the axes; the template has the same
-_MOST_STEPS = 150
+_MOST_BARS = 30
+_MOST_POINTS = 300
+_MOST_DOTS = 200
+_SPEED_STEPS = 100
+
+Ticks = list[tuple[float, str]]
 
 
-class Axis(Struct, frozen=True):
-    step: float
-    top: float
-    unit: float  # what a label of 1 stands for
-    name: str
-    upright: bool = False
+class Bars(Struct, frozen=True):
+    """A bar for each of a few samples, on a linear scale."""
 
-    def place(self, value: float) -> float:
-        share = value / self.top
-        return round(HEIGHT * (1 - share) if self.upright else WIDTH * share, 1)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        values = [self.step * n for n in range(int(self.top / self.step + 1e-9) + 1)]
-        return [(self.place(value), f"{value / self.unit:g}") for value in values]
+    lengths: list[tuple[StudySample, float]]
+    median: float
 
 
-class Plot(Struct, frozen=True):
-    title: str
-    x: Axis
-    y: Axis
-    lines: dict[str, str]  # SVG points, by name
-    area: str = ""
-    refusals: Sequence[tuple[int, int]] = ()  # where on the time axis, and how many
+class Curve(Struct, frozen=True):
+    points: str
+    x: Ticks
+    y: Ticks
+    dots: Sequence[tuple[StudySample, float, float]] = ()
+    band: tuple[float, float] | None = None  # its top and its height
 
 
-def plots(timeline: Sequence[Traffic]) -> list[Plot]:
-    """Speed and connections; neither if nothing went over the network."""
-    if not timeline or timeline[-1].seconds <= 0 or not any(r.hosts for r in timeline):
-        return []
-    end = timeline[-1].seconds
-    unit, name = (
-        (3600, "hours") if end > 10800 else (60, "minutes") if end > 180 else (1, "seconds")
+def reads_plot(depths: Depths) -> Bars | Curve:
+    samples = depths.samples
+    if len(samples) > _MOST_BARS:
+        return _ranked(depths)
+    most = samples[-1].reads
+    lengths = [(one, _percent(one.reads / most)) for one in sorted(samples, key=_natural)]
+    return Bars(lengths, _percent(depths.median / most))
+
+
+def _natural(sample: StudySample) -> str:
+    """This puts wt_2 before wt_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), sample.name)
+
+
+def _ranked(depths: Depths) -> Curve:
+    """The samples in order of their reads, on a logarithmic scale."""
+    samples, last = depths.samples, len(depths.samples) - 1
+    bottom = math.log10(min(samples[0].reads, depths.median / 3)) - 0.15
+    top = math.log10(max(samples[-1].reads, depths.median * 3)) + 0.15
+
+    def y(reads: float) -> float:
+        return _percent((top - math.log10(reads)) / (top - bottom))
+
+    def place(rank: int) -> tuple[float, float]:
+        return _percent(0.02 + 0.96 * rank / last), y(samples[rank].reads)
+
+    shown = {one.name for one in depths.outliers[:_MOST_DOTS]}
+    if last < 100:
+        shown = {one.name for one in samples}
+    dots = [(one, *place(rank)) for rank, one in enumerate(samples) if one.name in shown]
+    ranks = {*range(0, last, last // _MOST_POINTS + 1), *range(30), *range(last - 30, last + 1)}
+    factors = (1, 3) if top - bottom < 3.5 else (1,)
+    values = (f * 10.0**power for power in range(math.ceil(top) + 1) for f in factors)
+    low, high = depths.usual or (depths.median, depths.median)
+    return Curve(
+        _points(map(place, sorted(ranks))),
+        x=[],
+        y=[(y(value), count_text(value)) for value in values if bottom < math.log10(value) < top],
+        dots=dots,
+        band=(y(high), round(y(low) - y(high), 2)),
     )
-    time = Axis(_round_step(end / unit / 6) * unit, end, unit, name)
-    refusals = _refusals(timeline)
 
-    speeds = rates(timeline, min(_MOST_STEPS, max(1, len(timeline) - 1)))
-    speeds = [(0, speeds[0][1]), *speeds, (end, speeds[-1][1])]
-    speed = _upright(max(rate for _, rate in speeds) or 1e6, 1e6, "MB/s")
-    line = _points(speeds, time, speed)
 
-    steps: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    for reading in timeline:
-        for load in reading.hosts:
-            held = steps[load.host]
-            if not held:
-                held.append((reading.seconds, load.level))
-            elif held[-1][1] != load.level:
-                held += [(reading.seconds, held[-1][1]), (reading.seconds, load.level)]
-    level = _upright(max(4, *(n for held in steps.values() for _, n in held)), 1, "to each host")
-    levels = {
-        host: _points([*held, (end, held[-1][1])], time, level) for host, held in steps.items()
-    }
-    area = f"0,{HEIGHT} {line} {WIDTH},{HEIGHT}"
-    return [
-        Plot("Speed", time, speed, {"all hosts": line}, area, refusals),
-        Plot("Connections", time, level, levels, refusals=refusals),
-    ]
+def speed_plot(timeline: Sequence[Traffic]) -> Curve:
+    end = timeline[-1].seconds
+    unit, name = (3600, "h") if end > 10800 else (60, "min") if end > 180 else (1, "s")
+    speeds = rates(timeline, _SPEED_STEPS)
+    fastest = max(rate for _, rate in speeds) / 1e6 or 1
+    across, up = _round_step(end / unit / 5), _round_step(fastest / 2)
+    steps = math.ceil(fastest / up)
+    return Curve(
+        _points((_percent(at / end), _percent(1 - rate / 1e6 / up / steps)) for at, rate in speeds),
+        x=[
+            (_percent(n * across * unit / end), f"{n * across:g} {name}")
+            for n in range(math.ceil(0.95 * end / unit / across))
+        ],
+        y=[(_percent(1 - n / steps), f"{n * up:g}") for n in range(steps + 1)],
+    )
+
+
+def _percent(share: float) -> float:
+    return round(100 * min(max(share, 0), 1), 2)
 
 
 def _round_step(least: float) -> float:
@@ -79,23 +104,5 @@ def _round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
-def _upright(highest: float, unit: float, name: str) -> Axis:
-    step = _round_step(highest / 5)
-    return Axis(step, step * (math.floor(highest / step) + 1), unit, name, upright=True)
-
-
-def _points(values: Sequence[tuple[float, float]], x: Axis, y: Axis) -> str:
-    return " ".join(f"{x.place(a)},{y.place(b)}" for a, b in values)
-
-
-def _refusals(timeline: Sequence[Traffic]) -> list[tuple[int, int]]:
-    """New refusals, gathered into marks far enough apart to tell from each other."""
-    marks: dict[int, int] = defaultdict(int)
-    seen: dict[str, int] = defaultdict(int)
-    for reading in timeline:
-        for load in reading.hosts:
-            if load.refusals > seen[load.host]:
-                place = 5 * round(WIDTH * reading.seconds / timeline[-1].seconds / 5)
-                marks[place] += load.refusals - seen[load.host]
-                seen[load.host] = load.refusals
-    return list(marks.items())
+def _points(places: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{x},{y}" for x, y in places)

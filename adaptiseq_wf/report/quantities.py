@@ -16,3 +16,12 @@ def duration_text(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes:02} min"
     return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def count_text(number: float) -> str:
+    """Three digits at most, as in 24.1 M."""
+    rounded = float(f"{number:.3g}")
+    for unit, name in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if rounded >= unit:
+            return f"{rounded / unit:g} {name}"
+    return f"{number:.0f}"

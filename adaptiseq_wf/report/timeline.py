@@ -2,11 +2,42 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from adaptiseq_wf.model.results import HostLoad, Traffic
+from adaptiseq_wf.model.results import HostLoad, Result, Traffic
 
 _JOINED_READINGS = 600
+
+Stretch = tuple[float, float, int]  # two clock times, and the bytes that a job received between
+
+
+def stretches_of(jobs: Iterable[tuple[float, Result]]) -> Iterator[Stretch]:
+    """For jobs that share no folder. Each comes with the time of its end."""
+    for end, job in jobs:
+        start, before, held = end - job.seconds, 0.0, 0
+        for reading in job.timeline[:: -(len(job.timeline) // 20 + 1)][::-1]:
+            if reading.received > held:
+                yield start + before, start + reading.seconds, reading.received - held
+            before, held = reading.seconds, reading.received
+
+
+def without_pauses(stretches: Sequence[Stretch]) -> list[Traffic]:
+    """One timeline of all jobs and starts, on a clock that stops while nothing is downloading."""
+    edges = []
+    for start, end, received in stretches:
+        end = max(end, start + 0.001)
+        edges += [(start, 1, received / (end - start)), (end, -1, -received / (end - start))]
+    edges.sort()
+    timeline: list[Traffic] = []
+    seconds = total = rate = before = 0.0
+    running = 0
+    for moment, step, change in edges:
+        if running and moment > before:
+            seconds, total = seconds + moment - before, total + rate * (moment - before)
+            timeline.append(Traffic(seconds, round(total), 0, (), ()))
+        running, before = running + step, moment
+        rate = rate + change if running else 0
+    return timeline
 
 
 def received_at(timeline: Sequence[Traffic], seconds: float) -> float:

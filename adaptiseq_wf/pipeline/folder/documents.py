@@ -35,6 +35,7 @@ from adaptiseq_wf.report import timeline
 from adaptiseq_wf.report.samplesheet import GONE
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
+from adaptiseq_wf.store.transfers import read_transfers
 
 REPORT = "report.html"
 _UNFINISHED = "its job did not finish"
@@ -50,7 +51,30 @@ def write_documents(
     from adaptiseq_wf.report.page import report_pieces
 
     _write_sheet(folder, runs, resolution, result.delivered)
-    folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
+    whole, transfers = (
+        _whole_folder(folder, runs, result, resolution),
+        read_transfers(folder.state_dir),
+    )
+    attributes = KnownAttributes(folder).of
+    folder.write(REPORT, report_pieces(whole, resolution.samples, attributes, transfers))
+
+
+def _whole_folder(
+    folder: OutputDir, runs: Sequence[Run], result: Result, resolution: Resolution
+) -> Result:
+    """The `result` of one request, with what earlier requests have left in the folder."""
+    with folder.locked():
+        told = {one.id for one in result.delivered}.union(one.id for one in result.failed)
+        earlier = sorted(folder.ids - told)
+        return replace(
+            result,
+            runs=[folder.as_delivered(run) for run in runs if run.accession not in folder.given_up],
+            metadata=resolution.metadata,
+            delivered=[*result.delivered, *filter(None, map(folder.delivery, earlier))],
+            released=[*result.released, *filter(folder.is_released, earlier)],
+            failed=[*result.failed, *(one for one in folder.failures() if one.id not in told)],
+            changes=resolution.changes,
+        )
 
 
 def _write_sheet(

@@ -28,6 +28,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
 )
 from adaptiseq_wf.report.page import report_pieces
 from adaptiseq_wf.report.target import target_for
+from adaptiseq_wf.report.timeline import stretches_of
 from adaptiseq_wf.store import logs
 
 _MOST_NOTES = 10
@@ -50,13 +51,15 @@ def write_documents(
     paths = {name: path for task in tasks for name, path in task.paths.items()}
     sheet, notes = _sheet(result, found, target, paths)
     result.notices += notes
+    transfers = stretches_of((task.outcome.ended, task.outcome.result) for task in tasks)
+    whole = replace(result, changes=found.changes)
     documents = {
         logs.SUCCESS: _lines(result.delivered),
         logs.FAIL: _lines(result.failed),
         MANIFEST: manifest_pieces(result.runs),
         METADATA: attributes.table(found.metadata),
         SAMPLESHEET: sheet,
-        REPORT: report_pieces(result, found.samples, attributes.of),
+        REPORT: report_pieces(whole, found.samples, attributes.of, transfers),
     }
     for name, pieces in documents.items():
         with Path(name).open("wb") as file:
