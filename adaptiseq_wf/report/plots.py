@@ -1,7 +1,6 @@
 """The geometry of the report's plots. Places are percentages, so text keeps its size on a phone."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -9,7 +8,7 @@ from msgspec import Struct
 from adaptiseq_wf.model.results import Traffic
 from adaptiseq_wf.report.comparison import Depths
 from adaptiseq_wf.report.quantities import count_text
-from adaptiseq_wf.report.study import StudySample
+from adaptiseq_wf.report.study import StudySample, natural
 from adaptiseq_wf.report.timeline import rates
 
 _MOST_BARS = 30
@@ -40,13 +39,11 @@ def reads_plot(depths: Depths) -> Bars | Curve:
     if len(samples) > _MOST_BARS:
         return _ranked(depths)
     most = samples[-1].reads
-    lengths = [(one, _percent(one.reads / most)) for one in sorted(samples, key=_natural)]
+    lengths = [
+        (one, _percent(one.reads / most))
+        for one in sorted(samples, key=lambda one: natural(one.name))
+    ]
     return Bars(lengths, _percent(depths.median / most))
-
-
-def _natural(sample: StudySample) -> str:
-    """This puts wt_2 before wt_10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), sample.name)
 
 
 def _ranked(depths: Depths) -> Curve:

@@ -1,5 +1,6 @@
 """The runs and samples of a report, each with its state. A merge group is no sample of its own."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from sys import intern
@@ -27,6 +28,7 @@ TRAITS = {
     "Study": "study",
 }
 _MOST_ATTRIBUTES = 8
+_DIGITS = re.compile(r"\d+")
 
 Cells = dict[str, str]
 
@@ -44,6 +46,11 @@ class StudySample(Struct, kw_only=True, gc=False):
     outlier: str = ""  # "few reads" or "many reads"
 
 
+def natural(name: str) -> str:
+    """A key for sorting that puts wt_2 before wt_10."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(10), name)
+
+
 class Study:
     def __init__(
         self, result: Result, named: Sequence[NamedSample], attributes: Callable[[str], Cells]
@@ -58,7 +65,9 @@ class Study:
         self._shared: dict[tuple[str, ...], tuple[str, ...]] = {}
         self.columns = differing(map(self.cells_of, self.rows))[:_MOST_ATTRIBUTES]
         members = self._members()
-        self.samples = [self._sample(name, members.pop(name)) for name in sorted(members)]
+        self.samples = [
+            self._sample(name, members.pop(name)) for name in sorted(members, key=natural)
+        ]
 
     def state(self, id: str) -> str:
         """The state of a run, a merge group or an accession that did not resolve."""
