@@ -69,8 +69,9 @@ class Split(Struct, frozen=True):
 
 
 def split(title: str, samples: Sequence[StudySample], values: Iterable[str]) -> Split:
-    groups = defaultdict(list)
+    """Letter case does not count, as in a sheet."""
+    groups, spellings = defaultdict(list), dict[str, str]()
     for sample, value in zip(samples, values, strict=True):
-        groups[value].append(sample.name)
+        groups[spellings.setdefault(value.casefold(), value)].append(sample.name)
     unstated = len(groups.pop("", ()))
     return Split(title, sorted(groups.items(), key=lambda pair: -len(pair[1])), unstated)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from sys import intern
 
 from msgspec import Struct
@@ -63,7 +64,8 @@ class Study:
         self._unconverted = unconverted(result.runs, result.delivered)
         self._attributes = attributes
         self._shared: dict[tuple[str, ...], tuple[str, ...]] = {}
-        self.columns = differing(map(self.cells_of, self.rows))[:_MOST_ATTRIBUTES]
+        local = (self._own_cells(one.name, run) for one in named for run in one.local)
+        self.columns = differing(chain(map(self.cells_of, self.rows), local))[:_MOST_ATTRIBUTES]
         members = self._members()
         self.samples = [
             self._sample(name, members.pop(name)) for name in sorted(members, key=natural)

@@ -74,3 +74,10 @@ def test_tasks_without_a_folder_add_up():
     job = Result(output="", seconds=100, timeline=timeline)
     end = without_pauses([*stretches_of([(1e9, job), (1e9 + 50, job), (2e9, job)])])[-1]
     assert (end.seconds, end.received) == (250, 3000)
+
+
+def test_the_groups_of_a_sheet_include_local_samples(study, fetch, tmp_path):
+    _, page = fetch(samples=study(tmp_path).sheet, merge="name")
+    text = " ".join(re.sub("<[^>]*>", " ", page).split())
+    assert "Samples 6 Runs delivered 5" in text
+    assert "batch ■ x 4 ■ y 2" in text and "treatment ■ drug 3 ■ none 1" in text.replace("Dr", "dr")
