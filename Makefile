@@ -55,6 +55,7 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.bam
 	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.features
 	$(BIN)/python -m bench.both_archives
 	$(BIN)/python -m bench.overlap
 
