@@ -15,6 +15,7 @@ from adaptiseq_wf.system.drafts import replace_file
 
 SUCCESS, FAIL = "success.log", "fail.log"
 _INHERITED = "logged by iSeq or adaptiSeq"
+_FEW_LINES = 16  # Searching a log for more costs as much as splitting it into lines.
 
 # iSeq and adaptiSeq write a time, in the form of `date` or in ISO's, and an accession.
 _TWO_COLUMNS = re.compile(r"([^\t]*\d:\d\d[^\t]*)\t\s*([A-Z]{3,}\d+\S*)\s*")
@@ -46,13 +47,28 @@ def replace_lines(path: Path, old: Collection[str], new: Iterable[str]) -> bool:
 
     A long project releases every run, and could not spell out all lines for each.
     """
-    lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []
-    dropped = set(map(str.encode, old))
-    if not dropped.issubset(lines):
-        return False
-    kept = [one for one in lines if one not in dropped]
-    replace_file(path, b"".join([*kept, *map(str.encode, new)]))
-    return True
+    text, dropped = path.read_bytes() if path.is_file() else b"", set(map(str.encode, old))
+    kept = (_cut_out if len(dropped) <= _FEW_LINES else _filter_out)(text, dropped)
+    if kept is not None:
+        replace_file(path, [*kept, *map(str.encode, new)])
+    return kept is not None
+
+
+def _cut_out(text: bytes, dropped: set[bytes]) -> list[bytes] | None:
+    """The pieces between the `dropped` lines. The other lines are only copied, as one block."""
+    pieces, end = [], 0
+    starts = {one: 0 if text.startswith(one) else text.rfind(b"\n" + one) + 1 for one in dropped}
+    for one in sorted(dropped, key=starts.__getitem__):
+        if not text.startswith(one, starts[one]):
+            return None
+        pieces.append(text[end : starts[one]])
+        end = starts[one] + len(one)
+    return [*pieces, text[end:]]
+
+
+def _filter_out(text: bytes, dropped: set[bytes]) -> list[bytes] | None:
+    lines = text.splitlines(keepends=True)
+    return [one for one in lines if one not in dropped] if dropped.issubset(lines) else None
 
 
 def foreign_lines(record: Record, found: bytes) -> list[str]:

@@ -25,6 +25,8 @@ _DRAFT = re.compile(
     r"|.+\.making-[0-9a-f]{8}|\.adaptiseq-scratch-\w{8}"  # as format version 1 named folders
 )
 
+_in_use: set[str] = set()  # the names of this process's draft folders
+
 
 def this_writer() -> str:
     return f"{os.getpid()}@{socket.gethostname()}"
@@ -96,6 +98,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
                 os.utime(folder)
 
     try:
+        _in_use.add(folder.name)
         with suppress(OSError):  # a file system without locks or modes
             # As open as a shared parent, so that any of its users can clear it; but not as /tmp.
             if not (mode := parent.stat().st_mode) & stat.S_ISVTX:
@@ -106,6 +109,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
             yield folder
     finally:
         finished.set()
+        _in_use.discard(folder.name)
         if not forks.is_inherited(descriptor):
             shutil.rmtree(folder, ignore_errors=True)
         forks.close_private(descriptor)
@@ -114,7 +118,7 @@ def draft_folder(parent: Path) -> Iterator[Path]:
 def sweep(folder: Path) -> None:
     """Remove the drafts of dead writers."""
     for name in os.listdir(folder):  # noqa: PTH208 (a Path for each of 100,000 names is slow)
-        if draft := _DRAFT.fullmatch(name):
+        if name not in _in_use and (draft := _DRAFT.fullmatch(name)):
             path, writer = folder / name, draft["writer"] or "0@"
             with suppress(OSError):  # gone already, or another user's
                 if path.is_dir() and not path.is_symlink():

@@ -1,6 +1,7 @@
 """The samplesheet and the report of an output folder, for every way in. All calls block."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -39,6 +40,7 @@ from adaptiseq_wf.store.transfers import read_transfers
 
 REPORT = "report.html"
 _UNFINISHED = "its job did not finish"
+_SEPARATOR = re.compile(r'[/,;"\r\n]')  # what stands around a file's name in the samplesheet
 
 
 def write_documents(
@@ -125,6 +127,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         Failure(run.id, Cause.NOT_DOWNLOADED, _UNFINISHED) for run in state.partial + state.waiting
     ]
     unfinished += (Failure(one.id, Cause.CONVERSION, _UNFINISHED) for one in state.unconverted)
+    unconverted = {one.id for one in state.unconverted}
     result = Result(
         output=state.output,
         runs=copies,
@@ -132,7 +135,7 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         delivered=[
             replace(one, origin="used" if one.id in gone else "present")
             for one in state.done + state.released
-            if one not in state.unconverted
+            if one.id not in unconverted
         ],
         released=sorted(gone),
         failed=state.failed + unfinished,
@@ -168,17 +171,21 @@ def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -
     with folder.locked():
         if not folder.is_ours(SAMPLESHEET):
             return
-        sheet = (folder.root / SAMPLESHEET).read_text("utf-8")
+        words = set(_SEPARATOR.split((folder.root / SAMPLESHEET).read_text("utf-8")))
+
+        def is_listed(name: str) -> bool:
+            return words.issuperset(_SEPARATOR.split(name))
+
         current = {file.name for one in folder.deliveries().values() for file in one.files}
         groups = folder.merged_groups()
         names_links = is_cellranger(target_of(folder))  # and not the files behind them
         is_outdated = any(
             (known.owner in groups or not folder.unchanged(name, [known.key]))
-            and (names_links or name in sheet)
+            and (names_links or is_listed(name))
             for name, known in folder.files.items()
             if name not in current
         )
-        is_outdated |= bool(merged) or any(name in sheet for name in folder.former_names())
+        is_outdated |= bool(merged) or any(map(is_listed, folder.former_names()))
         stored = stored_resolution(folder)
         if stored.runs and (is_outdated or has_other_names(folder, stored.samples)):
             _write_sheet(folder, stored.runs, stored, merged)

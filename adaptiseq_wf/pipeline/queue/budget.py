@@ -173,15 +173,16 @@ class SharedLimit(_Limit):
             failed, why = self._failed.pop(next(iter(self._failed)))
             await self._drop(failed, why)
             self._take(failed, 0)
-            kept = [*filter(job.holds.is_kept, self._outputs(failed))]
-            self._kept += await job.disk(bytes_on_disk, job.folder, job.cache, kept)
+            if kept := [*filter(job.holds.is_kept, self._outputs(failed))]:
+                self._kept += await job.disk(bytes_on_disk, job.folder, job.cache, kept)
         if self._left_for(unit) < turn.room and (self.handed_over or not is_alone):
             return False
         needed = turn.room if turn.needs_more_room else size.least
         if self._kept and self._left_for(unit) < needed:
             job.emit(Notice(_KEPT_FILL_LIMIT))
             self._kept = max(0, self._kept - turn.room + self._left_for(unit))
-        for later, _ in reversed([*self._taken.values()]) if job.mode.releases else ():
+        is_short = job.mode.releases and self._left_for(unit) < turn.room
+        for later, _ in reversed([*self._taken.values()]) if is_short else ():
             if self._left_for(unit) < turn.room and later.id != unit.id:
                 if await self._drop(later, None):
                     job.emit(
