@@ -1,5 +1,6 @@
 """What a request came to. One value feeds the API, the summary, the logs and the exit status."""
 
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -10,6 +11,7 @@ from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.metadata_frame import metadata_frame
 from adaptiseq_wf.model.text import counted, first_few, size_text
+from adaptiseq_wf.version import VERSION
 
 if TYPE_CHECKING:
     import pandas
@@ -44,6 +46,18 @@ class DeliveredFile(Struct, frozen=True, gc=False):
     md5: str = ""
 
 
+class Provenance(Struct, frozen=True, omit_defaults=True, gc=False):
+    """When a run's files came, and through which programs. Earlier releases recorded none of it."""
+
+    date: str = ""  # as YYYY-MM-DD, in UTC
+    version: str = ""  # of adaptiseq-wf
+    sra_tools: str = ""  # their version, if they converted the run
+
+    @classmethod
+    def now(cls) -> "Provenance":
+        return cls(time.strftime("%Y-%m-%d", time.gmtime()), VERSION)
+
+
 class Delivery(Struct, frozen=True, gc=False):
     """A line of success.log: a run, or a merge group, whose files are all in place."""
 
@@ -55,6 +69,7 @@ class Delivery(Struct, frozen=True, gc=False):
         "downloaded"
     )
     parts: tuple[str, ...] = ()  # the runs of a merge group, in the order of their reads
+    provenance: Provenance = Provenance()
 
     @property
     def size(self) -> int:
