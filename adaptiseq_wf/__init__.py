@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adaptiseq_wf.api import (
+        cite,
         fetch,
         fetch_async,
         get_metadata,
@@ -59,6 +60,7 @@ __all__ = [
     "Sample",
     "StorageError",
     "__version__",
+    "cite",
     "fetch",
     "fetch_async",
     "get_metadata",
@@ -73,7 +75,7 @@ __all__ = [
 
 _MODULES = {
     "api": "fetch fetch_async get_metadata get_metadata_async resolve resolve_async "
-    "iter_reads iter_reads_async",
+    "iter_reads iter_reads_async cite",
     "inputs.lists": "read_accessions",
     "integrations.snakemake": "snakefile",
     "model.errors": "AdaptiseqError Cause DiskFullError FormatVersionError InputError StorageError "

@@ -24,7 +24,9 @@ from adaptiseq_wf.model.options import Options
 from adaptiseq_wf.model.results import Result, Sample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
+from adaptiseq_wf.pipeline.folder.citation import cite_folder
 from adaptiseq_wf.pipeline.queue.iterator import samples_in_turn
+from adaptiseq_wf.report.citation import Citation
 from adaptiseq_wf.system.threads import iterate_aside, run_to_end
 
 Source = str | os.PathLike[str]
@@ -127,6 +129,11 @@ async def get_metadata_async(
     """`get_metadata`, for a running event loop."""
     options["metadata"] = True
     return await resolve_async(accessions, progress=progress, **options)
+
+
+def cite(output: Source) -> Citation:
+    """A paper's paragraphs on methods and data availability, from an output folder's record."""
+    return cite_folder(Path(output))
 
 
 @errors_with_keywords()

@@ -113,6 +113,20 @@ def needs():
 
 
 @pytest.fixture(scope="session")
+def md5sum(needs):
+    """`md5sum(folder)` insists that its checksums.md5 passes, and gives the paths that it has."""
+
+    def check(folder):
+        needs("md5sum")
+        words = ["md5sum", "--strict", "-c", "checksums.md5"]
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return {line[34:] for line in (folder / "checksums.md5").read_text().splitlines()}
+
+    return check
+
+
+@pytest.fixture(scope="session")
 def aligned(tmp_path_factory, needs):
     """The folder of a small aligned run and its references."""
     needs("bam-load", "kar", "prefetch", "align-info", "fasterq-dump")

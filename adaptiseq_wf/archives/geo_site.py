@@ -8,6 +8,7 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from adaptiseq_wf.archives.eutils import REQUESTS_A_SECOND
+from adaptiseq_wf.archives.metadata import PUBMED_ID
 from adaptiseq_wf.archives.parsing import read_xml
 from adaptiseq_wf.archives.queries import address
 from adaptiseq_wf.model.settings import MB
@@ -18,7 +19,7 @@ from adaptiseq_wf.net.rate import RateLimit
 EXPERIMENT = re.compile(r"\b[EDS]RX\d{6,}\b", re.ASCII)
 SAMPLE = re.compile(r"\bGSM\d{1,12}\b", re.ASCII)
 _USEFUL = re.compile(
-    rb"\n(\^S(?:ERIES|AMPLE) |!Series_(?:sample_id|relation) |"
+    rb"\n(\^S(?:ERIES|AMPLE) |!Series_(?:sample_id|relation|pubmed_id) |"
     rb"!Sample_(?:type|relation|characteristics_ch1|source_name_ch1) "
     rb"|!\w+_table_(?:begin|end))[^\n]*"
 )
@@ -44,6 +45,7 @@ class GeoSample(Struct):
 class Family(Struct):
     samples: dict[str, GeoSample] = {}
     subseries: list[str] = []
+    pubmed_ids: set[str] = set()
 
 
 class FamilySieve:
@@ -92,6 +94,7 @@ class FamilyFiles:
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._service = Service("GEO", RateLimit(REQUESTS_A_SECOND), lookup.settings)
+        self.pubmed_ids: dict[str, set[str]] = {}  # of each series whose file was read
 
     async def samples_of(
         self, series: str, seen: Collection[str] = ()
@@ -107,6 +110,7 @@ class FamilyFiles:
         )
         if family is None:
             return None
+        self.pubmed_ids[series] = family.pubmed_ids
         if not family.samples:  # a SuperSeries' file normally holds the samples of all its parts
             for part in sorted(set(family.subseries) - {series, *seen}):
                 if (samples := await self.samples_of(part, {series, *seen})) is None:
@@ -128,6 +132,8 @@ def read_family(reply: Reply, series: str) -> Family | None:
             sample = family.samples.setdefault(value, GeoSample())
         elif key == "!Series_relation" and value.startswith("SuperSeries of"):
             family.subseries += re.findall(r"GSE[0-9]+", value)
+        elif key == "!Series_pubmed_id" and PUBMED_ID.fullmatch(value):
+            family.pubmed_ids.add(value)
         elif key == "!Sample_type":
             sample.type = value
         elif key == "!Sample_relation" and value.startswith("SRA:"):

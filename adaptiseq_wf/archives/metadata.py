@@ -1,10 +1,13 @@
 """The columns of metadata.tsv, whichever archive answered."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
 
 from adaptiseq_wf.model.interning import compact_row
+
+PUBMED_ID = re.compile(r"[1-9][0-9]{0,9}")
 
 METADATA_COLUMNS = (
     "run",
@@ -44,6 +47,7 @@ class Attributes(Struct):
 
     values: dict[str, dict[str, str]] = {}  # by run, and by column
     unanswered: dict[str, str] = {}  # the runs that could not be asked about, and why
+    pubmed_ids: dict[str, set[str]] = {}  # by study or GEO series, if its archive answered
 
 
 def description(cells: Mapping[str, str]) -> dict[str, str]:

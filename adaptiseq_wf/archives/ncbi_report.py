@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from msgspec import Struct
 
-from adaptiseq_wf.archives.metadata import description
+from adaptiseq_wf.archives.metadata import PUBMED_ID, description
 from adaptiseq_wf.archives.parsing import (
     checksum,
     is_lite,
@@ -147,6 +147,13 @@ def sample_attributes(sample: Element | None) -> tuple[tuple[str, str], ...]:
     )
 
 
+def _pubmed_ids(package: Element) -> tuple[str, ...]:
+    """Only the XML has them: runinfo's Study_Pubmed_id holds other numbers."""
+    links = package.iterfind("STUDY/STUDY_LINKS/STUDY_LINK/XREF_LINK")
+    ids = (one.findtext("ID", "") for one in links if one.findtext("DB", "").lower() == "pubmed")
+    return tuple(id for id in map(str.strip, ids) if PUBMED_ID.fullmatch(id))
+
+
 def _evidence(run: Element) -> Evidence:
     """The statistics describe no reads if their number varies, and are absent for some runs."""
     originals = run.findall("SRAFiles/SRAFile[@supertype='Original']")
@@ -239,6 +246,7 @@ def _record(package: Element, run: Element, shared: dict[str, str]) -> RunRecord
         spots=number(cells["read_count"]),
         evidence=_evidence(run),
         attributes=sample_attributes(package.find("SAMPLE")),
+        pubmed_ids=_pubmed_ids(package),
         aligned=run.find("AlignInfo") is not None or bool(run.get("assembly")),
         controlled=run.get("cluster_name", "").lower() == "dbgap"
         or package.find("STUDY/IDENTIFIERS/EXTERNAL_ID[@namespace='dbGaP']") is not None,

@@ -23,6 +23,7 @@ class RunRecord(Struct, kw_only=True):
     evidence: Evidence | None = None  # of NCBI's full record; None if that was not had
     bam: File | None = None  # a 10x BAM file that is free to fetch
     attributes: tuple[tuple[str, str], ...] = ()  # of its sample, under the archive's names
+    pubmed_ids: tuple[str, ...] = ()  # of its study
     aligned: bool = False
     controlled: bool = False
     lookup_error: RunError | None = None  # why its list of files may be incomplete

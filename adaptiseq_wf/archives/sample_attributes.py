@@ -23,10 +23,12 @@ Heard = tuple[dict[str, Pairs], dict[str, RunError]]  # by run
 
 
 async def collect(rows: Rows, settings: Settings, listener: Listener) -> Attributes:
+    result = Attributes()
     async with Lookup(settings) as lookup, asyncio.TaskGroup() as tasks:
         # GEO comes last, and so wins: submitters correct a sample there.
-        sources = [tasks.create_task(ask(rows, lookup)) for ask in (_insdc, _gsa, _geo)]
-    result = Attributes()
+        papers = result.pubmed_ids
+        asking = (_insdc(rows, lookup, papers), _gsa(rows, lookup), _geo(rows, lookup, papers))
+        sources = [tasks.create_task(one) for one in asking]
     problems: dict[str, RunError] = {}
     for source in sources:
         found, failed = source.result()
@@ -57,7 +59,7 @@ def columns(pairs: Pairs, row: Mapping[str, str]) -> dict[str, str]:
     return {name: "; ".join(values) for name, values in found.items()}
 
 
-async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
+async def _insdc(rows: Rows, lookup: Lookup, pubmed_ids: dict[str, set[str]]) -> Heard:
     """NCBI first, as it takes 500 experiments a request, and has ENA's and DDBJ's too."""
     settings = lookup.settings
     runs = sorted(run for run in rows if kind_of(run) is Kind.RUN)
@@ -67,6 +69,9 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
         experiments = {run: rows[run].get("experiment", "") for run in runs}
         records, problems = await Ncbi(lookup).packages(experiments)
         found = {run: record.attributes for run, (record,) in records.items()}
+        for run, (record,) in records.items():
+            study = rows[run].get("study") or rows[run].get("secondary_study", "")
+            pubmed_ids.setdefault(study, set()).update(record.pubmed_ids)
     samples_of = {
         run: _listed(rows[run], "sample", Kind.BIOSAMPLE)
         or _listed(rows[run], "secondary_sample", Kind.SAMPLE)
@@ -85,7 +90,7 @@ async def _insdc(rows: Rows, lookup: Lookup) -> Heard:
     return found, {run: problems.get(run, unknown) for run in runs if run not in found}
 
 
-async def _geo(rows: Rows, lookup: Lookup) -> Heard:
+async def _geo(rows: Rows, lookup: Lookup, pubmed_ids: dict[str, set[str]]) -> Heard:
     """Only for series that were asked for: a lone sample is not worth its family file."""
     files = FamilyFiles(lookup)
     found: dict[str, Pairs] = {}
@@ -100,6 +105,7 @@ async def _geo(rows: Rows, lookup: Lookup) -> Heard:
             names = samples.keys() & _listed(rows[run], "geo_samples", Kind.GEO_SAMPLE)
             if pairs := [pair for one in sorted(names) for pair in samples[one].attributes]:
                 found[run] = [*found.get(run, ()), *pairs]
+    pubmed_ids.update(files.pubmed_ids)
     return found, problems
 
 

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.options import SettingsCommand
 from adaptiseq_wf.cli.progress import progress
-from adaptiseq_wf.cli.streams import aligned, answer, answer_json
+from adaptiseq_wf.cli.streams import aligned, answer, answer_json, say
 from adaptiseq_wf.model.flags import lacks_reads
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.citation import cite_folder
 from adaptiseq_wf.pipeline.folder.status import folder_status
 from adaptiseq_wf.pipeline.folder.verify import CountedVerification, verify_folder
 from adaptiseq_wf.report.findings import runs_and_groups
@@ -97,6 +98,22 @@ def verify(settings: Settings, reads: bool) -> int:
     if isinstance(found, CountedVerification) and not settings.json:
         _show_counts(found, quiet=settings.quiet)
     return 0 if found.ok else 1
+
+
+@click.command(
+    cls=SettingsCommand,
+    takes=("output", "json"),
+    examples=[("cite -o reads > methods.txt", "Once the download is complete")],
+)
+def cite(settings: Settings) -> None:
+    """Write a paper's paragraphs on methods and data availability."""
+    found = cite_folder(Path(settings.output))
+    if settings.json:
+        answer_json(found)
+    else:
+        answer("Methods", "", found.methods, "", fold=False)
+        answer("Data availability", "", found.data_availability, fold=False)
+    say(*(f"Warning: {warning}" for warning in found.warnings), colour="yellow")
 
 
 def _show_counts(found: CountedVerification, *, quiet: bool) -> None:

@@ -22,6 +22,7 @@ _COMMANDS = {
     "samplesheet": "samplesheet:command",
     "status": "folder:status",
     "verify": "folder:verify",
+    "cite": "folder:cite",
     "cache": "cache:command",
     "doctor": "doctor:command",
     "init": "init:command",

@@ -46,6 +46,14 @@ def unusable(program: str) -> str | None:
     return None
 
 
+def installed_version() -> str:
+    """As in "3.0.3", or "" if the tools do not say. The first call blocks."""
+    path = shutil.which("fasterq-dump")
+    said = _version(path, Path(path).stat().st_mtime_ns).output if path else ""
+    number = re.search(r"\s(\d+\.\d+\.\d+)", said)
+    return number[1] if number else ""
+
+
 @functools.cache
 def _version(path: str, _installed: int) -> Finished:
     return version(path, environment(home=Path(os.devnull)))

@@ -9,7 +9,7 @@ from adaptiseq_wf.model.text import one_line
 
 _OUR_NAMES = re.compile(
     r"(manifest|metadata)\.tsv|(success|fail)\.log|samplesheet\.csv|report\.html"
-    r"|.*\.part(\.meta|\.d)?",
+    r"|checksums\.md5|.*\.part(\.meta|\.d)?",
     re.IGNORECASE,
 )
 _MAX_NAME = 220  # bytes; leaves room for our suffixes under the usual 255

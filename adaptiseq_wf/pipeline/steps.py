@@ -26,6 +26,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, store
 from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.cache import FORMAT
+from adaptiseq_wf.store.checksums import record_missing_md5s
 from adaptiseq_wf.store.holds import WORKFLOW
 from adaptiseq_wf.store.lock_dir import read_marker
 from adaptiseq_wf.store.migrate import with_delivered_options
@@ -98,6 +99,9 @@ async def run_steps(
             if not group:
                 require_names(settings, job.resolution.samples or [r for r in runs if r.name])
             await queue.merge(settings.merge, only=group)
+        # A workflow never links an .sra that it is going to convert.
+        unlinked = {run.accession for run in runs if run.convert and folder.layout == "workflow"}
+        await job.disk(record_missing_md5s, folder, job.delivered.keys() - unlinked)
         if folder.layout == "flat":  # A workflow's last job sees to its tables.
             await job.disk(_update_tables, job)
         await job.disk(folder.write_logs)
@@ -130,6 +134,8 @@ async def run_units(
         job.resolution = resolution
         job.result.runs = [run for unit in units for run in unit.fetched]
         await UnitQueue(job, step).run(units, await job.disk(budget, job, units))
+        if not mode.releases:
+            await job.disk(record_missing_md5s, job.folder, list(job.delivered))
         await job.disk(job.folder.write_logs)
         return await job.finish()
 

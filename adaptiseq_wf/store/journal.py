@@ -115,6 +115,7 @@ def _read(entry: Entry) -> Entry:
         case Made(delivery=one):
             files = tuple(with_interned(file, "name", "role", "md5") for file in one.files)
             one = replace(decoded(one), id=intern(one.id), files=files, check=interned(one.check))
+            one = with_interned(one, "provenance")
             named = tuple((interned(name), interned(key)) for name, key in entry.files)
             return replace(entry, delivery=one, files=named)
         case Delivered():

@@ -178,7 +178,8 @@ class OutputDir(FolderWriter):
                 link = str(path.readlink()) if path.is_symlink() else ""
                 file = replace(file, link=link, copied=not link and self.layout == "workflow")
             # If it is no file, stat() raises the reason.
-            return replace(file, file_stat=stamp_of(path) or disk.stat_of(path.stat()))
+            file_stat = stamp_of(path) or disk.stat_of(path.stat())
+            return replace(file, file_stat=file_stat, found_md5="")
 
     def adopt(self, file: VerifiedFile, size: int = 0) -> VerifiedFile | None:
         """Hash what lies under the file's name, and record it if it is the file described."""

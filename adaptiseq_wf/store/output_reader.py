@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Set
 from functools import cached_property, partial
 from pathlib import Path
@@ -78,6 +79,14 @@ class OutputDirReader(OutputStates):
     def delivered_key(self, id: str) -> str | None:
         stored = self.record.delivered(id)
         return stored.key if stored else None
+
+    def delivery_date(self, id: str) -> str:
+        """As YYYY-MM-DD, or "". For files of an earlier release, that of the line in the log."""
+        outcome, delivery = self.record.outcomes.get(id), self.delivery(id)
+        if not (delivery and isinstance(outcome, Delivered)):
+            return ""
+        logged = re.match(r"\d{4}-\d\d-\d\d", outcome.time)  # iSeq's times have any form.
+        return delivery.provenance.date or (logged[0] if logged else "")
 
     def is_released(self, id: str) -> bool:
         """Whether success.log says so."""

@@ -62,3 +62,4 @@ class VerifiedFile(
     file_stat: FileStat = DISTRUSTED  # The folder sets it when it records the file.
     link: str = ""  # the target, if it is a symbolic link of our making
     copied: bool = False  # from a cache, by a workflow, in place of a link
+    found_md5: str = ""  # what its bytes hashed to afterwards, if it came under -k

@@ -159,13 +159,14 @@ class Archive:
         subseries: Sequence[str] = (),
         reanalyses: Mapping[str, str] | None = None,
         stale_links: Mapping[str, str] | None = None,
+        pubmed_ids: Sequence[str] = (),
     ) -> None:
         """Add a GEO series: runs by GSM (none for an array), or the parts of a SuperSeries."""
         held = self._site.catalog
         held.originals |= reanalyses or {}
         held.stale_links |= stale_links or {}
         samples = {**(samples or {}), **dict.fromkeys(reanalyses or (), ())}
-        series = Series(accession, samples, [held.series[name] for name in subseries])
+        series = Series(accession, samples, [held.series[name] for name in subseries], pubmed_ids)
         held.series[accession] = series
         held.geo_samples |= series.samples
         for name, runs in series.samples.items():

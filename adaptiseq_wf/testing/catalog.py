@@ -122,6 +122,7 @@ class Run:
     links: Links = "all"
     reads: Sequence[tuple[int, int]] = ()  # the count and length of each read of a spot
     attributes: Mapping[str, str] = field(default_factory=dict)
+    pubmed_ids: Sequence[str] = ()  # that NCBI links to its study
     geo_sample: str = ""
     assembly: str = ""  # that an aligned run was aligned to
     files: list[File] = field(default_factory=list)
@@ -168,6 +169,7 @@ class Series:
     accession: str
     samples: Mapping[str, Sequence[Run]]
     subseries: Sequence["Series"]
+    pubmed_ids: Sequence[str] = ()
 
     @property
     def all_samples(self) -> dict[str, Sequence[Run]]:

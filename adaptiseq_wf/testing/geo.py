@@ -95,6 +95,7 @@ def _family(catalog: Catalog, series: Series, fault: Fault) -> Iterator[str]:
     yield f"^SERIES = {series.accession}"
     yield "!Series_title = Made-up reads"
     yield f"!Series_geo_accession = {series.accession}"
+    yield from (f"!Series_pubmed_id = {id}" for id in series.pubmed_ids)
     yield from (f"!Series_sample_id = {name}" for name in samples)
     yield from (f"!Series_relation = SuperSeries of: {one.accession}" for one in series.subseries)
     yield from ("^PLATFORM = GPL1", "!Platform_geo_accession = GPL1")

@@ -89,6 +89,9 @@ def _package(runs: Sequence[Run], unlisted: Collection[Run]) -> Element:
     _record(package, "SUBMISSION", first.submission)
     study = _record(package, "STUDY", first.study, BioProject=first.project)
     _texts(SubElement(study, "DESCRIPTOR"), STUDY_TITLE="Made-up reads")
+    links = SubElement(study, "STUDY_LINKS") if first.pubmed_ids else study
+    for id in first.pubmed_ids:
+        _texts(SubElement(SubElement(links, "STUDY_LINK"), "XREF_LINK"), DB="pubmed", ID=id)
     add_sample(package, first)
     run_set = SubElement(package, "RUN_SET", runs=str(len(runs)))
     for run in runs:

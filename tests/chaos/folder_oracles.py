@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from model import TYPO
-from oracle import LOGS, TABLES, demand
+from oracle import CHECKSUMS, LOGS, TABLES, demand
 from read_oracle import PACKINGS, id_of
 from request_oracle import RequestOracle
 
-OURS = {*LOGS, *TABLES, ".adaptiseq-wf"}
+OURS = {*LOGS, *TABLES, CHECKSUMS, ".adaptiseq-wf"}
 
 
 class CommandOracle(RequestOracle):

@@ -13,6 +13,7 @@ from collections import defaultdict
 
 LOGS = ("success.log", "fail.log")
 TABLES = ("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html")
+CHECKSUMS = "checksums.md5"  # It is absent while there are no reads.
 LINE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ\t([^\t]+)\t([^\t]+)\n")
 
 
@@ -52,6 +53,19 @@ def log_lines(path, users):
         demand(match and match[1] not in lines, "bad line", f"{path.name}: {line!r}")
         lines[match[1]] = line
     return lines
+
+
+def check_checksums(out, users, owed, is_excused=lambda name: False):
+    """After a finished request, each line is true, and the `owed` paths have one."""
+    data = read(out / CHECKSUMS)
+    demand(data != b"", "false checksum", "md5sum rejects an empty list")
+    lines = [] if data is None or md5(data) in users else data.decode().splitlines()
+    listed = {line[34:]: line[:32] for line in lines}
+    for path, digest in listed.items():
+        found = read(out / path)
+        true = found is not None and (md5(found) == digest or is_excused(path.rpartition("/")[2]))
+        demand(true, "false checksum", f"{path} does not have {digest}")
+    demand(listed.keys() >= owed, "no checksum", f"{owed - listed.keys()}")
 
 
 class Oracle:
@@ -110,6 +124,8 @@ class Oracle:
                 demand(right, "wrong bytes", f"the cache's {path.name}")
         if finished is not None:
             self._check_outcome(step, finished, done, failed)
+            owed = {file.name for id in done for file in runs[id].files}
+            check_checksums(self.out, self.users, owed)
 
     def check_resumed(self, step, saved, requests):
         """With no fault in the way, nothing that was saved is asked for again.
@@ -144,7 +160,7 @@ class Oracle:
             for file in run.files if entry != run.accession and run.checksums else ():
                 current = read(self.out / file.name) == file.data
                 demand(current, "outdated", f"{file.name} is not what the archive has now")
-        expected = {*self.editions, *LOGS, *TABLES, ".adaptiseq-wf"}
+        expected = {*self.editions, *LOGS, *TABLES, CHECKSUMS, ".adaptiseq-wf"}
         missing = [name for name in expected if not (self.out / name).exists()]
         demand(not missing, "unfinished", f"there is no {missing}")
         litter = [p for p in self.out.iterdir() if p.name not in expected and not self._is_kept(p)]

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from model import ENDINGS, LOCAL, TYPO
-from oracle import LOGS, demand, log_lines, md5, read
+from oracle import LOGS, check_checksums, demand, log_lines, md5, read
 from read_oracle import LOCAL_PIECE, NAME, PACKINGS, Reads, id_of
 
 
@@ -62,6 +62,15 @@ class RequestOracle:
             self._check_request()
             self.check_outcome(status)
             self._check_litter()
+            self._check_checksums()
+
+    def _check_checksums(self):
+        """The files in the samplesheet are delivered, unless they are the user's own."""
+        reads, sheet = self.reads, (read(self.out / "samplesheet.csv") or b"").decode()
+        there = (p for p in reads.folder.glob("*") if p.is_file() and NAME.fullmatch(p.name))
+        listed = (p for p in there if f"{p}," in sheet and not reads.is_meddled(p.name))
+        owed = {str(path.relative_to(self.out)) for path in listed}
+        check_checksums(self.out, self.users, owed, reads.is_meddled)
 
     def _check_line(self, id, line, is_old, stopped):
         parts, reads = self.merged.get(id, [id]), self.reads

@@ -103,6 +103,19 @@ def test_geo_to_counts(recipe, archive, needs):
     assert [row["treatment"] for row in design] == ["drug", "drug", "none"]
 
 
+def test_paper(recipe, archive, needs):
+    needs("md5sum")
+    samples = {
+        f"GSM{n}": [add(archive, n, size=3000, project="PRJNA1", attributes={"tissue": tissue})]
+        for n, tissue in enumerate(("liver", "liver", "lung"), 1)
+    }
+    archive.add_series("GSE1", samples, pubmed_ids=["12345678"])
+
+    assert "Warning" not in recipe.step()
+    assert recipe.step().count(": OK") == 4
+    assert recipe.is_finished
+
+
 def test_own_samples(recipe, archive):
     runs = [add(archive, number, sample=1 if number < 3 else None) for number in (1, 2, 3, 4)]
     archive.add_series("GSE1", {"GSM1": runs[:2]})

@@ -19,6 +19,7 @@ from adaptiseq_wf.model.results import Failure, Result, Sample
 from adaptiseq_wf.model.settings import MB, Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import collect
+from adaptiseq_wf.pipeline.folder.checksums import remove_checksums
 from adaptiseq_wf.pipeline.job import Job, Mode
 from adaptiseq_wf.pipeline.plan.space import Space
 from adaptiseq_wf.pipeline.plan.units import Unit
@@ -124,6 +125,8 @@ def release(ids: Collection[str], item: Returned, holds: Holds, settings: Settin
             table.warnings.append(
                 f"{unit.id} has several runs, so the release step needs `run` in its meta"
             )
+    if table.released:  # The last task writes the list again; here that would cost too much.
+        remove_checksums(holds.folder)
     collect(holds.folder, holds.cache)
     return table
 

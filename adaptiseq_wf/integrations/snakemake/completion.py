@@ -5,7 +5,7 @@ from typing import Any
 
 from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
 from adaptiseq_wf.integrations.snakemake.engine import Command
-from adaptiseq_wf.integrations.snakemake.jobs import update_samplesheet
+from adaptiseq_wf.integrations.snakemake.jobs import update_checksums, update_samplesheet
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line
@@ -25,6 +25,7 @@ class Completion:
         self._restoring: list[str] = []
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
         if plan.engine.is_main:
+            plan.engine.after_jobs(lambda: update_checksums(plan.settings))
             plan.engine.after_jobs(self._update_samplesheet)
 
     def _update_samplesheet(self) -> None:

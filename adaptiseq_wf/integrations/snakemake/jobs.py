@@ -33,6 +33,7 @@ from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
+from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
@@ -205,6 +206,16 @@ def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws:
             withdraw_outdated_rows(OutputDir(root, say, "workflow", tidy=False))
     except (AdaptiseqError, OSError) as error:
         say(f"the samplesheet was not brought up to date: {error}")
+
+
+def update_checksums(settings: WorkflowSettings) -> None:
+    """No rule has this output, since Snakemake makes and removes links until its very end."""
+    root = Path(settings.output)
+    try:
+        if not are_checksums_current(OutputDirReader(root, "workflow")):
+            write_checksums(OutputDir(root, say, "workflow", tidy=False))
+    except (AdaptiseqError, OSError) as error:
+        say(f"the checksums were not brought up to date: {error}")
 
 
 def _write_documents(folder: OutputDir, unlisted: Path) -> Result:

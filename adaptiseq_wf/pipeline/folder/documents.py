@@ -13,6 +13,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.checksums import write_checksums
 from adaptiseq_wf.pipeline.folder.samplesheet import (
     SAMPLESHEET,
     has_other_names,
@@ -33,6 +34,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
 )
 from adaptiseq_wf.report import timeline
 from adaptiseq_wf.report.samplesheet import GONE
+from adaptiseq_wf.store.checksums import record_missing_md5s
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
@@ -50,6 +52,8 @@ def write_documents(
     from adaptiseq_wf.report.page import report_pieces
 
     _write_sheet(folder, runs, resolution, result.delivered)
+    record_missing_md5s(folder, folder.ids)
+    write_checksums(folder)
     folder.write(REPORT, report_pieces(result, resolution.samples, KnownAttributes(folder).of))
 
 
@@ -138,9 +142,10 @@ def with_jobs(result: Result, jobs: Sequence[tuple[float, Result]]) -> Result:
 def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -> None:
     """For steps that write no sheet: ours must not keep old names, merges or lost files.
 
-    The groups that have just been `merged` take the rows of their runs.
+    The groups that have just been `merged` take the rows of their runs. The checksums follow too.
     """
     with folder.locked():
+        write_checksums(folder)
         if not folder.is_ours(SAMPLESHEET):
             return
         sheet = (folder.root / SAMPLESHEET).read_text("utf-8")

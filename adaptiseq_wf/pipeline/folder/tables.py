@@ -13,6 +13,8 @@ from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.cleanup import take_over
+from adaptiseq_wf.pipeline.folder.checksums import write_checksums
+from adaptiseq_wf.pipeline.folder.conditions import store_conditions
 from adaptiseq_wf.pipeline.plan.units import outputs_of, plan
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
@@ -52,6 +54,7 @@ def add_request(
             option = "--first-runs" if settings.first_runs else "--where"
             folder.notify(f"{option} takes {first_few(unlisted)} out of the tables; the files stay")
         _store(holds, earlier, resolution)
+        store_conditions(folder, found.accessions, settings.where)
         folder.forget(back)  # They are asked for again, so they are no longer given up.
     return resolution
 
@@ -82,6 +85,7 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
         # The cause does not tell, since a download can fail for the same causes as a look-up.
         were_unresolved = {failure.id for failure in earlier.failures}
         _store(holds, earlier, resolution)
+        store_conditions(folder, resolution.accessions, settings.where)
         stale = {id for id in folder.ids if id not in failures and not is_current(id)}
         folder.forget([*folder.given_up, *stale])
         folder.forget_failed_steps([failure.id for failure in folder.failures()])
@@ -92,6 +96,7 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
         holds.end_outdated([output for output in outputs if output.run])
         holds.end_unlisted()
     take_over(holds, outputs)
+    write_checksums(folder)
 
 
 def _store(holds: Holds, earlier: Resolution, resolution: Resolution) -> None:

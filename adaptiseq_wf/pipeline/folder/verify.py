@@ -18,6 +18,7 @@ from adaptiseq_wf.model.results import (
 )
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.checksums import write_checksums
 from adaptiseq_wf.pipeline.folder.read_counts import ReadCounts, is_countable
 from adaptiseq_wf.pipeline.folder.status import existing_folder, folder_status
 from adaptiseq_wf.pipeline.job import Job, together
@@ -89,6 +90,8 @@ async def verify_folder(
                 job.folder.distrust, [name for found in faults.values() for name in found]
             )
         await job.fail(damaged, overrule=True)
+        if damaged:
+            await job.disk(write_checksums, job.folder)
         for failure in earlier.values():
             job.emit(failure)
         merged = reader.merged_groups().keys()

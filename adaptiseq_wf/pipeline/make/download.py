@@ -9,7 +9,8 @@ from typing import Literal
 from adaptiseq_wf.fastq.roles import with_roles
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.flags import Flag
-from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.interning import with_interned
+from adaptiseq_wf.model.results import DeliveredFile, Delivery, Provenance
 from adaptiseq_wf.model.spot import UNKNOWN
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.alternatives import FlatQualities
@@ -75,7 +76,11 @@ def described(job: Job, found: OnDisk, fetched: Sequence[Fetched]) -> Delivery:
     origins = {origin for _, origin in fetched}
     order: tuple[Origin, ...] = ("downloaded", "cache", "present")
     origin = next(origin for origin in order if origin in origins)
-    return Delivery(run.accession, files, check, flags_of(run, files, folder) + unclear, origin)
+    flags = flags_of(run, files, folder) + unclear
+    earlier = job.folder.made(found.output.source or found.output) if origin == "present" else None
+    provenance = earlier.provenance if earlier else Provenance.now()
+    made = Delivery(run.accession, files, check, flags, origin, provenance=provenance)
+    return with_interned(made, "provenance")
 
 
 def is_checked(found: OnDisk, fetched: Sequence[Fetched]) -> bool:

@@ -15,7 +15,7 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import holds_reads, is_fastq
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
-from adaptiseq_wf.model.results import DeliveredFile, Delivery
+from adaptiseq_wf.model.results import DeliveredFile, Delivery, Provenance
 from adaptiseq_wf.model.spot import UNKNOWN
 from adaptiseq_wf.pipeline.job import Job, together
 from adaptiseq_wf.pipeline.make.convert import convert_into, flags_of
@@ -165,7 +165,8 @@ def _cut(
         files = [replace(files[0], role="single")]
     check = _check(run, max((one.spot for one in taken), default=0), taken)
     flags = (*flags_of(run, tuple(files), folder), *whole.flags, Flag.FIRST_READS)
-    return Delivery(run.accession, tuple(files), check, tuple(dict.fromkeys(flags)), "cut")
+    flags = tuple(dict.fromkeys(flags))
+    return Delivery(run.accession, tuple(files), check, flags, "cut", provenance=whole.provenance)
 
 
 def _copy(head: Head, source: Path, name: str, checks: Sequence[str]) -> str:
@@ -194,7 +195,8 @@ def _described(run: Run, taken: list[Taken], spots: int, folder: Path) -> Delive
     check = _check(run, spots, taken, ", as many reads in each mate" * bool(lanes and in_step))
     is_fetched = any(one.is_fetched for one in taken)
     seen = (*flags_of(run, files, folder), *flags, Flag.FIRST_READS)
-    return Delivery(run.accession, files, check, seen, "downloaded" if is_fetched else "cut")
+    made = Delivery(run.accession, files, check, seen, "downloaded" if is_fetched else "cut")
+    return replace(made, provenance=Provenance.now())
 
 
 def _check(run: Run, spots: int, taken: list[Taken], mates: str = "") -> str:

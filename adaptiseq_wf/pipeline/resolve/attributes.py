@@ -21,7 +21,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import Row
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
 from adaptiseq_wf.system.drafts import replace_file
 
-ATTRIBUTES = "attributes.json"
+ATTRIBUTES, PUBMED = "attributes.json", "pubmed.json"
 # Seconds that the end of a request waits for attributes which nothing depends on.
 PATIENCE, PATIENCE_A_RUN = 10, 0.05
 _LOT = 2000  # runs asked about at once, whose whole records are in memory meanwhile
@@ -34,6 +34,7 @@ class KnownAttributes:
         folder = reader.root / WORK if reader.layout == "workflow" else reader.state_dir
         self._path = folder / ATTRIBUTES
         self._new: dict[str, bytes] = {}  # as JSON, which takes a fraction of a dict's memory
+        self._new_pubmed_ids: dict[str, set[str]] = {}
         self._again = again
 
     @cached_property
@@ -54,6 +55,7 @@ class KnownAttributes:
             self._new |= {
                 id: interned(msgspec.json.encode(row)) for id, row in found.values.items()
             }
+            self._new_pubmed_ids |= found.pubmed_ids
             unanswered |= found.unanswered
         return unanswered
 
@@ -62,11 +64,20 @@ class KnownAttributes:
         if self._new:
             with writing(self._path):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
+                if self._new_pubmed_ids:
+                    papers = msgspec.json.encode(self.pubmed_ids(), order="sorted")
+                    replace_file(self._path.with_name(PUBMED), papers)
                 known = _read(self._path)
                 known.update((id, Raw(text)) for id, text in self._new.items())
                 replace_file(self._path, msgspec.json.encode(known))
             self._new, self._again = {}, False
             vars(self).pop("_stored", None)
+
+    def pubmed_ids(self) -> dict[str, set[str]]:
+        """By study or GEO series. They come in the same replies as the attributes."""
+        stored = _read(self._path.with_name(PUBMED)).items()
+        ids = {study: msgspec.json.decode(text, type=set[str]) for study, text in stored}
+        return ids | self._new_pubmed_ids
 
     def of(self, run: str) -> Row:
         text = self._new.get(run) or self._stored.get(run)

@@ -88,7 +88,7 @@ def test_bad_input_is_named(nextflow, archive, arguments, message):
     assert not archive.requests
 
 
-def test_with_a_uri_it_publishes_there_and_keeps_a_trial_apart(nextflow, archive, tmp_path):
+def test_with_a_uri_it_publishes_there_and_keeps_a_trial_apart(nextflow, archive, tmp_path, md5sum):
     run = archive.add_run("SRR0000001", "single", 10_000)
     bucket = tmp_path / "bucket"
     given = ("run", PIPELINE, "--input", run.accession, "--outdir", bucket.as_uri())
@@ -102,7 +102,8 @@ def test_with_a_uri_it_publishes_there_and_keeps_a_trial_apart(nextflow, archive
 
     assert (bucket / name).stat().st_mtime_ns == copied
     tables = {"manifest.tsv", "metadata.tsv", "samplesheet.csv", "success.log", "fail.log"}
-    expected = {name, "report.html", "pipeline_info", "trial", *tables}
+    expected = {name, "report.html", "checksums.md5", "pipeline_info", "trial", *tables}
+    assert md5sum(bucket) == md5sum(bucket / "trial") == {name}
     assert {path.name for path in bucket.iterdir()} == expected
     assert (bucket / name).read_bytes() == run.files[0].data
     assert f",{bucket.as_uri()}/{name},,auto" in (bucket / "samplesheet.csv").read_text()

@@ -13,7 +13,7 @@ from adaptiseq_wf.pipeline.folder.status import folder_status
 from adaptiseq_wf.testing import Archive
 
 DOCUMENTS = {
-    *("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html"),
+    *("manifest.tsv", "metadata.tsv", "samplesheet.csv", "report.html", "checksums.md5"),
     *("success.log", "fail.log", ".adaptiseq-wf"),
 }
 

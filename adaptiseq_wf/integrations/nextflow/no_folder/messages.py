@@ -51,3 +51,4 @@ class Outcome(Struct):
     result: Result
     ended: float  # in seconds since 1970
     is_final: bool  # False if the next -resume is to try again
+    md5s: dict[str, str] = {}  # by name; under -k, the result has none

@@ -15,6 +15,7 @@ from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.folder.checksums import CHECKSUMS, checksum_lines
 from adaptiseq_wf.pipeline.folder.documents import REPORT, open_folder, with_jobs
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET, plan_sheet
 from adaptiseq_wf.pipeline.plan.units import plan
@@ -58,10 +59,22 @@ def write_documents(
         SAMPLESHEET: sheet,
         REPORT: report_pieces(result, found.samples, attributes.of),
     }
+    if md5s := _md5s(tasks):  # md5sum fails on a list with no line.
+        documents[CHECKSUMS] = iter(checksum_lines(md5s))
     for name, pieces in documents.items():
         with Path(name).open("wb") as file:
             file.writelines(pieces)
     return result, notes
+
+
+def _md5s(tasks: Sequence[Located]) -> dict[str, str]:
+    """Of the files that the tasks kept. An earlier release's outcome has only its result."""
+    found = {}
+    for task in tasks:
+        files = (file for one in task.outcome.result.delivered for file in one.files)
+        md5s = {file.name: file.md5 for file in files} | task.outcome.md5s
+        found |= {name: md5s[name] for name in task.paths if md5s.get(name)}
+    return found
 
 
 def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:

@@ -16,6 +16,7 @@ from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.pipeline.steps import run_units
+from adaptiseq_wf.store.checksums import known_md5s
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
@@ -31,9 +32,10 @@ async def fetch(order: Order, settings: Settings, listener: Listener, at_once: i
     result.runs = [reader.as_delivered(run) for run in result.runs]
     delivered = {one.id: one for one in result.delivered}
     is_whole = result.ok and delivered.keys() >= set(unit.ids)
+    md5s = known_md5s(reader)
     for file in delivered[unit.id].files if is_whole else ():
         Path(result.output, file.name).rename(file.name)
     items = items_of(unit.runs, delivered) if is_whole else []
     may_improve = any(Flag.QUALITIES_UNCHECKED in one.flags for one in result.delivered)
     is_final = is_whole and not may_improve
-    return Outcome(unit.id, items, replace(result, output=""), time.time(), is_final)
+    return Outcome(unit.id, items, replace(result, output=""), time.time(), is_final, md5s)

@@ -20,6 +20,7 @@ process ADAPTISEQ_TABLES {
     path 'success.log', emit: success_log
     path 'fail.log', emit: fail_log
     path 'report.html', emit: report
+    path 'checksums.md5', emit: checksums, optional: true
     stdout emit: verdict
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 

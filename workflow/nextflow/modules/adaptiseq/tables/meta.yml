@@ -49,6 +49,10 @@ output:
     - report.html:
         type: file
         description: The report
+  checksums:
+    - checksums.md5:
+        type: file
+        description: The md5 of each delivered file, if there is any
   verdict:
     - stdout:
         type: string
