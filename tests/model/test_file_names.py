@@ -7,17 +7,8 @@ from adaptiseq_wf.model.file_names import is_safe_name, roles_by_name
     "name",
     [
         *("", ".", "..", "../a", "/a", "a/b", "a\\b", ".cache", "a\0", "a\nb", "a\tb", " a"),
-        *(
-            "-rf",
-            "=a",
-            "x" * 300,
-            "\udc80",
-            "manifest.tsv",
-            "Success.LOG",
-            "report.html",
-            "checksums.md5",
-        ),
-        *("a.part", "a.part.meta", "a.part.d"),
+        *("-rf", "=a", "x" * 300, "\udc80", "manifest.tsv", "Success.LOG", "report.html"),
+        *("a.part", "a.part.meta", "a.part.d", "checksums.md5"),
     ],
     ids=ascii,
 )

@@ -14,7 +14,7 @@ def logged(path):
 
 
 def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
-    importer, archive, tmp_path
+    importer, archive, tmp_path, md5sum
 ):
     layouts = {PAIRED: "paired", SINGLE: "single", THREE: "three", CORRUPT: "single"}
     runs = {name: archive.add_run(name, layout) for name, layout in layouts.items()}
@@ -36,6 +36,8 @@ def test_failures_cost_only_themselves_and_resume_does_only_what_is_new(
     assert CORRUPT in (results / "report.html").read_text()
     with (results / "samplesheet.csv").open() as sheet:
         assert [row["run_accession"] for row in csv.DictReader(sheet)] == good
+
+    assert md5sum(results) == {file.name for id in good for file in runs[id].files}
 
     emitted = first.emitted
     assert emitted["reads"].keys() == set(good)

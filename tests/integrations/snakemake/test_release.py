@@ -145,7 +145,7 @@ def test_results_of_earlier_reads_are_made_again(project, archive):
     assert not held(project)
 
 
-def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
+def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive, md5sum):
     runs = [archive.add_run(f"SRR000000{n}", "single", MB) for n in (1, 2, 3, 4)]
     pipeline(project)
     failing = project.folder / f"fail-{runs[0].biosample}"
@@ -159,6 +159,7 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
     project.options += ["--cores", "1"]
     project.run("--keep-going", status=1)
     assert counted(project) == [runs[1].biosample]
+    assert md5sum(project.path("")) == {f"fastq/{runs[0].files[0].name}"}
     project.run(
         *("--executor", "cluster-generic", "--jobs", "4", "--seconds-between-status-checks", "1"),
         *("--cluster-generic-submit-cmd", shlex.quote(str(submit))),
@@ -168,6 +169,7 @@ def test_a_failed_rule_ends_the_start_and_the_next_goes_on(project, archive):
     project.run()
     assert counts(project) == md5s(*runs)
     assert runs[0].files[0].name not in project.fetched
+    assert not project.path("checksums.md5").exists()
 
 
 @pytest.mark.parametrize("each_snakemake", ["oldest"], indirect=True)

@@ -69,7 +69,7 @@ def write_documents(
 
 def _md5s(tasks: Sequence[Located]) -> dict[str, str]:
     """Of the files that the tasks kept. An earlier release's outcome has only its result."""
-    found = {}
+    found: dict[str, str] = {}
     for task in tasks:
         files = (file for one in task.outcome.result.delivered for file in one.files)
         md5s = {file.name: file.md5 for file in files} | task.outcome.md5s
