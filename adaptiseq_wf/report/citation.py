@@ -199,10 +199,11 @@ def data_availability(facts: Facts) -> str:
         home = _ARCHIVES["gsa"] if is_gsa(run.accession) else _ARCHIVES.get(run.source, insdc)
         ids = {id for id in own if kind_of(id) not in _CATALOGUES}
         places[home].update(ids or [run.study or run.accession])
-    where = [
-        f"from {place} under accession{'s' * (len(ids) > 1)} {_listed(sorted(ids), _MOST_PROJECTS)}"
-        for place, ids in places.items()
-    ]
+    homes = defaultdict(list)
+    for place, ids in places.items():
+        plural = "s" * (len(ids) > 1)
+        homes[f"accession{plural} {_listed(sorted(ids), _MOST_PROJECTS)}"].append(place)
+    where = [f"from {_listed(names)} under {text}" for text, names in homes.items()]
     sentences = [f"The sequencing data used in this study are available {_listed(where)}"]
     sentences *= bool(where)
     if ids := withdrawn:

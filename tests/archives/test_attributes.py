@@ -45,6 +45,18 @@ def test_every_attribute_of_ncbi(replies, recorded):
         assert_has(found[run], re.findall(pattern, html.unescape(text)))
 
 
+def test_the_pubmed_ids_of_a_study_and_a_series(replies, shared):
+    folder = shared / "archives/recorded"
+    replies.to["efetch.fcgi"] = (folder / "ncbi/efetch_SRX26261721.xml").read_bytes()
+    family = (folder / "geo/GSE14618_superseries_trimmed.soft").read_bytes()
+    replies.to["GSE14618_family.soft.gz"] = gzip.compress(family)
+    row = {"run": "SRR30863712", "study": "PRJNA1168106", "accession": "GSE14618"}
+
+    found = attributes([row], dict.fromkeys(("eutils_url", "geo_url"), replies.url))
+
+    assert found.pubmed_ids == {"PRJNA1168106": {"40204713"}, "GSE14618": {"17495134", "20007543"}}
+
+
 @each(
     "geo/GSE142485_family.soft",
     "geo/GSE235534_family_no_series_sra_link.soft",

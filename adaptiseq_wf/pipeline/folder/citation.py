@@ -29,14 +29,18 @@ def cite_folder(folder: Path) -> Citation:
     ]
     if not runs:
         raise InputError(f"no run has been delivered into {folder}, so there is nothing to cite")
-    latest = {change.id: change for change in resolution.changes}
+    # A run that is listed with no flag has come back.
+    sound = {id for id, run in listed.items() if Flag.WITHDRAWN not in run.flags}
+    latest = {change.id: change for change in resolution.changes if change.id not in sound}
+    withdrawn = {id: change for id, change in latest.items() if change.kind == "withdrawn"}
+    unchosen = (row for row in resolution.excluded.metadata if row["run"] not in withdrawn)
     facts = Facts(
         runs=runs,
         merges=[one for one in deliveries if one.parts and left_out.isdisjoint(one.parts)],
         samples=resolution.samples,
         conditions=stored_conditions(reader),
-        left_out=[row.get("accession", "").split(";") for row in resolution.excluded.metadata],
-        withdrawn=[c for c in latest.values() if c.kind == "withdrawn" and c.id not in left_out],
+        left_out=[row.get("accession", "").split(";") for row in unchosen],
+        withdrawn=list(withdrawn.values()),
         pubmed_ids=KnownAttributes(reader).pubmed_ids(),
     )
     return Citation(methods(facts), data_availability(facts), _warnings(facts, state))
@@ -61,7 +65,7 @@ def _warnings(facts: Facts, state: FolderStatus) -> list[str]:
         "the reads may be incomplete, as the check for further runs failed for": flagged(
             Flag.RUNS_UNCHECKED
         ),
-        "--first-runs, or an earlier release's --where, left out runs of": sorted(
+        "--first-runs, a lock or an earlier release's --where left out runs of": sorted(
             {id for ids in facts.unexplained for id in ids if is_cut}
         ),
         "the text leaves out what iSeq or adaptiSeq downloaded": [

@@ -1,6 +1,5 @@
 """The paragraphs for a paper say what the folder's record shows, and no more."""
 
-import json
 import re
 import subprocess
 
@@ -81,18 +80,34 @@ def test_it_warns_of_a_trial_and_of_what_is_missing(command, fetch, archive, out
     assert re.search("trial.*SRR0000001\n.*incomplete.*SRR0000009\n$", done.stderr)
 
 
-def test_an_older_record_is_not_guessed_at_and_a_withdrawal_is_named(fetch, archive, out):
+def test_an_older_record_is_not_guessed_at(fetch, archive, out):
     assert fetch(add(archive, 1)).ok
-    record, stored = (out / ".adaptiseq-wf" / n for n in ("record.jsonl", "resolution.json"))
+    record = out / ".adaptiseq-wf/record.jsonl"
     older = re.sub(r',"provenance":\{.*?\}', "", record.read_text())
     record.write_text(re.sub(r'"time":"[^T]*', '"time":"2021-03-04', older))
-    change = {"id": "SRR0000001", "kind": "withdrawn", "text": "", "date": "2022-01-02"}
-    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"changes": [change]}))
 
     found = adaptiseq_wf.cite(out)
 
     assert "on 4 March 2021 with adaptiseq-wf (version not recorded)." in found.methods
-    assert "As of 2 January 2022, run SRR0000001 was no longer listed" in found.data_availability
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_withdrawn_run_is_named(fetch, archive, out, tmp_path, is_locked):
+    kept, gone = (add(archive, number, project="PRJNA1") for number in (1, 2))
+    kept.pubmed_ids = ["31"]
+    lock = {"lock": tmp_path / "reads.lock"} if is_locked else {}
+    assert fetch("PRJNA1", **lock).ok
+    if is_locked:
+        assert fetch("PRJNA1", **lock, output=tmp_path / "clone").ok
+        assert adaptiseq_wf.cite(tmp_path / "clone") == adaptiseq_wf.cite(out)
+    gone.ena = gone.ncbi = "absent"
+    assert fetch("PRJNA1", **lock, update_lock=is_locked).ok
+
+    found = adaptiseq_wf.cite(out)
+
+    assert "run SRR0000002 was no longer listed" in found.data_availability
+    assert f"PRJNA1 ({'1 run' if is_locked else '2 runs'} of" in found.methods
+    assert "left out" not in found.methods and not found.warnings
 
 
 def test_5000_runs_stay_a_paragraph():

@@ -56,7 +56,7 @@ def test_a_merge_that_it_cuts_passes_for_no_whole_one(archive, fetch, out, logs)
     assert (out / f"partial_{merged.name}").read_bytes() == data[2]
     assert not fetch(*runs, merge="ex").received
     assert (set(out.iterdir()), logs()) == (files, lines)
-    assert len(files) == 4 + 2 + 7
+    assert len(files) == 4 + 2 + 8
 
 
 @pytest.mark.parametrize("database", ["ena", "sra"])
