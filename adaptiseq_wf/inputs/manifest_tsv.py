@@ -1,7 +1,7 @@
 """manifest.tsv: a row a file."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,8 +30,9 @@ _TEXT = ("batch", "experiment", "sample", "study", *_DESCRIPTIVE)
 _FLAG_SEPARATOR = " | "
 
 
-def manifest_text(runs: Collection[Run]) -> str:
+def manifest_text(runs: Iterable[Run]) -> str:
     """For a job that has nothing else to go by, so it also says which runs are locked."""
+    runs = list(runs)
     columns = (*COLUMNS, LOCKED) if any(run.locked for run in runs) else COLUMNS
     return b"".join(manifest_pieces(runs, columns=columns)).decode()
 
