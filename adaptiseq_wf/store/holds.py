@@ -224,6 +224,8 @@ class Holds:
 
     def end_sources(self, outputs: Sequence[Output], *, evict: bool = False) -> None:
         """These outputs are made, so nothing needs their .sra files or half of another copy."""
+        if not outputs:
+            return
         with self.folder.locked():
             for other in filter(None, (output.alternative for output in outputs)):
                 if self.folder.state(other) == "missing":
