@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
@@ -16,12 +15,11 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.resolve.answers import resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest
+from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest, unlocked
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
     METADATA,
-    Resolution,
     known_accessions,
     read_resolution,
     store_resolution,
@@ -89,7 +87,7 @@ class Lookups:
         tables = (reader.root / name for name in (MANIFEST, METADATA))
         is_same = self.known == stored
         if settings.lock and not (is_same or self.left):
-            is_same = _unlocked(self.known, reader) == _unlocked(stored, reader)
+            is_same = unlocked(self.known, reader) == unlocked(stored, reader)
             if is_same and engine.builds_dag and not engine.is_dry_run:
                 folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
                 with folder.locked():
@@ -121,13 +119,3 @@ class Lookups:
     def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
-
-
-def _unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:
-    """A lock that only confirms what has been delivered must give Snakemake nothing to do."""
-    return replace(
-        resolution,
-        runs=[replace(reader.as_delivered(run), locked=UNSET) for run in resolution.runs],
-        metadata=[row | {"remarks": ""} for row in resolution.metadata],
-        locked=[],
-    )

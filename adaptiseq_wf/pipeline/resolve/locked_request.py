@@ -210,5 +210,15 @@ class LockedRequest:
         return news + [one for one in found.changes if one.id not in told]
 
 
+def unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:
+    """A lock that only confirms what has been delivered must give a workflow nothing to do."""
+    return replace(
+        resolution,
+        runs=[replace(reader.as_delivered(run), locked=UNSET) for run in resolution.runs],
+        metadata=[row | {"remarks": ""} for row in resolution.metadata],
+        locked=[],
+    )
+
+
 def _content(run: Run) -> object:
     return {(f.name, f.role, f.size, f.md5) for f in run.files}, run.convert, run.options
