@@ -23,15 +23,17 @@ from adaptiseq_wf.integrations.nextflow import module, releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
 from adaptiseq_wf.integrations.nextflow.meta_columns import MetaColumns
 from adaptiseq_wf.integrations.nextflow.no_folder import planning, unit
-from adaptiseq_wf.integrations.nextflow.no_folder.messages import Order, Outcome, State
+from adaptiseq_wf.integrations.nextflow.no_folder.locking import LockedRuns, new_lock
+from adaptiseq_wf.integrations.nextflow.no_folder.messages import Memory, Order, Outcome, State
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
-from adaptiseq_wf.integrations.nextflow.settings import schema_text
+from adaptiseq_wf.integrations.nextflow.settings import require_lasting_lock, schema_text
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated
 
@@ -40,7 +42,7 @@ T = TypeVar("T")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PATH = click.Path(path_type=Path)
 _DOWNLOADING = (*ON_DISK, SPEED, TRANSPORT, CONTROLLER, ARCHIVES)
-_RESOLVING = ("input", "samples", "output", "batch_runs", "batch_gb", "meta_jobs", ARCHIVES)
+_RESOLVING = ("input", "samples", "lock", "output", "batch_runs", "batch_gb", "meta_jobs", ARCHIVES)
 _PLAN, _RESULTS = "plan", "results"  # in the feed's folder
 _feed_option = click.option(
     "--feed", type=_PATH, default="feed", help="The folder through which the tasks of a run talk."
@@ -121,11 +123,13 @@ def resolve(
     task: str,
 ) -> None:
     """Make the folder cover this request alone, and print the plan of its tasks."""
+    require_lasting_lock(settings)
     request = steps.request_of(settings, start, named)
     wanted = MetaColumns.parse(meta_columns)
     with progress(settings.quiet) as listener:
-        signals.run(steps.resolve(request, settings, listener, wanted, resume=resume))
+        said = signals.run(steps.resolve(request, settings, listener, wanted, resume=resume))
         found = steps.plan(settings, listener, Start(task, list(release_steps), resume))
+    found.warnings = said
     write_dated(feed / _PLAN, msgspec.json.encode(found))
     _reply(found)
 
@@ -137,7 +141,8 @@ def describe(settings: Settings, resume: bool) -> None:
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output), listener)
         # For meta_columns, `resolve` has just asked.
-        again = not (resume or MetaColumns.load(folder.state_dir).needs_attributes)
+        again = settings.update_lock or not resume
+        again &= not MetaColumns.load(folder.state_dir).needs_attributes
         signals.run(add_descriptions(folder, settings, listener, again=again))
 
 
@@ -203,12 +208,13 @@ def release(settings: Settings, units: Sequence[str], item: Path) -> None:
 @_feed_option
 @click.option("--stopped", is_flag=True, help="There was no room for some reads.")
 def report(settings: Settings, feed: Path, stopped: bool) -> None:
-    """Write report.html, and print whether all that was asked for was delivered."""
+    """Write report.html and the lock, and print whether all that was asked for was delivered."""
     runs = chosen_runs(Path(settings.output), None)
     with progress(settings.quiet) as listener:
         folder = open_folder(Path(settings.output).absolute(), listener)
         result = summarise(folder, runs, (feed / _RESULTS).glob("*.json"))
-    _tell(steps.verdict(result, str(folder.root / logs.FAIL), settings, stopped=stopped))
+    verdict = steps.verdict(result, str(folder.root / logs.FAIL), settings, stopped=stopped)
+    _tell(replace(verdict, notes=steps.lock_delivered(folder, settings)))
 
 
 def _tell(verdict: steps.Verdict) -> None:
@@ -224,7 +230,8 @@ def _tell(verdict: steps.Verdict) -> None:
 @_named_option
 @_meta_columns_option
 @click.option("--state", type=_FILE, help="What the last start's plan held.")
-@click.option("--repeat", type=_FILE, multiple=True, help="An outcome that was not final.")
+@click.option("--memory", type=_FILE, help="Its orders, and what their tasks delivered.")
+@click.option("--repeat", type=_FILE, multiple=True, help="Outcomes since then, one on a line.")
 @click.option("--stub", is_flag=True, help="Look nothing up.")
 def plan(
     settings: Settings,
@@ -232,19 +239,22 @@ def plan(
     named: Path | None,
     meta_columns: str,
     state: Path | None,
+    memory: Path | None,
     repeat: Sequence[Path],
     stub: bool,
 ) -> None:
     """Look the request up, and print an order for each run or merge group."""
     request = steps.request_of(settings, start, named)
     earlier = _read(state, State) if state else State()
-    repeated = [_read(path, Outcome) for path in repeat]
+    known, decoder = _read(memory, Memory) if memory else Memory(), msgspec.json.Decoder(Outcome)
+    outcomes = [one for path in repeat for one in decoder.decode_lines(path.read_bytes())]
     wanted = MetaColumns.parse(meta_columns)
     _reply(
         planning.stub(request, settings, wanted)
         if stub
         else _run(
-            lambda say: planning.plan(request, settings, say, earlier, repeated, wanted), settings
+            lambda say: planning.plan(request, settings, say, earlier, known, outcomes, wanted),
+            settings,
         )
     )
 
@@ -254,8 +264,10 @@ def plan(
 @_at_once_option
 def sample(settings: Settings, order: Path, at_once: int) -> None:
     """Fetch one run or merge group into this folder, and print the outcome."""
-    given = _read(order, Order)
-    outcome = _run(lambda listener: unit.fetch(given, settings, listener, at_once), settings)
+    given, locked = _read(order, Order), LockedRuns.read(order.with_name(".settings.yaml"))
+    outcome = _run(
+        lambda listener: unit.fetch(given, locked, settings, listener, at_once), settings
+    )
     summary.show_result(outcome.result)
     _reply(outcome)
 
@@ -272,3 +284,15 @@ def tables(settings: Settings, state: Path, outcomes: Path, target: str) -> None
     with progress(settings.quiet) as listener:
         result, notes = write_documents(_read(state, State), tasks, target, settings, listener)
     _tell(replace(steps.verdict(result, logs.FAIL, settings), notes=notes))
+
+
+@_step(("lock",), "lock --lock staged/reads.lock.tsv --memory memory.json --outcomes all")
+@click.option("--memory", type=_FILE, required=True, help="What the plan held.")
+@click.option("--outcomes", type=_FILE, required=True, help="A line for each task.")
+def lock(settings: Settings, memory: Path, outcomes: Path) -> None:
+    """Print the lock, with what the tasks delivered."""
+    from adaptiseq_wf.integrations.nextflow.no_folder.summary import Located, result_of
+
+    tasks = msgspec.json.Decoder(Located).decode_lines(outcomes.read_bytes())
+    found = msgspec.json.decode(_read(memory, Memory).resolution, type=Resolution)
+    _reply(new_lock(found, result_of(found, [task.outcome for task in tasks], settings), settings))

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.integrations.nextflow.items import Meta, items_of, meta_of
-from adaptiseq_wf.integrations.nextflow.settings import for_task, share
+from adaptiseq_wf.integrations.nextflow.settings import for_task, require_lasting_lock, share
+from adaptiseq_wf.integrations.nextflow.steps import keeping_notices, told_changes
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
+from adaptiseq_wf.pipeline.folder.lock import writes_lock
 from adaptiseq_wf.report.read_files import all_reads
 
 
@@ -23,12 +25,15 @@ async def fetch(
 ) -> tuple[Result, Meta]:
     """The files go to the folders reads/, unpaired/ and other/, and the tables stay in `output`."""
     settings = share(for_task(settings), settings.input, at_once)
-    inputs = settings.input
+    require_lasting_lock(settings)
+    inputs, notices = settings.input, list[str]()
+    listener = keeping_notices(listener, notices)
     if settings.merge == "name":
         rows = [{"sample": name, "accession": accession} for accession in inputs]
         Path("meta-id.csv").write_bytes(b"".join(table_pieces(["sample", "accession"], rows, ",")))
         settings, inputs = replace(settings, samples="meta-id.csv"), ()
-    result = await fetch_request(whole_request(inputs, settings), settings, listener)
+    request = whole_request(inputs, settings)
+    result = await fetch_request(request, settings, listener)
     if not result.ok:
         return result, {}
     delivered = {one.id: one for one in result.delivered}
@@ -56,7 +61,15 @@ async def fetch(
         _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
     single_end = bool(channels["reads"]) and not is_paired
     meta = meta_of(name, result.runs, None) | {"single_end": single_end}
-    return result, meta | ({"has_barcode": True} if True in has_barcode else {})
+    meta |= {"has_barcode": True} if True in has_barcode else {}
+    if settings.lock:  # The module takes this out of meta.
+        meta["lock"] = {
+            "path": settings.lock,
+            "accessions": list(request.accessions),
+            "is_written": writes_lock(settings),
+            "notes": [*notices, *told_changes(result.changes)],
+        }
+    return result, meta
 
 
 def _move(names: Sequence[str], source: Path, target: Path, *, keep_order: bool) -> None:

@@ -28,6 +28,7 @@ class TaskPlan(Struct, kw_only=True):
     ready: list[Item]
     batches: list[DownloadTask] = []
     limited: bool = True  # by max_disk
+    warnings: list[str] = []
     # The rest is for a pipeline that releases reads.
     start: Start = Start()
     units: list[str] = []  # in turn

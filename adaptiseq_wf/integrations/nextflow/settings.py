@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -67,6 +68,14 @@ def for_task(settings: Settings) -> Settings:
     """For a task that sees only its own folder."""
     _refuse(settings, _NEED_A_FOLDER, "needs the subworkflow with a shared folder, since ")
     return for_pipeline(settings)
+
+
+def require_lasting_lock(settings: Settings) -> None:
+    if settings.lock and not Path(settings.lock).is_absolute():
+        raise InputError(
+            f"the lock {settings.lock} would lie in a task's own folder; give its whole path, "
+            'as in "${projectDir}/reads.lock.tsv"'
+        )
 
 
 class _Share(Settings, frozen=True, kw_only=True):

@@ -15,22 +15,25 @@ from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.results import Change, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few, one_line
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.folder.documents import open_folder
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import plan as plan_units
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolve.lookup import look_up
+from adaptiseq_wf.pipeline.resolve.locked_request import unlocked
+from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.resolve.selection import require_names
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.migrate import remove_placeholders
 from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.store.output_reader import OutputDirReader
 
 _MOST_LINES = 10
 _STOPPED = (
@@ -52,20 +55,51 @@ async def resolve(
     wanted: MetaColumns = NO_COLUMNS,
     *,
     resume: bool,
-) -> None:
-    settings = for_pipeline(settings)
+    reader: OutputDirReader | None = None,
+) -> list[str]:
+    """Gives what the console is to show. `reader` says what was delivered, if no folder does."""
+    settings, said = for_pipeline(settings), list[str]()
     require_names(settings, request.samples)
     folder = open_folder(Path(settings.output), listener)
     folder.require_layout("flat")
-    earlier, attributes = stored_resolution(folder), KnownAttributes(folder, again=not resume)
+    again = settings.update_lock or not resume
+    earlier, attributes = stored_resolution(folder), KnownAttributes(folder, again=again)
+    told = keeping_notices(listener, said) if settings.update_lock else listener
     found = await look_up(
-        request, earlier, folder, settings, listener, attributes, again=not resume
+        request, earlier, reader or folder, settings, told, attributes, again=again
     )
+    before = replace(earlier, choices=found.choices)
+    if settings.lock and unlocked(found, folder) == unlocked(before, folder):
+        found = replace(found, metadata=earlier.metadata)  # Tasks that read the table stay cached.
     kept = MetaColumns.load(folder.state_dir) if resume else NO_COLUMNS
     columns = await look_up_columns(wanted, kept, found, attributes, settings, listener)
     attributes.save()
     columns.save(folder.state_dir)
     replace_request(_holds(folder, settings), found, settings)
+    return [*said, *told_changes(news_in(found, earlier))]
+
+
+def keeping_notices(listener: Listener, notices: list[str]) -> Listener:
+    """Nextflow hides what a task prints, so its answer has to carry these."""
+
+    def keep(event: Event) -> None:
+        if isinstance(event, Notice):
+            notices.append(one_line(event.text))
+
+    return _both(listener, keep)
+
+
+def told_changes(changes: Sequence[Change]) -> list[str]:
+    lines = "".join(f"\n  {one_line(change.text)}" for change in changes)
+    return [f"Changed at the archives ({len(changes):,}){lines}"] if changes else []
+
+
+def lock_delivered(reader: OutputDirReader, settings: Settings) -> list[str]:
+    """Gives what the console is to show."""
+    if not writes_lock(settings):
+        return []
+    found = stored_resolution(reader)
+    return write_lock(found, delivered_copies(found.runs, reader), settings.for_pipeline())
 
 
 def plan(settings: Settings, listener: Listener, start: Start) -> plans.TaskPlan:

@@ -1,4 +1,4 @@
-"""What the three kinds of task tell each other."""
+"""What the tasks tell each other."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.integrations.nextflow.items import Item, Meta
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Result
+from adaptiseq_wf.model.results import Delivery, Result
 
 
 class State(Struct):
@@ -30,6 +30,19 @@ class Order(Struct, frozen=True):
     attempt: int  # A task that logs a failure still succeeds, so only this makes it run again.
 
 
+class Made(Struct, frozen=True):
+    copy: Run
+    delivery: Delivery
+
+
+class Memory(Struct):
+    """What only the next plan needs. In the state, it would make the tables' task run again."""
+
+    resolution: str = ""  # as JSON, with what the lock has decided
+    orders: dict[str, Order] = {}  # by unit: the last that was given
+    made: dict[str, dict[str, Made]] = {}  # by unit and run: what that order's task delivered
+
+
 class Task(Struct, frozen=True):
     id: str
     order: str  # as JSON
@@ -41,6 +54,9 @@ class Plan(Struct):
     tasks: list[Task]
     ready: list[Item]  # the user's own reads
     state: str  # as JSON
+    memory: str  # as JSON
+    locked_runs: str  # to append to the settings of each task
+    warnings: list[str] = []
 
 
 class Outcome(Struct):
@@ -51,3 +67,4 @@ class Outcome(Struct):
     result: Result
     ended: float  # in seconds since 1970
     is_final: bool  # False if the next -resume is to try again
+    has_switched: bool = False  # A run came as another copy than was ordered.

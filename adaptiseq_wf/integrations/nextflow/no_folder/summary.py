@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
 from adaptiseq_wf.inputs.tables import guard_notes, table_pieces
+from adaptiseq_wf.integrations.nextflow.no_folder.cached import as_asked
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Outcome, State
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Listener
@@ -47,7 +48,7 @@ def write_documents(
     folder = open_folder(Path(settings.output), listener)
     state.restore(folder.state_dir)
     found, attributes = stored_resolution(folder), KnownAttributes(folder)
-    result = _result(found, [task.outcome for task in tasks], settings)
+    result = result_of(found, [task.outcome for task in tasks], settings)
     paths = {name: path for task in tasks for name, path in task.paths.items()}
     sheet, notes = _sheet(result, found, target, paths)
     result.notices += notes
@@ -67,7 +68,7 @@ def write_documents(
     return result, notes
 
 
-def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:
+def result_of(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:
     jobs = {one.id: (one.ended, one.result) for one in outcomes}
     runs = {run.accession: run for run in found.runs}
     failed = {failure.id: failure for failure in found.failures}
@@ -75,7 +76,7 @@ def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) 
     delivered = list[Delivery]()
     for unit in plan(found, settings, settings.merge or "run"):
         job = jobs[unit.id][1] if unit.id in jobs else Result(output="")
-        runs |= {run.accession: _as_asked(run, runs[run.accession]) for run in job.runs}
+        runs |= {run.accession: as_asked(run, runs[run.accession]) for run in job.runs}
         failed |= {failure.id: failure for failure in job.failed}
         if is_whole := job.ok and unit.id in jobs:
             delivered += (_as_of_now(one, runs) for one in job.delivered)
@@ -91,12 +92,6 @@ def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) 
         failed=sorted(failed.values(), key=lambda one: one.id),
     )
     return with_jobs(result, list(jobs.values()))
-
-
-def _as_asked(copy: Run, run: Run) -> Run:
-    """`copy` is the run as it was delivered, perhaps from NCBI."""
-    about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch", "name")}
-    return replace(copy, **about, flags=as_of_now(copy.flags, run.flags))
 
 
 def _as_of_now(delivery: Delivery, runs: Mapping[str, Run]) -> Delivery:

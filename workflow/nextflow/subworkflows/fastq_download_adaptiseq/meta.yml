@@ -19,6 +19,7 @@ components:
   - adaptiseq/plan
   - adaptiseq/sample
   - adaptiseq/tables
+  - adaptiseq/lock
 input:
   - ch_accessions:
       type: string

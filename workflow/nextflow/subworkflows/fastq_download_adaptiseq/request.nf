@@ -83,7 +83,7 @@ def stageable(path) {
 // The settings that name a path, each as an absolute one.
 def pathsOf(settings) {
     def program = "${settings.ascp}".contains('/') ? ['ascp'] : [] // a bare name is for PATH to find
-    def keys = ['samples', 'cache', 'scratch', 'aspera_key', 'gsa_aspera_key'] + program
+    def keys = ['samples', 'lock', 'cache', 'scratch', 'aspera_key', 'gsa_aspera_key'] + program
     return settings.findAll { key, value -> key in keys && value != null }.collectEntries { key, value -> [key, absolute(value)] }
 }
 
@@ -93,7 +93,8 @@ def metaColumns(settings) {
 }
 
 def configText(settings) {
-    def given = settings
+    def update = System.getenv('ASEQ_UPDATE_LOCK')?.trim() // A container or a cloud's task does not inherit it.
+    def given = (settings + (update ? [update_lock: update] : [:]))
         .findAll { key, value -> !(key in ['task', 'samplesheet_for', 'meta_columns']) && value != null }
         .collectEntries { key, value -> [key, value instanceof Collection ? value.collect { one -> one.toString() } : value.toString()] }
     return new org.yaml.snakeyaml.Yaml().dumpAsMap(given + pathsOf(settings))

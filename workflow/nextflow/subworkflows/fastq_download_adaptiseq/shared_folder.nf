@@ -90,7 +90,8 @@ workflow SHARED_FOLDER {
     ADAPTISEQ_REPORT(ch_last.map { _done -> state.stopped as boolean }, ch_folder)
 
     ch_plan.subscribe { plan -> plan.notes.each { note -> log.info(note) } }
-    ch_outputs.flatMap { table -> table.warnings ?: [] }.subscribe { warning -> log.warn(warning) }
+    ADAPTISEQ_REPORT.out.verdict.flatMap { said -> answer(said).notes }.subscribe { note -> log.info(note) }
+    ch_outputs.mix(ch_plan).flatMap { table -> table.warnings ?: [] }.subscribe { warning -> log.warn(warning) }
 
     items = ch_tables.flatMap { table -> table.ready }.unique { item -> [item.meta.id, item.meta.run] }
     manifest = lasting(ch_plan, root, 'manifest.tsv')

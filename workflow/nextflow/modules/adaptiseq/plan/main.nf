@@ -10,8 +10,9 @@ process ADAPTISEQ_PLAN {
 
     input:
     tuple path(lists, stageAs: 'lists/?/*'), path(named)
-    tuple path(state), path(repeated_outcomes, stageAs: 'repeat/*')
+    tuple path(state), path(memory), path(repeated_outcomes, stageAs: 'repeat/*')
     tuple val(sheet_path), path(sheet, stageAs: 'sheet/*')
+    path lock, stageAs: 'staged/*'
     val config
     val meta_columns
 
@@ -35,6 +36,8 @@ process ADAPTISEQ_PLAN {
         ${repeated('--named', named)} \\
         ${sheet_path ? '--samples "$sheet"' : ''} \\
         ${repeated('--state', state)} \\
+        ${repeated('--memory', memory)} \\
+        ${repeated('--lock', lock)} \\
         ${repeated('--repeat', repeated_outcomes)} \\
         ${workflow.stubRun ? '--stub' : ''} \\
         --meta-columns ${quote(meta_columns)} \\

@@ -21,15 +21,21 @@ input:
   - - state:
         type: file
         description: The answers of the last start's look-up
+    - memory:
+        type: file
+        description: The last start's orders, and what their tasks delivered
     - repeated_outcomes:
         type: file
-        description: The outcomes that are to be tried again
+        description: The outcomes of tasks since that look-up
   - - sheet_path:
         type: string
         description: Where the sheet of samples lies, or empty
     - sheet:
         type: file
         description: The sheet of samples
+  - lock:
+      type: file
+      description: A copy of the lock, if there is to be one
   - config:
       type: string
       description: The settings, as YAML
