@@ -19,8 +19,8 @@ process ADAPTISEQ_FETCH {
     tuple val({ withFacts(meta, facts, task) }), path('unpaired/*', arity: '0..*'), emit: unpaired, optional: true
     tuple val({ withFacts(meta, facts, task) }), path('other/*', arity: '0..*'), emit: other, optional: true
     tuple val(meta), path('tables/metadata.tsv'), emit: metadata
-    // Nextflow runs a cached task again if one of its outputs is missing.
-    tuple val(meta), path({ followsLock(meta, factsOf(facts, task).lock) ? 'tables/success.log' : 'outdated' }), emit: success_log
+    // Nextflow runs a cached task again if one of its outputs is missing. The outputs above fill `facts`.
+    tuple val(meta), path({ followsLock(meta, facts.lock) ? 'tables/success.log' : 'outdated' }), emit: success_log
     tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
@@ -51,11 +51,6 @@ process ADAPTISEQ_FETCH {
 
 // The archives' IDs are added to your keys, and only the files say whether the reads are paired.
 def withFacts(meta, facts, task) {
-    def ours = factsOf(facts, task).findAll { key, _value -> key != 'lock' }
-    return meta + ours + meta + ours.subMap('single_end')
-}
-
-def factsOf(facts, task) {
     facts.putAll(facts ? [:] : answerIn(task.workDir)) // A cached task has its variables, but no workDir.
-    return facts
+    return meta + facts.findAll { key, _value -> key != 'lock' } + meta + facts.subMap('single_end')
 }
