@@ -68,3 +68,4 @@ class Outcome(Struct):
     ended: float  # in seconds since 1970
     is_final: bool  # False if the next -resume is to try again
     has_switched: bool = False  # A run came as another copy than was ordered.
+    md5s: dict[str, str] = {}  # by name; under -k, the result has none

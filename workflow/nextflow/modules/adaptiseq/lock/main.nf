@@ -11,8 +11,8 @@ process ADAPTISEQ_LOCK {
     val config
 
     output:
+    // No version: Nextflow numbers the `eval` outputs of all processes, and one more would rerun cached tasks.
     stdout emit: lock
-    tuple val("${task.process}"), val('adaptiseq-wf'), eval("adaptiseq-wf --version | cut -d ' ' -f 2"), topic: versions, emit: versions_adaptiseq
 
     when:
     task.ext.when == null || task.ext.when

@@ -29,15 +29,5 @@ output:
     - stdout:
         type: string
         description: The new text and what to say of it, as JSON
-  versions_adaptiseq:
-    - - ${task.process}:
-          type: string
-          description: The process
-      - adaptiseq-wf:
-          type: string
-          description: The tool
-      - version:
-          type: eval
-          description: Its version
 authors:
   - The adaptiseq-wf developers
