@@ -303,6 +303,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = False
 
     layout: ClassVar[Literal["flat", "workflow"]] = "flat"  # of the output folder
+    feeds_pipeline: ClassVar[bool] = (
+        False  # Whatever is delivered goes straight to the user's work.
+    )
 
     @property
     def wanted(self) -> Format:

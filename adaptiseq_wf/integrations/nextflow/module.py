@@ -15,6 +15,7 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
+from adaptiseq_wf.pipeline.make.doubts import as_final
 from adaptiseq_wf.report.read_files import all_reads
 
 
@@ -28,7 +29,7 @@ async def fetch(
         rows = [{"sample": name, "accession": accession} for accession in inputs]
         Path("meta-id.csv").write_bytes(b"".join(table_pieces(["sample", "accession"], rows, ",")))
         settings, inputs = replace(settings, samples="meta-id.csv"), ()
-    result = await fetch_request(whole_request(inputs, settings), settings, listener)
+    result = as_final(await fetch_request(whole_request(inputs, settings), settings, listener))
     if not result.ok:
         return result, {}
     delivered = {one.id: one for one in result.delivered}

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan, units_of
+from adaptiseq_wf.integrations.nextflow.settings import feeding
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Listener
@@ -61,7 +62,7 @@ async def deliver(
     tables, table, progress = Tables(settings), Table(), _progress(plan, feed)
     units = {unit.id: unit for unit in units_of(tables, settings)}
     batch = [*_batch([units[id] for id in progress.left], set(plan.begun), settings)]
-    async with Job(settings, listener, _MODE) as job:
+    async with Job(feeding(settings), listener, _MODE) as job:
         await job.open()
         job.resolution = tables.resolution
         job.result.runs = [run for unit in batch for run in unit.fetched]

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -69,7 +69,16 @@ def for_task(settings: Settings) -> Settings:
     return for_pipeline(settings)
 
 
-class _Share(Settings, frozen=True, kw_only=True):
+class _Feeding(Settings, frozen=True, kw_only=True):
+    feeds_pipeline: ClassVar[bool] = True
+
+
+def feeding(settings: Settings) -> Settings:
+    """For a task whose downloads go on to the user's processes."""
+    return _Feeding(**asdict(settings))
+
+
+class _Share(_Feeding, frozen=True, kw_only=True):
     at_once: int = 1
 
     @property

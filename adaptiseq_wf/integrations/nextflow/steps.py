@@ -10,7 +10,7 @@ from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.integrations.nextflow import plan as plans
 from adaptiseq_wf.integrations.nextflow.handover import Start
 from adaptiseq_wf.integrations.nextflow.meta_columns import NO_COLUMNS, MetaColumns, look_up_columns
-from adaptiseq_wf.integrations.nextflow.settings import for_pipeline
+from adaptiseq_wf.integrations.nextflow.settings import feeding, for_pipeline
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.events import Event, Listener, Notice
@@ -81,7 +81,8 @@ async def download(
 ) -> tuple[Result, Table]:
     tables = Tables(settings)
     runs, listener = sorted(runs, key=plans.turn), _both(listener, Feed(tables, runs, feed))
-    result = await steps.run_steps(runs, settings, listener, replace(steps.DOWNLOAD, in_turn=True))
+    mode = replace(steps.DOWNLOAD, in_turn=True)
+    result = await steps.run_steps(runs, feeding(settings), listener, mode)
     return result, tables.of(runs)
 
 
@@ -103,7 +104,7 @@ async def deliver_all(settings: Settings, listener: Listener, feed: Path) -> tup
     tables = Tables(settings)
     found = tables.resolution
     units, listener = plan_units(found, settings), _both(listener, Feed(tables, found.runs, feed))
-    result = await steps.run_units(units, found, settings, listener, Mode(in_turn=True))
+    result = await steps.run_units(units, found, feeding(settings), listener, Mode(in_turn=True))
     return result, tables.of(found.runs + found.local)
 
 

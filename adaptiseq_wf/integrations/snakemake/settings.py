@@ -68,6 +68,7 @@ class WorkflowSettings(Settings, frozen=True, kw_only=True):
     ] = "8h"
 
     layout: ClassVar[Literal["flat", "workflow"]] = "workflow"
+    feeds_pipeline: ClassVar[bool] = True
 
     @property
     def max_minutes(self) -> int:

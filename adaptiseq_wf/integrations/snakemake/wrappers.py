@@ -28,6 +28,7 @@ from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.fetch import fetch_request, resolve_request
 from adaptiseq_wf.pipeline.job import Mode
+from adaptiseq_wf.pipeline.make.doubts import as_final, unchecked_reads
 from adaptiseq_wf.pipeline.plan.units import plan
 from adaptiseq_wf.pipeline.queue.command import exec_step
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
@@ -85,6 +86,9 @@ async def resolve(job: JobDescription, listener: Listener) -> Result:
                 replace_file(Path(path), Path(folder, f"{name}.tsv").read_bytes())
     if settings.lock:  # The download wrapper must learn which runs are locked.
         replace_file(Path(manifest), manifest_text(result.runs).encode())
+    result.failed += unchecked_reads(
+        result.runs
+    )  # Once written, the manifest would keep the doubt.
     _write_log(job, "fail", result.failed)
     return replace(result, output=str(Path(manifest).parent))
 
@@ -107,6 +111,7 @@ async def download(job: JobDescription, listener: Listener) -> Result:
         result = await steps.run_units(units, resolution, settings, listener, mode, step=step)
     else:
         result = await steps.download(runs, settings, listener)
+    result = as_final(result)
     _write_log(job, "success", result.delivered)
     _write_log(job, "fail", result.failed)
     return result
@@ -140,7 +145,7 @@ async def run(job: JobDescription, listener: Listener) -> Result:
         )
     settings = replace(settings, link=link_kind(settings.cache))
     result = await fetch_request(Request((accession,)), settings, listener, described=False)
-    if not result.ok:
+    if not (result := as_final(result)).ok:
         return result
 
     delivered = result.delivered[0].files

@@ -12,6 +12,7 @@ from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
+from adaptiseq_wf.pipeline.make.doubts import unchecked_reads
 from adaptiseq_wf.pipeline.make.equal_copies import may_be_equal
 from adaptiseq_wf.pipeline.make.locked import LockedCopies
 from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
@@ -75,13 +76,17 @@ class RunDelivery:
             maker.hold(outputs)
             job.holds.end_outdated(outputs)
         job.collect()
-        found, refused = [], []
+        found, refused = [], list[Failure]()
+        is_for_use = job.mode.online and (job.mode.has_step or job.settings.feeds_pipeline)
         with folder.locked():
             if job.mode.online:
                 folder.forget_failed_steps(output.id for output in outputs)
             for output in outputs:
                 pause()
                 one = maker.look(output)
+                if is_for_use and not one.ready and (doubts := unchecked_reads([one.run])):
+                    refused += doubts
+                    continue
                 needs_tools = output.source and job.mode.converts and not (one.ready or one.at_hand)
                 if needs_tools and (advice := maker.missing_for(one.run)):
                     refused.append(Failure(output.id, Cause.MISSING_PROGRAM, advice))

@@ -13,6 +13,7 @@ from adaptiseq_wf.model.results import Failure, Sample
 from adaptiseq_wf.model.samples import NamedSample
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import may_switch
+from adaptiseq_wf.pipeline.make.doubts import unchecked_reads
 from adaptiseq_wf.pipeline.make.maker import Maker
 from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.step import CannotStart, Receipt, Step, locked_for_use, sample_of
@@ -114,6 +115,8 @@ class StepRunner:
     async def _run(self, unit: Unit, given: Given) -> Failure | None:
         job, step = self._job, self.step
         try:
+            if doubts := unchecked_reads(unit.runs):  # An earlier request has fetched the files.
+                raise RunError(Cause.INCOMPLETE, f"{doubts[0].id}: {doubts[0].message}")
             await step.use(await job.disk(self._sample, unit, given))
         except RunError as error:
             if isinstance(error, CannotStart) and self._not_started is not None:

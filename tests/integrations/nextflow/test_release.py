@@ -397,3 +397,15 @@ def test_a_run_with_made_up_qualities_is_done_again_once_ncbi_answers(pipeline, 
     assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]
     archive.lift()
     assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]
+
+
+def test_a_run_that_may_lack_its_barcode_waits_for_ncbi(pipeline, archive):
+    id = archive.add_run("SRR0000009", "single", 2000, library_layout="PAIRED").accession
+    pipeline.runs = [A, id]
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    pipeline.keep()
+    assert not list(pipeline.folder.glob(f"out/{id}*"))
+    assert list(pipeline.run()) == [A]
+    archive.lift()
+    assert list(pipeline.run()) == [id]

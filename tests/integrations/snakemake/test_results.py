@@ -153,3 +153,27 @@ def test_other_ways_to_fail_release_nothing(project, archive, hook, failure):
     options = ("--keep-incomplete", "--latency-wait", "0")
     project.run(*options, accessions=[RUN], **RELEASING, status=1, traceback=True)
     assert project.trace == ["SRX000001"] and not released(project)
+
+
+def test_no_rule_gets_a_run_that_may_lack_its_barcode(project, archive):
+    archive.add_run("SRR0000001", "single", 2000, library_layout="PAIRED")
+    archive.add_run("SRR0000002", "single", 2000)
+    project.pipeline(
+        """
+rule all:
+    default_target: True
+    input: lambda w: expand("done/{run}", run=reads.runs())
+
+rule use:
+    input: lambda w: reads.fastqs(w.run)
+    output: touch("done/{run}")
+    shell: "echo {wildcards.run} >> trace"
+"""
+    )
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    ran = project.run(accessions=["SRR0000001", "SRR0000002"], status=1)
+    assert "has all its reads" in ran.text and project.trace == ["SRR0000002"]
+    archive.lift()
+    project.run()
+    assert project.trace == ["SRR0000001"]
