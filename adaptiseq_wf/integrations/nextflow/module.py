@@ -46,17 +46,20 @@ async def fetch(
             f"{name} would reach `reads` without {first_few(unplaced)}, "
             "whose files are not one FASTQ file or a pair; fetch them apart"
         )
-    # One list cannot hold both layouts, so single-end runs count as unpaired beside paired ones.
-    is_paired = any(item.reads and not item.meta["single_end"] for item in items)
+    single = [str(item.meta["id"]) for item in with_reads if item.meta["single_end"]]
+    if 0 < len(single) < len(with_reads):
+        raise InputError(
+            f"{name} has paired runs and single-end ones ({first_few(single)}), which `reads` "
+            "cannot hold together; fetch them apart, or use the subworkflow"
+        )
     channels: dict[str, list[str]] = {"reads": [], "unpaired": [], "other": []}
     for item in items:
-        channels["unpaired" if is_paired and item.meta["single_end"] else "reads"] += item.reads
+        channels["reads"] += item.reads
         channels["unpaired"] += item.unpaired
         channels["other"] += item.other
     for channel, names in channels.items():
         _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
-    single_end = bool(channels["reads"]) and not is_paired
-    meta = meta_of(name, result.runs, None) | {"single_end": single_end}
+    meta = meta_of(name, result.runs, None) | {"single_end": bool(single)}
     return result, meta | ({"has_barcode": True} if True in has_barcode else {})
 
 

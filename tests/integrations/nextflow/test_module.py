@@ -70,19 +70,14 @@ def test_it_merges_under_the_samples_name(command, archive, tmp_path):
     assert reads[0].read_bytes() == b"".join(run.files[0].data for run in runs)
 
 
-def test_a_single_end_run_does_not_come_between_mates(command, archive, tmp_path):
+def test_no_sample_reaches_reads_without_its_single_end_run(command, archive):
     archive.add_run("SRR0000001", "single", 5000)
     archive.add_run("SRR0000002", "paired", 5000)
 
-    meta, channels = fetched(command, tmp_path, "SRR0000001", "SRR0000002")
+    done = command("nextflow", "fetch", "--name", "liver", "SRR0000001", "SRR0000002")
 
-    names = [[path.name for path in paths] for paths in channels]
-    assert names == [
-        ["SRR0000002_1.fastq.gz", "SRR0000002_2.fastq.gz"],
-        ["SRR0000001.fastq.gz"],
-        [],
-    ]
-    assert not meta["single_end"]
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "liver has paired runs and single-end ones (SRR0000001)" in done.stderr
 
 
 def test_mates_stay_together_where_names_would_sort_otherwise(command, archive, tmp_path):
