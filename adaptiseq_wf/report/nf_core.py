@@ -93,6 +93,10 @@ def _files(reads: ReadFiles, target: Target) -> Iterator[_Files]:
 def _obstacle(reads: ReadFiles, target: Target, folder: Path, own: Row) -> str:
     if NOT_IN_STEP.intersection(reads.flags):
         return "its mates do not pair up line by line"
+    if Flag.INTERLEAVED in reads.flags:
+        return "its one file holds both mates, which would pass for single-end reads; split it"
+    if Flag.COLOUR_SPACE in reads.flags:
+        return "its reads are in colour space, not in bases"
     if Flag.SEVERAL_LIBRARIES in reads.flags:
         return "it holds several libraries, whose barcodes must not be mixed"
     if reads.further:

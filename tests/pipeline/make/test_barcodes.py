@@ -1,5 +1,6 @@
 """No barcode is lost or misplaced, from the look-up to a merge and Cell Ranger's links."""
 
+import gzip
 from functools import partial
 
 import loaded_run
@@ -135,3 +136,18 @@ def test_a_barcode_is_not_merged_with_cdna(add, fetch):
     add(ONE, "BB", (91, 28), label="OTHER"), add(TWO, "BB", (28, 91), label="OTHER")
     [failure] = fetch(GROUP, merge="ex").failed
     assert "short read first" in failure.message
+
+
+@pytest.mark.parametrize(
+    ("why", "read"),
+    [
+        ("both mates", "@r{0}/1\nACGT\n+\nF:F,\n@r{0}/2\nTTGA\n+\nF:F,\n"),
+        ("colour space", "@r{0}\nT0123012\n+\n5:5,555\n"),
+    ],
+)
+def test_reads_that_a_pipeline_would_misread_get_no_row(archive, fetch, command, why, read):
+    run = archive.add_run(ONE, "single")
+    run.files[0].change(gzip.compress("".join(map(read.format, range(300))).encode()))
+    assert fetch(run).ok
+    done = command("samplesheet", "-o", "out", "--for", "rnaseq")
+    assert done.returncode == 1 and why in done.stderr
