@@ -1,5 +1,6 @@
 """The table of commands. Each is imported only when it is used; fetch is the default."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -66,6 +67,9 @@ class _Root(click.Group):
         if args[0] not in _COMMANDS and not ctx.resilient_parsing:
             from adaptiseq_wf.cli.arguments import closest_command
 
+            is_path = "." in args[0] or "/" in args[0]
+            if is_path and not os.path.lexists(args[0]):
+                ctx.fail(f"There is no file {args[0]!r}.")
             close = closest_command(args[0], self.list_commands(ctx))
             hint = f"Did you mean {close}?" if close else "Nor is it an accession, or a file here."
             ctx.fail(f"No such command {args[0]!r}. {hint}")
