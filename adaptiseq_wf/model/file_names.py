@@ -165,7 +165,12 @@ def lanes_of(roles: Mapping[str, Role]) -> list[dict[Role, str]] | None:
 
 def is_index_run(files: Sequence[File | DeliveredFile]) -> bool:
     """Whether these are the files of a run that holds sample indexes and nothing else."""
-    return bool(files) and all(file.role == "index" and is_fastq(file.name) for file in files)
+    return bool(files) and all(map(is_index_read, files))
+
+
+def is_index_read(file: File | DeliveredFile) -> bool:
+    """The index of a BAM or CRAM file has the same role."""
+    return file.role == "index" and file.name.rpartition(".")[2].lower() not in OTHER_ROLES
 
 
 def holds_reads(role: Role) -> bool:

@@ -5,13 +5,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adaptiseq_wf.model.file_names import holds_reads, is_fastq, lanes_of
+from adaptiseq_wf.model.file_names import (
+    holds_reads,
+    is_fastq,
+    is_index_read,
+    is_index_run,
+    lanes_of,
+)
 from adaptiseq_wf.model.flags import NO_PAIR, NOT_IN_STEP, Flag
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery
 from adaptiseq_wf.model.samples import is_local, local_deliveries
-
-_ALIGNMENT_INDEXES = (".bai", ".crai", ".csi", ".pbi")
 
 
 class ReadFiles(Struct, frozen=True, gc=False):
@@ -27,10 +31,7 @@ class ReadFiles(Struct, frozen=True, gc=False):
     barcodes: list[str]  # scATAC's, one for each lane
     unpaired_share: float | None  # of the bytes; None while a size is unknown
     flags: tuple[str, ...]
-
-    @property
-    def is_index_run(self) -> bool:
-        return bool(self.index) and not (self.lanes or self.further)
+    is_index_run: bool
 
     def joined(self, values_of: Callable[[Run], Iterable[str]]) -> str:
         """What the archives say of its runs, as one cell."""
@@ -117,8 +118,20 @@ def _reads(
         for name, role in roles.items()
         if name not in placed and (holds_reads(role) or (role == "other" and is_fastq(name)))
     ]
-    index = [n for n in roles if roles[n] == "index" and not n.lower().endswith(_ALIGNMENT_INDEXES)]
+    index = sorted(file.name for file in files if is_index_read(file))
     sizes = {file.name: file.size for file in files if file.name in placed - {*barcodes}}
     known = sizes and all(sizes.values())
     share = sum(sizes[name] for name in unpaired) / sum(sizes.values()) if known else None
-    return ReadFiles(id, sample, runs, lanes, unpaired, further, index, barcodes, share, flags)
+    return ReadFiles(
+        id,
+        sample,
+        runs,
+        lanes,
+        unpaired,
+        further,
+        index,
+        barcodes,
+        share,
+        flags,
+        is_index_run(files),
+    )

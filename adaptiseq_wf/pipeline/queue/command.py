@@ -5,6 +5,7 @@ import signal
 from functools import partial
 
 from adaptiseq_wf.model.errors import Cause, InputError, RunError
+from adaptiseq_wf.model.file_names import is_index_run
 from adaptiseq_wf.model.placeholders import HERE_DOCUMENT, find_placeholders, names_in
 from adaptiseq_wf.model.results import Sample
 from adaptiseq_wf.model.settings import Settings
@@ -73,7 +74,7 @@ def _runs_only_in_files(sample: Sample) -> list[str]:
     """Such a run, as of BAM, is neither converted nor merged, so its files keep their names."""
     reads = {path.name for path in (*sample.r1, *sample.r2, *sample.single)}
     others = {path.name for path in sample.files} - reads
-    runs = (run for run in sample.runs if any(file.role != "index" for file in run.files))
+    runs = (run for run in sample.runs if not is_index_run(run.files))
     names = {run.accession: {file.name for file in run.files} for run in runs}
     return [run for run, own in names.items() if own & others and not own & reads]
 

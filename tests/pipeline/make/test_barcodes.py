@@ -151,3 +151,12 @@ def test_reads_that_a_pipeline_would_misread_get_no_row(archive, fetch, command,
     assert fetch(run).ok
     done = command("samplesheet", "-o", "out", "--for", "rnaseq")
     assert done.returncode == 1 and why in done.stderr
+
+
+def test_a_bam_beside_an_index_read_is_no_run_of_indexes(archive, fetch, out, tmp_path):
+    reads = gzip.compress(b"@a\nACGT\n+\nF:F,\n")
+    archive.add_run(ONE, submitted={"a.bam": gzip.compress(b"BAM\1"), "a_I1.fastq.gz": reads})
+    archive.add_run(TWO, submitted={"b.fastq.gz": reads})
+    (tmp_path / "s.csv").write_text(f"sample,accession\nliver,{ONE}\nliver,{TWO}\n")
+    assert fetch(samples=tmp_path / "s.csv", gzip=False, format="submitted").ok
+    assert not any("liver" in path.read_text() for path in out.glob("samplesheet.csv"))
