@@ -68,6 +68,7 @@ class Engine:
         self.local = local  # exempts a path from a default storage provider
         self.is_main = bool(workflow.is_main_process)  # a cluster job reads the Snakefile again
         self.builds_dag = _OFFLINE.isdisjoint(sys.argv)
+        self._directory = Path.cwd()
         self._said: set[str] = set()
         self._rules_before, self._our_rules = set(self._rules()), set[str]()
         unwrapped = getattr(logger, "logger", logger)  # Snakemake 8 wraps its logger.
@@ -125,6 +126,14 @@ class Engine:
     def starts_wrappers(self) -> bool:
         """Snakemake does not quote the path of its Python when it starts a wrapper."""
         return shlex.quote(sys.executable) == sys.executable
+
+    def unless_moved(self, path: str) -> str:
+        """Our config's paths and our folder were read where Snakemake was at the import."""
+        if Path.cwd() != self._directory:
+            from snakemake.exceptions import WorkflowError
+
+            raise WorkflowError("adaptiseq-wf: put `workdir:` above the module in your Snakefile")
+        return self.local(path)
 
     def say(self, text: str, *, error: bool = False) -> None:
         if self.is_main and text not in self._said:

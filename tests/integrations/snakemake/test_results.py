@@ -177,3 +177,11 @@ rule use:
     archive.lift()
     project.run()
     assert project.trace == ["SRR0000001"]
+
+
+def test_a_workdir_below_the_module_is_refused_in_plain_words(project, archive):
+    project.pipeline('workdir: "elsewhere"\n')
+    ran = project.run(
+        "reads_all", accessions=[archive.add_run(RUN).accession], status=1, traceback=True
+    )
+    assert "put `workdir:` above the module" in ran.text
