@@ -42,8 +42,8 @@ def assert_shown(shown, printed):
 class Recipe:
     """A `sh` block is run, a `text` block after it is its output, and any other is a file."""
 
-    def __init__(self, name, folder, environ):
-        self.left = deque(blocks(RECIPES / f"{name}.md"))
+    def __init__(self, name, folder, environ, pages=RECIPES):
+        self.left = deque(blocks(pages / f"{name}.md"))
         self.folder, self.environ = folder, environ
 
     def replace(self, old, new):

@@ -66,6 +66,17 @@ def test_output_that_is_not_printed_is_noticed(shown):
         assert_shown(shown, printed)
 
 
+def test_the_readme(archive, tmp_path):
+    runs = [archive.add_run(id, size=5000) for id in ("ERR12477684", "ERR5060520")]
+    readme = Recipe("README", tmp_path, archive.environ | {"XDG_CACHE_HOME": f"{tmp_path}/x"}, ROOT)
+    readme.replace("conda ", "# conda ")
+    readme.step()
+    readme.step()
+    assert readme.is_finished and holds(tmp_path / "reads", *runs)
+    for run in runs:
+        assert int((tmp_path / f"lines/{run.accession}.txt").read_text()) == 8 * run.spots
+
+
 def test_same_reads(recipe, changing_study):
     recipe.step()
     changing_study.change()
