@@ -46,7 +46,6 @@ from adaptiseq_wf.pipeline.resolve.groups import groups_of_lost_runs
 from adaptiseq_wf.pipeline.resolve.later_requests import added
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve_into_folder
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
-from adaptiseq_wf.pipeline.resolve.selection import refuse_to_blend
 from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.report.quantities import counted
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -101,8 +100,6 @@ async def fetch_request(
         async with together() as meanwhile:
             async with queue.running():
                 found, is_new = await resolve_into_folder(job, request, attributes, start_early)
-                if step and step.joins_runs:
-                    await job.disk(refuse_to_blend, found, "used as one sample")
                 found = found if settings.lock else Resolution()  # which saves its memory
                 await job.disk(forget_failed_samples, job.folder, job.resolution, request)
                 queue.delivery.forget_names()

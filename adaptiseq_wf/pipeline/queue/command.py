@@ -13,7 +13,6 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.queue.step import CannotStart, Step
 from adaptiseq_wf.system import subprocesses
 
-_READS = {"r1", "r2", "single"}
 _NOT_STARTED = (126, 127)  # the shell's statuses for a program that it cannot find or run
 _BROKEN_PIPE = 128 + signal.SIGPIPE
 _BROKEN_PIPE_HINT = (
@@ -32,8 +31,7 @@ def exec_step(settings: Settings) -> Step | None:
             raise InputError(
                 f"--exec has {{{name}}}, which is not filled in; write {{{name.lower()}}}"
             )
-    use, joins = partial(_run, settings.exec, settings.json), names_in(settings.exec) & _READS
-    return Step(use, settings.exec, settings.exec_jobs, joins_runs=bool(joins))
+    return Step(partial(_run, settings.exec, settings.json), settings.exec, settings.exec_jobs)
 
 
 async def _run(command: str, keeps_stdout: bool, sample: Sample) -> None:

@@ -69,7 +69,7 @@ async def samples_in_turn(
     """
     offers = _Offers()
     key, waits_for = task and f"iter_reads {task}", offers.waits_for if is_manual else None
-    step = Step(offers.offer, key, waits_for=waits_for, needs_attributes=True, joins_runs=True)
+    step = Step(offers.offer, key, waits_for=waits_for, needs_attributes=True)
     fetching = asyncio.create_task(fetch_request(request, settings, listener, step=step))
     fetching.add_done_callback(lambda _: offers.samples.put_nowait(None))
     try:

@@ -41,7 +41,6 @@ class Step(Struct, frozen=True):
     # It is called while such samples fill the limit, and says whether to go on waiting for them.
     waits_for: Callable[[list[str]], bool] | None = None
     needs_attributes: bool = False  # If so, the first sample waits for the archives to give them.
-    joins_runs: bool = False  # It takes the reads of a sample's runs as one, as a merge does.
 
 
 class Receipt(Struct, frozen=True):

@@ -76,7 +76,7 @@ async def selected(
         listener(Notice(f"--first-reads keeps {reads} or pairs of each run{local}"))
     _check_names(found, merging=settings.merge == "name")
     if settings.merge == "name":
-        refuse_to_blend(found, "merged")
+        _refuse_to_blend(found)
     _refuse_to_replace_local_reads(found, reader, settings.merge)
     return found
 
@@ -259,11 +259,11 @@ def _check_names(found: Resolution, *, merging: bool) -> None:
             )
 
 
-def refuse_to_blend(found: Resolution, how: str) -> None:
+def _refuse_to_blend(found: Resolution) -> None:
     blends = groups_that_blend(found)
     if sample := next((one for one in found.samples if one.name in blends), None):
         raise InputError(
-            f"{sample.sheet}, line {sample.line}: {sample.name} cannot be {how}, "
+            f"{sample.sheet}, line {sample.line}: {sample.name} cannot be merged, "
             f"as {blends[sample.name].message}"
         )
 

@@ -415,17 +415,3 @@ def test_a_run_comes_again_if_another_command_releases_it_before_it_is_logged(
     assert fetch(runs[0]).ok
     assert arrived(runs[0])
     assert logs() == [{"SRR0000001": "md5"}, {}]
-
-
-def test_no_step_pools_rows_that_differ_biologically(fetch, archive, runs, out):
-    rows = "\nwt,SRR0000001,1\nwt,SRR0000002,2\n"
-    Path("s.csv").write_text("sample,accession,replicate" + rows)
-    with pytest.raises(adaptiseq_wf.InputError, match=r"line 2: wt cannot be used.*'replicate'"):
-        fetch(samples="s.csv", exec=COUNT)
-    with pytest.raises(adaptiseq_wf.InputError, match="wt cannot be used as one sample"):
-        next(adaptiseq_wf.iter_reads(samples="s.csv", output=out, **archive.settings))
-    assert reads_in(out) == []
-    assert fetch(samples="s.csv", exec="ls {files}").ok
-    Path("s.csv").write_text("sample,accession,lane" + rows)
-    assert fetch(samples="s.csv", exec=COUNT).ok
-    assert counts() == {"wt": runs[0].spots + runs[1].spots}
