@@ -17,6 +17,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
 from adaptiseq_wf.pipeline.folder.lock import writes_lock
+from adaptiseq_wf.pipeline.make.doubts import as_final
 from adaptiseq_wf.report.read_files import all_reads
 
 
@@ -33,7 +34,7 @@ async def fetch(
         Path("meta-id.csv").write_bytes(b"".join(table_pieces(["sample", "accession"], rows, ",")))
         settings, inputs = replace(settings, samples="meta-id.csv"), ()
     request = whole_request(inputs, settings)
-    result = await fetch_request(request, settings, listener)
+    result = as_final(await fetch_request(request, settings, listener))
     if not result.ok:
         return result, {}
     delivered = {one.id: one for one in result.delivered}
@@ -50,17 +51,20 @@ async def fetch(
             f"{name} would reach `reads` without {first_few(unplaced)}, "
             "whose files are not one FASTQ file or a pair; fetch them apart"
         )
-    # One list cannot hold both layouts, so single-end runs count as unpaired beside paired ones.
-    is_paired = any(item.reads and not item.meta["single_end"] for item in items)
+    single = [str(item.meta["id"]) for item in with_reads if item.meta["single_end"]]
+    if 0 < len(single) < len(with_reads):
+        raise InputError(
+            f"{name} has paired runs and single-end ones ({first_few(single)}), which `reads` "
+            "cannot hold together; fetch them apart, or use the subworkflow"
+        )
     channels: dict[str, list[str]] = {"reads": [], "unpaired": [], "other": []}
     for item in items:
-        channels["unpaired" if is_paired and item.meta["single_end"] else "reads"] += item.reads
+        channels["reads"] += item.reads
         channels["unpaired"] += item.unpaired
         channels["other"] += item.other
     for channel, names in channels.items():
         _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
-    single_end = bool(channels["reads"]) and not is_paired
-    meta = meta_of(name, result.runs, None) | {"single_end": single_end}
+    meta = meta_of(name, result.runs, None) | {"single_end": bool(single)}
     meta |= {"has_barcode": True} if True in has_barcode else {}
     if settings.lock:  # The module takes this out of meta.
         meta["lock"] = {
