@@ -89,8 +89,8 @@ def sync(path: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def append(path: Path, data: bytes) -> None:
-    """Add whole lines, or on a full disk none."""
+def append(path: Path, data: bytes) -> int:
+    """Add whole lines, or on a full disk none. Gives the place at which they end."""
     with path.open("ab", buffering=0) as stream:
         start = stream.tell()
         try:
@@ -99,6 +99,7 @@ def append(path: Path, data: bytes) -> None:
         except OSError:
             stream.truncate(start)
             raise
+        return stream.tell()
 
 
 def move_aside(path: Path, folder: Path | None = None) -> Path:

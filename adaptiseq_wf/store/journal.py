@@ -44,6 +44,8 @@ class Journal:
     def catch_up(self, own: Mapping[bytes, Entry] = {}) -> None:
         """`own` are the entries of lines that we have written, which need no second copy."""
         try:
+            if self.is_current and self._is_read_to_end():
+                return
             stream = self.path.open("rb")
         except (FileNotFoundError, NotADirectoryError):
             return
@@ -64,14 +66,28 @@ class Journal:
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # A crash tore the line. What it said is found out again.
 
+    def _is_read_to_end(self) -> bool:
+        """The file is opened, since NFS may answer a mere stat() from its cache."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            is_same = os.pread(descriptor, len(self._heading), 0) == self._heading
+            return is_same and not os.pread(descriptor, 1, self._offset)
+        finally:
+            os.close(descriptor)
+
     def add(self, entries: Sequence[Entry]) -> None:
         for start in range(0, len(entries), _LOT):
             lot = entries[start : start + _LOT]
             lines = [*map(_line, lot)]
             is_torn = self.path.stat().st_size > self._offset
-            disk.append(self.path, b"\n" * is_torn + b"".join(lines))
-            # The lines are read back, since others' lines lie between them if the lock failed.
-            self.catch_up(dict(zip(lines, lot, strict=True)))
+            text = b"".join(lines)
+            end = disk.append(self.path, b"\n" * is_torn + text)
+            if self.is_current and end == self._offset + len(text):
+                self._offset = end
+                for entry in lot:
+                    self.record.apply(entry)
+            else:  # Others' lines lie between ours if the lock failed.
+                self.catch_up(dict(zip(lines, lot, strict=True)))
 
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
