@@ -203,9 +203,10 @@ class Pool:
         first = min(self._wanting(pool, jobs, now), key=ranks.__getitem__, default=None)
         rank = ranks[first] if first else math.inf
         earlier = (slot for slot in self._starting if slot.host == host and slot.rank < rank)
-        room = pool.room(now) - sum(min(most, pool.ranges_in(slot.size)) for slot in earlier)
-        if room <= 0:
-            return False
+        room = pool.room(now)
+        for slot in earlier:
+            if (room := room - min(most, pool.ranges_in(slot.size))) <= 0:
+                return False
         if self._can_admit(host) and self._queues[host][0][0] < rank and self._admit(host):
             return True
         if not first:
