@@ -21,10 +21,19 @@ def has_password(address: str) -> bool:
 
 def redact(text: str, addresses: Iterable[str] = ()) -> str:
     """Remove keys and passwords: those of our variables, of `addresses`, and of any URL in it."""
-    ours = (os.environ[n] for n in os.environ if n.lower().endswith("_proxy") or n[:5] == "ASEQ_")
+    if not text:
+        return text
+    ours = (os.environ.get(name, "") for name in _with_addresses(tuple(os.environb)))
     keys = tuple(os.environ.get(name, "").strip() for name in _KEYS)
     pattern = _pattern(keys, tuple(filter(has_password, (*ours, *addresses))))
     return _IN_URL.sub("***@", pattern.sub("***", text) if pattern else text)
+
+
+@functools.lru_cache(maxsize=1)
+def _with_addresses(variables: tuple[bytes, ...]) -> list[str]:
+    """The names that may hold a login. Each failure is redacted, and a cluster sets hundreds."""
+    names = map(os.fsdecode, variables)
+    return [name for name in names if name.lower().endswith("_proxy") or name[:5] == "ASEQ_"]
 
 
 @functools.lru_cache(maxsize=32)

@@ -143,7 +143,7 @@ def _changes(result: Result) -> list[Details]:
     """The latest of each kind comes first."""
     lines = defaultdict(list)
     for change in reversed(result.changes):
-        lines[change.kind].append(f"{change.date} · {redact(change.text)}")
+        lines[change.kind].append(f"{change.date} · {change.text}")
     found = sorted(lines.items(), reverse=True)
     return [(f"{_CHANGES[kind]} ({len(some):,})", "", _listed(some)) for kind, some in found]
 
@@ -153,7 +153,7 @@ def _failures(result: Result) -> list[Details]:
         (
             f"{cause} ({len(failures):,})",
             next_step(cause, failures, result.runs),
-            _listed([redact(failure_line(failure)) for failure in failures]),
+            _listed([failure_line(failure) for failure in failures]),
         )
         for cause, failures in by_cause(result.failed).items()
     ]
@@ -163,11 +163,11 @@ def _flags(result: Result) -> list[Details]:
     flags = list(by_flag(result).items())[:_MOST_LISTED]
     findings = [(f"{flag} ({len(ids):,})", "", _listed(ids)) for flag, ids in flags]
     if result.notices:
-        notices = _listed([redact(notice) for notice in result.notices])
+        notices = _listed(result.notices)
         findings.append((f"notes of the last start ({len(result.notices):,})", "", notices))
     return findings
 
 
 def _listed(lines: list[str]) -> list[str]:
-    rest = len(lines) - _MOST_LISTED
-    return [*lines[:_MOST_LISTED], f"and {rest:,} more"] if rest > 0 else lines
+    shown, rest = [*map(redact, lines[:_MOST_LISTED])], len(lines) - _MOST_LISTED
+    return [*shown, f"and {rest:,} more"] if rest > 0 else shown

@@ -78,7 +78,8 @@ def return_large_blocks() -> None:
 
 def pause(seconds: float = 0) -> None:
     """Wait, and give up the work of this thread if its caller was cancelled."""
-    if _current.cancelled.wait(seconds):
+    cancelled = _current.cancelled
+    if cancelled.wait(seconds) if seconds else cancelled.is_set():
         raise _Cancelled
 
 
