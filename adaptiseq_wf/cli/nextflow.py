@@ -26,7 +26,7 @@ from adaptiseq_wf.integrations.nextflow.no_folder import planning, unit
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Order, Outcome, State
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan
 from adaptiseq_wf.integrations.nextflow.settings import schema_text
-from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
+from adaptiseq_wf.integrations.nextflow.tables import Table
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
@@ -146,8 +146,7 @@ def describe(settings: Settings, resume: bool) -> None:
 @_feed_option
 def download(settings: Settings, batches: Sequence[str], feed: Path) -> None:
     """Download runs, and print which are ready."""
-    runs = chosen_runs(Path(settings.output), None, batches)
-    _task(lambda listener: steps.download(runs, settings, listener, feed), settings, feed)
+    _task(lambda listener: steps.download(batches, settings, listener, feed), settings, feed)
 
 
 @_step((*_DOWNLOADING, "scratch"), "deliver -o results --feed feed")
@@ -182,11 +181,11 @@ def _task(
     _reply(table)
 
 
-@_step(("output",), "reads -o results --run SRR7706354")
-@click.option("--run", "accessions", multiple=True, help="Only this run.")
-def reads(settings: Settings, accessions: Sequence[str]) -> None:
-    """Print the reads that are ready, and what can now be converted or merged."""
-    _reply(Tables(settings).of(chosen_runs(Path(settings.output), None, (), accessions)))
+@_step((*ON_DISK, "scratch"), "convert -o results --run SRR7706354")
+@click.option("--run", required=True, help="The run.")
+def convert(settings: Settings, run: str) -> None:
+    """Convert a run, and print whether it is ready or can now be merged."""
+    _task(lambda listener: steps.convert(run, settings, listener), settings)
 
 
 @_step(("output",), "release -o results --unit SRR7706354 --item item.json")
@@ -195,8 +194,7 @@ def reads(settings: Settings, accessions: Sequence[str]) -> None:
 def release(settings: Settings, units: Sequence[str], item: Path) -> None:
     """Delete reads that have been used, and print which are gone."""
     with progress(settings.quiet) as listener:
-        holds = steps.open_holds(settings, listener)
-        _reply(releasing.release(units, _read(item, Returned), holds, settings))
+        _reply(releasing.release(units, _read(item, Returned), settings, listener))
 
 
 @_step(("output", "allow_failures"), "report -o results --feed feed")

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib import import_module
@@ -19,6 +19,7 @@ from adaptiseq_wf.model.results import Delivery, Failure, Measured, Result, Traf
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline import cleanup
 from adaptiseq_wf.pipeline.make.slow_ena import ADVICE, SlowEna
+from adaptiseq_wf.pipeline.resolve.excerpt import words_of
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.holds import Holds
@@ -53,6 +54,7 @@ class Mode(Struct, frozen=True, kw_only=True):
     merges: bool = False  # It needs its runs until it has merged them.
     releases: bool = False  # Reads come only to be used.
     holder: str = ""  # of the reads, if they are to outlast the job
+    is_one_of_many: bool = False  # A workflow's job reads only the state of its own runs.
     batch: str = ""  # the first that it fetches, if it is one job of several
 
 
@@ -89,20 +91,22 @@ class Job:
         await self._exits.aclose()
         self._threads.shutdown(wait=False)
 
-    async def open(self, *, any_layout: bool = False) -> None:
-        self.folder = await self.disk(self._open)
+    async def open(self, runs: Iterable[Run] = (), *ids: str, any_layout: bool = False) -> None:
+        """A job that `is_one_of_many` gives all its `runs`, and any other `ids` that it has."""
+        about = {*words_of(runs, self.settings.merge), *ids} if self.mode.is_one_of_many else None
+        self.folder = await self.disk(self._open, about)
         self.holds = Holds(self.folder, self.cache, self.mode.holder)
         self._exits.callback(self.holds.close)
         if not any_layout:
             self.folder.require_layout(self.settings.layout)
 
-    def _open(self) -> OutputDir:
+    def _open(self, about: set[str] | None) -> OutputDir:
         if self.cache:
             self.cache.open()
         if (scratch := self.settings.scratch) and Path(scratch).is_dir():
             sweep(Path(scratch))
         layout = self.settings.layout
-        return OutputDir(self.root, self.notify, layout, tidy=layout == "flat")
+        return OutputDir(self.root, self.notify, layout, layout == "flat" and about is None, about)
 
     @property
     def downloader(self) -> "Downloader":
@@ -221,6 +225,14 @@ class Job:
             self.holds.add(outputs, "use")
         if not self.mode.releases:
             self.holds.add(outputs, "keep")
+
+    def mend_logs(self) -> None:
+        """A job that shares the folder may have died between two writes. Blocks.
+
+        In a workflow, the last job sees to that.
+        """
+        if not self.mode.is_one_of_many:
+            self.folder.write_logs()
 
     def collect(self) -> None:
         """Blocks, and must not be called with the folder's lock held."""

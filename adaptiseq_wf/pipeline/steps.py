@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.queue.budget import Budget, budget_for
 from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt
 from adaptiseq_wf.pipeline.resolve.groups import resolution_beside
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, stored_resolution
 from adaptiseq_wf.pipeline.resolve.selection import require_names
@@ -85,11 +86,15 @@ async def run_steps(
             excess = Sizes(job.resolution, reader, settings).excess(runs)
             job.result.estimate = replace(await job.disk(estimate, job, reader), refusal=excess)
             return await job.finish()
-        await job.open()
+        await job.open(runs, group)
         folder, queue = job.folder, UnitQueue(job)
         runs = [r for r in runs if not (merge_as_in and r.accession in folder.given_up)]
         job.result.runs = runs = [with_delivered_options(run, folder) for run in runs]
-        job.resolution = await job.disk(resolution_beside, runs, merge_as_in)
+        if merge_as_in and mode.is_one_of_many:
+            _, found = await job.disk(open_excerpt, merge_as_in, [group], settings.merge)
+            job.resolution = replace(found, runs=runs)
+        else:
+            job.resolution = await job.disk(resolution_beside, runs, merge_as_in)
         units = [Unit(run.accession, (run,)) for run in runs]
         if mode.online and not budget:
             await job.disk(Sizes(job.resolution, folder, settings).require_room, runs)
@@ -100,7 +105,7 @@ async def run_steps(
             await queue.merge(settings.merge, only=group)
         if folder.layout == "flat":  # A workflow's last job sees to its tables.
             await job.disk(_update_tables, job)
-        await job.disk(folder.write_logs)
+        await job.disk(job.mend_logs)
         return await job.finish()
 
 
@@ -109,9 +114,12 @@ def _update_tables(job: Job) -> None:
     withdraw_outdated_merges(job.holds, runs)
     with folder.locked():
         is_switched = any(folder.as_delivered(run) != run for run in runs)
-        if is_switched and (stored := stored_resolution(folder)).runs:
-            write_tables(folder, stored)
-    withdraw_outdated_rows(folder, [one for one in job.delivered.values() if one.parts])
+        if is_switched:
+            folder.widen()
+            if (stored := stored_resolution(folder)).runs:
+                write_tables(folder, stored)
+    merged = [one for one in job.delivered.values() if one.parts]
+    withdraw_outdated_rows(folder, [] if job.mode.is_one_of_many else merged)
 
 
 async def run_units(
@@ -126,11 +134,11 @@ async def run_units(
 ) -> Result:
     """Download, convert and merge each unit in its turn, and hand it to `step`."""
     async with Job(settings, listener, mode) as job:
-        await job.open()
+        await job.open((run for unit in units for run in unit.runs), *(u.id for u in units))
         job.resolution = resolution
         job.result.runs = [run for unit in units for run in unit.fetched]
         await UnitQueue(job, step).run(units, await job.disk(budget, job, units))
-        await job.disk(job.folder.write_logs)
+        await job.disk(job.mend_logs)
         return await job.finish()
 
 

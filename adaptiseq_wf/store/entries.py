@@ -150,6 +150,28 @@ Entry = (
 )
 
 
+def subjects(entry: Entry) -> list[str]:
+    """The IDs and the names of data files that the entry ties together."""
+    match entry:
+        case VerifiedFile():
+            return [entry.name, entry.owner]
+        case Made():
+            return [entry.delivery.id, *entry.delivery.parts, *dict(entry.files)]
+        case Hold():
+            return [entry.id, *dict(entry.files)]
+        case Use():
+            return [entry.name, *dict(entry.reads)]
+        case Switched():
+            return [entry.run.accession]
+        case Failed():
+            return [entry.outcome.id]
+        case Dropped():
+            return [entry.name]
+        case Written():
+            return []
+    return [entry.id]
+
+
 def logged_id(entry: Entry) -> str | None:
     """The ID whose line in the logs the entry may change."""
     match entry:

@@ -7,7 +7,7 @@ touched and added after they are in place, so a kill at any moment leaves no fal
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -28,8 +28,14 @@ from adaptiseq_wf.system.threads import BLOCK, blocks
 class FolderWriter(OutputDirReader):
     """The lock, the record, the logs and the tables. `OutputDir` adds what callers change."""
 
-    def __init__(self, root: Path, notify: Callable[[str], None], layout: Layout) -> None:
-        super().__init__(root, layout)
+    def __init__(
+        self,
+        root: Path,
+        notify: Callable[[str], None],
+        layout: Layout,
+        about: Collection[str] | None,
+    ) -> None:
+        super().__init__(root, layout, about)
         self.notify = notify
         self._threads = threading.RLock()
         self._inside = False
@@ -48,6 +54,7 @@ class FolderWriter(OutputDirReader):
                 self.write_logs()
             self._journal.rewrite(self.lock_dir)
         if found.path != str(self.real_root):  # Pruning would take our files for unused.
+            self.widen()
             for known in filter(self.is_our_link, self.files.values()):
                 Cache.register(self.data / known.name)
         marker = Marker(FORMAT, found.locks, self.layout, str(self.real_root))
@@ -72,6 +79,10 @@ class FolderWriter(OutputDirReader):
     def catch_up(self) -> None:
         with self.locked():
             pass
+
+    def widen(self) -> None:
+        with self.locked():
+            super().widen()
 
     def lock(self, name: str) -> Lock:
         """The lock for work on one file, conversion or merge."""
@@ -102,6 +113,7 @@ class FolderWriter(OutputDirReader):
     def write_logs(self) -> None:
         """Make both logs say what the record says."""
         with self.locked():
+            self.widen()
             for log in (logs.SUCCESS, logs.FAIL):
                 path = self.root / log
                 found = path.read_bytes() if path.is_file() else None

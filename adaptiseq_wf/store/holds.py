@@ -319,6 +319,7 @@ class Holds:
 
     def spare_room_taken(self) -> int:
         with self.folder.locked():
+            self.folder.widen()
             outputs = self.folder.record.all_outputs()
             return sum(claim.room for stored in outputs for claim in stored.claims)
 

@@ -5,10 +5,12 @@ only what is new. Writers hold the folder's lock.
 """
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from sys import intern
+from typing import BinaryIO
 
 import msgspec
 from msgspec.structs import replace
@@ -17,23 +19,43 @@ from adaptiseq_wf.model.codes import coded, decoded
 from adaptiseq_wf.model.flags import from_codes, to_codes
 from adaptiseq_wf.model.interning import interned, with_interned
 from adaptiseq_wf.store import disk
-from adaptiseq_wf.store.entries import Delivered, Entry, Failed, Made, Switched, Use, Waiting
+from adaptiseq_wf.store.entries import (
+    Delivered,
+    Entry,
+    Failed,
+    Made,
+    Switched,
+    Use,
+    Waiting,
+    subjects,
+)
 from adaptiseq_wf.store.lock_dir import LockDir
 from adaptiseq_wf.store.outputs import VerifiedFile
 from adaptiseq_wf.store.record import Record
+from adaptiseq_wf.store.scope import Scope
 
 FORMAT = 3
 
 _HEADING = b'{"format":%d,' % FORMAT
+_WRITTEN = "written"  # the type of the few lines on tables
 _LOT = 5000  # lines in memory at once
 _DECODER = msgspec.json.Decoder(Entry)
 _ENCODER = msgspec.json.Encoder()
 
 
 class Journal:
-    def __init__(self, path: Path, convert: Callable[[Iterable[bytes]], Record]) -> None:
-        """`convert` reads the lines of an earlier format."""
+    def __init__(
+        self,
+        path: Path,
+        convert: Callable[[Iterable[bytes]], Record],
+        about: Iterable[str] | None = None,
+    ) -> None:
+        """`convert` reads the lines of an earlier format.
+
+        If it is `about` some IDs and file names, the record lacks all that is not tied to them.
+        """
         self.path, self._convert = path, convert
+        self.scope = None if about is None else Scope([*about, _WRITTEN])
         self.record, self._heading, self._offset = Record(), b"", 0
 
     @property
@@ -55,16 +77,45 @@ class Journal:
                     self.record, self._offset = self._convert(stream), stream.tell()
                 return
             stream.seek(self._offset)
-            for line in stream:
-                if not line.endswith(b"\n"):
-                    break
-                self._offset += len(line)
+            for line in self._in_scope(stream, self.scope) if self.scope else self._all(stream):
                 try:
                     self.record.apply(own.get(line) or _read(_DECODER.decode(line)))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # A crash tore the line. What it said is found out again.
 
+    def _all(self, stream: BinaryIO) -> Iterator[bytes]:
+        for line in stream:
+            if not line.endswith(b"\n"):
+                break
+            self._offset += len(line)
+            yield line
+
+    def _in_scope(self, stream: BinaryIO, scope: Scope) -> list[bytes]:
+        data, words = stream.read(), len(scope.words)
+        lines = scope.lines_in(data, _subjects)
+        if len(scope.words) > words and self._offset > len(self._heading):
+            self._forget()  # The earlier lines of the new words have been passed over.
+            stream.seek(self._offset)
+            return self._in_scope(stream, scope)
+        self._offset += data.rfind(b"\n") + 1
+        return lines
+
+    def _forget(self) -> None:
+        self.record, self._offset = Record(), len(self._heading)
+
+    def widen(self) -> None:
+        """From now on, the record is that of the whole folder."""
+        if self.scope and self.is_current:
+            self._forget()
+        self.scope = None
+        self.catch_up()
+
     def add(self, entries: Sequence[Entry]) -> None:
+        words = (word for entry in entries for word in subjects(entry))
+        if self.scope and (new := {word for word in words if not self.scope.covers(word)}):
+            self.scope.words |= new
+            self._forget()
+            self.catch_up()
         for start in range(0, len(entries), _LOT):
             lot = entries[start : start + _LOT]
             lines = [*map(_line, lot)]
@@ -75,16 +126,24 @@ class Journal:
 
     def tidy(self, lock_dir: LockDir) -> None:
         """Write the journal anew once most of its lines are out of date."""
-        if self.record.applied > 2 * self.record.size + 1000:
+        if not self.scope and self.record.applied > 2 * self.record.size + 1000:
             self.rewrite(lock_dir)
 
     def rewrite(self, lock_dir: LockDir) -> None:
+        if self.scope and self.is_current:
+            self.widen()
         heading = _HEADING + b'"generation":"%s"}\n' % os.urandom(8).hex().encode()
         lines = map(_line, self.record.entries())
         lock_dir.write(self.path, chain([heading], lines), durable=bool(self.record.applied))
         past = self.record.past
         self.catch_up()
         self.record.past += past
+
+
+def _subjects(line: bytes) -> list[str]:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        return subjects(_DECODER.decode(line))
+    return []
 
 
 def _line(entry: Entry) -> bytes:

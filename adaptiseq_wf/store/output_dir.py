@@ -1,6 +1,6 @@
 """An output folder's files and outcomes, as callers change them. Every call blocks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,10 +33,15 @@ from adaptiseq_wf.system.drafts import sweep
 
 class OutputDir(FolderWriter):
     def __init__(
-        self, root: Path, notify: Callable[[str], None], layout: Layout = "flat", tidy: bool = True
+        self,
+        root: Path,
+        notify: Callable[[str], None],
+        layout: Layout = "flat",
+        tidy: bool = True,
+        about: Collection[str] | None = None,
     ) -> None:
         """One job of many need not `tidy`, which takes a look at every file."""
-        super().__init__(root, notify, layout)
+        super().__init__(root, notify, layout, about)
         with self.locked():
             deleted = self._deleted_failures()
             self._bring_up_to_date()

@@ -23,18 +23,25 @@ USED = f"{WORK}/used.txt"  # the runs and merge groups that a pipeline's rules r
 
 
 class OutputDirReader(OutputStates):
-    def __init__(self, root: Path, layout: Layout = "flat") -> None:
-        """`layout` is for a folder that has none yet."""
+    def __init__(
+        self, root: Path, layout: Layout = "flat", about: Collection[str] | None = None
+    ) -> None:
+        """`layout` is for a folder that has none yet.
+
+        One job of a workflow says which IDs and file names it is `about`, and sees only what is
+        tied to those.
+        """
         self.root = root
         self.state_dir = root / STATE
         self.marker_path = self.state_dir / "format.json"
         self.marker = marker = read_marker(self.marker_path, FORMAT)
         found = (marker.layout or migrate.layout_of(root / WORK)) if marker else None
         convert = partial(migrate.record_of, marker=marker, layout=found)
-        self._journal = Journal(self.state_dir / "record.jsonl", convert)
+        self._journal = Journal(self.state_dir / "record.jsonl", convert, about)
         if marker:
             self._journal.catch_up()
-        self.layout: Layout = found if found and (self.files or found != "flat") else layout
+        is_used = self.files or found != "flat" or about is not None
+        self.layout: Layout = found if found and is_used else layout
         # Snakemake deletes and remakes its outputs, so it gets links to files that it cannot see.
         self.data = root / WORK / "files" if self.layout == "workflow" else root
         self.reads = root / "fastq" if self.layout == "workflow" else root
@@ -46,6 +53,15 @@ class OutputDirReader(OutputStates):
     def catch_up(self) -> None:
         """Learn what other processes have done meanwhile."""
         self._journal.catch_up()
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether it sees only what one job is about."""
+        return self._journal.scope is not None
+
+    def widen(self) -> None:
+        """Come to see the whole folder."""
+        self._journal.widen()
 
     def require_layout(self, layout: Layout) -> None:
         """A workflow makes its folder cover its config alone, so it shares it with nobody."""

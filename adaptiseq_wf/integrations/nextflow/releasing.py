@@ -9,9 +9,11 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan, units_of
+from adaptiseq_wf.integrations.nextflow.steps import open_holds
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Listener
@@ -25,7 +27,8 @@ from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.queue.budget import SharedLimit, Turn
 from adaptiseq_wf.pipeline.queue.step import Step
 from adaptiseq_wf.pipeline.queue.unit_queue import UnitQueue
-from adaptiseq_wf.store.holds import WORKFLOW, Holds
+from adaptiseq_wf.pipeline.resolve.excerpt import words_of
+from adaptiseq_wf.store.holds import WORKFLOW
 from adaptiseq_wf.system.drafts import write_dated
 
 _MODE = Mode(in_turn=True, releases=True, holder=WORKFLOW)
@@ -58,11 +61,14 @@ class _Limit(SharedLimit):
 async def deliver(
     plan: TaskPlan, settings: Settings, listener: Listener, feed: Path
 ) -> tuple[Result, Table]:
-    tables, table, progress = Tables(settings), Table(), _progress(plan, feed)
-    units = {unit.id: unit for unit in units_of(tables, settings)}
-    batch = [*_batch([units[id] for id in progress.left], set(plan.begun), settings)]
-    async with Job(settings, listener, _MODE) as job:
-        await job.open()
+    table, progress, begun = Table(), _progress(plan, feed), set(plan.begun)
+    new = [id for id in progress.left if id not in begun][: settings.batch_runs]
+    ids = {*new, *begun.intersection(progress.left), *progress.in_use}
+    tables = Tables(settings, ids)
+    units = {unit.id: unit for unit in units_of(tables, settings) if unit.id in ids}
+    batch = [*_batch([units[id] for id in progress.left if id in ids], begun, settings)]
+    async with Job(settings, listener, replace(_MODE, is_one_of_many=True)) as job:
+        await job.open((run for unit in units.values() for run in unit.runs), *ids)
         job.resolution = tables.resolution
         job.result.runs = [run for unit in batch for run in unit.fetched]
         handovers, limit = Handovers(job.holds, tables, settings), _Limit(job, progress, units)
@@ -76,7 +82,6 @@ async def deliver(
 
         step = Step(hand_over, plan.start.key, waits_for=lambda names: False)
         await UnitQueue(job, step).run(batch, limit)
-        await job.disk(job.folder.write_logs)
         result = await job.finish()
 
     # The queue skips what an earlier attempt of this task has seen through.
@@ -111,10 +116,12 @@ def _batch(left: Sequence[Unit], begun: set[str], settings: Settings) -> Iterato
             yield unit
 
 
-def release(ids: Collection[str], item: Returned, holds: Holds, settings: Settings) -> Table:
-    tables, table = Tables(settings), Table()
-    handovers = Handovers(holds, tables, settings)
+def release(ids: Collection[str], item: Returned, settings: Settings, listener: Listener) -> Table:
+    tables, table = Tables(settings, ids), Table()
     units = [unit for unit in units_of(tables, settings) if unit.id in ids]
+    about = words_of((run for unit in units for run in unit.runs), settings.merge).union(ids)
+    holds = open_holds(settings, listener, about)
+    handovers = Handovers(holds, tables, settings)
     if len(units) > 1:  # The item would be out of date as soon as one of them changed.
         item.encoded = ""
     for unit in units:

@@ -1,6 +1,6 @@
 """The work of each Nextflow task."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,13 +13,13 @@ from adaptiseq_wf.integrations.nextflow.meta_columns import NO_COLUMNS, MetaColu
 from adaptiseq_wf.integrations.nextflow.settings import for_pipeline
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.accessions import Request
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Event, Listener, Notice
-from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few, one_line
 from adaptiseq_wf.pipeline import steps
-from adaptiseq_wf.pipeline.folder.documents import open_folder
+from adaptiseq_wf.pipeline.folder.documents import open_folder, withdraw_outdated_rows
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import plan as plan_units
@@ -66,6 +66,7 @@ async def resolve(
     attributes.save()
     columns.save(folder.state_dir)
     replace_request(_holds(folder, settings), found, settings)
+    withdraw_outdated_rows(folder)
 
 
 def plan(settings: Settings, listener: Listener, start: Start) -> plans.TaskPlan:
@@ -77,24 +78,34 @@ def plan(settings: Settings, listener: Listener, start: Start) -> plans.TaskPlan
 
 
 async def download(
-    runs: Sequence[Run], settings: Settings, listener: Listener, feed: Path
+    batches: Collection[str], settings: Settings, listener: Listener, feed: Path
 ) -> tuple[Result, Table]:
-    tables = Tables(settings)
+    """These `batches`, or with none, all."""
+    tables = Tables(settings, batches or None)
+    runs = [run for run in tables.resolution.runs if not batches or run.batch in batches]
+    if unknown := sorted({*batches} - {run.batch for run in runs}):
+        raise InputError(f"{settings.output} has no batch {first_few(unknown)}")
     runs, listener = sorted(runs, key=plans.turn), _both(listener, Feed(tables, runs, feed))
-    result = await steps.run_steps(runs, settings, listener, replace(steps.DOWNLOAD, in_turn=True))
-    return result, tables.of(runs)
+    mode = replace(steps.DOWNLOAD, in_turn=True, is_one_of_many=bool(batches))
+    return await steps.run_steps(runs, settings, listener, mode), tables.of(runs)
+
+
+async def convert(id: str, settings: Settings, listener: Listener) -> tuple[Result, Table]:
+    tables, mode = Tables(settings, [id]), replace(steps.CONVERT, is_one_of_many=True)
+    if not (runs := [run for run in tables.resolution.runs if run.accession == id]):
+        raise InputError(f"{settings.output} has no run {id}")
+    return await steps.run_steps(runs, settings, listener, mode), tables.of(runs)
 
 
 async def merge(group: str, settings: Settings, listener: Listener) -> tuple[Result, Table]:
     """One group that is whole or, with "", every group; which also logs those that are not."""
-    tables, folder = Tables(settings), Path(settings.output)
+    tables, folder = Tables(settings, [group] if group else None), Path(settings.output)
     found = tables.resolution
     members = tables.groups[group] if group else found.runs + found.local
     ids = {run.accession for run in members}
     runs = [run for run in found.runs if run.accession in ids]
-    result = await steps.run_steps(
-        runs, settings, listener, steps.MERGE, merge_as_in=folder, group=group
-    )
+    mode = replace(steps.MERGE, is_one_of_many=bool(group))
+    result = await steps.run_steps(runs, settings, listener, mode, merge_as_in=folder, group=group)
     return result, Table(ready=tables.of(members).ready)
 
 
@@ -139,9 +150,12 @@ def _both(first: Listener, second: Listener) -> Listener:
     return listener
 
 
-def open_holds(settings: Settings, listener: Listener) -> Holds:
+def open_holds(
+    settings: Settings, listener: Listener, about: Collection[str] | None = None
+) -> Holds:
     root = Path(settings.output).absolute()
-    return _holds(OutputDir(root, lambda text: listener(Notice(text)), tidy=False), settings)
+    folder = OutputDir(root, lambda text: listener(Notice(text)), tidy=False, about=about)
+    return _holds(folder, settings)
 
 
 def _holds(folder: OutputDir, settings: Settings) -> Holds:

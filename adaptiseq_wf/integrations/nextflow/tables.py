@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -17,9 +17,8 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.samples import local_deliveries
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt
 from adaptiseq_wf.store.migrate import nextflow_link
-from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.outputs import Output, merge_output
 from adaptiseq_wf.system.drafts import write_dated
 
@@ -37,10 +36,11 @@ class Table(Struct, kw_only=True):
 
 
 class Tables:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, ids: Collection[str] | None = None) -> None:
+        """One task of many gives the `ids` of its runs, batches or units, and sees only those."""
         self._settings = settings
-        self.reader = OutputDirReader(Path(settings.output).absolute())
-        self.resolution = found = stored_resolution(self.reader)
+        self.reader, found = open_excerpt(Path(settings.output).absolute(), ids, settings.merge)
+        self.resolution = found
         self._samples = {sample.name: sample for sample in found.samples}
         self._columns = MetaColumns.load(self.reader.state_dir)
         self.groups = (

@@ -28,9 +28,10 @@ from adaptiseq_wf.integrations.snakemake.settings import (
     request_of,
     share_of_one_job,
 )
-from adaptiseq_wf.integrations.snakemake.whole_request import shares_of_limit
+from adaptiseq_wf.integrations.snakemake.whole_request import Shares
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
@@ -41,6 +42,7 @@ from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt, words_of
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
@@ -91,6 +93,7 @@ class JobOptions(msgspec.Struct, frozen=True):
     # If this is set, NCBI's copies are converted by jobs of their own, and this marks their end.
     marker: str = ""
     earlier: list[str] = []  # the IDs that have arrived before, and only come back
+    rooms: dict[str, int] = {}  # by run: its share of max_disk when the start began
 
 
 async def _attempt(
@@ -98,22 +101,24 @@ async def _attempt(
 ) -> Result:
     """Work on the runs of the manifest beside `output`, and record that this job brought them."""
     log = Path(output)
-    folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
+    runs = read_manifest(log.with_name("manifest.tsv"))
+    folder = open_part(settings, listener, runs, log.parent.name)
     options = msgspec.json.decode(log.with_name(OPTIONS).read_bytes(), type=JobOptions)
     ours = {run.accession for run in runs if rule == "convert" or not run.convert}
     ours = {log.parent.name} if rule == "merge" else ours
     back = {id: folder.delivered_key(id) for id in options.earlier}  # They must rerun no rule.
     mode = {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule]
+    has_shares = settings.disk_limit and rule != "merge"
 
     async def work(units: Sequence[Unit]) -> Result:
         return await run_steps(
             [run for unit in units for run in unit.runs],
             share_of_one_job(settings) if rule == "download" else settings,
             listener,
-            replace(mode, converts_copies=not options.marker),
+            replace(mode, converts_copies=not options.marker, is_one_of_many=True),
             merge_as_in=folder.root if rule == "merge" else None,
             group=log.parent.name,
-            budget=shares_of_limit if settings.disk_limit and rule != "merge" else None,
+            budget=(lambda job, units: Shares(job, options.rooms)) if has_shares else None,
         )
 
     units = [Unit(run.accession, (run,)) for run in runs]
@@ -159,12 +164,15 @@ def conclude(
 
 async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -> Result:
     """Link files that a rule needs. If they were deleted after use, fetch them again first."""
-    folder = open_folder(settings, listener)
-    index = RunIndex(stored_resolution(folder), settings.merge)
+    root = Path(settings.output)
+    owners = OutputDirReader(root, "workflow", about=names).ids
+    folder, found = open_excerpt(root, owners or None, settings.merge)
+    index = RunIndex(found, settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
     runs, shared = index.members(id), share_of_one_job(settings)
     merge_as_in = folder.root if id in index.groups else None
-    result = await run_steps(runs, shared, listener, Mode(), merge_as_in=merge_as_in, group=id)
+    mode = Mode(is_one_of_many=True)
+    result = await run_steps(runs, shared, listener, mode, merge_as_in=merge_as_in, group=id)
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
@@ -264,6 +272,14 @@ def holds_of(folder: OutputDir, settings: WorkflowSettings) -> Holds:
 
 def open_folder(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:
     return OutputDir(Path(settings.output), lambda text: listener(Notice(text)), "workflow", tidy)
+
+
+def open_part(
+    settings: WorkflowSettings, listener: Listener, runs: Iterable[Run], *ids: str
+) -> OutputDir:
+    """The folder as far as it concerns one job, which thus costs the same in any request."""
+    root, about = Path(settings.output), {*words_of(runs, settings.merge), *ids}
+    return OutputDir(root, lambda text: listener(Notice(text)), "workflow", False, about)
 
 
 def _link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:

@@ -29,6 +29,7 @@ from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.budget import ReservedRooms
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.steps import run_units
 from adaptiseq_wf.store.holds import WORKFLOW
@@ -36,7 +37,7 @@ from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 UNITS = "units.json"  # of a job's batch, beside its outputs
-_RELEASING = Mode(releases=True, holder=WORKFLOW)
+_RELEASING = Mode(releases=True, holder=WORKFLOW, is_one_of_many=True)
 
 
 class JobUnits(msgspec.Struct, frozen=True):
@@ -51,13 +52,13 @@ async def transfer(settings: WorkflowSettings, listener: Listener, log: str) -> 
     units = [Unit(item.unit.id, item.unit.runs) for item in given.items if not item.lacking]
     mode = replace(_RELEASING, converts=False, converts_copies=False)
     result = await _bring(units, given, settings, listener, mode)
-    jobs.conclude(jobs.open_folder(settings, listener), result, Path(log), set(), {})
+    jobs.conclude(_open(given, settings, listener), result, Path(log), set(), {})
     return result
 
 
 async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Result:
-    folder, given = jobs.open_folder(settings, listener), _units(log)
-    batch = given.items
+    given = _units(log)
+    folder, batch = _open(given, settings, listener), given.items
     refused = []
     for item in (item for item in batch if item.lacking):
         why = f"not fetched, as its results also need {first_few(item.lacking)}"
@@ -80,9 +81,10 @@ async def _bring(
     units: list[Unit], given: JobUnits, settings: WorkflowSettings, listener: Listener, mode: Mode
 ) -> Result:
     rooms = {item.unit.id: item.size.largest for item in given.items}
+    ids = [id for unit in units for id in (unit.id, *unit.ids)]
     work = partial(
         run_units,
-        resolution=stored_resolution(OutputDirReader(Path(settings.output), "workflow")),
+        resolution=open_excerpt(Path(settings.output), ids, settings.merge)[1],
         settings=share_of_one_job(settings),
         listener=listener,
         mode=mode,
@@ -92,7 +94,8 @@ async def _bring(
 
 
 async def release(settings: WorkflowSettings, listener: Listener, marker: str) -> Result:
-    _release(jobs.open_folder(settings, listener), settings, _units(marker).items)
+    given = _units(marker)
+    _release(_open(given, settings, listener), settings, given.items)
     return Result(output=settings.output)
 
 
@@ -136,6 +139,12 @@ def _release(folder: OutputDir, settings: WorkflowSettings, batch: list[QueueIte
             outputs = reads_of(item.unit, folder, settings).outputs
             holds.release(outputs, has_succeeded=bool(item.results))
     collect(folder, holds.cache)
+
+
+def _open(given: JobUnits, settings: WorkflowSettings, listener: Listener) -> OutputDir:
+    units = [item.unit for item in given.items]
+    runs = (run for unit in units for run in unit.runs)
+    return jobs.open_part(settings, listener, runs, *(unit.id for unit in units))
 
 
 def _units(output: str) -> JobUnits:

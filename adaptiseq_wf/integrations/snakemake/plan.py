@@ -37,6 +37,7 @@ from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.placement import check_placement, only_transfers
 from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
+from adaptiseq_wf.integrations.snakemake.whole_request import shares
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local
@@ -250,10 +251,16 @@ class Plan:
         markers = (self.copies_marker(run.accession) for run in runs if rule != "merge")
         ids = [manifest.parent.name] if rule == "merge" else [run.accession for run in runs]
         earlier = [id for id in ids if id not in self.whole.pending]
-        options = JobOptions(self.engine.retries, str(max(markers, default="")), earlier)
+        rooms = {id: self._shares[id] for id in ids if id in self._shares}
+        options = JobOptions(self.engine.retries, str(max(markers, default="")), earlier, rooms)
         write_dated(manifest.with_name(OPTIONS), msgspec.json.encode(options))
         # An output older than its input: the job runs even if all below it looks up to date.
         write_dated(manifest.with_name("fail.log"), b"", old=True)
+
+    @cached_property
+    def _shares(self) -> dict[str, int]:
+        found, settings = self.whole.index.resolution, self.settings
+        return shares(found, self.reader, settings) if settings.disk_limit else {}
 
     def register_links(self) -> None:
         """After a move, even if there is nothing to do, or pruning would take our files."""

@@ -179,6 +179,9 @@ def withdraw_outdated_rows(folder: OutputDir, merged: Sequence[Delivery] = ()) -
             if name not in current
         )
         is_outdated |= bool(merged) or any(name in sheet for name in folder.former_names())
+        if folder.is_scoped and not is_outdated:
+            return
+        folder.widen()
         stored = stored_resolution(folder)
         if stored.runs and (is_outdated or has_other_names(folder, stored.samples)):
             _write_sheet(folder, stored.runs, stored, merged)

@@ -23,9 +23,7 @@ process ADAPTISEQ_CONVERT {
 
     script:
     def args = task.ext.args ?: ''
-    def run = "--run ${quote(meta.id)} ${inFolder(folder)}"
     """
-    adaptiseq-wf convert ${run} --threads ${task.cpus} --allow-failures ${args}
-    adaptiseq-wf nextflow reads ${run}
+    adaptiseq-wf nextflow convert --run ${quote(meta.id)} ${inFolder(folder)} --threads ${task.cpus} ${args}
     """
 }

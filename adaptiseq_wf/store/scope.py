@@ -1,0 +1,47 @@
+"""The part of a folder's state that concerns one job of a workflow.
+
+A request of 10,000 runs has thousands of jobs. Searching the bytes for a job's own lines takes a
+fiftieth of the time that decoding every line does.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import groupby
+
+import msgspec
+
+# An ID also finds the files that are named after it, as in SRR1_2.fastq.gz.
+_END = rb"(?![A-Za-z0-9])"
+_BREAKS = re.compile(r"[^A-Za-z0-9]|\Z")
+
+
+class Scope:
+    """IDs and file names. It grows by whatever the lines that name them are tied to."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = set(filter(None, words))
+
+    def covers(self, word: str) -> bool:
+        return not word or any(word[: end.start()] in self.words for end in _BREAKS.finditer(word))
+
+    def lines_in(self, data: bytes, ties: Callable[[bytes], Iterable[str]]) -> list[bytes]:
+        """The whole lines that are in scope, in their order. `ties` gives a line's words."""
+        found: dict[int, bytes] = {}
+        new = set(self.words)
+        while new:
+            lines = {start: line for start, line in _naming(new, data) if start not in found}
+            found |= lines
+            new = {word for line in lines.values() for word in ties(line) if not self.covers(word)}
+            self.words |= new
+        return [found[start] for start in sorted(found)]
+
+
+def _naming(words: Iterable[str], data: bytes) -> Iterable[tuple[int, bytes]]:
+    """Words that start alike share a search, since a fixed start is what makes it quick."""
+    texts = sorted(msgspec.json.encode(word)[:-1] for word in words)
+    for _, alike in groupby(texts, lambda text: text[:3]):
+        pattern = re.compile(b"(?:%s)%s" % (b"|".join(map(re.escape, alike)), _END))
+        end = 0
+        while (match := pattern.search(data, end)) and (end := data.find(b"\n", match.end()) + 1):
+            start = data.rfind(b"\n", 0, match.start()) + 1
+            yield start, data[start:end]
