@@ -146,6 +146,7 @@ class FolderWriter(OutputDirReader):
 
     def write(self, name: str, pieces: Iterable[bytes]) -> None:
         """Write a table or report. One not as we left it is moved aside."""
+        assert not self.is_scoped  # A table is about the whole folder.
         sha = hashlib.sha256()
         with writing(self.state_dir), SpooledTemporaryFile(BLOCK, dir=str(self.state_dir)) as text:
             for piece in pieces:
