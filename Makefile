@@ -51,6 +51,7 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench
 	$(BIN)/python -m bench.cost
 	$(BIN)/python -m bench.workflow
+	$(BIN)/python -m bench.jobs
 	$(BIN)/python -m bench.early
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.bam

@@ -1,6 +1,6 @@
 rule resolve:
     input:
-        local(str(plan.lookups.path)),
+        lambda wildcards: local(str(plan.lookups.path)),
     output:
         private=plan.next_manifest,
         # Flagged so that Snakemake does not delete a user's own file of that name.

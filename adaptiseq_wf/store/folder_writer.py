@@ -93,6 +93,7 @@ class FolderWriter(OutputDirReader):
         if not entries:
             return
         with self.locked():
+            self._journal.include(entries)
             ids = (id for id in map(logged_id, entries) if id is not None)
             before = {id: self.record.line(id) for id in ids}
             self._journal.add(entries)

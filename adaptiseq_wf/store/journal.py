@@ -110,12 +110,15 @@ class Journal:
         self.scope = None
         self.catch_up()
 
-    def add(self, entries: Sequence[Entry]) -> None:
+    def include(self, entries: Sequence[Entry]) -> None:
+        """Make sure that the record has all that these entries are about."""
         words = (word for entry in entries for word in subjects(entry))
         if self.scope and (new := {word for word in words if not self.scope.covers(word)}):
             self.scope.words |= new
             self._forget()
             self.catch_up()
+
+    def add(self, entries: Sequence[Entry]) -> None:
         for start in range(0, len(entries), _LOT):
             lot = entries[start : start + _LOT]
             lines = [*map(_line, lot)]

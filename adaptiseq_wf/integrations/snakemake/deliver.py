@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -27,7 +28,7 @@ from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.text import one_line
 from adaptiseq_wf.store import disk, keys
-from adaptiseq_wf.store.output_reader import USED
+from adaptiseq_wf.store.output_reader import USED, OutputDirReader
 from adaptiseq_wf.store.state import PRESENT
 
 _ID, _ANY = r"[A-Z]+\d+", "[^/]*"
@@ -72,11 +73,28 @@ class DeliverJobs:
     """`shapes` get a rule that runs here; `restored` one that may have to download."""
 
     def __init__(self, plan: Plan, restart: Restart) -> None:
-        self._plan, self._reader, known = plan, plan.reader, plan.known
-        self._restart = restart
+        self._plan, self._restart = plan, restart
         self._expected: dict[str, list[str]] = {}  # by ID: the names that the pipeline was given
         self._shape_of: dict[str, Shape] = {}  # by file name
         self._asked: set[str] = set()  # names that Snakemake has a job for, so their shape is fixed
+        self.shapes = {FAILURE}
+        self.restored = set(plan.noted("restored", list[Shape], self._find_shapes))
+        self.shapes |= self.restored
+
+    @property
+    def _reader(self) -> OutputDirReader:
+        return self._plan.reader
+
+    @cached_property
+    def _restored(self) -> set[str]:
+        plan = self._plan
+        return {
+            id for id in plan.known.names if not plan.engine.is_main or self._needs_download(id)
+        }
+
+    def _find_shapes(self) -> list[Shape]:
+        """Give each known file its shape. Those of the reads that must come back are returned."""
+        plan, known = self._plan, self._plan.known
         shapes = {id: Shape.of(id, names) for id, names in known.names.items()}
         self.shapes = {FAILURE, *shapes.values()}
         # The IDs whose files are not known yet. Any run's files may change by a switch to NCBI,
@@ -85,12 +103,9 @@ class DeliverJobs:
         runs = (run for id, run in known.index.runs.items() if id in known.pending)
         if plan.lookups.left or unknown or any(has_unsure_files(r, plan.settings) for r in runs):
             self.shapes |= _usual_shapes(plan.settings.wanted)
-        self._restored = {
-            id for id in shapes if not plan.engine.is_main or self._needs_download(id)
-        }
-        self.restored = {shapes[id] for id in self._restored}
         for id, names in known.names.items():
             self._assign(names, shapes[id])
+        return sorted({shapes[id] for id in self._restored})
 
     def constraint(self, shape: Shape) -> str:
         """A cluster job is told its rule, and must find no producer for its inputs."""

@@ -47,22 +47,24 @@ class LimitedPlan(Plan):
     def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
         super().__init__(settings, engine)
         self._place = f"attempts/{self.attempt}"
-        if not (self.known.pending or self.lookups.left):
+        if engine.is_main and not (self.known.pending or self.lookups.left):
             # An attempt that only brings reads back would leave the next start work to do.
             earlier = (int(path.name) for path in Path(self.work("restores")).glob("[0-9]*"))
             self._place = f"restores/{max(earlier, default=0) + 1}"
         self._batch_of: dict[str, Batch] = {}  # by unit
-        self._linked = set(filter(self.known.is_linked, self.known.names))
         self._asked: set[str] = set()  # the runs and merge groups that this start's targets need
         self._may_ask_all = False
-        self._is_checked = not engine.is_main
+        self._is_checked = False
         if engine.is_main:
+            self._linked = set(filter(self.known.is_linked, self.known.names))
             self._known_items = self._items_in(self.known)
             self._failed = FailedJobs(Path(self.work("failed")), engine)
             engine.after_jobs(self._release_finished)
 
     def check_use(self, id: str | None = None) -> None:
         """A wrong pattern must not show only when the disk is full, or release reads too soon."""
+        if not self.engine.is_main:
+            return
         index, patterns = self.known.index, self.settings.release_after
         runs = index.members(id) if id and "sample" in wildcards_of(*patterns) else []
         is_name = runs and (id in index.samples or id in runs[0].geo_samples)

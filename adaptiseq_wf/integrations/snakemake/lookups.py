@@ -1,5 +1,6 @@
 """The resolution of a workflow's config, looked up while the Snakefile is read."""
 
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import UNSET
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.integrations.snakemake.engine import Engine
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, request_of
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Event, Notice
@@ -38,21 +39,32 @@ from adaptiseq_wf.system.threads import run_to_end
 class Lookups:
     """`known` is the whole resolution, unless accessions are left for the job `resolve` to ask."""
 
-    def __init__(
-        self, request: Request, reader: OutputDirReader, settings: WorkflowSettings, engine: Engine
-    ) -> None:
-        self._engine, work = engine, reader.root / WORK
-        # Named by the request, since a dry run may try another config while jobs are running.
-        self.path = work / "requests" / f"{keys.request_key(request, settings)}.json"
-        self.serial = max((int(path.stem) for path in work.glob("manifests/[0-9]*.tsv")), default=0)
+    def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
+        self._settings, self._engine, self._work = settings, engine, Path(settings.outdir, WORK)
+        manifests = self._work.glob("manifests/[0-9]*.tsv")
+        self.serial = max((int(path.stem) for path in manifests), default=0)
         self.left: set[str] = set()
         self.is_applied = True
         self.replaceable: set[str] = set()  # delivered with made-up qualities, and NCBI has better
-        saved = read_resolution(self.path)
-        if not engine.is_main:
-            self.known = saved or stored_resolution(reader)
-            return
 
+    @cached_property
+    def _request(self) -> Request:
+        return request_of(self._settings)
+
+    @cached_property
+    def path(self) -> Path:
+        """Named by the request, since a dry run may try another config while jobs are running."""
+        return self._work / "requests" / f"{keys.request_key(self._request, self._settings)}.json"
+
+    @cached_property
+    def known(self) -> Resolution:
+        """The main process has set this. A cluster's job reads it only if it needs all of it."""
+        reader = OutputDirReader(Path(self._settings.outdir), "workflow")
+        return read_resolution(self.path) or stored_resolution(reader)
+
+    def look_up(self, reader: OutputDirReader) -> None:
+        request, settings, engine, work = self._request, self._settings, self._engine, self._work
+        saved = read_resolution(self.path)
         stored = stored_resolution(reader)
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)

@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -35,8 +35,8 @@ from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
 from adaptiseq_wf.integrations.snakemake.placement import check_placement, only_transfers
-from adaptiseq_wf.integrations.snakemake.run_index import RunIndex
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed, request_of
+from adaptiseq_wf.integrations.snakemake.run_index import UNNAMED, RunIndex
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed
 from adaptiseq_wf.integrations.snakemake.whole_request import shares
 from adaptiseq_wf.model.errors import StorageError
 from adaptiseq_wf.model.manifest import Run
@@ -44,6 +44,7 @@ from adaptiseq_wf.model.samples import is_local
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.plan.on_disk import on_disk
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt
 from adaptiseq_wf.pipeline.resolve.resolution import METADATA, Resolution, read_resolution
 from adaptiseq_wf.store import keys, logs
 from adaptiseq_wf.store.output_dir import OutputDir
@@ -52,16 +53,23 @@ from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 Inputs = dict[str, list[str] | str]
+T = TypeVar("T")
+
+_MOST_EXCERPTS = 8  # More of them take longer than reading the whole.
 
 
 class Plan:
     def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
         check_placement(settings)
-        self.reader = OutputDirReader(Path(settings.outdir), "workflow")
-        self.reader.require_layout("workflow")
-        self.lookups = Lookups(request_of(settings), self.reader, settings, engine)
-        self.known = self._arrivals(self.lookups.known)
+        self.lookups = Lookups(settings, engine)
+        self._was_moved = False
+        if engine.is_main:
+            self.reader.require_layout("workflow")
+            self.lookups.look_up(self.reader)
+            self.known = self._arrivals(self.lookups.known)
+            marker = self.reader.marker
+            self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self.resolves_in_job = settings.resolves_in_job and (
             bool(self.lookups.left) or not engine.is_main
         )
@@ -70,13 +78,46 @@ class Plan:
         if Path(self.work("attempts", str(self.last_attempt), "dry-run")).exists():
             self.last_attempt -= 1
         self.attempt = str(self.last_attempt + engine.is_main)
-        marker = self.reader.marker
-        self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
+        self._excerpts: dict[str, Arrivals] = {}
+        self._notes: dict[str, Any] = {}
         self._written: set[str] = set()
         self._passed: set[str] = set()
         must_fit_whole = settings.max_disk and not settings.release_after
         if must_fit_whole and engine.is_main and engine.builds_dag:
             self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
+
+    # A cluster's job reads the Snakefile again, and must not pay for the whole request.
+
+    @cached_property
+    def reader(self) -> OutputDirReader:
+        return OutputDirReader(Path(self.settings.outdir), "workflow")
+
+    @cached_property
+    def known(self) -> Arrivals:
+        return self._arrivals(self.lookups.known)
+
+    def known_about(self, id: str) -> Arrivals:
+        """What is `known`, or in a cluster's job as much of that as concerns `id`."""
+        if self.engine.is_main or len(self._excerpts) == _MOST_EXCERPTS:
+            return self.known
+        if id not in self._excerpts:
+            root, by = Path(self.settings.outdir), self.settings.merge
+            reader, found = open_excerpt(root, [id.removesuffix(UNNAMED)], by)
+            self._excerpts[id] = Arrivals(reader, RunIndex(found, by), self.settings)
+        return self._excerpts[id]
+
+    def noted(self, name: str, kind: type[T], find: Callable[[], T]) -> T:
+        """A fact about the whole request, which the main process finds and leaves for the jobs."""
+        if name not in self._notes:
+            path = Path(self.work("notes", f"{name}.json"))
+            earlier = path.read_bytes() if path.exists() else None
+            if earlier and not self.engine.is_main:
+                return msgspec.json.decode(earlier, type=kind)
+            self._notes[name] = find()
+            text = msgspec.json.encode(self._notes[name])
+            if text != earlier and self.engine.builds_dag and not self.engine.is_dry_run:
+                write_dated(path, text)
+        return cast("T", self._notes[name])
 
     @cached_property
     def sizes(self) -> Sizes:

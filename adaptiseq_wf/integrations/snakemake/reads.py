@@ -217,7 +217,7 @@ class Reads:
 
     def _state_for(self, id: str) -> Arrivals | None:
         """None in a dry run that cannot look `id` up. What no look-up can change need not wait."""
-        plan, known = self._plan, self._plan.known
+        plan, known = self._plan, self._plan.known_about(id)
         if not plan.lookups.left:
             return known
         is_answered = id in known.index.runs or id in known.index.resolution.accessions

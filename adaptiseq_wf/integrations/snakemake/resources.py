@@ -55,8 +55,12 @@ def uses_both_archives(plan: Plan) -> bool:
 
 def downloads_with_tools(plan: Plan) -> bool:
     """It takes sra-tools to fetch the references of an aligned run for a node with no network."""
-    runs = plan.lookups.known.runs if only_transfers(plan.settings) else ()
-    return uses_both_archives(plan) or any(run.aligned and run.convert for run in runs)
+
+    def has_aligned() -> bool:
+        return any(run.aligned and run.convert for run in plan.lookups.known.runs)
+
+    is_apart = only_transfers(plan.settings)
+    return uses_both_archives(plan) or (is_apart and plan.noted("aligned", bool, has_aligned))
 
 
 def download(plan: Plan) -> Resources:
@@ -118,7 +122,9 @@ def deliver_priority(plan: Plan, shape: Shape) -> int:
 def converts(plan: Plan) -> bool:
     if switch_lacks_tools(plan.settings, plan.engine):
         return True
-    return uses_both_archives(plan) or any(run.convert for run in plan.whole.index.runs.values())
+    return uses_both_archives(plan) or plan.noted(
+        "converts", bool, lambda: any(run.convert for run in plan.whole.index.runs.values())
+    )
 
 
 @cache

@@ -13,7 +13,7 @@ from adaptiseq_wf.pipeline.resolve.groups import incomplete_groups
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 
 _FAMILY = ("accession", "experiment", "sample", "study", "geo_samples")
-_UNNAMED = "_unnamed"
+UNNAMED = "_unnamed"
 
 
 class RunIndex:
@@ -35,7 +35,7 @@ class RunIndex:
     def name_of(self, run: Run) -> str:
         """The ID of its sample. Where an accession also has named runs, it would give those too."""
         id = run.name or (self._by and merge.group_of(run, self._by)) or run.label
-        return id + _UNNAMED if not run.name and id in self._with_named_runs else id
+        return id + UNNAMED if not run.name and id in self._with_named_runs else id
 
     @cached_property
     def _with_named_runs(self) -> set[str]:
@@ -88,7 +88,7 @@ class RunIndex:
             if row["run"] in self.failures:
                 for id in {id for column in _FAMILY for id in row.get(column, "").split(";")}:
                     found[id].append(row["run"])
-                    found[id + _UNNAMED] += [] if row.get(NAME_COLUMN) else [row["run"]]
+                    found[id + UNNAMED] += [] if row.get(NAME_COLUMN) else [row["run"]]
         return found
 
     @cached_property

@@ -7,8 +7,7 @@ RESOLVE = ("nextflow", "resolve", "-o", "out", "-i")
 
 
 def ready(command):
-    command("download", "-o", "out")
-    listed = json.loads(command("nextflow", "reads", "-o", "out").stdout)
+    listed = json.loads(command("nextflow", "download", "-o", "out").stdout)
     return {
         item.pop("meta")["id"]: {
             kind: [Path(p).name for p in paths] for kind, paths in item.items()
@@ -67,9 +66,8 @@ def test_with_merging_only_whole_groups_are_ready(command, archive):
     archive.plan("SRR0000005.fastq.gz", "corrupt", always=True)
     command(*RESOLVE, "SRX0000001", "-i", "SRX0000002", "-i", "SRX0000003")
     command("download", "-o", "out")
-    command("merge", "-o", "out", "-e", "ex")
 
-    listed = command("nextflow", "reads", "-o", "out", env={"ASEQ_MERGE": "ex"})
+    listed = command("nextflow", "merge", "-o", "out", "-e", "ex")
 
     reads = [
         Path(path).name for item in json.loads(listed.stdout)["ready"] for path in item["reads"]
