@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.integrations.nextflow.handover import Handovers, Returned
 from adaptiseq_wf.integrations.nextflow.plan import TaskPlan, units_of
+from adaptiseq_wf.integrations.nextflow.settings import feeding
 from adaptiseq_wf.integrations.nextflow.steps import open_holds
 from adaptiseq_wf.integrations.nextflow.tables import Table, Tables, feed_table
 from adaptiseq_wf.model.errors import Cause
@@ -68,7 +69,7 @@ async def deliver(
     tables = Tables(settings, ids)
     units = {unit.id: unit for unit in units_of(tables, settings) if unit.id in ids}
     batch = [*_batch([units[id] for id in progress.left if id in ids], begun, settings)]
-    async with Job(settings, listener, replace(_MODE, is_one_of_many=True)) as job:
+    async with Job(feeding(settings), listener, replace(_MODE, is_one_of_many=True)) as job:
         await job.open((run for unit in units.values() for run in unit.runs), *ids)
         job.resolution = tables.resolution
         job.result.runs = [run for unit in batch for run in unit.fetched]
