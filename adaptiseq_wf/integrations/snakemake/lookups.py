@@ -21,6 +21,7 @@ from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
     METADATA,
+    Resolution,
     known_accessions,
     read_resolution,
     store_resolution,
