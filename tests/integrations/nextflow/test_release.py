@@ -11,7 +11,6 @@ import pytest
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.integrations.nextflow import releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
-from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
 
@@ -47,16 +46,13 @@ class Pipeline:
         """A start without max_disk."""
         given, self.given = self.given, self.given | {"max_disk": None}
         self.start()
-        runs = Tables(self.settings).resolution.runs
-        asyncio.run(steps.download(runs, self.settings, ignore, self.folder / "feed"))
+        asyncio.run(steps.download((), self.settings, ignore, self.folder / "feed"))
         self.given = given
 
     def release(self, unit, *names, paths=()):
         names, paths = list(names or [unit]), list(map(str, paths))
         item = Returned(self.plan.start.key, self.step, names, json.dumps(names), paths)
-        return releasing.release(
-            [unit], item, steps.open_holds(self.settings, ignore), self.settings
-        )
+        return releasing.release([unit], item, self.settings, ignore)
 
     def run(self):
         """Gives what Nextflow would hash of each run that it is given."""
