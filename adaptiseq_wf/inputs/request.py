@@ -45,8 +45,10 @@ def whole_request(
         for sample in content.samples:
             if (first := samples.setdefault(sample.name.casefold(), (sample, sheet))[1]) != sheet:
                 raise InputError(f"the name {sample.name} is in both {first} and {sheet}")
-    rows = (row for sample, _ in samples.values() for row in sample.sources)
-    parts: list[Request | SheetRow] = [listed, *rows]
+    parts: list[Request | SheetRow] = [listed]
+    for content in read.values():  # A sample's rows need not be next to each other.
+        rows = (row for sample in content.samples for row in sample.sources)
+        parts += sorted(rows, key=lambda row: row.line)
     return Request(
         tuple(dict.fromkeys(one for part in parts for one in part.accessions)),
         tuple({one.id: one for part in parts for one in part.malformed}.values()),

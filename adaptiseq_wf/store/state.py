@@ -119,6 +119,8 @@ class OutputStates(ABC):
         is_made = any(self.is_delivered(form) or self.is_present(form) for form in forms)
         # One job of a workflow may fetch the copy's .sra, and leave its conversion to another.
         is_begun = self.layout == "workflow" and other.source and self.is_present(other.source)
+        if other.source and self.made(other):  # A kill may have come as its files got their names.
+            is_begun = is_begun or any(self.file_stat(f.name) for f in self.files_of(other.source))
         if is_made or (is_begun and not self.is_present(own)):
             return replace(other, alternative=own)
         return replace(own, alternative=other)

@@ -18,7 +18,6 @@ class CommandOracle(RequestOracle):
     def __init__(self, runs, served, folder):
         super().__init__(runs, served, folder, folder / "out")
         self.known = set()  # runs that the folder must know
-        self.left_out = set()  # runs that --where or --first-runs may have taken off its tables
         self.given_up = set()  # lines that the user has deleted from fail.log
         self.kinds = set()  # of all files that were asked for: their ending, and a trial's size
         self._list = []  # what the list held at the last request, if that came to its end
@@ -49,6 +48,7 @@ class CommandOracle(RequestOracle):
         if step.listed and step.get("merge"):  # what has left the list unfetched blocks no merge
             dropped = set(self._last) - set(step.entries)
             unwanted = {id for id in self.maybe - asked if self._entries[id] <= dropped}
+            unwanted -= self._ever_merged  # Those were fetched, though they may be released now.
             over |= {id for id in unwanted - {*step.covered} if not self.reads.folder_names(id)}
             # So may a run whose files the user has done away with, unless they were merged.
             self.known -= set(map(id_of, self.reads.ever_meddled)) - self._ever_merged

@@ -26,6 +26,7 @@ class RequestOracle:
         self.done, self.failed, self.rows = {}, {}, {}
         self.whole_rows = set()  # the runs in rows that are not a trial's
         self.merged = {}  # the runs that success.log gives for each group
+        self.left_out = set()  # runs that --where or --first-runs may have taken off its tables
         self.maybe = set()  # runs that the folder may know, as a request can stop at any point
 
     def digests(self):
@@ -210,7 +211,9 @@ class RequestOracle:
             named = any(ids & set(parts) for ids in reads.named.values())
             names = {step.names.get(part) for part in parts}
             is_one = group in self.groups and len(names) == 1 and None not in names
-            sound = gone or (named and not is_one) or not alone
+            # So does one with a run that --where or --first-runs has taken off the tables.
+            is_cut = not self.left_out.isdisjoint(parts)
+            sound = gone or (named and not is_one) or is_cut or not alone
             demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
     def is_brought_unasked(self, id):

@@ -276,6 +276,18 @@ def test_an_outage_fails_what_it_must_and_forgets_no_run(
     assert arrived(kept, lost)
 
 
+def test_a_run_in_place_gets_its_line_back_once_a_look_up_succeeds(archive, fetch, logs):
+    run = archive.add_run("SRR0000001", size=5_000)
+    fetch(run)
+    for service in ("ena", "eutils", "sdl"):
+        archive.plan(service, 503, always=True)
+    assert not fetch(run, gzip=False, format="submitted").ok
+    assert logs()[1].keys() == {run.accession}
+    archive.lift()
+    fetch(run, metadata=True)
+    assert logs() == [{run.accession: "md5"}, {}]
+
+
 def test_a_run_larger_than_a_batch_is_not_skipped(archive, fetch, arrived):
     run = archive.add_run("SRR0000001", size=5_000)
     assert fetch(run, batch_gb=1e-6).ok

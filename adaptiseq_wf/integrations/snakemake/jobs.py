@@ -53,6 +53,7 @@ from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import replace_file, sweep, write_dated
 
 OPTIONS = "options.json"
+_DRAFTED = ("", "manifests", "requests", "settings", "timestamps")  # the folders of WORK
 
 
 async def resolve(
@@ -182,17 +183,37 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     new = {id for id in folder.ids if folder.arrival(id).marker.startswith(prefix)}
     wanted = (one for one in done if one.id in new or one.id not in folder.read_by_rules)
     _link(folder, (one for one in wanted if folder.delivered_state(one.id) in PRESENT))
+    _link_left_by_stopped_starts(folder, attempt)
     result = _write_documents(folder, Path(unlisted))
     _lock_delivered(folder, settings, folder.notify)
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
-    if (parts := cache_of(settings).root / PARTS).is_dir():
-        sweep(parts)
+    for place in (cache_of(settings).root / PARTS, *(folder.root / WORK / d for d in _DRAFTED)):
+        if place.is_dir():
+            sweep(place)
     for log in attempt.parent.glob("*/*/*/job.log"):  # A killed job may have left a draft.
         if not log.with_name(ENDED).exists():
             sweep(log.parent)
     return result
+
+
+def _link_left_by_stopped_starts(folder: OutputDir, attempt: Path) -> None:
+    """A job leaves the links of reads that rules have had to the summary, which may never come.
+
+    Such a link gets the date of its reads, so that it reruns no rule.
+    """
+    finished = (int(path.parent.name) for path in attempt.parent.glob("[0-9]*/finished"))
+    before = max((number for number in finished if number < int(attempt.name)), default=0)
+    stopped = tuple(f"{WORK}/attempts/{n}/" for n in range(before + 1, int(attempt.name)))
+    for id in [id for id in folder.ids if folder.arrival(id).marker.startswith(stopped)]:
+        delivery, timestamp = folder.delivery(id), timestamp_of(folder, id)
+        if delivery and folder.delivered_state(id) in PRESENT and timestamp.exists():
+            absent = [file.name for file in delivery.files if not folder.is_linked(file.name)]
+            _link(folder, [delivery])
+            date = timestamp.stat().st_mtime_ns
+            for name in absent:
+                os.utime(folder.reads / name, ns=(date, date), follow_symlinks=False)
 
 
 def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws: bool) -> None:

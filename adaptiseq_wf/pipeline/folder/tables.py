@@ -45,7 +45,8 @@ def add_request(
         earlier = stored_resolution(folder)  # Another process may have added its own.
         resolution = added(earlier, found, folder, settings, given)
         over = filter(None, map(folder.failure, answered))
-        folder.forget(failure.id for failure in over if failure.cause in UNRESOLVED)
+        mended = {failure.id for failure in over if failure.cause in UNRESOLVED}
+        folder.forget(mended)
         out = {row["run"] for row in resolution.excluded.metadata}
         out.difference_update(failure.id for failure in found.failures)
         folder.forget_failed_steps(out)
@@ -56,6 +57,9 @@ def add_request(
             folder.notify(f"{option} takes {first_few(unlisted)} out of the tables; the files stay")
         _store(holds, earlier, resolution)
         folder.forget(back)  # They are asked for again, so they are no longer given up.
+        # A failed look-up may have taken the line of a run whose files are all in place.
+        outputs = (folder.output_for(run) for run in resolution.runs if run.accession in mended)
+        folder.log_delivered(output for output in outputs if folder.state(output) == "ready")
     return resolution
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import re
 import shutil
@@ -153,3 +154,19 @@ def test_other_ways_to_fail_release_nothing(project, archive, hook, failure):
     options = ("--keep-incomplete", "--latency-wait", "0")
     project.run(*options, accessions=[RUN], **RELEASING, status=1, traceback=True)
     assert project.trace == ["SRX000001"] and not released(project)
+
+
+def test_what_a_killed_start_left_is_linked_and_swept_by_the_next(project, archive, hook):
+    for id in (RUN, OTHER):
+        archive.add_run(id, "single", 5000, experiment="SRX000001")
+    project.run(accessions=[RUN, OTHER], merge="ex")
+    stop = [r"\.draft/SRX", 0, signal.SIGKILL, True, str(project.folder / "killed")]
+    project.environ["CHAOS_STOP"] = json.dumps(stop)
+    project.run(first_reads=5, status=-signal.SIGKILL)
+    (draft := project.path(f".work/.{'0' * 16}.1@elsewhere.draft")).mkdir()
+    os.utime(draft, (1, 1))
+    project.run("--unlock")
+    project.run("--rerun-incomplete")
+    assert project.fastqs.keys() == {f"{id}.fastq.gz" for id in (RUN, OTHER, "SRX000001")}
+    assert not draft.exists()
+    assert project.run().did_nothing

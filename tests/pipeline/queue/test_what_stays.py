@@ -11,6 +11,7 @@ import pytest
 
 import adaptiseq_wf
 from adaptiseq_wf import Cause
+from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.pipeline.make import maker
 from adaptiseq_wf.testing import Link
 
@@ -415,3 +416,17 @@ def test_a_run_comes_again_if_another_command_releases_it_before_it_is_logged(
     assert fetch(runs[0]).ok
     assert arrived(runs[0])
     assert logs() == [{"SRR0000001": "md5"}, {}]
+
+
+def test_a_killed_conversion_of_ncbis_copy_does_not_give_way_to_enas(
+    archive, fetch, get, out, needs
+):
+    needs("fasterq-dump", "latf-load")
+    run = archive.add_run("SRR0000009", size=3000, ena_qualities="Q30")
+    stop = killed_after(rf"draft/{run.files[0].name}'.*out/{run.files[0].name}'")
+    get(run, status=-signal.SIGKILL, env=stop)
+    assert reads_in(out) == ["SRR0000009.sra", run.files[0].name]
+    for service in ("eutils", "trace", "sdl"):
+        archive.plan(service, 503, always=True)
+    archive.sent.clear()
+    assert fetch(run).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,) and not archive.sent

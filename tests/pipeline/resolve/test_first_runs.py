@@ -91,3 +91,11 @@ def test_named_samples_go_in_the_order_of_the_sheet(study, fetch, out, tmp_path)
     fetch(samples=mine.sheet, first_runs=3)
     assert partial(out) == dict.fromkeys(["multi", "lone_1", "mine", "also-mine"])
     assert mine.is_untouched
+
+
+def test_the_rows_of_a_sample_need_not_be_next_to_each_other(archive, fetch, tmp_path):
+    for number in (1, 2, 3):
+        archive.add_run(f"SRR000000{number}", "single", 3000)
+    sheet = tmp_path / "samples.csv"
+    sheet.write_text("sample,accession\na,SRR0000001\nb,SRR0000003\na,SRR0000002\n")
+    assert ids(fetch(samples=sheet, first_runs=2)) == ["SRR0000001", "SRR0000003"]
