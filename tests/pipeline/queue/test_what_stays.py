@@ -354,7 +354,7 @@ def test_a_release_spares_the_runs_that_another_command_has_yet_to_merge(
     )
     archive.link = Link(total_rate=100_000)
     merging = get.start(first, slow, "-e", "ex")
-    until(lambda: (out / "success.log").exists() and first.accession in logs()[0])
+    until(lambda: len([*out.glob("*.log")]) == 2 and first.accession in logs()[0])
     assert fetch(first, exec="true", max_disk="1MB").ok
     archive.link = Link()
     assert command.finish(merging).returncode == 0
