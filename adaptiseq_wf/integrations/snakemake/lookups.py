@@ -80,7 +80,8 @@ class Lookups:
                 look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
             attributes.save()
-            for change in news_in(self.known, stored):
+            told = set(stored.changes).difference(news_in(self.known, earlier))
+            for change in (one for one in self.known.changes if one not in told):
                 engine.say(change.text)
 
         if engine.builds_dag:

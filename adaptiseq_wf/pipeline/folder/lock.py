@@ -13,7 +13,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import counted, first_few
-from adaptiseq_wf.pipeline.resolve.changes import differing_files
+from adaptiseq_wf.pipeline.resolve.changes import differing_files, replaced
 from adaptiseq_wf.pipeline.resolve.lock_entries import (
     content_of,
     entry_of,
@@ -124,7 +124,11 @@ def _written(old: LockFile, new: LockFile, settings: Settings) -> list[str]:
         note += f"; taken out: {first_few(left)}"
     if undecided := sorted(id for (_, id), run in now.items() if not run.files):
         note += f"; the files of {first_few(undecided)} are locked once a good copy is delivered"
-    return [note]
+    # An update learns only at the download that ENA's copy cannot be had.
+    pairs = ((before[name], now[name]) for name in sorted(before.keys() & now.keys()))
+    switched = (pair for pair in pairs if all(r.files for r in pair))
+    switched = (pair for pair in switched if pair[0].source != pair[1].source)
+    return [note, *(change.text for pair in switched for change in replaced(*pair))]
 
 
 def _overruled(lock: LockFile, copies: Copies, settings: Settings) -> list[str]:

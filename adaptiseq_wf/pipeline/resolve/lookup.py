@@ -84,9 +84,12 @@ async def _concluded(
 
 
 def news_in(found: Resolution, earlier: Resolution) -> list[Change]:
-    """The changes that have been found since `earlier`."""
-    told = set(earlier.changes)
-    return [change for change in found.changes if change not in told]
+    """The changes that a look-up has added to those of `earlier`.
+
+    One may equal an earlier one, as when a killed update is repeated on the same day.
+    """
+    told = set(map(id, earlier.changes))
+    return [change for change in found.changes if id(change) not in told]
 
 
 async def resolve_into_folder(

@@ -286,6 +286,20 @@ def test_an_update_prints_the_changes_and_redoes_only_their_samples(
     assert "withdrawn nothing" in get(*words, "--update-lock").stderr
 
 
+def test_an_update_names_a_change_that_its_folder_has_met_on_the_same_day(runs, locked):
+    locked("a")
+    for _ in range(2):
+        runs[0].files[0].change()
+        assert [one.id for one in locked("a", update_lock=True).changes] == ["SRR0000001"]
+
+
+def test_an_update_that_must_turn_to_ncbi_says_so(archive, runs, locked, sra_tools):
+    locked("a")
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    said = locked("b", update_lock=True).notices
+    assert "SRR0000001: ENA's copy is replaced by NCBI's" in said
+
+
 @pytest.mark.parametrize("down", [("ena", *NCBI), ("ena",), NCBI, ("ena-files",)])
 def test_an_update_in_an_outage_leaves_the_lock(archive, runs, locked, lock, sra_tools, down):
     gain(archive, ena="absent")
