@@ -1,7 +1,8 @@
 """Make random requests against random faults, signals and damage, and check every step.
 
-Trials take the seeds S, S+1 and so on. A seed fixes all but the timing, so a replay of a
-violation that needs a narrow moment can take several tries. Its folder is kept.
+Trials take the seeds S, S+1 and so on, with some for locks among them. A seed fixes all but the
+timing, so a replay of a violation that needs a narrow moment can take several tries. Its folder
+is kept.
 """
 
 import argparse
@@ -18,9 +19,10 @@ from multiprocessing.util import Finalize
 from pathlib import Path
 
 from launcher import Launcher
+from lock_script import LockScript
 from plants import PLANTS, plant_in_copy
 from request_script import RequestScript
-from script import REQUESTS, THEMES
+from script import ALL_THEMES, REQUESTS, seeds_from, theme_of
 from trial import play
 
 import adaptiseq_wf
@@ -33,7 +35,7 @@ def main():
     parser.add_argument("--trials", type=int, default=100, help="with --plant, the most to try")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--replay", type=int, nargs="+", metavar="SEED", help="just these seeds")
-    parser.add_argument("--theme", nargs="+", choices=sorted(set(THEMES)), help="skip other seeds")
+    parser.add_argument("--theme", nargs="+", choices=sorted(ALL_THEMES), help="skip other seeds")
     # One more than there are CPUs, since trials also wait for retries and for each other.
     parser.add_argument("--workers", type=int, default=os.cpu_count() + 1, help="trials at once")
     parser.add_argument(
@@ -55,23 +57,24 @@ def main():
 
 
 def seeds_of(themes, options):
-    seeds = (s for s in itertools.count(options.seed) if THEMES[s % len(THEMES)] in themes)
+    seeds = (seed for seed in seeds_from(options.seed) if theme_of(seed) in themes)
     return list(itertools.islice(seeds, options.trials))
 
 
 def drawn(options):
     """The values of each setting in the last requests, which nothing disturbs."""
     values = defaultdict(set)
-    for seed in seeds_of(options.theme or THEMES, options):
-        if (theme := THEMES[seed % len(THEMES)]) in REQUESTS:
-            for name, value in RequestScript(seed, theme).steps[-1].settings.items():
+    for seed in seeds_of(options.theme or ALL_THEMES, options):
+        if (theme := theme_of(seed)) in (*REQUESTS, "locks"):
+            script = LockScript(seed) if theme == "locks" else RequestScript(seed, theme)
+            for name, value in script.steps[-1].settings.items():
                 values[name].add(value)
     return {name: sorted(values[name]) for name in sorted(values)}
 
 
 def campaign(options):
     """Returns the number of trials with a violation."""
-    themes = set(options.theme or THEMES)
+    themes = set(options.theme or ALL_THEMES)
     if not (options.replay or options.theme or shutil.which("nextflow")):
         print("Nextflow is not installed, so its seeds are skipped")
         themes.remove("nextflow")

@@ -57,6 +57,7 @@ MOMENTS = {
     "conversion": (r"fastq-dump.*\.sra", 30),
     "download": (r"\.part'", 30),
     "tables": (r"(manifest\.tsv|samplesheet\.csv)'", 8),
+    "lock": (r"reads\.lock", 6),
     "step": (r"use\.sh", 12),
     "release": (r"^\(.*\.fastq\.gz'\)?, -1\)$", 12),
 }

@@ -1,11 +1,8 @@
 """Plays a series of requests into one folder, and asks the oracles after each."""
 
-import functools
 import gzip
-import json
 import os
 import random
-import signal
 import time
 from collections import Counter
 
@@ -14,24 +11,15 @@ from as_bam import as_bam
 from folder_oracles import CommandOracle, WorkflowOracle
 from harm import flipped
 from model import LOCAL, LOCAL_READS
-from oracle import Violation, demand, md5, read
+from oracle import demand, md5, read
 from read_oracle import NAME, id_of
-from request_script import MOMENTS, RequestScript
+from request_script import RequestScript
+from starter import HANG, LOOKUPS, Starter, at_ncbi, wait
 from use_oracle import UseOracle
 
-from adaptiseq_wf.testing import Archive, Link
-from adaptiseq_wf.testing.reads import OFFLINE
+from adaptiseq_wf.testing import Link
 
-HANG = 240  # seconds
 OVERLAP = 3  # seconds that a step waits for a second command, which may be waiting for it
-LOOKUPS = {"ena": ["ena"], "ncbi": ["eutils", "sdl", "trace"], "": []}
-
-
-@functools.cache
-def at_ncbi(id, layout, size, is_lite):
-    """The run in an archive of its own, whose .sra file is built once for all trials."""
-    with Archive() as archive:
-        return archive.add_run(id, layout, size, flat_qualities=is_lite)
 
 
 class RequestTrial:
@@ -47,7 +35,8 @@ class RequestTrial:
         self.uses, self.reads = UseOracle(self.tables), self.tables.reads
         for run in script.runs.values():
             self._serve(run)
-        self.counts, self._calls, self._others = Counter(), 0, []
+        self.counts, self._others = Counter(), []
+        self.starter = Starter(folder, archive, self.counts)
         self.story = [str([(r.id, r.group, r.layout, r.defect) for r in script.runs.values()])]
 
     def _serve(self, run):
@@ -74,9 +63,6 @@ class RequestTrial:
             self.reads.learn(run.id, served.files, "flat")
 
     def run(self):
-        for name in ("tmp", "calls", "fails"):
-            (self.folder / name).mkdir(parents=True)
-        (self.folder / "offline.mkfg").write_text(OFFLINE)
         local, data = self.folder / f"{LOCAL}.fastq.gz", gzip.compress(LOCAL_READS)
         local.write_bytes(data)
         self._start_other_project()
@@ -93,7 +79,7 @@ class RequestTrial:
         for cache in (self.folder / "cache", self.folder / "out/.cache"):
             if (cache / "parts").exists() and any(cache.rglob("*.draft")):
                 prune = ["adaptiseq-wf", "cache", "prune", f"--cache={cache}", "--older-than=9d"]
-                self._call(prune)
+                self.starter.call(self.launchers[0], prune)
                 demand(not any(cache.rglob("*.draft")), "litter", f"in {cache}, after pruning")
 
     def _start_other_project(self):
@@ -101,7 +87,10 @@ class RequestTrial:
         step, run = self.script.steps[0], [*self.script.runs.values()][-1]
         if step.releases and step.get("cache") and not run.defect:
             link = ["--link", step.get("link")] if step.get("link") else []
-            self._call(["adaptiseq-wf", "-i", run.id, "-g", "-o", "other", "--cache=cache", *link])
+            self.starter.call(
+                self.launchers[0],
+                ["adaptiseq-wf", "-i", run.id, "-g", "-o", "other", "--cache=cache", *link],
+            )
             for file in self.served[run.id].files:
                 cached = self.folder / "cache/files" / file.md5[:2] / f"{file.md5}.fastq.gz"
                 self._others += [
@@ -133,11 +122,15 @@ class RequestTrial:
     def _attempt(self, step):
         tables, before = self.tables, self.tables.done
         with self.uses.watching(step):
-            ends = self._overlap(step) if step.second else [self._request(step)]
+            ends = (
+                self._overlap(step)
+                if step.second
+                else [self.starter.request(self.launchers[0], step)]
+            )
         status, said = ends[0]
         self.story[-1] += f" -> {' and '.join(str(status) for status, _ in ends)}"
         self.counts["requests", step.way] += 1
-        stopped = self._proof.exists() and status in (-step.stop[2], 128 + step.stop[2])
+        stopped = self.starter.was_stopped(step, status)
         for one, words in ends:
             demand("Traceback" not in words, "traceback", words[-1500:])
             refused = one == 2 and step.outage and "--where needs" in words
@@ -156,8 +149,7 @@ class RequestTrial:
             demand(read(path) == data, "lost", f"{path}, which another project uses")
         self._count(step, ended, calls, tables.done.items() - before.items())
         if stopped and step.way == "snakemake":
-            status, said = self._call(["snakemake", "--unlock"])
-            demand(status == 0, "exit status", f"--unlock: {said[-500:]}")
+            self.starter.unlock(self.launchers[0])
 
     def _count(self, step, ended, calls, lines):
         self.counts["checked", "steps"] += len(calls)
@@ -168,59 +160,27 @@ class RequestTrial:
         for name in step.settings if ended is not None else ():
             self.counts["settings of finished requests", name] += 1
 
-    def _request(self, step):
-        command = ways.prepare(step, self.folder)
-        status, said = self._call(command, step.stop)
-        if status == 1 and "IncompleteFilesException" in said:
-            self.counts["Snakemake asked for", "--rerun-incomplete"] += 1
-            return self._call([*command, "--rerun-incomplete"], step.stop)
-        return status, said
-
     def _overlap(self, step):
         """The second command starts while the first one's step is running, or else at once."""
         (first, second), gate = self.launchers, self.folder / "gate"
         commands = [ways.prepare(request, self.folder) for request in (step, step.second)]
         calls, deadline = len([*self.folder.glob("calls/*")]), time.monotonic() + HANG
         gate.touch()
-        statuses, logs = [None, None], [self._start(first, commands[0], CHAOS_GATE=str(gate))]
+        statuses, logs = (
+            [None, None],
+            [self.starter.start(first, commands[0], CHAOS_GATE=str(gate))],
+        )
         while step.task and len([*self.folder.glob("calls/*")]) == calls:
             statuses[0] = first.wait(0.01)
             if statuses[0] is not None or time.monotonic() > deadline:
                 break
-        logs.append(self._start(second, commands[1]))
+        logs.append(self.starter.start(second, commands[1]))
         statuses[1] = second.wait(OVERLAP)
         gate.unlink()
         for n, launcher in enumerate(self.launchers):
-            statuses[n] = self._wait(launcher) if statuses[n] is None else statuses[n]
+            statuses[n] = wait(launcher) if statuses[n] is None else statuses[n]
         demand(None not in statuses, "hang", f"for {HANG} s")
         return [(status, log.read_text()) for status, log in zip(statuses, logs, strict=True)]
-
-    def _call(self, command, stop=()):
-        log = self._start(self.launchers[0], command, stop)
-        if (status := self._wait(self.launchers[0])) is None:
-            raise Violation("hang", f"for {HANG} s")
-        return status, log.read_text()
-
-    def _start(self, launcher, command, stop=(), **environ):
-        self._calls += 1
-        log = self.folder / f"call-{self._calls}.txt"
-        self._proof = log.with_suffix(".stopped")
-        environ |= {"PATH": os.environ["PATH"], "HOME": str(self.folder), "ASEQ_RETRY_WAIT": "0.01"}
-        environ |= self.archive.environ | {"TMPDIR": str(self.folder / "tmp")}
-        environ |= {"NCBI_SETTINGS": str(self.folder / "offline.mkfg")}
-        environ |= {"NCBI_API_KEY": "made-up", "CHAOS_UNPACED": "1"}  # for more look-ups a second
-        if command[0] == "nextflow":
-            environ |= ways.NEXTFLOW
-        if stop:
-            environ["CHAOS_STOP"] = json.dumps([MOMENTS[stop[0]][0], *stop[1:], str(self._proof)])
-        launcher.start(command, environ, self.folder, log)
-        return log
-
-    def _wait(self, launcher):
-        if (status := launcher.wait(HANG)) is None:
-            launcher.send(signal.SIGKILL, whole_group=True)
-            launcher.wait(None)
-        return status
 
     def _harm(self, kind, chance):
         """Does what a user may do to the folder, and gives the names that it touched."""

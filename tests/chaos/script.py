@@ -1,5 +1,6 @@
 """What a seed stands for: a list, and the attempts to fetch it. Only the timing is left open."""
 
+import itertools
 import random
 import signal
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ THEMES = [
     for theme in (download, *["requests"] * 4, "snakemake", "requests", *["releases"] * 3)
 ]
 THEMES[195] = "nextflow"
+LOCK_SEEDS = 1_000_000  # The seeds from here on are lock_script.py's.
+ALL_THEMES = {*THEMES, "locks"}
 
 LIES = ("corrupt", "corrupt", "rotten")
 BREAKS = ("cut", "cut", "stall", "hang", "drop", "wrong-range", "no-ranges", "html", "empty")
@@ -27,6 +30,18 @@ PART_HARMS = (
 )
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 MOMENTS = ("time", "share", "share", "share", "last byte", "last byte", "draft", "record")
+
+
+def theme_of(seed):
+    return "locks" if seed >= LOCK_SEEDS else THEMES[seed % len(THEMES)]
+
+
+def seeds_from(first):
+    """A lock's seed follows every ninth of the others."""
+    for seed in itertools.count(first):
+        yield seed
+        if seed < LOCK_SEEDS and seed % 9 == 0:
+            yield LOCK_SEEDS + seed // 9
 
 
 @dataclass

@@ -8,9 +8,10 @@ import time
 from collections import Counter
 
 from harm import do_harm
+from lock_trial import LockTrial
 from oracle import Oracle, Violation, demand, record_of
 from request_trial import RequestTrial
-from script import REQUESTS, THEMES, Script
+from script import REQUESTS, Script, theme_of
 
 from adaptiseq_wf.testing import Archive, Link
 
@@ -22,9 +23,11 @@ IMPATIENT = {"ASEQ_STALL_TIMEOUT": "0.4", "ASEQ_LOOKUP_TIMEOUT": "1", "ASEQ_OUTA
 
 def play(seed, launchers, folder):
     """Returns the counts, and the violation's kind, details and story if there was one."""
-    theme = THEMES[seed % len(THEMES)]
-    with Archive(ftp=theme not in REQUESTS) as archive:
-        if theme in REQUESTS:
+    theme = theme_of(seed)
+    with Archive(ftp=theme not in (*REQUESTS, "locks")) as archive:
+        if theme == "locks":
+            trial = LockTrial(seed, archive, launchers, folder)
+        elif theme in REQUESTS:
             trial = RequestTrial(seed, theme, archive, launchers, folder)
         else:
             trial = Trial(seed, archive, launchers[0], folder)

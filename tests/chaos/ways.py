@@ -26,7 +26,16 @@ def prepare(step, folder):
     ways = {"command": _command, "loop": _loop, "snakemake": _snakemake, "nextflow": _nextflow}
     if step.way != "snakemake":
         (folder / "results" / step.task).mkdir(parents=True, exist_ok=True)
-    return ways[step.way](step, step.settings | {"threads": 1}, folder)
+    settings = step.settings | {"threads": 1}
+    if variables(step):
+        del settings["update_lock"]
+    return ways[step.way](step, settings, folder)
+
+
+def variables(step):
+    """A workflow updates its lock for one start, so that is not in its config."""
+    is_workflow = step.way in ("snakemake", "nextflow")
+    return {"ASEQ_UPDATE_LOCK": "1"} if is_workflow and step.get("update_lock") else {}
 
 
 def _write(path, lines):
