@@ -90,8 +90,9 @@ def _with_request(
         for accession in row["accession"].split(";"):
             runs_of[accession].append(id)
     failed = {failure.id for failure in found.failures}
-    for id, choice in found.choices.items():
-        old = accessions.get(id)
+    # What the lock has answered is not written back, as another job may have updated it since.
+    for id in found.choices.keys() - found.locked:
+        old, choice = accessions.get(id), found.choices[id]
         is_open = settings.update_lock or not (old and old.choice == choice and choice.is_complete)
         if not is_open or (old and old.choice.is_complete and not choice.is_complete):
             continue
@@ -103,6 +104,8 @@ def _with_request(
     content, resolved = content_of(settings), {run.accession: run for run in found.runs}
     for id, row in rows.items():
         entry, run = entries.get((content, id)), copies.get(id) or resolved.get(id)
+        if entry and id in resolved and resolved[id].locked:
+            continue
         if entry and entry.run.files:
             is_same = run and (run.locked or not differing_files(entry.run, run))
             if is_same or not settings.update_lock:

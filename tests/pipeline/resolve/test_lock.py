@@ -351,6 +351,22 @@ def test_jobs_that_share_a_lock_all_get_into_it(runs, get, command, lock):
     assert [path.name for path in lock.parent.glob("*lock*")] == [lock.name]
 
 
+def test_a_job_that_follows_the_lock_undoes_no_update_of_another(archive, runs, get, lock, until):
+    get(*runs, "--lock", lock)
+    step = "touch begun; until [ -e go ]; do sleep 0.05; done"
+    follower = get.start(*runs, "--lock", lock, "--exec", step)
+    until((lock.parent / "begun").exists)
+    runs[0].ena = runs[0].ncbi = "absent"
+    runs[1].files[0].change()
+    archive.plan(runs[1].files[0].name, 404, always=True)
+    runs[1].ncbi = "absent"
+    get(*runs, "--lock", lock, "--update-lock", "-o", "other", status=1)
+    updated = lock.read_bytes()
+    (lock.parent / "go").touch()
+    assert follower.wait() == 0
+    assert lock.read_bytes() == updated and locked_runs(lock) == [runs[2].accession]
+
+
 def test_resolve_locks_its_manifest_for_download(archive, runs, command, lock):
     assert command("resolve", "PRJNA1", "-g", "-o", "a", "--lock", lock).returncode == 0
     assert len(locked_runs(lock)) == 3
