@@ -23,6 +23,7 @@ class World:
     def __init__(self, runs):
         self.runs, self.listed, self.withdrawn = runs, set(), set()
         self.broken = set()  # runs of which ENA lists a file that it does not serve
+        self.first_seen = {}  # by folder: the runs that were listed at its first request
         self.gained, self.replaced = set(), set()
         self.tissues = {id: [run.tissue] for id, run in runs.items()}  # the latest last
         self.copies = defaultdict(dict)  # by run and source
@@ -43,6 +44,12 @@ class World:
     def serves(self, id, copy):
         is_broken = id in self.broken and copy.source == "ena"
         return id in self.listed and copy == self.copies[id][copy.source] and not is_broken
+
+    def visible(self, step):
+        """The listed runs that a request must know of. A workflow keeps its earlier answers."""
+        asks = step.way in ("command", "loop") or step.get("update_lock")
+        asks = asks or step.get("resolve_again")
+        return self.listed if asks else self.listed & self.first_seen[step.folder]
 
     def verdicts(self, step, id):
         """What `where` may say of a run. Only an update must ask for the attributes again."""
@@ -102,7 +109,7 @@ def bounds(step, accession, lock, world):
     if lock.covers(step, accession):
         return entry.runs, entry.runs
     ids = set(step.runs_of(accession))
-    must = {id for id in ids & world.listed if all(world.verdicts(step, id))}
+    must = {id for id in ids & world.visible(step) if all(world.verdicts(step, id))}
     # Only an update drops a withdrawn run that the lock or the folder has.
     is_exact = step.get("update_lock") and not step.outage
     known = world.listed if is_exact else world.listed | world.withdrawn
@@ -131,7 +138,7 @@ def check_change(old, new, writers, world):
         sound = any(must <= now.runs <= may for must, may in limits)
         demand(sound, "false lock", f"{accession} has {now.runs}; the bounds are {limits}")
         if now.is_complete and now.choice[1] is None and (before or now).choice == now.choice:
-            lacking = world.listed.intersection(ours[0].runs_of(accession)) - now.runs
+            lacking = world.visible(ours[0]).intersection(ours[0].runs_of(accession)) - now.runs
             demand(not lacking, "false lock", f"{accession} is complete without {lacking}")
     is_updated = any(step.get("update_lock") for step in writers)
     listed = {(entry.choice[0], id) for entry in new.entries.values() for id in entry.runs}

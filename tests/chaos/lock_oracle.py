@@ -121,10 +121,9 @@ class LockOracle:
 
     def _check_results(self, calls):
         step, before, self._results = self.step, self._results, {}
+        results = self.folder / "results" / ("" if step.way == "snakemake" else step.task)
         for name in {step.unit_of(id) for id in self.must}:
-            result = read(
-                self.folder / "results" / ((step.way != "snakemake" and "v1") or "") / name
-            )
+            result = read(results / name)
             demand(result, "stalled", f"{name} has no result")
             call = self.folder / "calls" / result.decode().strip()
             self._results[name] = self._check_call(call, 0)[1]
@@ -236,6 +235,7 @@ class LockOracle:
                 id
                 for id in self.must & copies.keys()
                 if copies[id] != world.copies[id][copies[id].source]
+                or self.new.copy(step, id) not in (None, copies[id])
             },
         }
 

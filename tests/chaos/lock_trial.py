@@ -11,7 +11,7 @@ from oracle import demand
 from read_oracle import Reads
 from starter import LOOKUPS, Starter, at_ncbi
 
-REFUSALS = re.compile(r"--where needs|no run meets")
+REFUSALS = re.compile(r"--where needs|no run (meets|has)")
 
 
 class LockTrial:
@@ -91,6 +91,7 @@ class LockTrial:
         old = Lock(path)
         for step in steps:
             self.oracles[step.folder].begin(step)
+            self.world.first_seen.setdefault(step.folder, set(self.world.listed))
         with ThreadPoolExecutor() as pool:
             ends = list(pool.map(self._request, steps, self.launchers))
         self.story[-1] += f" -> {' and '.join(str(status) for status, _ in ends)}"

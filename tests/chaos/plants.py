@@ -85,6 +85,28 @@ PLANTS = {
         "releases",
         ("stale result",),
     ),
+    "lock-overruled": Plant(
+        "pipeline/make/alternatives.py",
+        "        and not run.locked\n",
+        "",
+        "locks",
+        ("not as locked",),
+        ("pipeline/make/delivery.py", "if run.locked:", "if False:"),
+    ),
+    "lock-grows": Plant(
+        "pipeline/resolve/locked_request.py",
+        "set() if self._updates else set(self._same)",
+        "set()",
+        "locks",
+        ("wrong runs",),
+    ),
+    "trial-writes-lock": Plant(
+        "pipeline/folder/lock.py",
+        "is_trial = settings.first_reads or settings.first_runs",
+        "is_trial = False",
+        "locks",
+        ("lock changed",),
+    ),
     "merge-leftover": Plant(
         "store/output_dir.py",
         "sweep(self.state_dir)",

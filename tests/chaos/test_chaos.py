@@ -40,8 +40,9 @@ def campaign(needs, tmp_path):
         ("1 2 3 4 36 106 112", ["converted", "merged", "stops .* merge", "by a stop", "outage"]),
         ("15", ["merged", "steps", "released", "stops of snakemake: .*"]),
         ("8 217", ["released", "partial", "failing", "second", "stops of command: .*"]),
+        ("1000002", ["followed", "unavailable", "updates", "replaced", "second"]),
     ],
-    ids=["downloads", "requests", "snakemake", "releases"],
+    ids=["downloads", "requests", "snakemake", "releases", "locks"],
 )
 def test_a_short_campaign_meets_trouble_and_finds_no_violation(campaign, seeds, counts):
     said = campaign(f"--workers 1 --replay {seeds}")
@@ -58,7 +59,7 @@ def test_the_campaign_draws_every_setting_that_changes_content_or_selection(camp
         if about["group"] == WHAT or about.get("content") or field.name in HANDLING:
             types = getattr(field.type.type, "types", [field.type.type])
             owed[field.name] = {v for t in types if isinstance(t, LiteralType) for v in t.values}
-    assert owed.keys() >= HANDLING | {"where", "first_reads"}
+    assert owed.keys() >= HANDLING | {"where", "first_reads", "lock", "update_lock"}
     assert owed.keys() - drawn.keys() == set(), "add these to DRAWS, and their meaning to model.py"
     for name, choices in owed.items():
         assert choices <= set(drawn[name]), name
