@@ -38,7 +38,7 @@ class LockedRequest:
     def __init__(self, request: Request, settings: Settings) -> None:
         self._settings, self._updates = settings, settings.update_lock
         lock = read_lock(Path(settings.lock)) if settings.lock else LockFile()
-        content = content_of(settings)
+        content, self._has_tests = content_of(settings), bool(request.where)
         self._choices = choices_of(request, settings) if settings.lock else {}
         self._entries = {id: one for (made, id), one in lock.runs.items() if made == content}
         listed = ((id, lock.accessions.get(id)) for id in self._choices)
@@ -154,6 +154,10 @@ class LockedRequest:
         placed.update(self._choices, self._entries)
         if any(failure.id not in placed for failure in answer.failures):
             doubts.update(id for id in self._choices if kind_of(id) not in (Kind.RUN, Kind.GSA_RUN))
+        # `where` does not test a run that got no answer, so that run may not belong.
+        unheard = {one.id for one in answer.failures if one.cause in UNANSWERED}
+        leads = (row["accession"].split(";") for row in answer.metadata if row["run"] in unheard)
+        doubts.update(id for ids in leads for id in ids if self._has_tests)
         doubts -= self.covered
         return {
             id: replace(choice, is_complete=False) if id in doubts else choice

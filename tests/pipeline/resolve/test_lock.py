@@ -244,6 +244,18 @@ def test_an_accession_of_which_no_run_was_chosen_is_covered_too(archive, runs, l
     assert not asked_for_runs(archive)
 
 
+def test_a_run_that_an_outage_kept_from_the_test_is_not_chosen_for_good(
+    archive, runs, locked, lock
+):
+    gain(archive, ena="no-fastq", attributes={"tissue": "brain"})
+    archive.plan("sdl", 503, always=True)
+    archive.plan("eutils/efetch", 503, always=True)
+    assert causes(locked("a", where="tissue=liver")) == {"SRR0000004": Cause.LOOKUP}
+    archive.lift()
+    assert locked("b", where="tissue=liver").ok
+    assert {row["run"] for row in rows(lock)} == {"SRR0000001", "SRR0000002"}
+
+
 def test_a_changed_cell_of_the_sheet_chooses_again(runs, fetch, lock, tmp_path):
     sheet = tmp_path / "samples.csv"
     for groups, wanted in ("xy", ["SRR0000001", "SRR0000002"]), ("yx", ["SRR0000003"]):
