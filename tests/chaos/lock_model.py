@@ -116,7 +116,8 @@ def bounds(step, accession, lock, world):
     may = {id for id in ids & known if any(world.verdicts(step, id))}
     if step.outage:  # What cannot be looked up stays locked as it was.
         stays = entry.runs if entry and entry.choice == choice_of(step) else set()
-        return must & stays, may | stays
+        untested = {id for id in ids if step.needs_ncbi(id) or step.outage == "ena"}
+        return must & stays, may | stays | untested
     return must, may
 
 
@@ -137,6 +138,9 @@ def check_change(old, new, writers, world):
         limits = [bounds(w, accession, old, world) for w in ours if choice_of(w) == now.choice]
         sound = any(must <= now.runs <= may for must, may in limits)
         demand(sound, "false lock", f"{accession} has {now.runs}; the bounds are {limits}")
+        if now.is_complete and not (before and before[:2] == now[:2]):
+            unfit = {id for id in now.runs if not any(any(world.verdicts(w, id)) for w in ours)}
+            demand(not unfit, "false lock", f"{accession} has {unfit}, which fail its test")
         if now.is_complete and now.choice[1] is None and (before or now).choice == now.choice:
             lacking = world.visible(ours[0]).intersection(ours[0].runs_of(accession)) - now.runs
             demand(not lacking, "false lock", f"{accession} is complete without {lacking}")

@@ -130,7 +130,7 @@ class LockScript:
     def _spoil(self, step):
         chance = self._chance
         if chance.random() < 0.15:
-            step.outage = chance.choice(["ena", "ncbi"])
+            step.outage = chance.choice(["ena", "ncbi", "locator"])
         others = [n for n, (way, *_) in self._folders.items() if way in ("command", "loop")]
         others = [name for name in others if name != step.folder]
         if others and chance.random() < 0.15:

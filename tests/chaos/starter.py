@@ -13,7 +13,12 @@ from adaptiseq_wf.testing import Archive
 from adaptiseq_wf.testing.reads import OFFLINE
 
 HANG = 240  # seconds
-LOOKUPS = {"ena": ["ena"], "ncbi": ["eutils", "sdl", "trace"], "": []}
+LOOKUPS = {
+    "ena": ["ena"],
+    "ncbi": ["eutils", "sdl", "trace"],
+    "locator": ["sdl", "eutils/efetch"],
+    "": [],
+}
 
 
 @functools.cache

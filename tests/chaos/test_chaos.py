@@ -75,6 +75,7 @@ def test_the_campaign_draws_every_setting_that_changes_content_or_selection(camp
         ("merge-leftover", 106),
         ("kept-reads-deleted", 99),
         ("stale-result", 289),
+        ("lock-grows", 1000027),
     ],
 )
 def test_a_planted_fault_is_caught(campaign, fault, seed):
