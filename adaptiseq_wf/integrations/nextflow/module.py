@@ -8,13 +8,16 @@ from msgspec.structs import replace
 from adaptiseq_wf.inputs.request import whole_request
 from adaptiseq_wf.inputs.tables import table_pieces
 from adaptiseq_wf.integrations.nextflow.items import Meta, items_of, meta_of
-from adaptiseq_wf.integrations.nextflow.settings import for_task, share
+from adaptiseq_wf.integrations.nextflow.settings import for_task, require_lasting_lock, share
+from adaptiseq_wf.integrations.nextflow.steps import keeping_notices, told_changes
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
+from adaptiseq_wf.pipeline.folder.lock import writes_lock
+from adaptiseq_wf.pipeline.make.doubts import as_final
 from adaptiseq_wf.report.read_files import all_reads
 
 
@@ -23,12 +26,15 @@ async def fetch(
 ) -> tuple[Result, Meta]:
     """The files go to the folders reads/, unpaired/ and other/, and the tables stay in `output`."""
     settings = share(for_task(settings), settings.input, at_once)
-    inputs = settings.input
+    require_lasting_lock(settings)
+    inputs, notices = settings.input, list[str]()
+    listener = keeping_notices(listener, notices)
     if settings.merge == "name":
         rows = [{"sample": name, "accession": accession} for accession in inputs]
         Path("meta-id.csv").write_bytes(b"".join(table_pieces(["sample", "accession"], rows, ",")))
         settings, inputs = replace(settings, samples="meta-id.csv"), ()
-    result = await fetch_request(whole_request(inputs, settings), settings, listener)
+    request = whole_request(inputs, settings)
+    result = as_final(await fetch_request(request, settings, listener))
     if not result.ok:
         return result, {}
     delivered = {one.id: one for one in result.delivered}
@@ -45,18 +51,29 @@ async def fetch(
             f"{name} would reach `reads` without {first_few(unplaced)}, "
             "whose files are not one FASTQ file or a pair; fetch them apart"
         )
-    # One list cannot hold both layouts, so single-end runs count as unpaired beside paired ones.
-    is_paired = any(item.reads and not item.meta["single_end"] for item in items)
+    single = [str(item.meta["id"]) for item in with_reads if item.meta["single_end"]]
+    if 0 < len(single) < len(with_reads):
+        raise InputError(
+            f"{name} has paired runs and single-end ones ({first_few(single)}), which `reads` "
+            "cannot hold together; fetch them apart, or use the subworkflow"
+        )
     channels: dict[str, list[str]] = {"reads": [], "unpaired": [], "other": []}
     for item in items:
-        channels["unpaired" if is_paired and item.meta["single_end"] else "reads"] += item.reads
+        channels["reads"] += item.reads
         channels["unpaired"] += item.unpaired
         channels["other"] += item.other
     for channel, names in channels.items():
         _move(names, Path(result.output), Path(channel), keep_order=channel == "reads")
-    single_end = bool(channels["reads"]) and not is_paired
-    meta = meta_of(name, result.runs, None) | {"single_end": single_end}
-    return result, meta | ({"has_barcode": True} if True in has_barcode else {})
+    meta = meta_of(name, result.runs, None) | {"single_end": bool(single)}
+    meta |= {"has_barcode": True} if True in has_barcode else {}
+    if settings.lock:  # The module takes this out of meta.
+        meta["lock"] = {
+            "path": settings.lock,
+            "accessions": list(request.accessions),
+            "is_written": writes_lock(settings),
+            "notes": [*notices, *told_changes(result.changes)],
+        }
+    return result, meta
 
 
 def _move(names: Sequence[str], source: Path, target: Path, *, keep_order: bool) -> None:
