@@ -249,7 +249,7 @@ class LockOracle:
         ids = {id for id in ids if all(world.verdicts(step, id))}
         from_ena = {id for id in ids & then.listed if then.copies[id]["ena"].md5s <= self._at_hand}
         return {
-            "withdrawn": ids & then.listed - world.listed,
+            "withdrawn": ids & then.listed - world.listed - step.accessions,
             "added": ids & world.listed - then.listed,
             "replaced": {
                 id
