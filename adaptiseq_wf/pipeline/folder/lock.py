@@ -13,7 +13,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import counted, first_few
-from adaptiseq_wf.pipeline.resolve.changes import differing_files
+from adaptiseq_wf.pipeline.resolve.changes import differing_files, replaced
 from adaptiseq_wf.pipeline.resolve.lock_entries import (
     content_of,
     entry_of,
@@ -90,8 +90,9 @@ def _with_request(
         for accession in row["accession"].split(";"):
             runs_of[accession].append(id)
     failed = {failure.id for failure in found.failures}
-    for id, choice in found.choices.items():
-        old = accessions.get(id)
+    # What the lock has answered is not written back, as another job may have updated it since.
+    for id in found.choices.keys() - found.locked:
+        old, choice = accessions.get(id), found.choices[id]
         is_open = settings.update_lock or not (old and old.choice == choice and choice.is_complete)
         if not is_open or (old and old.choice.is_complete and not choice.is_complete):
             continue
@@ -103,6 +104,8 @@ def _with_request(
     content, resolved = content_of(settings), {run.accession: run for run in found.runs}
     for id, row in rows.items():
         entry, run = entries.get((content, id)), copies.get(id) or resolved.get(id)
+        if entry and id in resolved and resolved[id].locked:
+            continue
         if entry and entry.run.files:
             is_same = run and (run.locked or not differing_files(entry.run, run))
             if is_same or not settings.update_lock:
@@ -124,7 +127,11 @@ def _written(old: LockFile, new: LockFile, settings: Settings) -> list[str]:
         note += f"; taken out: {first_few(left)}"
     if undecided := sorted(id for (_, id), run in now.items() if not run.files):
         note += f"; the files of {first_few(undecided)} are locked once a good copy is delivered"
-    return [note]
+    # An update learns only at the download that ENA's copy cannot be had.
+    pairs = ((before[name], now[name]) for name in sorted(before.keys() & now.keys()))
+    switched = (pair for pair in pairs if all(r.files for r in pair))
+    switched = (pair for pair in switched if pair[0].source != pair[1].source)
+    return [note, *(change.text for pair in switched for change in replaced(*pair))]
 
 
 def _overruled(lock: LockFile, copies: Copies, settings: Settings) -> list[str]:

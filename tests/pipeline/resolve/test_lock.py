@@ -244,6 +244,18 @@ def test_an_accession_of_which_no_run_was_chosen_is_covered_too(archive, runs, l
     assert not asked_for_runs(archive)
 
 
+def test_a_run_that_an_outage_kept_from_the_test_is_not_chosen_for_good(
+    archive, runs, locked, lock
+):
+    gain(archive, ena="no-fastq", attributes={"tissue": "brain"})
+    archive.plan("sdl", 503, always=True)
+    archive.plan("eutils/efetch", 503, always=True)
+    assert causes(locked("a", where="tissue=liver")) == {"SRR0000004": Cause.LOOKUP}
+    archive.lift()
+    assert locked("b", where="tissue=liver").ok
+    assert {row["run"] for row in rows(lock)} == {"SRR0000001", "SRR0000002"}
+
+
 def test_a_changed_cell_of_the_sheet_chooses_again(runs, fetch, lock, tmp_path):
     sheet = tmp_path / "samples.csv"
     for groups, wanted in ("xy", ["SRR0000001", "SRR0000002"]), ("yx", ["SRR0000003"]):
@@ -284,6 +296,20 @@ def test_an_update_prints_the_changes_and_redoes_only_their_samples(
     assert (out / "SAMN01_1.fastq.gz").read_bytes() == runs[0].files[0].data
     assert (out / runs[1].files[0].name).read_bytes() == runs[1].files[0].data
     assert "withdrawn nothing" in get(*words, "--update-lock").stderr
+
+
+def test_an_update_names_a_change_that_its_folder_has_met_on_the_same_day(runs, locked):
+    locked("a")
+    for _ in range(2):
+        runs[0].files[0].change()
+        assert [one.id for one in locked("a", update_lock=True).changes] == ["SRR0000001"]
+
+
+def test_an_update_that_must_turn_to_ncbi_says_so(archive, runs, locked, sra_tools):
+    locked("a")
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    said = locked("b", update_lock=True).notices
+    assert "SRR0000001: ENA's copy is replaced by NCBI's" in said
 
 
 @pytest.mark.parametrize("down", [("ena", *NCBI), ("ena",), NCBI, ("ena-files",)])
@@ -335,6 +361,22 @@ def test_jobs_that_share_a_lock_all_get_into_it(runs, get, command, lock):
     assert [command.finish(process).returncode for process in started] == [0, 0, 0]
     assert locked_runs(lock) == [run.accession for run in runs]
     assert [path.name for path in lock.parent.glob("*lock*")] == [lock.name]
+
+
+def test_a_job_that_follows_the_lock_undoes_no_update_of_another(archive, runs, get, lock, until):
+    get(*runs, "--lock", lock)
+    step = "touch begun; until [ -e go ]; do sleep 0.05; done"
+    follower = get.start(*runs, "--lock", lock, "--exec", step)
+    until((lock.parent / "begun").exists)
+    runs[0].ena = runs[0].ncbi = "absent"
+    runs[1].files[0].change()
+    archive.plan(runs[1].files[0].name, 404, always=True)
+    runs[1].ncbi = "absent"
+    get(*runs, "--lock", lock, "--update-lock", "-o", "other", status=1)
+    updated = lock.read_bytes()
+    (lock.parent / "go").touch()
+    assert follower.wait() == 0
+    assert lock.read_bytes() == updated and locked_runs(lock) == [runs[2].accession]
 
 
 def test_resolve_locks_its_manifest_for_download(archive, runs, command, lock):
