@@ -47,11 +47,11 @@ def collect(folder: OutputDir, cache: Cache | None, remove_partials: RemoveParti
         folder.commit([entry for one in outputs for entry in _withdrawn(folder, one)])
         unwanted = {one: _unwanted(folder, one) for one in outputs}
         caches = {one: _caches(folder, cache, one) for one in outputs}
-        for one in outputs:
-            gone = [file for file in folder.stored_files(one) if file.name in dict(unwanted[one])]
-            for file in gone:
-                _delete(folder, file, right.get(file) or file.file_stat)
-            folder.commit([Dropped(file.name) for file in gone])
+        own = ((one, file) for one in outputs for file in folder.stored_files(one))
+        gone = {file.name: file for one, file in own if file.name in dict(unwanted[one])}
+        for file in gone.values():
+            _delete(folder, file, right.get(file) or file.file_stat)
+        folder.commit([*map(Dropped, gone)])
         evicted = [one for one in outputs if one.ended and one.ended.evict]
     for one in (one for one in outputs if keys.is_download(one.key)):
         remove_partials(folder, cache_at(folder, one.cache), unwanted[one])

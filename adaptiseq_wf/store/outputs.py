@@ -1,6 +1,7 @@
 """An output is the files of one run or merge group, in one form. It is computed, not stored."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -30,6 +31,7 @@ class Output(Struct, frozen=True, gc=False):
             yield from other.related()
 
 
+@lru_cache(maxsize=1024)  # A run in the queue is asked for some ten times.
 def output_of(run: Run, *, needs_md5: bool = False) -> Output:
     """What is to be delivered for `run`."""
     id, source = run.accession, None

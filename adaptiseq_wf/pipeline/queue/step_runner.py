@@ -117,7 +117,7 @@ class StepRunner:
         try:
             if doubts := unchecked_reads(unit.runs):  # An earlier request has fetched the files.
                 raise RunError(Cause.INCOMPLETE, f"{doubts[0].id}: {doubts[0].message}")
-            await step.use(await job.disk(self._sample, unit, given))
+            await step.use(self._sample(unit, given))
         except RunError as error:
             if isinstance(error, CannotStart) and self._not_started is not None:
                 self._not_started.append(error)
