@@ -22,7 +22,7 @@ EVEN = Scenario("40 files, 4 GB", [100 * MB] * 40, replace(HEALTHY, total_rate=2
 
 def starts_early(name: str, pipeline: Pipeline) -> bool:
     scenario = SCENARIOS["long"]
-    whole, starts, transfers = measure(pipeline, scenario)
+    whole, starts, transfers, _ = measure(pipeline, scenario)
     first, half = starts[0] / whole, starts[(len(starts) - 1) // 2] / whole
     of_link = scenario.limit(sum(scenario.sizes)) / whole
     cells = f"{whole:.1f} | {first:.2f} | {half:.2f} | {of_link:.2f} | {transfers}"
@@ -32,7 +32,7 @@ def starts_early(name: str, pipeline: Pipeline) -> bool:
 
 def fills_the_link(name: str, pipeline: Pipeline) -> bool:
     scenario = SCENARIOS["long"]
-    whole, _, transfers = measure(pipeline, scenario)
+    whole, _, transfers, _ = measure(pipeline, scenario)
     of_link = scenario.limit(sum(scenario.sizes)) / whole
     print(f"| {name} | {whole:.1f} | | | {of_link:.2f} | {transfers} |", flush=True)
     return of_link >= OF_LINK_APART and transfers <= TRANSFERS

@@ -27,6 +27,9 @@ rule all:
     default_target: True
     input: reads.complete, lambda w: expand("started/{{run}}", run=reads.runs())
 
+rule only_reads:
+    input: reads.complete
+
 rule work:
     input: lambda w: reads.fastqs(w.run)
     output: "started/{{run}}"
@@ -77,17 +80,18 @@ class Timing(NamedTuple):
     whole: float
     starts: list[float]  # of the steps, in order
     transfers: int  # the most at once
+    connections: int
 
 
 # It writes the pipeline into a folder, and gives the command and the pattern of the step's results.
 Pipeline = Callable[[Path, Work], tuple[list[str], str]]
 
 
-def snakemake(folder: Path, work: Work, cores: int) -> tuple[list[str], str]:
+def snakemake(folder: Path, work: Work, cores: int, target: str = "all") -> tuple[list[str], str]:
     limit = {"max_disk": work.max_disk, "release_after": "started/{run}"} if work.max_disk else {}
     text = SNAKEFILE.format(config={"accessions": work.runs, **limit}, seconds=work.seconds)
     (folder / "Snakefile").write_text(text)
-    return [sys.executable, "-m", "snakemake", "--cores", str(cores)], "started/*"
+    return [sys.executable, "-m", "snakemake", target, "--cores", str(cores)], "started/*"
 
 
 def nextflow(folder: Path, work: Work, outdir: str | None = "out") -> tuple[list[str], str]:
@@ -119,4 +123,4 @@ def measure(
         if done.returncode:
             sys.exit((done.stdout + done.stderr)[-3000:].decode(errors="replace"))
         starts = sorted(float(path.read_text()) - began for path in folder.glob(results))
-        return Timing(whole, starts, archive.peak)
+        return Timing(whole, starts, archive.peak, archive.connections)

@@ -150,8 +150,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ] = None
     exec_jobs: Annotated[Count, about(WHERE, "Commands of --exec at once.")] = 1
     batch_runs: Annotated[
-        int, Meta(ge=1), about(WHERE, "The most runs in a batch of the manifest.")
-    ] = 100
+        Annotated[int, Meta(ge=1)] | None,
+        about(WHERE, "The most runs in a batch or download job. Unset: 100 in a batch."),
+    ] = None
     batch_gb: Annotated[
         Positive, about(WHERE, "The most GB in a batch, unless one run is larger.", metavar="GB")
     ] = 200
@@ -352,6 +353,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def axel_connections(self) -> int:
         """-p, within the caps that the user has set."""
         return min(filter(None, (self.parallel or 1, self.max_segments, self.max_conns_per_host)))
+
+    @property
+    def runs_in_a_batch(self) -> int:
+        return self.batch_runs or 100
 
     @property
     def files_at_once(self) -> int:

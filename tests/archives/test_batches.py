@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 from msgspec.structs import replace
 
-from adaptiseq_wf.archives.batches import assign_batches
+from adaptiseq_wf.archives.batches import assign_batches, join_batches
 from adaptiseq_wf.model.manifest import File, Run
 from adaptiseq_wf.model.settings import Settings
 
@@ -77,3 +77,12 @@ def test_batches_and_columns_need_no_aiohttp():
         "sys.exit('aiohttp' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_batches_are_joined_in_order_unless_a_size_is_unknown():
+    sizes = {"b9999": [1], "b10000": [1, 1], "b10001": [1, 0], "b10002": [1], "b10003": [1] * 1000}
+
+    jobs = join_batches({name: runs(one) for name, one in sizes.items()}, Settings())
+
+    counts = {name: len(job) for name, job in jobs.items()}
+    assert counts == {"b9999": 3, "b10001": 2, "b10002": 1, "b10003": 1000}

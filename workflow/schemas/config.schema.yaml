@@ -166,10 +166,12 @@ properties:
     - type: 'null'
     default: null
   batch_runs:
-    description: The most runs in a batch of the manifest.
-    type: integer
-    minimum: 1
-    default: 100
+    description: 'The most runs in a batch or download job. Unset: 100 in a batch.'
+    anyOf:
+    - type: integer
+      minimum: 1
+    - type: 'null'
+    default: null
   batch_gb:
     description: The most GB in a batch, unless one run is larger.
     type: number

@@ -60,7 +60,7 @@ def keeping(holds: Holds, settings: Settings) -> TaskPlan:
     for id, members in batches.items():
         its_size = sum(run.size for run in members)
         count, size = count + len(members), size + its_size
-        if not tasks or count > settings.batch_runs or size > settings.batch_gb * 1000 * MB:
+        if not tasks or count > settings.runs_in_a_batch or size > settings.batch_gb * 1000 * MB:
             tasks.append([])
             count, size = len(members), its_size
         tasks[-1].append(id)

@@ -105,7 +105,7 @@ def _batch(left: Sequence[Unit], begun: set[str], settings: Settings) -> Iterato
     for unit in left:
         if unit.id in begun:
             yield unit
-        elif runs < settings.batch_runs and size < settings.batch_gb * 1000 * MB:
+        elif runs < settings.runs_in_a_batch and size < settings.batch_gb * 1000 * MB:
             runs += len(unit.fetched)
             size += sum(run.download_size for run in unit.fetched)
             yield unit

@@ -61,6 +61,7 @@ class Completion:
         """Targets that deliver the whole request, and fail if any accession failed."""
         plan = self._plan
         plan.check_use()
+        plan.asked_for_all(self.complete)
         plan.register_links()
         markers = [plan.manifest, self._marker("finished"), self._marker("complete")]
         return [*map(plan.path, DOCUMENTS), *markers]

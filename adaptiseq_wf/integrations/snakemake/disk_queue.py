@@ -58,7 +58,9 @@ class DiskQueue:
         return self.batches[first : batch.released_before]
 
     def _takes(self, batch: Batch, size: int) -> bool:
-        has_place = sum(len(item.unit.runs) for item in batch.items) < self._settings.batch_runs
+        has_place = (
+            sum(len(item.unit.runs) for item in batch.items) < self._settings.runs_in_a_batch
+        )
         return batch.is_open and has_place and batch.size + size <= batch.room
 
     def _open(self, size: int, fetching: bool) -> Batch:

@@ -220,6 +220,19 @@ class Engine:
             return None
         return _flat(one(wildcards) if callable(one) else one for one in rule.output or rule.input)
 
+    def runs_pipeline_beside(self, target: Callable[[Any], list[str]]) -> bool:
+        """Whether this start may run a job of the pipeline's own, which might wait for reads.
+
+        An input function other than `target` could ask for anything.
+        """
+        dag, rules = self._workflow.dag, self._pipeline_rules().values()
+        if all(rule.norun for rule in rules):
+            return False
+        if not all(rule.norun for rule in dag.targetrules):
+            return True
+        asked = [*dag.targetfiles, *(one for rule in dag.targetrules for one in rule.input)]
+        return any(one != target if callable(one) else self.has_rule_for(one) for one in asked)
+
     def has_rule_for(self, path: str) -> bool:
         return any(rule.is_producer(path) for rule in self._pipeline_rules().values())
 

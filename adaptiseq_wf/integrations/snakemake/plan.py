@@ -21,6 +21,7 @@ from typing import Any
 
 import msgspec
 
+from adaptiseq_wf.archives.batches import join_batches
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
@@ -73,6 +74,7 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
+        self._only_fetches = False
         must_fit_whole = settings.max_disk and not settings.release_after
         if must_fit_whole and engine.is_main and engine.builds_dag:
             self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
@@ -83,6 +85,10 @@ class Plan:
 
     def check_use(self, id: str | None = None) -> None:
         """Called when the pipeline asks for reads, and so has defined all its rules."""
+
+    def asked_for_all(self, target: Callable[[Any], list[str]]) -> None:
+        """Called by the input function `target`, which stands for the whole request."""
+        self._only_fetches |= self.engine.is_main and not self.engine.runs_pipeline_beside(target)
 
     def had_part_of_the_limit(self, id: str) -> bool:
         return False
@@ -155,7 +161,14 @@ class Plan:
             hopeless = lacks_tools and not run.is_from_bam
             if not (run.convert and (hopeless or self._has_sra(run))):
                 downloads[run.batch].append(run)
-        return {"download": dict(downloads), "convert": conversions, "merge": merges}
+        batches = dict(downloads)
+        if self._only_fetches:
+            awaited = {
+                run.batch for one in (*conversions.values(), *merges.values()) for run in one
+            }
+            others = {name: batches.pop(name) for name in downloads if name not in awaited}
+            batches |= join_batches(others, self.settings)
+        return {"download": batches, "convert": conversions, "merge": merges}
 
     def _has_sra(self, run: Run) -> bool:
         """Also true if the run's conversion is in place. An aligned run may lack references."""
@@ -209,7 +222,7 @@ class Plan:
 
     @cached_property
     def _download_batches(self) -> dict[str, str]:
-        return {run.accession: run.batch for runs in self.jobs["download"].values() for run in runs}
+        return {run.accession: id for id, runs in self.jobs["download"].items() for run in runs}
 
     # Inputs
 
@@ -281,6 +294,7 @@ class Plan:
         return [self.manifest]
 
     def download_all_input(self, wildcards: Any) -> list[str]:
+        self.asked_for_all(self.download_all_input)
         batches = (self.in_attempt("download", batch, ENDED) for batch in self.jobs["download"])
         return [self.path(METADATA), *batches]
 
