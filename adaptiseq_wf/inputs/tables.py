@@ -50,6 +50,8 @@ def table_pieces(
 
     def guarded(value: object) -> str:
         cell = "" if value is None else one_line(str(value))
+        if not cell or cell[0].isalnum():  # Nearly all are, and the patterns cost more.
+            return cell
         # In TSV, pandas would take a leading quote for the start of a quoted field.
         if not (_FORMULA.match(cell) or _GUARDED.match(cell) or (not quote and cell[:1] == '"')):
             return cell
