@@ -30,11 +30,6 @@ from adaptiseq_wf.model.errors import AdaptiseqError
 
 try:
     settings = read_config(config)
-    validate(
-        checked_values(settings),
-        str(WORKFLOW / "schemas/config.schema.yaml"),
-        set_default=False,
-    )
     NETWORK = needs.network(settings)
     engine = Engine(workflow, checkpoints, local, logger)
     restart = Restart(engine)
@@ -45,6 +40,12 @@ try:
 except AdaptiseqError as error:
     place = place_of_unknown_key(config, workflow.configfiles)
     raise WorkflowError(f"adaptiseq-wf: {error}{place}") from None
+
+validate(
+    checked_values(settings),
+    str(WORKFLOW / "schemas/config.schema.yaml"),
+    set_default=False,
+)
 
 ENVIRONMENT = environment("adaptiseq-wf", engine)
 WITH_SRA_TOOLS = environment("convert", engine)

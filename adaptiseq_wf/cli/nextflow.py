@@ -30,7 +30,7 @@ from adaptiseq_wf.integrations.nextflow.tables import Table, Tables
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import ARCHIVES, CONTROLLER, SPEED, TRANSPORT, Settings
-from adaptiseq_wf.pipeline.fetch import add_descriptions
+from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder, summarise
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.system.drafts import write_dated

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, copied_to, say
-from adaptiseq_wf.integrations.snakemake import jobs, limited_jobs, wrappers
+from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, schema_text
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
@@ -46,7 +46,12 @@ def step(
     settings = msgspec.json.decode(settings_file.read_bytes(), type=WorkflowSettings)
     if threads is not None:
         settings = replace(settings, threads=max(1, threads))
-    work = getattr(limited_jobs if name in _LIMITED else jobs, name)
+    if name in _LIMITED:
+        from adaptiseq_wf.integrations.snakemake import limited_jobs
+
+        work = getattr(limited_jobs, name)
+    else:
+        work = getattr(jobs, name)
     with copied_to(log):
         result = _run(lambda listener: work(settings, listener, *paths))
         if name in ("summary", "deliver"):
@@ -63,6 +68,8 @@ def step(
 @click.pass_context
 def job(ctx: click.Context, wrapper: str) -> int:
     """Run the job of a wrapper, which standard input describes."""
+    from adaptiseq_wf.integrations.snakemake import wrappers  # which imports the queue
+
     job = msgspec.json.decode(sys.stdin.buffer.read(), type=wrappers.JobDescription)
     if ours := job.params.get("workflow"):
         given = {"settings_file": Path(ours["settings"]), "paths": job.outputs[:1], "log": job.log}

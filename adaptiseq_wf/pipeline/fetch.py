@@ -48,7 +48,6 @@ from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.report.quantities import counted
-from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.uses import has_succeeded
 
@@ -271,16 +270,6 @@ async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> N
     if settings.disk_limit and not settings.exec:
         runs = (run for unit in _planned(job, request, True, set()) for run in unit.runs)
         job.result.estimate = replace(job.result.estimate, refusal=sizes.excess(runs))
-
-
-async def add_descriptions(
-    folder: OutputDir, settings: Settings, listener: Listener, *, again: bool = False
-) -> None:
-    """Add the sample attributes to a workflow's metadata.tsv, beside its downloads."""
-    again &= not settings.where  # --where has just asked.
-    attributes, rows = KnownAttributes(folder, again=again), stored_resolution(folder).metadata
-    await wait_briefly(attributes.ask(rows, settings, listener), len(rows), listener)
-    add_attributes(folder, attributes)
 
 
 def _known_attributes(job: Job) -> KnownAttributes:

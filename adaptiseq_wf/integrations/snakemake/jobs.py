@@ -1,4 +1,7 @@
-"""The work of the workflow's own rules. Each function is one job."""
+"""The work of the workflow's own rules. Each function is one job.
+
+Only the jobs that make files import the queue, which would slow the start of all others.
+"""
 
 import os
 import shutil
@@ -11,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.integrations.snakemake.arrivals import (
     ENDED,
     Arrivals,
@@ -32,8 +35,8 @@ from adaptiseq_wf.integrations.snakemake.whole_request import shares_of_limit
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
+from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
 from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
@@ -43,8 +46,12 @@ from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
-from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    MANIFEST,
+    Resolution,
+    read_resolution,
+    stored_resolution,
+)
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import PARTS
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
@@ -74,7 +81,7 @@ async def resolve(
     for old in (*work.glob("manifests/*.tsv"), *work.glob("requests/*.json")):
         if old.name != Path(saved).name:
             old.unlink()
-    replace_file(Path(manifest), manifest_text(found.runs).encode())
+    replace_file(Path(manifest), (folder.root / MANIFEST).read_bytes())
     return Result(output=settings.output, runs=found.runs, failed=found.failures)
 
 
@@ -98,6 +105,8 @@ async def _attempt(
     rule: str, settings: WorkflowSettings, listener: Listener, output: str
 ) -> Result:
     """Work on the runs of the manifest beside `output`, and record that this job brought them."""
+    from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
+
     log = Path(output)
     folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
     options = msgspec.json.decode(log.with_name(OPTIONS).read_bytes(), type=JobOptions)
@@ -160,6 +169,8 @@ def conclude(
 
 async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -> Result:
     """Link files that a rule needs. If they were deleted after use, fetch them again first."""
+    from adaptiseq_wf.pipeline.steps import run_steps
+
     folder = open_folder(settings, listener)
     index = RunIndex(stored_resolution(folder), settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]

@@ -30,7 +30,6 @@ from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import Unit, reads_of
 from adaptiseq_wf.pipeline.queue.budget import ReservedRooms
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
-from adaptiseq_wf.pipeline.steps import run_units
 from adaptiseq_wf.store.holds import WORKFLOW
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
@@ -79,6 +78,8 @@ async def fetch(settings: WorkflowSettings, listener: Listener, log: str) -> Res
 async def _bring(
     units: list[Unit], given: JobUnits, settings: WorkflowSettings, listener: Listener, mode: Mode
 ) -> Result:
+    from adaptiseq_wf.pipeline.steps import run_units  # Snakemake itself needs no queue.
+
     rooms = {item.unit.id: item.size.largest for item in given.items}
     work = partial(
         run_units,

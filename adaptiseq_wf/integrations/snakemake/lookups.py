@@ -1,5 +1,8 @@
 """The resolution of a workflow's config, looked up while the Snakefile is read."""
 
+import asyncio
+from collections.abc import Awaitable
+from importlib import import_module
 from pathlib import Path
 
 from msgspec import UNSET
@@ -76,9 +79,8 @@ class Lookups:
         else:
             if new:
                 engine.say(f"looking up {first_few(sorted(new))}")
-            self.known = run_to_end(
-                look_up(request, earlier, reader, settings, self.say, attributes, again=again)
-            )
+            asking = look_up(request, earlier, reader, settings, self.say, attributes, again=again)
+            self.known = run_to_end(_preloading(asking) if new else asking)
             attributes.save()
             for change in news_in(self.known, stored):
                 engine.say(change.text)
@@ -121,6 +123,12 @@ class Lookups:
     def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
+
+
+async def _preloading(asking: Awaitable[Resolution]) -> Resolution:
+    """Import what Snakemake's check of the config needs, while the archives take their time."""
+    import_module("aiohttp")  # The first question must not have to share the processor.
+    return (await asyncio.gather(asking, asyncio.to_thread(import_module, "jsonschema")))[0]
 
 
 def _unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:

@@ -18,7 +18,7 @@ from adaptiseq_wf.model.flags import CUT_FLAGS
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.samples import is_local, local_deliveries
 from adaptiseq_wf.model.settings import Settings
-from adaptiseq_wf.pipeline.fetch import add_descriptions
+from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import open_folder
 from adaptiseq_wf.pipeline.plan import units
 from adaptiseq_wf.pipeline.resolve.attributes import ATTRIBUTES
