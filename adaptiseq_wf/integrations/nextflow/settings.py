@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -69,7 +70,24 @@ def for_task(settings: Settings) -> Settings:
     return for_pipeline(settings)
 
 
-class _Share(Settings, frozen=True, kw_only=True):
+def require_lasting_lock(settings: Settings) -> None:
+    if settings.lock and not Path(settings.lock).is_absolute():
+        raise InputError(
+            f"the lock {settings.lock} would lie in a task's own folder; give its whole path, "
+            'as in "${projectDir}/reads.lock.tsv"'
+        )
+
+
+class _Feeding(Settings, frozen=True, kw_only=True):
+    feeds_pipeline: ClassVar[bool] = True
+
+
+def feeding(settings: Settings) -> Settings:
+    """For a task whose downloads go on to the user's processes."""
+    return _Feeding(**asdict(settings))
+
+
+class _Share(_Feeding, frozen=True, kw_only=True):
     at_once: int = 1
 
     @property

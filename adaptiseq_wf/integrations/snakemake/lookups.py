@@ -5,7 +5,6 @@ from collections.abc import Awaitable
 from importlib import import_module
 from pathlib import Path
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
@@ -19,7 +18,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.resolve.answers import resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest
+from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest, unlocked
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
@@ -91,7 +90,7 @@ class Lookups:
         tables = (reader.root / name for name in (MANIFEST, METADATA))
         is_same = self.known == stored
         if settings.lock and not (is_same or self.left):
-            is_same = _unlocked(self.known, reader) == _unlocked(stored, reader)
+            is_same = unlocked(self.known, reader) == unlocked(stored, reader)
             if is_same and engine.builds_dag and not engine.is_dry_run:
                 folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
                 with folder.locked():
@@ -129,13 +128,3 @@ async def _preloading(asking: Awaitable[Resolution]) -> Resolution:
     """Import what Snakemake's check of the config needs, while the archives take their time."""
     import_module("aiohttp")  # The first question must not have to share the processor.
     return (await asyncio.gather(asking, asyncio.to_thread(import_module, "jsonschema")))[0]
-
-
-def _unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:
-    """A lock that only confirms what has been delivered must give Snakemake nothing to do."""
-    return replace(
-        resolution,
-        runs=[replace(reader.as_delivered(run), locked=UNSET) for run in resolution.runs],
-        metadata=[row | {"remarks": ""} for row in resolution.metadata],
-        locked=[],
-    )
