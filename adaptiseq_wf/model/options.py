@@ -67,7 +67,7 @@ class Options(TypedDict, total=False):
     exec_jobs: int | None
     """Commands of `exec` at once."""
     batch_runs: int | None
-    """The most runs in a batch or download job. Unset: 100 in a batch."""
+    """The most runs in a batch. Unset: 100, and Snakemake may join up to 1,000."""
     batch_gb: float | None
     """The most GB in a batch, unless one run is larger."""
     jobs: int | None

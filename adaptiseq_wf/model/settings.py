@@ -151,7 +151,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     exec_jobs: Annotated[Count, about(WHERE, "Commands of --exec at once.")] = 1
     batch_runs: Annotated[
         Annotated[int, Meta(ge=1)] | None,
-        about(WHERE, "The most runs in a batch or download job. Unset: 100 in a batch."),
+        about(WHERE, "The most runs in a batch. Unset: 100, and Snakemake may join up to 1,000."),
     ] = None
     batch_gb: Annotated[
         Positive, about(WHERE, "The most GB in a batch, unless one run is larger.", metavar="GB")

@@ -166,7 +166,7 @@ properties:
     - type: 'null'
     default: null
   batch_runs:
-    description: 'The most runs in a batch or download job. Unset: 100 in a batch.'
+    description: 'The most runs in a batch. Unset: 100, and Snakemake may join up to 1,000.'
     anyOf:
     - type: integer
       minimum: 1

@@ -29,14 +29,14 @@ class Completion:
         self._restoring: list[str] = []
         self._is_settled = not plan.engine.is_main or self._nothing_is_left()
         if plan.engine.is_main:
-            plan.engine.after_jobs(lambda: update_checksums(plan.settings))
+            plan.engine.after_jobs(lambda: update_checksums(plan.reader))
             plan.engine.after_jobs(self._update_samplesheet)
             plan.engine.after_jobs(self._update_lock)
 
     def _update_lock(self) -> None:
         """Until the job `resolve` has run, the folder has the answers to an earlier config."""
         if self._plan.lookups.is_applied or Path(self._plan.manifest).exists():
-            update_lock(self._plan.settings)
+            update_lock(self._plan.reader, self._plan.settings)
 
     def _update_samplesheet(self) -> None:
         """`summary` does not run after a failure, nor wait for reads that a rule brings back."""

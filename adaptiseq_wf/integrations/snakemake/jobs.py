@@ -221,20 +221,21 @@ def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws:
         say(f"the samplesheet was not brought up to date: {error}")
 
 
-def update_checksums(settings: WorkflowSettings) -> None:
+def update_checksums(reader: OutputDirReader) -> None:
     """No rule has this output, since Snakemake makes and removes links until its very end."""
-    root = Path(settings.output)
     try:
-        if not are_checksums_current(OutputDirReader(root, "workflow")):
-            write_checksums(OutputDir(root, say, "workflow", tidy=False))
+        reader.catch_up()
+        if not are_checksums_current(reader):
+            write_checksums(OutputDir(reader.root, say, "workflow", tidy=False))
     except (AdaptiseqError, OSError) as error:
         say(f"the checksums were not brought up to date: {error}")
 
 
-def update_lock(settings: WorkflowSettings) -> None:
+def update_lock(reader: OutputDirReader, settings: WorkflowSettings) -> None:
     """For use at exit, since a pipeline need not ask for the summary, or get as far."""
     try:
-        _lock_delivered(OutputDirReader(Path(settings.output), "workflow"), settings, say)
+        reader.catch_up()
+        _lock_delivered(reader, settings, say)
     except (AdaptiseqError, OSError) as error:
         say(f"the lock was not written: {error}")
 

@@ -78,7 +78,9 @@ class Lookups:
         else:
             if new:
                 engine.say(f"looking up {first_few(sorted(new))}")
-            asking = look_up(request, earlier, reader, settings, self.say, attributes, again=again)
+            asking = look_up(
+                request, earlier, reader, settings, self.say, attributes, again=again, lock=lock
+            )
             self.known = run_to_end(_preloading(asking) if new else asking)
             attributes.save()
             for change in news_in(self.known, stored):

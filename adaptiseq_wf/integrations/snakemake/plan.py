@@ -74,7 +74,7 @@ class Plan:
         self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self._written: set[str] = set()
         self._passed: set[str] = set()
-        self._only_fetches = False
+        self._has_begun = self._only_fetches = False
         must_fit_whole = settings.max_disk and not settings.release_after
         if must_fit_whole and engine.is_main and engine.builds_dag:
             self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
@@ -276,7 +276,9 @@ class Plan:
 
     def begin_attempt(self) -> None:
         """The next start takes a new number, unless this one is a dry run."""
-        marker = Path(self.in_attempt("dry-run"))
+        if self._has_begun:
+            return
+        self._has_begun, marker = True, Path(self.in_attempt("dry-run"))
         if self.engine.is_dry_run:
             write_dated(marker, b"")
         else:
@@ -307,9 +309,9 @@ class Plan:
             return [self.path(METADATA)]
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
-        runs = self.whole.index.runs.values()
+        runs = (run for run in self.whole.index.runs.values() if run.batch == wildcards.stage)
         unclear = (r for r in runs if has_unsure_files(r, self.settings) or has_submitted_mates(r))
-        return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
+        return self.markers_of(run.accession for run in unclear)
 
     def has_ended(self, id: str) -> bool:
         """Whether the pipeline has waited for the jobs that bring `id`."""

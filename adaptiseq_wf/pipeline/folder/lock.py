@@ -63,7 +63,8 @@ def write_lock(found: Resolution, copies: Copies, settings: Settings) -> list[st
         return []
     path = Path(settings.lock).resolve()
     old = read_lock(path)
-    if _text(new := _with_request(old, found, copies, settings)) != _text(old):
+    new = _with_request(old, found, copies, settings)
+    if new != old and _text(new) != _text(old):
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with lock_beside(path).held():

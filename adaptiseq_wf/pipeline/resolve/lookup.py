@@ -47,9 +47,10 @@ async def look_up(
     attributes: KnownAttributes,
     *,
     again: bool = False,
+    lock: LockedRequest | None = None,
 ) -> Resolution:
     """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
-    lock = LockedRequest(request, settings)
+    lock = lock or LockedRequest(request, settings)
     answered = set() if again else known_accessions(earlier, reader, settings)
     known = lock.known(answered, earlier)
     asking = set(request.accessions) - known | lock.open_runs(answered, earlier)
