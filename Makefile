@@ -53,6 +53,7 @@ bench: .venv/.has-tools
 	$(BIN)/python -m bench.workflow
 	$(BIN)/python -m bench.early
 	$(BIN)/python -m bench.short
+	$(BIN)/python -m bench.starts
 	$(BIN)/python -m bench.convert
 	$(BIN)/python -m bench.bam
 	$(BIN)/python -m bench.scale
