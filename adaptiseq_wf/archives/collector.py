@@ -25,6 +25,7 @@ class Answer(Struct):
     attachments: dict[str, bytes] = {}
     failed_samples: dict[str, list[str]] = {}  # by GEO series
     unchecked: list[str] = []  # accessions whose answer may be incomplete, to be asked again
+    unconfirmed: list[str] = []  # runs that are not listed, though they may still be there
 
 
 class RunCollector:
@@ -59,6 +60,7 @@ class RunCollector:
             attachments=findings.attachments,
             failed_samples=findings.failed_samples,
             unchecked=sorted(unchecked),
+            unconfirmed=findings.unconfirmed,
         )
         for name in sorted(names):
             if name in self._unfit:

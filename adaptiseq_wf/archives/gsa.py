@@ -26,6 +26,7 @@ class Gsa:
     def __init__(self, lookup: Lookup, site: GsaSite, listener: Listener) -> None:
         self._listener = listener
         self._lookup, self._settings, self._site = lookup, lookup.settings, site
+        self._unconfirmed: list[str] = []
         self._datasets: dict[str, Dataset] = {}
         self._runs_of: defaultdict[str, dict[str, RunRecord]] = defaultdict(dict)
 
@@ -74,6 +75,7 @@ class Gsa:
                 "GSA lists no open run for it; it may be mistyped, unreleased or in GSA-Human. "
                 "If it is none of these, try again later: GSA says the same during an outage",
             )
+        findings.unconfirmed, self._unconfirmed = self._unconfirmed, []
         return findings
 
     async def _look(self, accession: str, last: bool) -> None:
@@ -173,7 +175,8 @@ class Gsa:
         if await dataset.dropped() or len(records) >= MOST_ROWS:
             self._learn((await dataset.workbook()).values())  # the workbook has no limit on rows
             # No failure: the checksum list may outlive a run that was withdrawn.
-            if gone := first_few(await dataset.dropped()):
+            self._unconfirmed += (dropped := await dataset.dropped())
+            if gone := first_few(dropped):
                 self._listener(
                     Notice(
                         f"{name}: left out {gone}, which GSA's md5 list has but its tables do not."

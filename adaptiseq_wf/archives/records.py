@@ -60,6 +60,7 @@ class Findings(Struct):
     attachments: dict[str, bytes] = {}
     failed_samples: dict[str, list[str]] = {}  # by GEO series: its samples that are in `problems`
     unchecked: list[str] = []  # may have more runs, but the archive that knows did not answer
+    unconfirmed: list[str] = []  # runs that one of the archive's lists has, and another lacks
 
     def absorb(self, other: "Findings") -> None:
         self.matches += other.matches

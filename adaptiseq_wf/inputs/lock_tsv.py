@@ -107,6 +107,8 @@ def _locked_run(path: Path, lines: list[tuple[int, Row]]) -> LockedRun:
 
 
 def _require_unchanged(path: Path, numbered: list[tuple[int, Row]]) -> None:
+    if not numbered:
+        raise InputError(f"{path}, line 2: the rows of the lock have been removed. {_ADVICE}")
     for line, row in numbered:
         if row["run"].startswith(_CONFLICT):
             raise InputError(

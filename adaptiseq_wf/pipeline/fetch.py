@@ -24,7 +24,7 @@ from adaptiseq_wf.pipeline.folder.documents import (
     withdraw_outdated_rows,
     write_documents,
 )
-from adaptiseq_wf.pipeline.folder.lock import copies_of, delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import copies_of, delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
 from adaptiseq_wf.pipeline.folder.tables import (
     add_attributes,
@@ -44,6 +44,7 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_brief
 from adaptiseq_wf.pipeline.resolve.given_up import forget_failed_samples
 from adaptiseq_wf.pipeline.resolve.groups import groups_of_lost_runs
 from adaptiseq_wf.pipeline.resolve.later_requests import added
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve_into_folder
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import estimate

@@ -143,7 +143,7 @@ def _checks(facts: Facts) -> Iterator[str]:
         else:
             by_check["not compared with a checksum or size from the archive"].append(one)
     for check, runs in sorted(by_check.items(), key=lambda pair: -len(pair[1])):
-        yield f"The downloads of {facts.share(runs)} were {check}"
+        yield f"The downloaded files of {facts.share(runs)} were {check}"
     for tool, name in (("gzip", "a test of gzip integrity"), ("vdb-validate", "vdb-validate")):
         passed = re.compile(rf", {tool}(?=[,;]|$)")
         if runs := [one for one in whole if passed.search(one.delivery.check)]:

@@ -107,6 +107,17 @@ def move_aside(path: Path, folder: Path | None = None) -> Path:
     return path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
+def moved_aside(path: Path) -> list[Path]:
+    """What `move_aside` has made of `path`, as far as the numbers have no long gap."""
+    found: list[Path] = []
+    for start in count(1, 10):
+        names = (path.with_name(f"{path.name}.kept-{n}") for n in range(start, start + 10))
+        if not (there := [*filter(os.path.lexists, names)]):
+            break
+        found += there
+    return found
+
+
 def make_folder(path: Path) -> None:
     """Make a folder as open as its parent, whatever the umask, so that a group can share it."""
     if path.is_dir():

@@ -16,8 +16,8 @@ from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.fetch import fetch_request
-from adaptiseq_wf.pipeline.folder.lock import writes_lock
 from adaptiseq_wf.pipeline.make.doubts import as_final
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.report.read_files import all_reads
 
 

@@ -13,22 +13,24 @@ from adaptiseq_wf.integrations.nextflow.meta_columns import NO_COLUMNS, MetaColu
 from adaptiseq_wf.integrations.nextflow.settings import feeding, for_pipeline
 from adaptiseq_wf.integrations.nextflow.tables import Feed, Table, Tables
 from adaptiseq_wf.model.accessions import Request
-from adaptiseq_wf.model.errors import InputError
+from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Event, Listener, Notice
 from adaptiseq_wf.model.results import Change, Result
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few, one_line
 from adaptiseq_wf.pipeline import steps
 from adaptiseq_wf.pipeline.folder.documents import open_folder, withdraw_outdated_rows
-from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.units import plan as plan_units
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.locked_request import unlocked
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.pipeline.resolve.selection import require_names
+from adaptiseq_wf.report.findings import NEXT_STEP
 from adaptiseq_wf.store.cache import Cache
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.migrate import remove_placeholders
@@ -166,6 +168,7 @@ def verdict(result: Result, log: str, settings: Settings, *, stopped: bool = Fal
         return Verdict(False, [*lines, _STOPPED])
     if not failed:
         return Verdict(True, [])
+    lines += [f"  {NEXT_STEP[Cause.LOCKED]}"] * any(one.cause is Cause.LOCKED for one in failed)
     return Verdict(
         settings.allow_failures,
         [

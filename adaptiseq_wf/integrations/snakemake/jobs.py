@@ -36,7 +36,7 @@ from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
-from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
@@ -44,6 +44,7 @@ from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt, words_of
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps

@@ -68,6 +68,9 @@ class Lookups:
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
+        if settings.lock and saved:  # A dry run of an update may have left its findings there.
+            is_applied = saved.request_key == stored.request_key
+            earlier = stored if is_applied else replace(saved, changes=stored.changes)
         again, lock = settings.asks_again, LockedRequest(request, settings)
         sure = set() if again else known_accessions(earlier, reader, settings)
         answered = lock.known(sure, earlier)
@@ -102,7 +105,7 @@ class Lookups:
         is_same = self.known == stored
         if settings.lock and not (is_same or self.left):
             is_same = unlocked(self.known, reader) == unlocked(stored, reader)
-            if is_same and engine.builds_dag and not engine.is_dry_run:
+            if is_same and engine.builds_dag:
                 folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
                 with folder.locked():
                     store_resolution(folder, self.known)

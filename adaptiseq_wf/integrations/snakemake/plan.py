@@ -80,6 +80,7 @@ class Plan:
         self.attempt = str(self.last_attempt + engine.is_main)
         self._excerpts: dict[str, Arrivals] = {}
         self._notes: dict[str, Any] = {}
+        self._unwritten_notes: dict[Path, Any] = {}
         self._written: set[str] = set()
         self._passed: set[str] = set()
         must_fit_whole = settings.max_disk and not settings.release_after
@@ -110,14 +111,16 @@ class Plan:
         """A fact about the whole request, which the main process finds and leaves for the jobs."""
         if name not in self._notes:
             path = Path(self.work("notes", f"{name}.json"))
-            earlier = path.read_bytes() if path.exists() else None
-            if earlier and not self.engine.is_main:
-                return msgspec.json.decode(earlier, type=kind)
-            self._notes[name] = find()
-            text = msgspec.json.encode(self._notes[name])
-            if text != earlier and self.engine.builds_dag and not self.engine.is_dry_run:
-                write_dated(path, text)
+            if not self.engine.is_main and path.exists():
+                return msgspec.json.decode(path.read_bytes(), type=kind)
+            self._notes[name] = self._unwritten_notes[path] = find()
         return cast("T", self._notes[name])
+
+    def _write_notes(self) -> None:
+        """Only a start that runs jobs may, since a dry run can have another config than they."""
+        while self._unwritten_notes and self.engine.has_begun_jobs:
+            path, fact = self._unwritten_notes.popitem()
+            write_dated(path, msgspec.json.encode(fact))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -380,6 +383,7 @@ class Plan:
 
     def command(self, step: str, *args: str, in_conda: bool = True) -> Command:
         """Under conda too, jobs run the copy of the package that the rules came with."""
+        self._write_notes()
         python = "python" if in_conda and self.engine.uses_conda else sys.executable
         words = [python, "-P", PACKAGE / "_boot.py", "workflow", "step", step, self.settings_file]
         return Command(shlex.join(map(str, [*words, *args])))
@@ -392,4 +396,5 @@ class Plan:
         return self.command("resolve", output[0], str(self.lookups.path), *asking)
 
     def for_wrapper(self, wildcards: Any, output: Any) -> dict[str, str]:
+        self._write_notes()
         return {"package": str(PACKAGE), "settings": str(self.settings_file)}

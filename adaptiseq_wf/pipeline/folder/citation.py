@@ -33,13 +33,17 @@ def cite_folder(folder: Path) -> Citation:
     sound = {id for id, run in listed.items() if Flag.WITHDRAWN not in run.flags}
     latest = {change.id: change for change in resolution.changes if change.id not in sound}
     withdrawn = {id: change for id, change in latest.items() if change.kind == "withdrawn"}
-    unchosen = (row for row in resolution.excluded.metadata if row["run"] not in withdrawn)
+    # A lock leaves out runs that came later, which is no selection.
+    conditions, locked = stored_conditions(reader), set(resolution.locked)
+    rows = (row for row in resolution.excluded.metadata if row["run"] not in withdrawn)
+    leads = (row.get("accession", "").split(";") for row in rows)
+    unchosen = [ids for ids in leads if conditions.keys() & ids or not locked.issuperset(ids)]
     facts = Facts(
         runs=runs,
         merges=[one for one in deliveries if one.parts and left_out.isdisjoint(one.parts)],
         samples=resolution.samples,
-        conditions=stored_conditions(reader),
-        left_out=[row.get("accession", "").split(";") for row in unchosen],
+        conditions=conditions,
+        left_out=unchosen,
         withdrawn=list(withdrawn.values()),
         pubmed_ids=KnownAttributes(reader).pubmed_ids(),
     )
@@ -65,7 +69,7 @@ def _warnings(facts: Facts, state: FolderStatus) -> list[str]:
         "the reads may be incomplete, as the check for further runs failed for": flagged(
             Flag.RUNS_UNCHECKED
         ),
-        "--first-runs, a lock or an earlier release's --where left out runs of": sorted(
+        "--first-runs or an earlier release's --where left out runs of": sorted(
             {id for ids in facts.unexplained for id in ids if is_cut}
         ),
         "the text leaves out what iSeq or adaptiSeq downloaded": [

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.model.errors import Cause, InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery, Failure, Result
+from adaptiseq_wf.model.results import Change, Delivery, Failure, Result
 from adaptiseq_wf.model.samples import local_runs
 from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.folder.checksums import write_checksums
@@ -40,6 +40,7 @@ from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.transfers import read_transfers
 
 REPORT = "report.html"
+_TOLD = "changes_told.json"
 _UNFINISHED = "its job did not finish"
 
 
@@ -77,7 +78,7 @@ def _whole_folder(
             delivered=[*result.delivered, *filter(None, map(folder.delivery, earlier))],
             released=[*result.released, *filter(folder.is_released, earlier)],
             failed=[*result.failed, *(one for one in folder.failures() if one.id not in told)],
-            changes=resolution.changes,
+            changes=_untold(folder, resolution.changes),
         )
 
 
@@ -140,12 +141,21 @@ def summarise(folder: OutputDir, runs: list[Run], jobs: Iterable[Path]) -> Resul
         ],
         released=sorted(gone),
         failed=state.failed + unfinished,
-        changes=resolution.changes,
+        changes=_untold(folder, resolution.changes),
     )
     work = [(p.stat().st_mtime, msgspec.json.decode(p.read_bytes(), type=Result)) for p in jobs]
     result = with_jobs(result, work)
     write_documents(folder, runs, result, resolution)
     return result
+
+
+def _untold(folder: OutputDir, changes: list[Change]) -> list[Change]:
+    """A summary names the changes that no earlier one has. The report keeps them all."""
+    path = folder.state_dir / _TOLD
+    told = msgspec.json.decode(path.read_bytes(), type=set[Change]) if path.exists() else set()
+    if untold := [change for change in changes if change not in told]:
+        folder.write_state(_TOLD, msgspec.json.encode(changes))
+    return untold
 
 
 def with_jobs(result: Result, jobs: Sequence[tuple[float, Result]]) -> Result:

@@ -19,6 +19,7 @@ from adaptiseq_wf.pipeline.resolve.lock_entries import (
     entry_of,
     is_lesser,
     with_checksums,
+    writes_lock,
 )
 from adaptiseq_wf.pipeline.resolve.resolution import RESOLUTION, Resolution, read_resolution
 from adaptiseq_wf.store.locks import lock_beside
@@ -26,12 +27,6 @@ from adaptiseq_wf.store.output_reader import STATE, OutputDirReader
 from adaptiseq_wf.system.drafts import replace_file, sweep
 
 Copies = Mapping[str, Run]  # by run: the copy to lock
-
-
-def writes_lock(settings: Settings) -> bool:
-    """A trial, a dry run and -m follow a lock, but say nothing of what the whole request gives."""
-    is_trial = settings.first_reads or settings.first_runs
-    return bool(settings.lock) and not (is_trial or settings.dry_run or settings.metadata)
 
 
 def copies_of(delivered: Iterable[tuple[Run, Delivery | None]]) -> Copies:
@@ -63,7 +58,8 @@ def write_lock(found: Resolution, copies: Copies, settings: Settings) -> list[st
         return []
     path = Path(settings.lock).resolve()
     old = read_lock(path)
-    if _text(new := _with_request(old, found, copies, settings)) != _text(old):
+    new = _with_request(old, found, copies, settings)
+    if new.accessions and _text(new) != _text(old):
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with lock_beside(path).held():
@@ -120,18 +116,27 @@ def _listed(lock: LockFile) -> dict[tuple[str, str], Run]:
 
 
 def _written(old: LockFile, new: LockFile, settings: Settings) -> list[str]:
-    before, now = _listed(old), _listed(new)
-    locked = sum(bool(run.files) for run in now.values())
-    note = f"wrote {settings.lock}, which locks {counted(locked, 'run')}"
-    if left := sorted({id for _, id in before} - {id for _, id in now}):
-        note += f"; taken out: {first_few(left)}"
-    if undecided := sorted(id for (_, id), run in now.items() if not run.files):
-        note += f"; the files of {first_few(undecided)} are locked once a good copy is delivered"
+    """Whatever has made the lock change, the user learns what it has lost, gained or swapped."""
+    before, now = ({id: run for (_, id), run in _listed(one).items()} for one in (old, new))
+    former = (new.accessions[id].runs for id in old.accessions.keys() & new.accessions)
+    pairs = ((before[id], now[id]) for id in before.keys() & now.keys())
+    swapped = [pair for pair in pairs if all(r.files for r in pair) and differing_files(*pair)]
+    lists = {
+        "taken out: {}": before.keys() - now.keys(),
+        "added: {}": set[str]().union(*former) - before.keys(),
+        "other files for: {}": {run.accession for run, _ in swapped},
+        "the files of {} are locked once a good copy is delivered": {
+            id for id, run in now.items() if not run.files
+        },
+    }
+    locked = counted(sum(bool(run.files) for run in now.values()), "run")
+    parts = (text.format(first_few(sorted(ids), 20)) for text, ids in lists.items() if ids)
     # An update learns only at the download that ENA's copy cannot be had.
-    pairs = ((before[name], now[name]) for name in sorted(before.keys() & now.keys()))
-    switched = (pair for pair in pairs if all(r.files for r in pair))
-    switched = (pair for pair in switched if pair[0].source != pair[1].source)
-    return [note, *(change.text for pair in switched for change in replaced(*pair))]
+    switched = (
+        pair for pair in swapped if settings.update_lock and pair[0].source != pair[1].source
+    )
+    changes = sorted(change.text for pair in switched for change in replaced(*pair))
+    return ["; ".join([f"wrote {settings.lock}, which locks {locked}", *parts]), *changes]
 
 
 def _overruled(lock: LockFile, copies: Copies, settings: Settings) -> list[str]:

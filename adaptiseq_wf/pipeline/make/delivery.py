@@ -14,7 +14,7 @@ from adaptiseq_wf.pipeline.make.alternatives import may_switch
 from adaptiseq_wf.pipeline.make.both_archives import BothArchives
 from adaptiseq_wf.pipeline.make.doubts import unchecked_reads
 from adaptiseq_wf.pipeline.make.equal_copies import may_be_equal
-from adaptiseq_wf.pipeline.make.locked import LockedCopies
+from adaptiseq_wf.pipeline.make.locked import LockedCopies, bring_back
 from adaptiseq_wf.pipeline.make.maker import Maker, RemovedMeanwhile
 from adaptiseq_wf.pipeline.make.references import may_lack_references
 from adaptiseq_wf.pipeline.plan.allowance import Allowance
@@ -137,7 +137,7 @@ class RunDelivery:
             return await self._make_locked(found, allowance)
         has_choice = job.mode.online and not (found.ready or run.first_reads)
         has_choice &= may_switch(run, job.settings)
-        if has_choice and job.settings.database == "any":
+        if has_choice and job.settings.database == "any" and not job.settings.update_lock:
             return await self._both.deliver(found, allowance)
         with job.slow_ena.watching(
             run.files if has_choice and job.settings.database == "ena" and may_be_equal(run) else ()
@@ -150,6 +150,8 @@ class RunDelivery:
         async def make(moved: Run) -> Delivery:
             return await maker.make(await job.disk(maker.look, job.output_for(moved)), allowance)
 
+        if not found.ready and await job.disk(bring_back, job, found.run):
+            found = await job.disk(maker.look, found.output)
         try:
             return await maker.make(found, allowance)
         except RunError as error:

@@ -15,6 +15,8 @@ from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make.alternatives import UNAVAILABLE, RunLookups
 from adaptiseq_wf.pipeline.resolve.answers import ask_archives
 from adaptiseq_wf.pipeline.resolve.changes import differing_files
+from adaptiseq_wf.store.collect import clear
+from adaptiseq_wf.store.disk import md5_of, moved_aside
 
 
 class LockedCopies:
@@ -57,6 +59,24 @@ class LockedCopies:
             ask = partial(ask_archives, settings=settings, listener=ignore)
             self._lookups[database, format] = RunLookups(ask)
         return self._lookups[database, format]
+
+
+def bring_back(job: Job, run: Run) -> bool:
+    """Give their names back to locked files that were moved aside for newer ones. Blocks."""
+    folder, has_any = job.folder, False
+    for file in (file for file in run.files if file.md5 and not run.first_reads):
+        path, known = folder.data / file.name, folder.files.get(file.name)
+        if known and known.md5 == file.md5 and path.exists():
+            continue
+        aside = (one for one in moved_aside(path) if one.is_file() and not one.is_symlink())
+        same_size = (one for one in aside if one.stat().st_size == file.size)
+        if right := next((one for one in same_size if md5_of(one) == file.md5), None):
+            with folder.lock(file.name).held():
+                clear(job.holds, file.name)
+                right.rename(path)
+            folder.notify(f"{right.name} is the locked file, so it is {file.name} again")
+            has_any = True
+    return has_any
 
 
 def _format_of(run: Run) -> Format:

@@ -12,7 +12,7 @@ from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import Run
-from adaptiseq_wf.model.results import Delivery
+from adaptiseq_wf.model.results import OUTDATED, Delivery
 from adaptiseq_wf.pipeline.job import Job
 from adaptiseq_wf.pipeline.make import head
 from adaptiseq_wf.pipeline.make.alternatives import (
@@ -224,6 +224,8 @@ class Maker:
         """Deliver NCBI's copy of a run that ENA failed to serve, or raise the error that stands."""
         is_either = self._job.settings.database == "any" and error.cause is Cause.DAMAGED
         may_help = is_either or error.cause in UNAVAILABLE
+        if self._job.settings.update_lock:  # An outage must not move a lock to NCBI for good.
+            may_help = error.cause in OUTDATED
         if not (may_help and output.run and may_switch(output.run, self._job.settings)):
             raise error
         return await self._switch(output, Flag.NCBI_FOR_UNAVAILABLE, error, allowance)

@@ -55,6 +55,7 @@ async def ask_archives(
             total.failures += answer.failures
             total.metadata += answer.metadata
             total.unchecked += answer.unchecked
+            total.unconfirmed += answer.unconfirmed
             total.attachments |= answer.attachments
             total.failed_samples |= answer.failed_samples
             if take and (taking is None or taking.done()):
@@ -82,6 +83,7 @@ def resolution_of(
     # An outage must not take away runs that were known, and may have been processed.
     unheard = {failure.id for failure in answer.failures if failure.cause in UNANSWERED}
     standing = asked.intersection(known) | changes.in_doubt(answer, asked, settings)
+    unsure = unheard.union(answer.unconfirmed)
     kept = set(unheard)  # whose rows still say which group they belong to
     fileless = {failure.id for failure in answer.failures if failure.cause in changes.WITHDRAWALS}
     described = {row["run"] for row in answer.metadata}
@@ -92,7 +94,7 @@ def resolution_of(
             runs[id] = _unless_delivered(runs[id], run, reader)
             if runs[id].source == run.source and runs[id].is_from_bam == run.is_from_bam:
                 news += changes.replaced(reader.as_delivered(run), reader.as_delivered(runs[id]))
-        leads = (asked if id in unheard else standing).intersection((id, *run.asked))
+        leads = (asked if id in unsure else standing).intersection((id, *run.asked))
         is_missing = not (leads or id in runs or (id in described and id not in fileless))
         if (is_missing or (id not in runs and Flag.WITHDRAWN in run.flags)) and (
             leads := asked.intersection((id, *run.asked))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 
 from adaptiseq_wf.archives import Answer
-from adaptiseq_wf.model.accessions import Kind, kind_of
+from adaptiseq_wf.model.accessions import Kind, is_gsa, kind_of
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.manifest import File, Run
@@ -22,8 +22,13 @@ def in_doubt(answer: Answer, asked: Collection[str], settings: Settings) -> set[
     about_files = {id for r in answer.runs if Flag.RUNS_UNCHECKED not in r.flags for id in r.asked}
     doubts = unheard.union(set(answer.unchecked) - about_files)
     doubts.update(series for series, ids in answer.failed_samples.items() if unheard & set(ids))
-    if settings.no_sra_fallback:  # In some outages ENA lists nothing, which only NCBI can show.
-        doubts.update(one.id for one in answer.failures if one.cause is Cause.NOT_FOUND)
+    # In some outages ENA or GSA lists nothing, which only a second archive or a listed run shows.
+    # An update that would leave a lock no run is not trusted either.
+    is_ena_listing = any(not is_gsa(row["run"]) for row in answer.metadata)
+    has_second = not (settings.no_sra_fallback or settings.update_lock)
+    for id in (one.id for one in answer.failures if one.cause is Cause.NOT_FOUND):
+        if is_gsa(id) or not (has_second or is_ena_listing):
+            doubts.add(id)
     placed = {row["run"] for row in answer.metadata}.union(asked, *answer.failed_samples.values())
     if unheard - placed:  # It is part of a project or series, and nothing says of which.
         doubts.update(id for id in asked if kind_of(id) not in (Kind.RUN, Kind.GSA_RUN))

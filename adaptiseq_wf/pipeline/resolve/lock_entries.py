@@ -27,6 +27,12 @@ _LOGIN = re.compile(r"(?<=://)[^/]*@")
 _LESSER = {Flag.QUALITIES_UNCHECKED, Flag.READS_UNCHECKED}
 
 
+def writes_lock(settings: Settings) -> bool:
+    """A trial, a dry run and -m follow a lock, but say nothing of what the whole request gives."""
+    is_trial = settings.first_reads or settings.first_runs
+    return bool(settings.lock) and not (is_trial or settings.dry_run or settings.metadata)
+
+
 def content_of(settings: Settings) -> str:
     """The settings that decide which bytes a run is delivered as. A merge only joins those."""
     words = [f"format={settings.wanted}"]

@@ -1,5 +1,6 @@
 """What a lock file decides about a request: what is looked up, and which runs and files it gets."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.inputs.lock_tsv import read_lock
 from adaptiseq_wf.model.accessions import Kind, Request, kind_of
+from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.model.lock import Choice, LockFile
@@ -25,10 +27,12 @@ from adaptiseq_wf.pipeline.resolve.lock_entries import (
     row_in,
     run_in,
     with_checksums,
+    writes_lock,
 )
 from adaptiseq_wf.pipeline.resolve.resolution import Excluded, Resolution, with_runs
 from adaptiseq_wf.pipeline.resolve.selection import Decided
 from adaptiseq_wf.store import keys
+from adaptiseq_wf.store.disk import nearest
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
@@ -47,8 +51,22 @@ class LockedRequest:
         self._same = {id for id, one in self._listed.items() if one.choice == self._choices[id]}
         self.covered = set() if self._updates else set(self._same)
         self._in_force = set() if self._updates else set(self._listed)
+        self.is_checked = self._updates  # An update has had a full answer.
         self._unchecked: set[str] = set()  # runs that an update could not look up in full
+        self._unconfirmed: set[str] = set()  # the same, of runs that the answer lacks
         self._fresh: dict[str, Run] = {}
+        made = (
+            lock.accessions[id].choice.settings for id in self._choices.keys() & lock.accessions
+        )
+        self._other_settings = sorted(set(made) - {content})
+
+    def require_writable(self) -> None:
+        """Days of downloading must not end with a lock that cannot be written."""
+        settings = self._settings
+        if settings.lock and writes_lock(settings) and self._choices and not self.covers_all:
+            folder = nearest(Path(settings.lock).resolve().parent)
+            if not os.access(folder, os.W_OK):
+                raise InputError(f"{settings.lock} has to change, but {folder} cannot be written")
 
     @property
     def has_runs(self) -> bool:
@@ -83,26 +101,43 @@ class LockedRequest:
 
     # After it
 
-    async def check_update(self, answer: Answer, listener: Listener) -> None:
-        """What could not be looked up stays locked. A run stays with NCBI if it came from there."""
+    async def check_answer(self, answer: Answer, listener: Listener) -> None:
+        """Under an update, what could not be looked up stays locked, and no run changes archive.
+
+        The other archive's copy is still taken if the locked one proves to be missing.
+        """
+        settings = self._settings
+        for other in self._other_settings:
+            now = content_of(settings)
+            listener(Notice(f"{settings.lock} is for {other}, not {now}, so it is not followed"))
         if not self._updates:
             return
-        self._in_force = changes.in_doubt(answer, self._choices, self._settings) & {*self._listed}
+        self._in_force = changes.in_doubt(answer, self._choices, settings) & {*self._listed}
         self.covered = self._in_force & self._same
+        self._unconfirmed = self._entries.keys() & answer.unconfirmed
         locked = {id: one.run for id, one in self._entries.items() if one.run.files}
         runs = [run for run in answer.runs if run.accession in locked]
-        self._fresh = {r.accession: r for r in runs if r.source != locked[r.accession].source}
-        switched = {id for id in self._fresh if locked[id].source == "ncbi"}
-        at_ncbi = await full_copies(switched, self._settings)
+        moved = [run for run in runs if run.source != locked[run.accession].source]
+        for run in moved:
+            is_better = not {Flag.NCBI_FOR_READ, Flag.FROM_BAM}.isdisjoint(run.flags)
+            old = replace(run_in(self._entries[run.accession], settings), locked=UNSET)
+            self._fresh[run.accession] = old if old.source == "ena" and not is_better else run
+        at_ncbi = await full_copies(
+            {run.accession for run in moved if run.source == "ena"}, settings
+        )
         for copy in at_ncbi.runs:
-            old = run_in(self._entries[copy.accession], self._settings)
+            old = run_in(self._entries[copy.accession], settings)
             facts = {name: getattr(copy, name) for name in ("files", "spots", "aligned")}
             self._fresh[copy.accession] = replace(old, **facts, locked=UNSET)
         failures = (*answer.failures, *at_ncbi.failures)
         self._unchecked = {one.id for one in failures if one.cause in UNANSWERED} & locked.keys()
         self._unchecked.update(r.accession for r in runs if Flag.READS_UNCHECKED in r.flags)
-        if stale := sorted(self._in_force | self._unchecked):
-            listener(Notice(f"{first_few(stale)} could not be looked up in full, and stay locked"))
+        unlisted = (id for id, run in self._fresh.items() if run.source != locked[id].source)
+        hidden = {run.accession for run in moved if run.source != "ena"}.difference(unlisted)
+        if stale := sorted(self._in_force | self._unchecked | self._unconfirmed | hidden):
+            self.is_checked = False
+            why = "the archives' answer may be that of an outage"
+            listener(Notice(f"the lock stays as it is for {first_few(stale)}, as {why}"))
 
     def applied(
         self, found: Resolution, answer: Answer, earlier: Resolution, reader: OutputDirReader
@@ -114,6 +149,10 @@ class LockedRequest:
         if not (self._entries or self.covered):
             return found
         leads, gone = self._runs_of(self._in_force), found.excluded
+        if self._unconfirmed:
+            leads |= {
+                i: by for i, by in self._runs_of(self._listed).items() if i in self._unconfirmed
+            }
         runs = {run.accession: run for run in found.runs}
         rows = {row["run"]: row for row in found.metadata}
         for id in leads.keys() | (rows.keys() & self._entries.keys()):
@@ -126,6 +165,8 @@ class LockedRequest:
             if run := self._chosen(id, run, reader, is_in_force=id in leads):
                 runs[id] = replace(run, asked=tuple(sorted(asked)), geo_samples=geo_samples)
         settled = {*runs, *(id for id in self._in_force if self._listed[id].runs)}
+        # An update that could not find an accession must not pass for a success.
+        settled -= {one.id for one in found.failures if self._updates} - runs.keys()
 
         def stands(id: str, is_unanswered: bool) -> bool:
             return id not in settled or (id not in runs and (is_unanswered or id in rows))
@@ -200,12 +241,14 @@ class LockedRequest:
         left_out = {run.accession for run in found.excluded.runs if Flag.WITHDRAWN not in run.flags}
         left_out.update(one.id for one in found.failures if one.cause not in changes.WITHDRAWALS)
         described = {row["run"] for row in found.metadata}
-        news: list[Change] = []
+        both = sorted(
+            id for id in runs.keys() & self._entries.keys() if self._entries[id].run.files
+        )
+        pairs = ((self._entries[id].run, reader.as_delivered(runs[id])) for id in both)
+        news = [change for pair in pairs for change in changes.replaced(*pair)]
         for id, asked in sorted(self._runs_of(self._listed).items()):
             old = replace(self._entries[id].run, asked=tuple(sorted(asked)))
-            if id in runs:
-                news += changes.replaced(old, reader.as_delivered(runs[id])) if old.files else []
-            elif id not in left_out and (old.files or id not in described):
+            if id not in runs and id not in left_out and (old.files or id not in described):
                 news.append(changes.withdrawn(old, is_held=bool(reader.reads_of(id))))
         samples = {self._entries[id].run.sample for id in governed}
         new = (r for id, r in runs.items() if id not in governed and self._same & {*r.asked})

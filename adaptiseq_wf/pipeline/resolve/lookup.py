@@ -71,14 +71,14 @@ async def _concluded(
     listener: Listener,
 ) -> Resolution:
     """From the archives' answer to the runs that the request gets."""
-    await lock.check_update(answer, listener)
+    await lock.check_answer(answer, listener)
     found = resolution_of(request, answer, earlier, known, reader, settings)
     found = lock.applied(found, answer, earlier, reader)
     decided = lock.decided(found)
     found = await selected(request, found, earlier, reader, attributes, settings, listener, decided)
     chosen = _ids(found.runs)
     news = [c for c in lock.changes(found, reader) if c.id in chosen or c.kind == "withdrawn"]
-    if settings.update_lock and not news:
+    if lock.is_checked and not news:
         listener(Notice("the archives have added, replaced and withdrawn nothing"))
     return replace(found, changes=[*(c for c in earlier.changes if c not in news), *news])
 
@@ -104,6 +104,7 @@ async def resolve_into_folder(
     """
     settings, earlier = job.settings, Resolution()
     lock = await job.disk(LockedRequest, request, settings)
+    lock.require_writable()
     if len(request.accessions) > _LONG_LIST:
         return_large_blocks()
     known: set[str] = set()

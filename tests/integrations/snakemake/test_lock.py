@@ -39,6 +39,11 @@ def test_a_study_is_carried_to_a_second_folder_and_then_updated(projects, changi
     assert (theirs.folder / lock).read_bytes() == (mine.folder / "reads.lock.tsv").read_bytes()
 
     theirs.environ["ASEQ_UPDATE_LOCK"] = "1"
+    assert study.CHANGES[0] in theirs.run("--dry-run").text
+    del theirs.environ["ASEQ_UPDATE_LOCK"]
+    assert theirs.run().did_nothing
+
+    theirs.environ["ASEQ_UPDATE_LOCK"] = "1"
     said = theirs.run().text
     assert all(change in said for change in study.CHANGES)
     assert theirs.trace == study.CHANGED_SAMPLES

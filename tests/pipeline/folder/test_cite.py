@@ -37,8 +37,9 @@ def test_several_requests_with_a_selection_a_merge_and_papers(fetch, archive, ou
         "Sequencing reads of GSE1 and SRP000009 (3 runs of 2 samples) were downloaded from the "
         "European Nucleotide Archive (ENA) on DAY with adaptiseq-wf 7.0. Runs of GSE1 were "
         'selected by their metadata, requiring "tissue=liver". The selection left out 1 run. '
-        "The downloads of 2 runs (SRR0000001 and SRR0000002) were verified against the archive's "
-        "MD5 checksums. The downloads of 1 run (SRR0000004) were checked against the archive's "
+        "The downloaded files of 2 runs (SRR0000001 and SRR0000002) were verified against the "
+        "archive's MD5 checksums. The downloaded files of 1 run (SRR0000004) were checked against "
+        "the archive's "
         "file sizes, but not by checksum. The files of 1 run (SRR0000004) also passed a test of "
         "gzip integrity. Runs of the same experiment were concatenated "
         "(2 runs into 1 set of files)."

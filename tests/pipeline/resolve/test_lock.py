@@ -3,10 +3,11 @@
 import csv
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf import Cause, InputError
+from adaptiseq_wf import Cause, InputError, cite
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.testing import Archive, Link
 
@@ -451,3 +452,81 @@ def test_a_new_accession_is_tested_without_the_runs_that_were_left_out(archive, 
     archive.add_run("SRR0000009", size=3000, project="PRJNA2", attributes={"tissue": "liver"})
     result = locked("b", "PRJNA1", "PRJNA2", where=["run!=SRR0000002", "tissue=liver,brain"])
     assert [one.id for one in result.delivered] == ["SRR0000001", "SRR0000003", "SRR0000009"]
+
+
+@pytest.mark.parametrize("folder", ["a", "b"])
+@pytest.mark.parametrize("outage", ["ENA lists nothing", "nobody lists anything", "no files come"])
+def test_an_outage_that_looks_like_an_answer_moves_no_lock(
+    archive, runs, locked, lock, sra_tools, outage, folder
+):
+    locked("a")
+    before = lock.read_bytes()
+    for run in runs if outage != "no files come" else ():
+        run.ena, run.ncbi = "absent", "full" if outage == "ENA lists nothing" else "absent"
+    if outage == "no files come":
+        archive.plan("ena-files", 503, always=True)
+    result = locked(folder, update_lock=True, outage_timeout=0.1)
+    assert not result.changes and lock.read_bytes() == before
+    assert not any(name.startswith("SRR") and "fastq" not in name for name in archive.sent)
+    assert result.ok or outage != "ENA lists nothing"
+
+
+def test_an_update_takes_ncbis_copy_for_a_file_that_has_gone(
+    archive, runs, locked, lock, sra_tools
+):
+    locked("a")
+    runs[0].ena = "no-fastq"
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    result = locked("b", update_lock=True)
+    assert result.ok and "SRR0000001: ENA's copy is replaced by NCBI's" in result.notices
+    assert rows(lock)[0]["md5"] == runs[0].sra.md5
+
+
+@pytest.mark.parametrize("fault", ["omit", "header-only"])
+@pytest.mark.parametrize("has_lock", [False, True])
+def test_an_outage_of_gsa_is_no_withdrawal(archive, fetch, lock, logs, fault, has_lock):
+    runs = [archive.add_run(f"CRR00000{n}", size=3000) for n in (1, 2)]
+    given = {"lock": lock, "update_lock": True} if has_lock else {}
+    assert fetch(runs[0].study, **given).ok
+    before = lock.read_bytes() if has_lock else None
+    archive.plan("gsa", fault, always=True)
+    result = fetch(runs[0].study, **given)
+    assert not result.changes and len(result.delivered) == 2
+    assert before is None or lock.read_bytes() == before
+    assert not any(Flag.WITHDRAWN in line for line in logs()[0].values())
+
+
+def test_choosing_again_says_what_the_lock_has_lost_gained_and_swapped(archive, runs, locked):
+    locked("a")
+    runs[0].files[0].change()
+    runs[1].ena = runs[1].ncbi = "absent"
+    gain(archive)
+    notes = "\n".join(locked("b", no_sra_fallback=True).notices)
+    assert "is for format=fastq.gz, not format=fastq.gz no_sra_fallback" in notes
+    assert "taken out: SRR0000002; added: SRR0000004; other files for: SRR0000001" in notes
+
+
+def test_an_update_of_one_run_names_its_change(runs, locked):
+    locked("a")
+    runs[0].files[0].change()
+    assert [one.kind for one in locked("b", runs[0], update_lock=True).changes] == ["replaced"]
+
+
+def test_an_older_lock_gets_back_the_file_that_was_moved_aside(
+    archive, runs, locked, lock, tmp_path
+):
+    wanted, older = reads(locked("a", merge="sa")), lock.read_bytes()
+    runs[0].files[0].change()
+    gain(archive)
+    newer = reads(locked("a", merge="sa", update_lock=True))
+    lock.write_bytes(older)
+    assert reads(locked("a", merge="sa")) == wanted
+    assert newer["SRR0000001_1.fastq.gz"] in map(Path.read_bytes, tmp_path.glob("a/*.kept-*"))
+    assert "selection" not in cite(tmp_path / "a").methods
+
+
+def test_a_lock_that_has_lost_all_its_rows_is_refused(runs, locked, lock):
+    locked("a")
+    lock.write_text(lock.read_text().splitlines(keepends=True)[0])
+    with pytest.raises(InputError, match="line 2: the rows"):
+        locked("b")
