@@ -14,6 +14,7 @@ from msgspec import Struct
 from adaptiseq_wf.model.errors import writing
 from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.transfer.partfile import PartFile
+from adaptiseq_wf.transfer.write_buffer import BlockWriter, WriteBuffer
 
 T = TypeVar("T")
 
@@ -31,12 +32,14 @@ class Threads(Struct, frozen=True):
 
     hashing: Executor
     disk: Executor
+    writer: BlockWriter
 
 
 class IncomingFile:
     def __init__(self, file: PartFile, threads: Threads, hashed: bool) -> None:
         self.file = file
         self._threads = threads
+        self._buffer = WriteBuffer(file, threads.writer)
         self._loop = asyncio.get_running_loop()
         self._md5 = hashlib.md5(usedforsecurity=False) if hashed else None
         self._digested = 0
@@ -67,16 +70,32 @@ class IncomingFile:
             opening.add_done_callback(_close_unwanted)
             raise
 
+    @property
+    def arrived(self) -> int:
+        """The bytes that are in the file or on their way to it."""
+        return self.file.held.size + self._buffer.size
+
     def write(self, offset: int, data: bytes) -> None:
+        """The bytes may join `file.held` only at the next `flush`."""
         try:
             self._raise_background_error()
-            self.file.write(offset, data)
+            if offset < EARLY_BYTES:  # the early check waits for these bytes
+                self.file.write(offset, data)
+            else:
+                self._buffer.add(offset, data)
         except OSError:
             with writing(self.file.path):
                 raise
         if offset == len(self._first_bytes) < EARLY_BYTES:
             self._first_bytes += data[: EARLY_BYTES - offset]
         self._save_soon()
+        self._follow_front()
+
+    def flush(self, end: int) -> None:
+        """Put into the file all bytes of the request that has stopped at `end`."""
+        self._buffer.flush(end)
+        with writing(self.file.path):
+            self._raise_background_error()
         self._follow_front()
 
     async def adopt(self, finished: Path) -> None:
@@ -129,6 +148,7 @@ class IncomingFile:
         sees every error that came before it.
         """
         self._closing = True
+        self._buffer.flush()
         if self._save_timer:
             self._save_timer.cancel()
             self._save_timer = None
@@ -152,6 +172,8 @@ class IncomingFile:
         if self._disk_work and not self._disk_work.done():
             self._save_soon()
             return
+        self._buffer.flush()
+        self._follow_front()
         ranges = list(self.file.held)  # taken before the sync, so never ahead of it
 
         def save() -> None:
@@ -193,8 +215,8 @@ class IncomingFile:
         self._error = self._error or done.exception()
 
     def _raise_background_error(self) -> None:
-        if self._error:
-            raise self._error
+        if error := self._error or self._buffer.error:
+            raise error
 
 
 def _close_unwanted(opening: asyncio.Future[PartFile]) -> None:

@@ -59,7 +59,7 @@ class Transfer(BaseTransfer):
     def remaining(self) -> int:
         # An outside program's bytes are not in our file until it has finished.
         positions = (segment.position for segment in self._claims if not self.splittable)
-        return max(0, self.size - max(self._file.held.size, *positions, 0))
+        return max(0, self.size - max(self._partial.arrived, *positions, 0))
 
     @property
     def splittable(self) -> bool:
@@ -126,6 +126,9 @@ class Transfer(BaseTransfer):
                 raise
         except Exception as error:
             self._fail(error)
+        finally:
+            with self._failing():
+                self._partial.flush(segment.position)
 
     def _accept(self, reply: FileStream, segment: Segment, route: Route) -> None:
         """Check a reply against what is known of the file, before any of it is written."""
@@ -151,7 +154,7 @@ class Transfer(BaseTransfer):
         counts as replaced only when no node has it.
         """
         host, _, ours = self._file.validator.partition(" ")
-        begun = self._file.held.size or any(s.answered for s in self._claims)
+        begun = self._partial.arrived or any(s.answered for s in self._claims)
         if host == route.host.name and ours != validator and begun:
             self._other_versions += 1
             if self._other_versions < OTHER_VERSIONS:

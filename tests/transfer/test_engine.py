@@ -20,6 +20,7 @@ from adaptiseq_wf.model.manifest import File
 from adaptiseq_wf.model.results import Measured, Traffic
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.make.downloader import Downloader
+from adaptiseq_wf.system.threads import BLOCK
 from adaptiseq_wf.testing import Archive, Link
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.http import HttpSource
@@ -374,6 +375,20 @@ def test_a_failed_sync_in_the_background_publishes_nothing(engine, tmp_path, mon
     with pytest.raises(StorageError, match="Input/output"):
         engine.outcomes(file, check=check_during_a_failing_save)
     assert not (tmp_path / file.name).exists()
+
+
+def test_a_failed_write_in_the_background_keeps_the_rest(engine, tmp_path, monkeypatch):
+    def pwritev(descriptor, pieces, offset, real=os.pwritev):
+        if offset == 2 * BLOCK:
+            raise OSError(errno.EIO, "Input/output error")
+        return real(descriptor, pieces, offset)
+
+    file = engine.add(4 * MB)
+    with monkeypatch.context() as patch, pytest.raises(StorageError, match="Input/output"):
+        patch.setattr(os, "pwritev", pwritev)
+        engine.outcomes(file, max_segments=1)
+    assert 2 * BLOCK <= held_bytes(tmp_path / f"{file.name}.part") <= file.size - BLOCK
+    engine.deliver(file)
 
 
 def test_a_program_never_continues_another_files_data(engine, tmp_path, needs):

@@ -32,6 +32,7 @@ from adaptiseq_wf.transfer.part_meta import foreign_files
 from adaptiseq_wf.transfer.prefix import PrefixTransfer, Reader
 from adaptiseq_wf.transfer.routes import Routes
 from adaptiseq_wf.transfer.segments import BadCopy, Transfer
+from adaptiseq_wf.transfer.write_buffer import BlockWriter
 
 DISK_THREADS = 16
 _NOT_BY_AXEL = "files with no md5 are fetched without axel, which can write wrong bytes unnoticed"
@@ -93,6 +94,7 @@ class Downloader:
         self._threads = Threads(
             ThreadPoolExecutor(min(settings.cpus, settings.files_at_once), OUR_THREADS),
             ThreadPoolExecutor(DISK_THREADS, OUR_THREADS),
+            BlockWriter(),
         )
 
     async def __aenter__(self) -> Self:
@@ -104,6 +106,7 @@ class Downloader:
         await self._pool.close()
         self._threads.hashing.shutdown(wait=False)
         self._threads.disk.shutdown(wait=False)
+        self._threads.writer.shutdown()
 
     @property
     def is_held_back(self) -> bool:
