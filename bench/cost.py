@@ -19,7 +19,7 @@ FAST = Scenario(
 )
 UNSHAPED = Scenario("8 files, 4 GB", [500 * MB] * 8, Link())
 BARE = [sys.executable, str(Path(__file__).with_name("bare.py"))]
-MOST_WASTE, MOST_CPU, MOST_MEMORY = 0.03, 1.15, 150
+MOST_WASTE, MOST_CPU, MOST_RECEIVER_CPU, MOST_MEMORY = 0.03, 1.15, 0.8, 150
 
 
 @contextmanager
@@ -59,6 +59,8 @@ def main() -> None:
     show("Median CPU s/GB with no delay or cap", costs, median(costs), None, ".2f")
     ratios = [one.cpu_per_gb / bare.cpu_per_gb for one, bare in pairs]
     show("The same, over a bare blocking loop's", ratios, median(ratios), MOST_CPU, ".2f")
+    costs = [one.receiver_cpu_per_gb for one, _ in pairs]
+    show("Median CPU s/GB of the receiving thread", costs, median(costs), MOST_RECEIVER_CPU, ".2f")
     peaks = [timing.megabytes for timing in timings]
     show("Most memory in any of these, MB", [], max(peaks), MOST_MEMORY, ".0f")
 

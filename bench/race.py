@@ -1,6 +1,7 @@
 """Times one client on one scenario, against a fresh stand-in archive."""
 
 import hashlib
+import math
 import os
 import subprocess
 import sys
@@ -24,6 +25,7 @@ class Timing:
     waste: float
     refusals: int
     cpu_per_gb: float
+    receiver_cpu_per_gb: float  # of the main thread, which runs our event loop
     megabytes: float  # of memory at the peak, and never less than this process had at the start
 
 
@@ -51,6 +53,7 @@ def race(scenario: Scenario, command: list[str], timeout: float) -> Timing:
         for timer in timers:
             timer.daemon = True
             timer.start()
+        main_thread = _wait_for_main_thread(child.pid)
         _, child.returncode, usage = os.wait4(child.pid, 0)
         seconds = time.monotonic() - began
         for timer in timers:
@@ -64,8 +67,18 @@ def race(scenario: Scenario, command: list[str], timeout: float) -> Timing:
             max(0, archive.sent.total() / size - 1),
             archive.refusals,
             (usage.ru_utime + usage.ru_stime) / size * 1e9,
+            main_thread / size * 1e9,
             usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
         )
+
+
+def _wait_for_main_thread(pid: int) -> float:
+    """Its CPU seconds, which Linux shows until the ended process is reaped."""
+    if sys.platform != "linux":
+        return math.nan
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    fields = Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _md5(path: Path) -> str | None:
