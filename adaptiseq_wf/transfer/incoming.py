@@ -79,7 +79,8 @@ class IncomingFile:
         """The bytes may join `file.held` only at the next `flush`."""
         try:
             self._raise_background_error()
-            if offset < EARLY_BYTES:  # the early check waits for these bytes
+            # The early check waits for the first bytes.
+            if offset < EARLY_BYTES or not self._buffer.wants(offset, len(data)):
                 self.file.write(offset, data)
             else:
                 self._buffer.add(offset, data)

@@ -12,6 +12,7 @@ from adaptiseq_wf.system.threads import BLOCK, OUR_THREADS
 from adaptiseq_wf.transfer.partfile import PartFile
 
 QUEUED_BLOCKS = 8
+LARGE_READ = 128 << 10  # so much gathers in a socket only if the loop is slow to come back
 MOST_PIECES = 256  # one system call takes at most 1,024
 
 
@@ -54,7 +55,7 @@ class BlockWriter:
 
 
 class WriteBuffer:
-    """Belongs to the loop's thread. A block joins the file's `held` only once it is written."""
+    """Belongs to the loop's thread. Bytes join the file's `held` only once they are written."""
 
     def __init__(self, file: PartFile, writer: BlockWriter) -> None:
         self._file, self._writer = file, writer
@@ -62,6 +63,10 @@ class WriteBuffer:
         self._queued: deque[tuple[_Block, Future[None]]] = deque()
         self.size = 0  # bytes that are not yet in `held`
         self.error: OSError | None = None  # of the first write that failed
+
+    def wants(self, offset: int, length: int) -> bool:
+        """A loop that keeps up with the link had better write at once, and see a full disk."""
+        return length >= LARGE_READ or offset in self._unfinished
 
     def add(self, offset: int, data: bytes) -> None:
         """Blocks end at multiples of BLOCK, which makes them cheaper to sync."""
@@ -77,7 +82,7 @@ class WriteBuffer:
                 self._unfinished[offset] = block
             else:
                 self._queued.append((block, self._writer.submit(block, self._file.descriptor)))
-                self._collect(wait=False)
+        self._collect(wait=False)
 
     def flush(self, end: int | None = None) -> None:
         """Wait for the queued blocks. Write the unfinished one with the byte before `end`, or all.

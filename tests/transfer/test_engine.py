@@ -22,6 +22,7 @@ from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.make.downloader import Downloader
 from adaptiseq_wf.system.threads import BLOCK
 from adaptiseq_wf.testing import Archive, Link
+from adaptiseq_wf.transfer import write_buffer
 from adaptiseq_wf.transfer.connection import Connection
 from adaptiseq_wf.transfer.http import HttpSource
 from adaptiseq_wf.transfer.part_meta import held_bytes
@@ -384,6 +385,7 @@ def test_a_failed_write_in_the_background_keeps_the_rest(engine, tmp_path, monke
         return real(descriptor, pieces, offset)
 
     file = engine.add(4 * MB)
+    monkeypatch.setattr(write_buffer, "LARGE_READ", 0)  # as on a link that is faster than we are
     with monkeypatch.context() as patch, pytest.raises(StorageError, match="Input/output"):
         patch.setattr(os, "pwritev", pwritev)
         engine.outcomes(file, max_segments=1)
