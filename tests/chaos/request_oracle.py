@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from model import ENDINGS, LOCAL, TYPO
-from oracle import LOGS, demand, log_lines, md5, read
+from oracle import LOGS, check_checksums, demand, log_lines, md5, read
 from read_oracle import LOCAL_PIECE, NAME, PACKINGS, Reads, id_of
 
 
@@ -26,6 +26,7 @@ class RequestOracle:
         self.done, self.failed, self.rows = {}, {}, {}
         self.whole_rows = set()  # the runs in rows that are not a trial's
         self.merged = {}  # the runs that success.log gives for each group
+        self.left_out = set()  # runs that --where or --first-runs may have taken off its tables
         self.maybe = set()  # runs that the folder may know, as a request can stop at any point
 
     def digests(self):
@@ -62,6 +63,15 @@ class RequestOracle:
             self._check_request()
             self.check_outcome(status)
             self._check_litter()
+            self._check_checksums()
+
+    def _check_checksums(self):
+        """The files in the samplesheet are delivered, unless they are the user's own."""
+        reads, sheet = self.reads, (read(self.out / "samplesheet.csv") or b"").decode()
+        there = (p for p in reads.folder.glob("*") if p.is_file() and NAME.fullmatch(p.name))
+        listed = (p for p in there if f"{p}," in sheet and not reads.is_meddled(p.name))
+        owed = {str(path.relative_to(self.out)) for path in listed}
+        check_checksums(self.out, self.users, owed, reads.is_meddled)
 
     def _check_line(self, id, line, is_old, stopped):
         parts, reads = self.merged.get(id, [id]), self.reads
@@ -210,7 +220,9 @@ class RequestOracle:
             named = any(ids & set(parts) for ids in reads.named.values())
             names = {step.names.get(part) for part in parts}
             is_one = group in self.groups and len(names) == 1 and None not in names
-            sound = gone or (named and not is_one) or not alone
+            # So does one with a run that --where or --first-runs has taken off the tables.
+            is_cut = not self.left_out.isdisjoint(parts)
+            sound = gone or (named and not is_one) or is_cut or not alone
             demand(sound, "missing row", f"{group} is merged, but {alone} are listed")
 
     def is_brought_unasked(self, id):

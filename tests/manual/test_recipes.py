@@ -66,6 +66,17 @@ def test_output_that_is_not_printed_is_noticed(shown):
         assert_shown(shown, printed)
 
 
+def test_the_readme(archive, tmp_path):
+    runs = [archive.add_run(id, size=5000) for id in ("ERR12477684", "ERR5060520")]
+    readme = Recipe("README", tmp_path, archive.environ | {"XDG_CACHE_HOME": f"{tmp_path}/x"}, ROOT)
+    readme.replace("conda ", "# conda ")
+    readme.step()
+    readme.step()
+    assert readme.is_finished and holds(tmp_path / "reads", *runs)
+    for run in runs:
+        assert int((tmp_path / f"lines/{run.accession}.txt").read_text()) == 8 * run.spots
+
+
 def test_same_reads(recipe, changing_study):
     recipe.step()
     changing_study.change()
@@ -110,6 +121,19 @@ def test_geo_to_counts(recipe, archive, needs):
     assert fetched(archive) == {"SRR0000001", "SRR0000002", "SRR0000003"}
     design = rows(recipe.folder / "results/metadata.tsv", "\t")
     assert [row["treatment"] for row in design] == ["drug", "drug", "none"]
+
+
+def test_paper(recipe, archive, needs):
+    needs("md5sum")
+    samples = {
+        f"GSM{n}": [add(archive, n, size=3000, project="PRJNA1", attributes={"tissue": tissue})]
+        for n, tissue in enumerate(("liver", "liver", "lung"), 1)
+    }
+    archive.add_series("GSE1", samples, pubmed_ids=["12345678"])
+
+    assert "Warning" not in recipe.step()
+    assert recipe.step().count(": OK") == 4
+    assert recipe.is_finished
 
 
 def test_own_samples(recipe, archive):

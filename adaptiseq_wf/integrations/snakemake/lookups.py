@@ -1,13 +1,13 @@
 """The resolution of a workflow's config, looked up while the Snakefile is read."""
 
+from functools import cached_property
 from pathlib import Path
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from adaptiseq_wf.archives import Answer
 from adaptiseq_wf.integrations.snakemake.engine import Engine
-from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings
+from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, request_of
 from adaptiseq_wf.model.accessions import Request
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Event, Notice
@@ -16,7 +16,7 @@ from adaptiseq_wf.model.text import first_few
 from adaptiseq_wf.pipeline.make.alternatives import full_copies, lack_real_qualities
 from adaptiseq_wf.pipeline.resolve.answers import resolution_of
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
-from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest
+from adaptiseq_wf.pipeline.resolve.locked_request import LockedRequest, unlocked
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, news_in
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
@@ -38,21 +38,32 @@ from adaptiseq_wf.system.threads import run_to_end
 class Lookups:
     """`known` is the whole resolution, unless accessions are left for the job `resolve` to ask."""
 
-    def __init__(
-        self, request: Request, reader: OutputDirReader, settings: WorkflowSettings, engine: Engine
-    ) -> None:
-        self._engine, work = engine, reader.root / WORK
-        # Named by the request, since a dry run may try another config while jobs are running.
-        self.path = work / "requests" / f"{keys.request_key(request, settings)}.json"
-        self.serial = max((int(path.stem) for path in work.glob("manifests/[0-9]*.tsv")), default=0)
+    def __init__(self, settings: WorkflowSettings, engine: Engine) -> None:
+        self._settings, self._engine, self._work = settings, engine, Path(settings.outdir, WORK)
+        manifests = self._work.glob("manifests/[0-9]*.tsv")
+        self.serial = max((int(path.stem) for path in manifests), default=0)
         self.left: set[str] = set()
         self.is_applied = True
         self.replaceable: set[str] = set()  # delivered with made-up qualities, and NCBI has better
-        saved = read_resolution(self.path)
-        if not engine.is_main:
-            self.known = saved or stored_resolution(reader)
-            return
 
+    @cached_property
+    def _request(self) -> Request:
+        return request_of(self._settings)
+
+    @cached_property
+    def path(self) -> Path:
+        """Named by the request, since a dry run may try another config while jobs are running."""
+        return self._work / "requests" / f"{keys.request_key(self._request, self._settings)}.json"
+
+    @cached_property
+    def known(self) -> Resolution:
+        """The main process has set this. A cluster's job reads it only if it needs all of it."""
+        reader = OutputDirReader(Path(self._settings.outdir), "workflow")
+        return read_resolution(self.path) or stored_resolution(reader)
+
+    def look_up(self, reader: OutputDirReader) -> None:
+        request, settings, engine, work = self._request, self._settings, self._engine, self._work
+        saved = read_resolution(self.path)
         stored = stored_resolution(reader)
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)
@@ -80,7 +91,8 @@ class Lookups:
                 look_up(request, earlier, reader, settings, self.say, attributes, again=again)
             )
             attributes.save()
-            for change in news_in(self.known, stored):
+            told = set(stored.changes).difference(news_in(self.known, earlier))
+            for change in (one for one in self.known.changes if one not in told):
                 engine.say(change.text)
 
         if engine.builds_dag:
@@ -89,7 +101,7 @@ class Lookups:
         tables = (reader.root / name for name in (MANIFEST, METADATA))
         is_same = self.known == stored
         if settings.lock and not (is_same or self.left):
-            is_same = _unlocked(self.known, reader) == _unlocked(stored, reader)
+            is_same = unlocked(self.known, reader) == unlocked(stored, reader)
             if is_same and engine.builds_dag and not engine.is_dry_run:
                 folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
                 with folder.locked():
@@ -121,13 +133,3 @@ class Lookups:
     def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
-
-
-def _unlocked(resolution: Resolution, reader: OutputDirReader) -> Resolution:
-    """A lock that only confirms what has been delivered must give Snakemake nothing to do."""
-    return replace(
-        resolution,
-        runs=[replace(reader.as_delivered(run), locked=UNSET) for run in resolution.runs],
-        metadata=[row | {"remarks": ""} for row in resolution.metadata],
-        locked=[],
-    )

@@ -11,7 +11,6 @@ import pytest
 from adaptiseq_wf.inputs.config import load_settings
 from adaptiseq_wf.integrations.nextflow import releasing, steps
 from adaptiseq_wf.integrations.nextflow.handover import Returned, Start
-from adaptiseq_wf.integrations.nextflow.tables import Tables
 from adaptiseq_wf.model.errors import DiskFullError, InputError
 from adaptiseq_wf.model.events import ignore
 
@@ -47,16 +46,13 @@ class Pipeline:
         """A start without max_disk."""
         given, self.given = self.given, self.given | {"max_disk": None}
         self.start()
-        runs = Tables(self.settings).resolution.runs
-        asyncio.run(steps.download(runs, self.settings, ignore, self.folder / "feed"))
+        asyncio.run(steps.download((), self.settings, ignore, self.folder / "feed"))
         self.given = given
 
     def release(self, unit, *names, paths=()):
         names, paths = list(names or [unit]), list(map(str, paths))
         item = Returned(self.plan.start.key, self.step, names, json.dumps(names), paths)
-        return releasing.release(
-            [unit], item, steps.open_holds(self.settings, ignore), self.settings
-        )
+        return releasing.release([unit], item, self.settings, ignore)
 
     def run(self):
         """Gives what Nextflow would hash of each run that it is given."""
@@ -397,3 +393,15 @@ def test_a_run_with_made_up_qualities_is_done_again_once_ncbi_answers(pipeline, 
     assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]
     archive.lift()
     assert [list(pipeline.run()) for _ in range(2)] == [[flat], []]
+
+
+def test_a_run_that_may_lack_its_barcode_waits_for_ncbi(pipeline, archive):
+    id = archive.add_run("SRR0000009", "single", 2000, library_layout="PAIRED").accession
+    pipeline.runs = [A, id]
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    pipeline.keep()
+    assert not list(pipeline.folder.glob(f"out/{id}*"))
+    assert list(pipeline.run()) == [A]
+    archive.lift()
+    assert list(pipeline.run()) == [id]

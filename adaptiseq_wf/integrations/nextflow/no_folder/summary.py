@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
 from adaptiseq_wf.inputs.tables import guard_notes, table_pieces
+from adaptiseq_wf.integrations.nextflow.no_folder.cached import as_asked
 from adaptiseq_wf.integrations.nextflow.no_folder.messages import Outcome, State
 from adaptiseq_wf.model.errors import Cause
 from adaptiseq_wf.model.events import Listener
@@ -15,6 +16,7 @@ from adaptiseq_wf.model.flags import as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.model.settings import Settings
+from adaptiseq_wf.pipeline.folder.checksums import CHECKSUMS, checksum_lines
 from adaptiseq_wf.pipeline.folder.documents import REPORT, open_folder, with_jobs
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET, plan_sheet
 from adaptiseq_wf.pipeline.plan.units import plan
@@ -47,7 +49,7 @@ def write_documents(
     folder = open_folder(Path(settings.output), listener)
     state.restore(folder.state_dir)
     found, attributes = stored_resolution(folder), KnownAttributes(folder)
-    result = _result(found, [task.outcome for task in tasks], settings)
+    result = result_of(found, [task.outcome for task in tasks], settings)
     paths = {name: path for task in tasks for name, path in task.paths.items()}
     sheet, notes = _sheet(result, found, target, paths)
     result.notices += notes
@@ -61,13 +63,25 @@ def write_documents(
         SAMPLESHEET: sheet,
         REPORT: report_pieces(whole, found.samples, attributes.of, transfers),
     }
+    if md5s := _md5s(tasks):  # md5sum fails on a list with no line.
+        documents[CHECKSUMS] = iter(checksum_lines(md5s))
     for name, pieces in documents.items():
         with Path(name).open("wb") as file:
             file.writelines(pieces)
     return result, notes
 
 
-def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:
+def _md5s(tasks: Sequence[Located]) -> dict[str, str]:
+    """Of the files that the tasks kept. An earlier release's outcome has only its result."""
+    found: dict[str, str] = {}
+    for task in tasks:
+        files = (file for one in task.outcome.result.delivered for file in one.files)
+        md5s = {file.name: file.md5 for file in files} | task.outcome.md5s
+        found |= {name: md5s[name] for name in task.paths if md5s.get(name)}
+    return found
+
+
+def result_of(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) -> Result:
     jobs = {one.id: (one.ended, one.result) for one in outcomes}
     runs = {run.accession: run for run in found.runs}
     failed = {failure.id: failure for failure in found.failures}
@@ -75,7 +89,7 @@ def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) 
     delivered = list[Delivery]()
     for unit in plan(found, settings, settings.merge or "run"):
         job = jobs[unit.id][1] if unit.id in jobs else Result(output="")
-        runs |= {run.accession: _as_asked(run, runs[run.accession]) for run in job.runs}
+        runs |= {run.accession: as_asked(run, runs[run.accession]) for run in job.runs}
         failed |= {failure.id: failure for failure in job.failed}
         if is_whole := job.ok and unit.id in jobs:
             delivered += (_as_of_now(one, runs) for one in job.delivered)
@@ -91,12 +105,6 @@ def _result(found: Resolution, outcomes: Sequence[Outcome], settings: Settings) 
         failed=sorted(failed.values(), key=lambda one: one.id),
     )
     return with_jobs(result, list(jobs.values()))
-
-
-def _as_asked(copy: Run, run: Run) -> Run:
-    """`copy` is the run as it was delivered, perhaps from NCBI."""
-    about = {name: getattr(run, name) for name in ("asked", "geo_samples", "batch", "name")}
-    return replace(copy, **about, flags=as_of_now(copy.flags, run.flags))
 
 
 def _as_of_now(delivery: Delivery, runs: Mapping[str, Run]) -> Delivery:
