@@ -31,20 +31,23 @@ from adaptiseq_wf.integrations.snakemake.settings import (
     request_of,
     share_of_one_job,
 )
-from adaptiseq_wf.integrations.snakemake.whole_request import shares_of_limit
+from adaptiseq_wf.integrations.snakemake.whole_request import Shares
 from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
 from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
 from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
-from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
+from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt, words_of
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
@@ -61,6 +64,7 @@ from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import replace_file, sweep, write_dated
 
 OPTIONS = "options.json"
+_DRAFTED = ("", "manifests", "requests", "settings", "timestamps")  # the folders of WORK
 
 
 async def resolve(
@@ -99,6 +103,7 @@ class JobOptions(msgspec.Struct, frozen=True):
     # If this is set, NCBI's copies are converted by jobs of their own, and this marks their end.
     marker: str = ""
     earlier: list[str] = []  # the IDs that have arrived before, and only come back
+    rooms: dict[str, int] = {}  # by run: its share of max_disk when the start began
 
 
 async def _attempt(
@@ -108,22 +113,24 @@ async def _attempt(
     from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
 
     log = Path(output)
-    folder, runs = open_folder(settings, listener), read_manifest(log.with_name("manifest.tsv"))
+    runs = read_manifest(log.with_name("manifest.tsv"))
+    folder = open_part(settings, listener, runs, log.parent.name)
     options = msgspec.json.decode(log.with_name(OPTIONS).read_bytes(), type=JobOptions)
     ours = {run.accession for run in runs if rule == "convert" or not run.convert}
     ours = {log.parent.name} if rule == "merge" else ours
     back = {id: folder.delivered_key(id) for id in options.earlier}  # They must rerun no rule.
     mode = {"download": DOWNLOAD, "convert": CONVERT, "merge": MERGE}[rule]
+    has_shares = settings.disk_limit and rule != "merge"
 
     async def work(units: Sequence[Unit]) -> Result:
         return await run_steps(
             [run for unit in units for run in unit.runs],
             share_of_one_job(settings) if rule == "download" else settings,
             listener,
-            replace(mode, converts_copies=not options.marker),
+            replace(mode, converts_copies=not options.marker, is_one_of_many=True),
             merge_as_in=folder.root if rule == "merge" else None,
             group=log.parent.name,
-            budget=shares_of_limit if settings.disk_limit and rule != "merge" else None,
+            budget=(lambda job, units: Shares(job, options.rooms)) if has_shares else None,
         )
 
     units = [Unit(run.accession, (run,)) for run in runs]
@@ -171,12 +178,15 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     """Link files that a rule needs. If they were deleted after use, fetch them again first."""
     from adaptiseq_wf.pipeline.steps import run_steps
 
-    folder = open_folder(settings, listener)
-    index = RunIndex(stored_resolution(folder), settings.merge)
+    root = Path(settings.output)
+    owners = OutputDirReader(root, "workflow", about=names).ids
+    folder, found = open_excerpt(root, owners or None, settings.merge)
+    index = RunIndex(found, settings.merge)
     id = Arrivals(folder, index, settings).owner(names[0]) or names[0]
     runs, shared = index.members(id), share_of_one_job(settings)
     merge_as_in = folder.root if id in index.groups else None
-    result = await run_steps(runs, shared, listener, Mode(), merge_as_in=merge_as_in, group=id)
+    mode = Mode(is_one_of_many=True)
+    result = await run_steps(runs, shared, listener, mode, merge_as_in=merge_as_in, group=id)
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
@@ -194,17 +204,37 @@ async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str)
     new = {id for id in folder.ids if folder.arrival(id).marker.startswith(prefix)}
     wanted = (one for one in done if one.id in new or one.id not in folder.read_by_rules)
     _link(folder, (one for one in wanted if folder.delivered_state(one.id) in PRESENT))
+    _link_left_by_stopped_starts(folder, attempt)
     result = _write_documents(folder, Path(unlisted))
     _lock_delivered(folder, settings, folder.notify)
     for other in attempt.parent.glob("*"):  # of starts that ran no job
         if other != attempt and not any(other.glob("*/*/job.log")):
             shutil.rmtree(other, ignore_errors=True)
-    if (parts := cache_of(settings).root / PARTS).is_dir():
-        sweep(parts)
+    for place in (cache_of(settings).root / PARTS, *(folder.root / WORK / d for d in _DRAFTED)):
+        if place.is_dir():
+            sweep(place)
     for log in attempt.parent.glob("*/*/*/job.log"):  # A killed job may have left a draft.
         if not log.with_name(ENDED).exists():
             sweep(log.parent)
     return result
+
+
+def _link_left_by_stopped_starts(folder: OutputDir, attempt: Path) -> None:
+    """A job leaves the links of reads that rules have had to the summary, which may never come.
+
+    Such a link gets the date of its reads, so that it reruns no rule.
+    """
+    finished = (int(path.parent.name) for path in attempt.parent.glob("[0-9]*/finished"))
+    before = max((number for number in finished if number < int(attempt.name)), default=0)
+    stopped = tuple(f"{WORK}/attempts/{n}/" for n in range(before + 1, int(attempt.name)))
+    for id in [id for id in folder.ids if folder.arrival(id).marker.startswith(stopped)]:
+        delivery, timestamp = folder.delivery(id), timestamp_of(folder, id)
+        if delivery and folder.delivered_state(id) in PRESENT and timestamp.exists():
+            absent = [file.name for file in delivery.files if not folder.is_linked(file.name)]
+            _link(folder, [delivery])
+            date = timestamp.stat().st_mtime_ns
+            for name in absent:
+                os.utime(folder.reads / name, ns=(date, date), follow_symlinks=False)
 
 
 def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws: bool) -> None:
@@ -287,6 +317,14 @@ def holds_of(folder: OutputDir, settings: WorkflowSettings) -> Holds:
 
 def open_folder(settings: WorkflowSettings, listener: Listener, tidy: bool = False) -> OutputDir:
     return OutputDir(Path(settings.output), lambda text: listener(Notice(text)), "workflow", tidy)
+
+
+def open_part(
+    settings: WorkflowSettings, listener: Listener, runs: Iterable[Run], *ids: str
+) -> OutputDir:
+    """The folder as far as it concerns one job, which thus costs the same in any request."""
+    root, about = Path(settings.output), {*words_of(runs, settings.merge), *ids}
+    return OutputDir(root, lambda text: listener(Notice(text)), "workflow", False, about)
 
 
 def _link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:

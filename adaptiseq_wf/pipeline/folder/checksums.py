@@ -30,10 +30,11 @@ def are_checksums_current(reader: OutputDirReader) -> bool:
 
 
 def write_checksums(folder: OutputDir) -> None:
+    """One job of many only withdraws the list, which the workflow's last job writes again."""
     with folder.locked():
         if folder.layout == "flat" and CHECKSUMS in folder.files:
             return  # An earlier release let an archive's file have the name.
-        if lines := _lines_of(folder):
+        if not folder.is_scoped and (lines := _lines_of(folder)):
             folder.write(CHECKSUMS, lines)
         else:  # md5sum fails on a list with no line.
             remove_checksums(folder)

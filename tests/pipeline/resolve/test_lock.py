@@ -3,10 +3,11 @@
 import csv
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
-from adaptiseq_wf import Cause, InputError
+from adaptiseq_wf import Cause, InputError, cite
 from adaptiseq_wf.model.flags import Flag
 from adaptiseq_wf.testing import Archive, Link
 
@@ -244,6 +245,18 @@ def test_an_accession_of_which_no_run_was_chosen_is_covered_too(archive, runs, l
     assert not asked_for_runs(archive)
 
 
+def test_a_run_that_an_outage_kept_from_the_test_is_not_chosen_for_good(
+    archive, runs, locked, lock
+):
+    gain(archive, ena="no-fastq", attributes={"tissue": "brain"})
+    archive.plan("sdl", 503, always=True)
+    archive.plan("eutils/efetch", 503, always=True)
+    assert causes(locked("a", where="tissue=liver")) == {"SRR0000004": Cause.LOOKUP}
+    archive.lift()
+    assert locked("b", where="tissue=liver").ok
+    assert {row["run"] for row in rows(lock)} == {"SRR0000001", "SRR0000002"}
+
+
 def test_a_changed_cell_of_the_sheet_chooses_again(runs, fetch, lock, tmp_path):
     sheet = tmp_path / "samples.csv"
     for groups, wanted in ("xy", ["SRR0000001", "SRR0000002"]), ("yx", ["SRR0000003"]):
@@ -284,6 +297,20 @@ def test_an_update_prints_the_changes_and_redoes_only_their_samples(
     assert (out / "SAMN01_1.fastq.gz").read_bytes() == runs[0].files[0].data
     assert (out / runs[1].files[0].name).read_bytes() == runs[1].files[0].data
     assert "withdrawn nothing" in get(*words, "--update-lock").stderr
+
+
+def test_an_update_names_a_change_that_its_folder_has_met_on_the_same_day(runs, locked):
+    locked("a")
+    for _ in range(2):
+        runs[0].files[0].change()
+        assert [one.id for one in locked("a", update_lock=True).changes] == ["SRR0000001"]
+
+
+def test_an_update_that_must_turn_to_ncbi_says_so(archive, runs, locked, sra_tools):
+    locked("a")
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    said = locked("b", update_lock=True).notices
+    assert "SRR0000001: ENA's copy is replaced by NCBI's" in said
 
 
 @pytest.mark.parametrize("down", [("ena", *NCBI), ("ena",), NCBI, ("ena-files",)])
@@ -335,6 +362,22 @@ def test_jobs_that_share_a_lock_all_get_into_it(runs, get, command, lock):
     assert [command.finish(process).returncode for process in started] == [0, 0, 0]
     assert locked_runs(lock) == [run.accession for run in runs]
     assert [path.name for path in lock.parent.glob("*lock*")] == [lock.name]
+
+
+def test_a_job_that_follows_the_lock_undoes_no_update_of_another(archive, runs, get, lock, until):
+    get(*runs, "--lock", lock)
+    step = "touch begun; until [ -e go ]; do sleep 0.05; done"
+    follower = get.start(*runs, "--lock", lock, "--exec", step)
+    until((lock.parent / "begun").exists)
+    runs[0].ena = runs[0].ncbi = "absent"
+    runs[1].files[0].change()
+    archive.plan(runs[1].files[0].name, 404, always=True)
+    runs[1].ncbi = "absent"
+    get(*runs, "--lock", lock, "--update-lock", "-o", "other", status=1)
+    updated = lock.read_bytes()
+    (lock.parent / "go").touch()
+    assert follower.wait() == 0
+    assert lock.read_bytes() == updated and locked_runs(lock) == [runs[2].accession]
 
 
 def test_resolve_locks_its_manifest_for_download(archive, runs, command, lock):
@@ -409,3 +452,81 @@ def test_a_new_accession_is_tested_without_the_runs_that_were_left_out(archive, 
     archive.add_run("SRR0000009", size=3000, project="PRJNA2", attributes={"tissue": "liver"})
     result = locked("b", "PRJNA1", "PRJNA2", where=["run!=SRR0000002", "tissue=liver,brain"])
     assert [one.id for one in result.delivered] == ["SRR0000001", "SRR0000003", "SRR0000009"]
+
+
+@pytest.mark.parametrize("folder", ["a", "b"])
+@pytest.mark.parametrize("outage", ["ENA lists nothing", "nobody lists anything", "no files come"])
+def test_an_outage_that_looks_like_an_answer_moves_no_lock(
+    archive, runs, locked, lock, sra_tools, outage, folder
+):
+    locked("a")
+    before = lock.read_bytes()
+    for run in runs if outage != "no files come" else ():
+        run.ena, run.ncbi = "absent", "full" if outage == "ENA lists nothing" else "absent"
+    if outage == "no files come":
+        archive.plan("ena-files", 503, always=True)
+    result = locked(folder, update_lock=True, outage_timeout=0.1)
+    assert not result.changes and lock.read_bytes() == before
+    assert not any(name.startswith("SRR") and "fastq" not in name for name in archive.sent)
+    assert result.ok or outage != "ENA lists nothing"
+
+
+def test_an_update_takes_ncbis_copy_for_a_file_that_has_gone(
+    archive, runs, locked, lock, sra_tools
+):
+    locked("a")
+    runs[0].ena = "no-fastq"
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    result = locked("b", update_lock=True)
+    assert result.ok and "SRR0000001: ENA's copy is replaced by NCBI's" in result.notices
+    assert rows(lock)[0]["md5"] == runs[0].sra.md5
+
+
+@pytest.mark.parametrize("fault", ["omit", "header-only"])
+@pytest.mark.parametrize("has_lock", [False, True])
+def test_an_outage_of_gsa_is_no_withdrawal(archive, fetch, lock, logs, fault, has_lock):
+    runs = [archive.add_run(f"CRR00000{n}", size=3000) for n in (1, 2)]
+    given = {"lock": lock, "update_lock": True} if has_lock else {}
+    assert fetch(runs[0].study, **given).ok
+    before = lock.read_bytes() if has_lock else None
+    archive.plan("gsa", fault, always=True)
+    result = fetch(runs[0].study, **given)
+    assert not result.changes and len(result.delivered) == 2
+    assert before is None or lock.read_bytes() == before
+    assert not any(Flag.WITHDRAWN in line for line in logs()[0].values())
+
+
+def test_choosing_again_says_what_the_lock_has_lost_gained_and_swapped(archive, runs, locked):
+    locked("a")
+    runs[0].files[0].change()
+    runs[1].ena = runs[1].ncbi = "absent"
+    gain(archive)
+    notes = "\n".join(locked("b", no_sra_fallback=True).notices)
+    assert "is for format=fastq.gz, not format=fastq.gz no_sra_fallback" in notes
+    assert "taken out: SRR0000002; added: SRR0000004; other files for: SRR0000001" in notes
+
+
+def test_an_update_of_one_run_names_its_change(runs, locked):
+    locked("a")
+    runs[0].files[0].change()
+    assert [one.kind for one in locked("b", runs[0], update_lock=True).changes] == ["replaced"]
+
+
+def test_an_older_lock_gets_back_the_file_that_was_moved_aside(
+    archive, runs, locked, lock, tmp_path
+):
+    wanted, older = reads(locked("a", merge="sa")), lock.read_bytes()
+    runs[0].files[0].change()
+    gain(archive)
+    newer = reads(locked("a", merge="sa", update_lock=True))
+    lock.write_bytes(older)
+    assert reads(locked("a", merge="sa")) == wanted
+    assert newer["SRR0000001_1.fastq.gz"] in map(Path.read_bytes, tmp_path.glob("a/*.kept-*"))
+    assert "selection" not in cite(tmp_path / "a").methods
+
+
+def test_a_lock_that_has_lost_all_its_rows_is_refused(runs, locked, lock):
+    locked("a")
+    lock.write_text(lock.read_text().splitlines(keepends=True)[0])
+    with pytest.raises(InputError, match="line 2: the rows"):
+        locked("b")
