@@ -74,7 +74,7 @@ def command(settings: Settings, manifest: Path | None, pipeline: str | None, pla
     planned &= bool(runs) or not samples
     runs += local_runs(samples)
     reader = OutputDirReader(folder)
-    deliveries = None if planned else in_order_of_request(reader)
+    deliveries = None if planned else in_order_of_request(reader, runs)
     path = folder / "samplesheet.csv"
     plan = plan_sheet(runs, deliveries, target, resolution, reader.reads)
     listed, absent = plan.listed, plan.absent | plan.parts

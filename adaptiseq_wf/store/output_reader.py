@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.file_names import holds_reads
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure
 from adaptiseq_wf.store import keys, migrate
 from adaptiseq_wf.store.entries import FOUND, Arrived, Delivered, Waiting
@@ -178,6 +179,8 @@ class OutputDirReader(OutputStates):
             return one if one.files and all(self.is_linked(f.name) for f in one.files) else None
         if not (one and one.files and self.delivered_state(id) in PRESENT):
             one = None
+        elif self.is_released(id) and any(file.name not in self.files for file in one.files):
+            one = None  # What has taken the names of released files has not been checked.
         if one and one.parts:
             parts = [self.reads_of(part) or self._released(part) for part in one.parts]
             return one if keys.merge_key(id, parts) == self.delivered_key(id) else None
@@ -187,6 +190,10 @@ class OutputDirReader(OutputStates):
 
     def deliveries(self) -> dict[str, Delivery]:
         return {id: one for id in list(self.ids) if (one := self.reads_of(id))}
+
+    def lacks_locked_copy(self, run: Run) -> bool:
+        """If so, the files that an earlier request left of the run must not stand in for it."""
+        return bool(run.locked) and not self.delivery(run.accession)
 
     def _released(self, id: str) -> Delivery:
         """A merge outlives its released parts."""

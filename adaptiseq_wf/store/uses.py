@@ -85,7 +85,8 @@ def restore(holds: Holds, given: Given, step: str, *, releases: bool) -> None:
         holds.end_outdated(given.outputs)
         for output in given.outputs:
             if not folder.is_delivered(output):
-                folder.log_delivered([output], released=not folder.is_present(output))
+                is_here = folder.is_present(output) and folder.files_of(output)
+                folder.log_delivered([output], released=not is_here)
 
 
 def fail(holds: Holds, given: Given, step: str, failure: Failure) -> None:

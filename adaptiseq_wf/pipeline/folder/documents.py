@@ -89,7 +89,7 @@ def _write_sheet(
     runs = [*runs, *local_runs(samples)]
     with folder.locked():
         folder.write_logs()  # a process that shares the folder may have died between two writes
-        delivered, target = in_order_of_request(folder, present), target_of(folder)
+        delivered, target = in_order_of_request(folder, runs, present), target_of(folder)
         plan = plan_sheet(runs, delivered, target, resolution, folder.reads)
         sheet, absent = plan.sheet, plan.absent
         for reason in list(dict.fromkeys(plan.parts.values()))[:6]:

@@ -75,13 +75,15 @@ def _names_key(samples: Sequence[NamedSample]) -> str:
 
 
 def in_order_of_request(
-    folder: OutputDirReader, present: Iterable[Delivery] = ()
+    folder: OutputDirReader, runs: Iterable[Run], present: Iterable[Delivery] = ()
 ) -> dict[str, Delivery]:
     """The folder's deliveries, with the merges that were asked for most recently at the end.
 
     Those of the `present` request come last. Any that the last sheet did not know are newer.
     """
     found = folder.deliveries()
+    if lacking := {run.accession for run in runs if folder.lacks_locked_copy(run)}:
+        found = {id: one for id, one in found.items() if lacking.isdisjoint((id, *one.parts))}
     earlier = dict.fromkeys((_written(folder) or _Written()).merges)
     new = [id for id, one in found.items() if one.parts and id not in earlier]
     for id in (*earlier, *new, *(one.id for one in present if one.parts)):

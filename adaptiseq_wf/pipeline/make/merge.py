@@ -21,6 +21,7 @@ from adaptiseq_wf.fastq.roles import has_crosswise_mates
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.file_names import is_index_run
 from adaptiseq_wf.model.flags import Flag, as_of_now, is_partial
+from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import DeliveredFile, Delivery, Failure
 from adaptiseq_wf.model.samples import is_local, local_deliveries
 from adaptiseq_wf.pipeline.job import Job, together
@@ -60,7 +61,7 @@ class Merger:
     async def merge_groups(self, groups: Collection[str], names: NameClaims) -> None:
         job = self._job
         runs = [run for id in groups for run in self._members.get(id, ())]
-        parts = await job.disk(self._parts, [run.accession for run in runs])
+        parts = await job.disk(self._parts, runs)
         parts |= local_deliveries(runs)
         merges, failures = merge.plan(runs, self._by, parts)
         refused = {failure.id: failure for failure in failures}
@@ -90,9 +91,10 @@ class Merger:
             for _ in range(min(job.settings.cpus, len(outputs))):
                 tasks.create_task(work())
 
-    def _parts(self, ids: list[str]) -> dict[str, Delivery]:
+    def _parts(self, runs: list[Run]) -> dict[str, Delivery]:
         """The folder knows of runs from earlier requests, and of FASTQ beside a later .sra file."""
         job, found = self._job, {}
+        ids = (run.accession for run in runs if not job.folder.lacks_locked_copy(run))
         for id in (id for id in ids if id not in job.failed):
             own = job.delivered.get(id)
             if part := own if has_reads(own) else job.folder.reads_of(id) or own:

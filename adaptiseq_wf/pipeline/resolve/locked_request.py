@@ -148,7 +148,7 @@ class LockedRequest:
         found = replace(found, choices=self._choices_after(answer), locked=sorted(self.covered))
         if not (self._entries or self.covered):
             return found
-        leads, gone = self._runs_of(self._in_force), found.excluded
+        leads, gone = self._runs_of(self._in_force), self._left_out(found, earlier)
         if self._unconfirmed:
             leads |= {
                 i: by for i, by in self._runs_of(self._listed).items() if i in self._unconfirmed
@@ -186,6 +186,17 @@ class LockedRequest:
             describes_reads=found.describes_reads or self.covers_all,
         )
         return with_runs(found, runs.values(), earlier, reader.files, self._settings)
+
+    def _left_out(self, found: Resolution, earlier: Resolution) -> Excluded:
+        """With the runs that covered accessions gave under other settings, which `found` lacks."""
+        gone, rows = found.excluded, {}
+        known = {row["run"] for row in found.metadata + gone.metadata}
+        for row in (row for row in earlier.metadata if row["run"] not in known):
+            asked = self._choices.keys() & row["accession"].split(";")
+            if asked and asked <= self.covered:
+                rows[row["run"]] = row
+        runs = [run for run in earlier.runs if run.accession in rows]
+        return Excluded(gone.runs + runs, [*gone.metadata, *rows.values()])
 
     def _choices_after(self, answer: Answer) -> dict[str, Choice]:
         """A part that failed, such as a GEO sample, has no row in a lock to show for it."""

@@ -64,6 +64,15 @@ def test_released_reads_leave_it_and_the_last_take_it_along(fetch, runs, out, md
     assert not (out / "checksums.md5").exists()
 
 
+def test_an_unchecked_file_under_a_released_name_gets_no_row(fetch, runs, out):
+    assert fetch(runs[0], exec="true", max_disk="1GB").ok
+    for file in runs[0].files:
+        (out / file.name).write_bytes(bytes(len(file.data)))
+    assert fetch(runs[1]).ok
+    sheet = (out / "samplesheet.csv").read_text()
+    assert runs[0].accession not in sheet and runs[1].accession in sheet
+
+
 def test_the_steps_write_it_and_verify_takes_damage_out(command, runs, out, tmp_path, md5sum):
     out.mkdir()
     (out / "checksums.md5").write_text("mine")

@@ -530,3 +530,25 @@ def test_a_lock_that_has_lost_all_its_rows_is_refused(runs, locked, lock):
     lock.write_text(lock.read_text().splitlines(keepends=True)[0])
     with pytest.raises(InputError, match="line 2: the rows"):
         locked("b")
+
+
+def test_a_run_from_before_the_lock_chose_again_leaves_the_merge(runs, locked, tmp_path):
+    locked("a", merge="sa")
+    again = {"where": ["run!=SRR0000002"], "no_sra_fallback": True, "merge": "sa"}
+    wanted = reads(locked("b", **again))
+    assert reads(locked("a", **again)) == wanted
+    assert "SRR0000002" not in (tmp_path / "a/samplesheet.csv").read_text()
+
+
+@pytest.mark.parametrize("status", [404, 503])
+def test_an_earlier_copy_never_stands_in_for_the_locked_one(
+    archive, runs, locked, fetch, tmp_path, sra_tools, status
+):
+    fetch("PRJNA1", output=tmp_path / "a", merge="sa")
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    locked("b")
+    archive.plan(runs[0].accession, status, always=True)
+    assert "SRR0000001" in causes(locked("a", outage_timeout=0.1))
+    sheet = (tmp_path / "a/samplesheet.csv").read_text()
+    assert "SRR0000001" not in sheet and "SRR0000003" in sheet
+    assert "SAMN01" in causes(locked("a", runs[1], merge="sa"))
