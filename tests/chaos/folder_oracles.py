@@ -94,6 +94,8 @@ class CommandOracle(RequestOracle):
             there = {id for id in self.asked if reads.delivery(id, step.ending, [id], first)}
             # A failed command does not undo a delivery.
             owed |= {id for id in there if id in self.done or self.step_failed(id)}
+            # Files that the user puts back after a release are not checked while none needs them.
+            owed -= set(filter(self.is_released, reads.brought))
         if owed:
             self.require_rows(owed)
         self._sheet = self.whole_rows

@@ -45,6 +45,10 @@ class World:
         is_broken = id in self.broken and copy.source == "ena"
         return id in self.listed and copy == self.copies[id][copy.source] and not is_broken
 
+    def has_nothing_for(self, step):
+        """An update then leaves the lock, since an outage can look the same."""
+        return all(self.listed.isdisjoint(step.runs_of(id)) for id in step.accessions)
+
     def visible(self, step):
         """The listed runs that a request must know of. A workflow keeps its earlier answers."""
         asks = step.way in ("command", "loop") or step.get("update_lock")
@@ -111,7 +115,7 @@ def bounds(step, accession, lock, world):
     ids = set(step.runs_of(accession))
     must = {id for id in ids & world.visible(step) if all(world.verdicts(step, id))}
     # Only an update drops a withdrawn run that the lock or the folder has.
-    is_exact = step.get("update_lock") and not step.outage
+    is_exact = step.get("update_lock") and not (step.outage or world.has_nothing_for(step))
     known = world.listed if is_exact else world.listed | world.withdrawn
     may = {id for id in ids & known if any(world.verdicts(step, id))}
     if step.outage:  # What cannot be looked up stays locked as it was.
@@ -132,7 +136,7 @@ def check_change(old, new, writers, world):
         demand(ours, "lock changed", f"{accession} from {before} to {now}")
         if now is None:
             gone = world.listed.isdisjoint(ours[0].runs_of(accession))
-            is_updated = any(step.get("update_lock") for step in ours)
+            is_updated = any(w.get("update_lock") and not world.has_nothing_for(w) for w in ours)
             demand(gone and is_updated, "lock changed", f"{accession} has left it")
             continue
         limits = [bounds(w, accession, old, world) for w in ours if choice_of(w) == now.choice]
@@ -151,6 +155,8 @@ def check_change(old, new, writers, world):
         if before and before != now:
             is_stale = id in world.listed and not world.serves(id, before)
             demand(is_updated and is_stale, "lock changed", f"{id} from {before} to {now}")
+            stays = not now or now.source == before.source or id in world.broken
+            demand(stays, "lock changed", f"{id} has left an archive that serves it")
         if now and before != now:
             owners = {world.editions.get(md5, [None])[0] for md5 in now.md5s}
             demand(owners == {id}, "false lock", f"{id} has the files of {owners}")

@@ -44,6 +44,8 @@ class LockOracle:
         own = [*self.out.glob("*.fastq.gz"), *self.out.glob("fastq/*.gz")]
         cached = self.folder.parent.glob("cache/files/*/*") if step.get("cache") else ()
         self._at_hand = {md5(read(path) or b"") for path in (*own, *cached)}
+        aside = (path for path in self.out.glob("*.fastq.gz.kept-*") if not path.is_symlink())
+        self._aside = {md5(read(path) or b"") for path in aside}
 
     def check(self, step, status, said, old, new, others):
         """`status` is None after a stop. The `others` ran at the same time, in other folders."""
@@ -142,7 +144,8 @@ class LockOracle:
         copies = [one.copy(step, id) for one in locks if step.get("lock")]
         if step.get("update_lock") or not (copies and all(copies)):
             return bool(step.outage) or id not in world.listed or self._is_stale(id, copies)
-        is_here = copies[0].md5s <= self._at_hand and not (self.others or step.get("first_reads"))
+        is_here = copies[0].md5s <= self._at_hand | self._aside
+        is_here = is_here and not (self.others or step.get("first_reads"))
         return not is_here and self._is_stale(id, copies)
 
     def _is_stale(self, id, copies):
@@ -224,6 +227,8 @@ class LockOracle:
 
     def _updated(self):
         step, world, lock = self.step, self.world, self.old
+        if world.has_nothing_for(step):
+            return {}
         entries = {id: entry for id in step.accessions if (entry := lock.entry(step, id))}
         runs = set().union(*(entry.runs for entry in entries.values()))
         copies = {id: one for id in runs if (one := lock.copy(step, id))}

@@ -45,7 +45,7 @@ class RequestOracle:
             self.reads.named[name].add(id)
         self.reads.check_files()
         demand(self.precious <= self.digests(), "lost", "a file that the user wrote is gone")
-        before = self.done
+        before, failed_before = self.done, self.failed
         self.done, self.failed = (log_lines(self.out / name, self.users) for name in LOGS)
         both = self.done.keys() & self.failed.keys()
         demand(not both, "both logs", f"{both}")
@@ -56,7 +56,10 @@ class RequestOracle:
             if id not in self.runs:
                 self.merged[id] = re.findall(r"SRR\d+", line.partition("merged from")[2])
             if not self.is_released(id):
-                is_old = before.get(id, "").split("\t")[0] == line.split("\t")[0]
+                time, failure = line.split("\t")[0], failed_before.get(id, "")
+                is_old = before.get(id, "").split("\t")[0] == time
+                # A step's failure hides the line of a delivery only until the next try.
+                is_old |= "your command failed" in failure and time <= failure.split("\t")[0]
                 self._check_line(id, line, is_old, stopped=status is None)
         if status is not None:
             self._read_rows()
