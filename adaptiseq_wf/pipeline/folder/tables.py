@@ -110,13 +110,13 @@ def replace_request(holds: Holds, resolution: Resolution, settings: Settings) ->
 
 def _store(holds: Holds, earlier: Resolution, resolution: Resolution) -> None:
     _rename_delivered(holds, earlier.runs, resolution.runs)
-    _forget_switches(holds.folder, [run for run in resolution.runs if run.locked])
+    forget_switches(holds.folder, [run for run in resolution.runs if run.locked])
     store_resolution(holds.folder, resolution)
     update_flags(holds.folder, resolution.runs)
     write_tables(holds.folder, resolution)
 
 
-def _forget_switches(folder: OutputDir, locked: Iterable[Run]) -> None:
+def forget_switches(folder: OutputDir, locked: Iterable[Run]) -> None:
     """NCBI's copy then counts as kept reads, and is moved aside for ENA's locked files."""
     switched = (run for run in locked if folder.copy_of(replace(run, locked=UNSET)))
     folder.forget(run.accession for run in switched if not folder.is_delivered(output_of(run)))

@@ -19,6 +19,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Change
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.tables import forget_switches
 from adaptiseq_wf.pipeline.make.alternatives import full_copies
 from adaptiseq_wf.pipeline.resolve import changes
 from adaptiseq_wf.pipeline.resolve.lock_entries import (
@@ -33,6 +34,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import Excluded, Resolution, with_
 from adaptiseq_wf.pipeline.resolve.selection import Decided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import nearest
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
@@ -98,6 +100,13 @@ class LockedRequest:
         sure = {run.accession for run in earlier.runs if answered.intersection(run.asked)}
         sure.difference_update(earlier.unchecked)
         return {id for id in self._runs_of(self.covered) if not self._entries[id].run.files} - sure
+
+    def forget_switches(self, folder: OutputDir, earlier: Resolution) -> None:
+        """An update tries ENA again for a run that is locked there, whichever copy `folder` has."""
+        if self._updates and writes_lock(self._settings):
+            entries = ((id, self._entries[id].run) for id in self._runs_of(self._listed))
+            at_ena = {id for id, run in entries if run.files and run.source == "ena"}
+            forget_switches(folder, (run for run in earlier.runs if run.accession in at_ena))
 
     # After it
 

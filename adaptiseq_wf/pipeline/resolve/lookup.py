@@ -118,6 +118,8 @@ async def resolve_into_folder(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
+            if take:
+                await job.disk(lock.forget_switches, job.folder, earlier)
             known = await job.disk(_delivered, job, earlier, request) if take else set()
         require_names(settings, request.samples or earlier.samples)
         known = lock.known(known, earlier)

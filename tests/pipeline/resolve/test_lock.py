@@ -552,3 +552,17 @@ def test_an_earlier_copy_never_stands_in_for_the_locked_one(
     sheet = (tmp_path / "a/samplesheet.csv").read_text()
     assert "SRR0000001" not in sheet and "SRR0000003" in sheet
     assert "SAMN01" in causes(locked("a", runs[1], merge="sa"))
+
+
+@pytest.mark.parametrize("is_mended", [True, False])
+def test_an_update_tries_the_locked_archive_though_the_folder_has_the_other_copy(
+    archive, runs, locked, lock, fetch, tmp_path, sra_tools, is_mended
+):
+    wanted = reads(locked("b"))
+    archive.plan(runs[0].files[0].name, 404, always=True)
+    fetch("PRJNA1", output=tmp_path / "a")
+    if is_mended:
+        archive.lift()
+    result = locked("a", update_lock=True)
+    assert result.ok and rows(lock)[0]["source"] == ("ena" if is_mended else "ncbi")
+    assert not is_mended or (reads(result) == wanted and not result.changes)
