@@ -19,6 +19,7 @@ from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED, Change
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.model.text import first_few
+from adaptiseq_wf.pipeline.folder.tables import forget_switches
 from adaptiseq_wf.pipeline.make.alternatives import full_copies
 from adaptiseq_wf.pipeline.resolve import changes
 from adaptiseq_wf.pipeline.resolve.lock_entries import (
@@ -33,6 +34,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import Excluded, Resolution, with_
 from adaptiseq_wf.pipeline.resolve.selection import Decided
 from adaptiseq_wf.store import keys
 from adaptiseq_wf.store.disk import nearest
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 
@@ -99,6 +101,13 @@ class LockedRequest:
         sure.difference_update(earlier.unchecked)
         return {id for id in self._runs_of(self.covered) if not self._entries[id].run.files} - sure
 
+    def forget_switches(self, folder: OutputDir, earlier: Resolution) -> None:
+        """An update tries ENA again for a run that is locked there, whichever copy `folder` has."""
+        if self._updates and writes_lock(self._settings):
+            entries = ((id, self._entries[id].run) for id in self._runs_of(self._listed))
+            at_ena = {id for id, run in entries if run.files and run.source == "ena"}
+            forget_switches(folder, (run for run in earlier.runs if run.accession in at_ena))
+
     # After it
 
     async def check_answer(self, answer: Answer, listener: Listener) -> None:
@@ -148,7 +157,7 @@ class LockedRequest:
         found = replace(found, choices=self._choices_after(answer), locked=sorted(self.covered))
         if not (self._entries or self.covered):
             return found
-        leads, gone = self._runs_of(self._in_force), found.excluded
+        leads, gone = self._runs_of(self._in_force), self._left_out(found, earlier)
         if self._unconfirmed:
             leads |= {
                 i: by for i, by in self._runs_of(self._listed).items() if i in self._unconfirmed
@@ -186,6 +195,17 @@ class LockedRequest:
             describes_reads=found.describes_reads or self.covers_all,
         )
         return with_runs(found, runs.values(), earlier, reader.files, self._settings)
+
+    def _left_out(self, found: Resolution, earlier: Resolution) -> Excluded:
+        """With the runs that covered accessions gave under other settings, which `found` lacks."""
+        gone, rows = found.excluded, {}
+        known = {row["run"] for row in found.metadata + gone.metadata}
+        for row in (row for row in earlier.metadata if row["run"] not in known):
+            asked = self._choices.keys() & row["accession"].split(";")
+            if asked and asked <= self.covered:
+                rows[row["run"]] = row
+        runs = [run for run in earlier.runs if run.accession in rows]
+        return Excluded(gone.runs + runs, [*gone.metadata, *rows.values()])
 
     def _choices_after(self, answer: Answer) -> dict[str, Choice]:
         """A part that failed, such as a GEO sample, has no row in a lock to show for it."""
