@@ -233,7 +233,11 @@ class LockedRequest:
         if not entry.run.files:
             return run
         if self._updates and not (is_in_force or id in self._unchecked):
-            return self._fresh.get(id) or run
+            run = self._fresh.get(id) or run
+            # A workflow's folder may have NCBI's copy from a start that had no lock.
+            has_other_copy = run and entry.run.source == "ena" and reader.copy_of(run)
+            if not (run and has_other_copy) or changes.differing_files(entry.run, run):
+                return run
         locked = run_in(entry, self._settings)
         if run and reader.is_delivered(reader.output_for(run)):
             # The folder knows a file with no md5 at the archive by another key, which must stay.

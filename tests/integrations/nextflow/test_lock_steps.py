@@ -167,3 +167,19 @@ def test_the_module_writes_a_lock_but_not_into_its_own_folder(step, archive, loc
     assert step("a", *words, lock)["lock"]["notes"] == [f"wrote {lock}, which locks 1 run"]
     with pytest.raises(InputError, match="give its whole path"):
         step("b", *words, lock.name)
+
+
+def test_an_update_keeps_a_run_at_ena_though_the_folder_has_ncbis_copy(
+    command, archive, needs, tmp_path
+):
+    needs("fasterq-dump", "latf-load")
+    run, lock = archive.add_run("SRR0000001", "single", 3000), tmp_path / "lock.tsv"
+    assert command(run.accession, "-g", "-o", "theirs", "--lock", lock).returncode == 0
+    text = lock.read_bytes()
+    archive.plan(run.files[0].name, "directory", always=True)
+    for env in ({}, {"ASEQ_LOCK": lock, "ASEQ_UPDATE_LOCK": 1}):
+        for step in (("resolve", "-i", run.accession), ("download",), ("report",)):
+            assert command("nextflow", *step, "-o", "out", env=env).returncode == 0
+        archive.lift()
+    assert lock.read_bytes() == text
+    assert (tmp_path / "out" / run.files[0].name).read_bytes() == run.files[0].data
