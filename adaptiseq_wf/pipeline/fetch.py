@@ -24,7 +24,7 @@ from adaptiseq_wf.pipeline.folder.documents import (
     withdraw_outdated_rows,
     write_documents,
 )
-from adaptiseq_wf.pipeline.folder.lock import copies_of, delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import copies_of, delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
 from adaptiseq_wf.pipeline.folder.tables import (
     add_attributes,
@@ -44,11 +44,11 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes, wait_brief
 from adaptiseq_wf.pipeline.resolve.given_up import forget_failed_samples
 from adaptiseq_wf.pipeline.resolve.groups import groups_of_lost_runs
 from adaptiseq_wf.pipeline.resolve.later_requests import added
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up, look_up_again, resolve_into_folder
 from adaptiseq_wf.pipeline.resolve.resolution import Resolution, stored_resolution
 from adaptiseq_wf.pipeline.steps import estimate
 from adaptiseq_wf.report.quantities import counted
-from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import OutputDirReader
 from adaptiseq_wf.store.uses import has_succeeded
 
@@ -271,16 +271,6 @@ async def _foresee(job: Job, request: Request, attributes: KnownAttributes) -> N
     if settings.disk_limit and not settings.exec:
         runs = (run for unit in _planned(job, request, True, set()) for run in unit.runs)
         job.result.estimate = replace(job.result.estimate, refusal=sizes.excess(runs))
-
-
-async def add_descriptions(
-    folder: OutputDir, settings: Settings, listener: Listener, *, again: bool = False
-) -> None:
-    """Add the sample attributes to a workflow's metadata.tsv, beside its downloads."""
-    again &= not settings.where  # --where has just asked.
-    attributes, rows = KnownAttributes(folder, again=again), stored_resolution(folder).metadata
-    await wait_briefly(attributes.ask(rows, settings, listener), len(rows), listener)
-    add_attributes(folder, attributes)
 
 
 def _known_attributes(job: Job) -> KnownAttributes:

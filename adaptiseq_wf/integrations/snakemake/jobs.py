@@ -1,4 +1,7 @@
-"""The work of the workflow's own rules. Each function is one job."""
+"""The work of the workflow's own rules. Each function is one job.
+
+Only the jobs that make files import the queue, which would slow the start of all others.
+"""
 
 import os
 import shutil
@@ -11,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from adaptiseq_wf.inputs.manifest_tsv import manifest_text, read_manifest
+from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.integrations.snakemake.arrivals import (
     ENDED,
     Arrivals,
@@ -33,10 +36,10 @@ from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.pipeline.fetch import add_descriptions
 from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
+from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
 from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
-from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock, writes_lock
+from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock
 from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
@@ -44,9 +47,14 @@ from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt, words_of
+from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution, read_resolution, stored_resolution
-from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
+from adaptiseq_wf.pipeline.resolve.resolution import (
+    MANIFEST,
+    Resolution,
+    read_resolution,
+    stored_resolution,
+)
 from adaptiseq_wf.store import logs
 from adaptiseq_wf.store.cache import PARTS
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
@@ -77,7 +85,7 @@ async def resolve(
     for old in (*work.glob("manifests/*.tsv"), *work.glob("requests/*.json")):
         if old.name != Path(saved).name:
             old.unlink()
-    replace_file(Path(manifest), manifest_text(found.runs).encode())
+    replace_file(Path(manifest), (folder.root / MANIFEST).read_bytes())
     return Result(output=settings.output, runs=found.runs, failed=found.failures)
 
 
@@ -102,6 +110,8 @@ async def _attempt(
     rule: str, settings: WorkflowSettings, listener: Listener, output: str
 ) -> Result:
     """Work on the runs of the manifest beside `output`, and record that this job brought them."""
+    from adaptiseq_wf.pipeline.steps import CONVERT, DOWNLOAD, MERGE, run_steps
+
     log = Path(output)
     runs = read_manifest(log.with_name("manifest.tsv"))
     folder = open_part(settings, listener, runs, log.parent.name)
@@ -166,6 +176,8 @@ def conclude(
 
 async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -> Result:
     """Link files that a rule needs. If they were deleted after use, fetch them again first."""
+    from adaptiseq_wf.pipeline.steps import run_steps
+
     root = Path(settings.output)
     owners = OutputDirReader(root, "workflow", about=names).ids
     folder, found = open_excerpt(root, owners or None, settings.merge)
@@ -239,20 +251,21 @@ def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws:
         say(f"the samplesheet was not brought up to date: {error}")
 
 
-def update_checksums(settings: WorkflowSettings) -> None:
+def update_checksums(reader: OutputDirReader) -> None:
     """No rule has this output, since Snakemake makes and removes links until its very end."""
-    root = Path(settings.output)
     try:
-        if not are_checksums_current(OutputDirReader(root, "workflow")):
-            write_checksums(OutputDir(root, say, "workflow", tidy=False))
+        reader.catch_up()
+        if not are_checksums_current(reader):
+            write_checksums(OutputDir(reader.root, say, "workflow", tidy=False))
     except (AdaptiseqError, OSError) as error:
         say(f"the checksums were not brought up to date: {error}")
 
 
-def update_lock(settings: WorkflowSettings) -> None:
+def update_lock(reader: OutputDirReader, settings: WorkflowSettings) -> None:
     """For use at exit, since a pipeline need not ask for the summary, or get as far."""
     try:
-        _lock_delivered(OutputDirReader(Path(settings.output), "workflow"), settings, say)
+        reader.catch_up()
+        _lock_delivered(reader, settings, say)
     except (AdaptiseqError, OSError) as error:
         say(f"the lock was not written: {error}")
 

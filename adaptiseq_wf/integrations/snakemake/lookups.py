@@ -1,6 +1,9 @@
 """The resolution of a workflow's config, looked up while the Snakefile is read."""
 
+import asyncio
+from collections.abc import Awaitable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -68,6 +71,9 @@ class Lookups:
         others = filter(None, map(read_resolution, () if saved else work.glob("requests/*.json")))
         asked = set(request.accessions)
         earlier = saved or max([stored, *others], key=lambda one: len(asked & set(one.accessions)))
+        if settings.lock and saved:  # A dry run of an update may have left its findings there.
+            is_applied = saved.request_key == stored.request_key
+            earlier = stored if is_applied else replace(saved, changes=stored.changes)
         again, lock = settings.asks_again, LockedRequest(request, settings)
         sure = set() if again else known_accessions(earlier, reader, settings)
         answered = lock.known(sure, earlier)
@@ -87,9 +93,10 @@ class Lookups:
         else:
             if new:
                 engine.say(f"looking up {first_few(sorted(new))}")
-            self.known = run_to_end(
-                look_up(request, earlier, reader, settings, self.say, attributes, again=again)
+            asking = look_up(
+                request, earlier, reader, settings, self.say, attributes, again=again, lock=lock
             )
+            self.known = run_to_end(_preloading(asking) if new else asking)
             attributes.save()
             told = set(stored.changes).difference(news_in(self.known, earlier))
             for change in (one for one in self.known.changes if one not in told):
@@ -102,7 +109,7 @@ class Lookups:
         is_same = self.known == stored
         if settings.lock and not (is_same or self.left):
             is_same = unlocked(self.known, reader) == unlocked(stored, reader)
-            if is_same and engine.builds_dag and not engine.is_dry_run:
+            if is_same and engine.builds_dag:
                 folder = OutputDir(reader.root, engine.say, "workflow", tidy=False)
                 with folder.locked():
                     store_resolution(folder, self.known)
@@ -133,3 +140,9 @@ class Lookups:
     def say(self, event: Event) -> None:
         if isinstance(event, Notice):
             self._engine.say(event.text)
+
+
+async def _preloading(asking: Awaitable[Resolution]) -> Resolution:
+    """Import what Snakemake's check of the config needs, while the archives take their time."""
+    import_module("aiohttp")  # The first question must not have to share the processor.
+    return (await asyncio.gather(asking, asyncio.to_thread(import_module, "jsonschema")))[0]

@@ -21,6 +21,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from adaptiseq_wf.archives.batches import join_batches
 from adaptiseq_wf.fastq.convert import missing_tools
 from adaptiseq_wf.inputs.manifest_tsv import manifest_text
 from adaptiseq_wf.integrations.snakemake import PACKAGE
@@ -80,8 +81,10 @@ class Plan:
         self.attempt = str(self.last_attempt + engine.is_main)
         self._excerpts: dict[str, Arrivals] = {}
         self._notes: dict[str, Any] = {}
+        self._unwritten_notes: dict[Path, Any] = {}
         self._written: set[str] = set()
         self._passed: set[str] = set()
+        self._has_begun = self._only_fetches = False
         must_fit_whole = settings.max_disk and not settings.release_after
         if must_fit_whole and engine.is_main and engine.builds_dag:
             self.sizes.require_room(self.lookups.known.runs + self.lookups.known.local)
@@ -110,14 +113,16 @@ class Plan:
         """A fact about the whole request, which the main process finds and leaves for the jobs."""
         if name not in self._notes:
             path = Path(self.work("notes", f"{name}.json"))
-            earlier = path.read_bytes() if path.exists() else None
-            if earlier and not self.engine.is_main:
-                return msgspec.json.decode(earlier, type=kind)
-            self._notes[name] = find()
-            text = msgspec.json.encode(self._notes[name])
-            if text != earlier and self.engine.builds_dag and not self.engine.is_dry_run:
-                write_dated(path, text)
+            if not self.engine.is_main and path.exists():
+                return msgspec.json.decode(path.read_bytes(), type=kind)
+            self._notes[name] = self._unwritten_notes[path] = find()
         return cast("T", self._notes[name])
+
+    def _write_notes(self) -> None:
+        """Only a start that runs jobs may, since a dry run can have another config than they."""
+        while self._unwritten_notes and self.engine.has_begun_jobs:
+            path, fact = self._unwritten_notes.popitem()
+            write_dated(path, msgspec.json.encode(fact))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -125,6 +130,10 @@ class Plan:
 
     def check_use(self, id: str | None = None) -> None:
         """Called when the pipeline asks for reads, and so has defined all its rules."""
+
+    def asked_for_all(self, target: Callable[[Any], list[str]]) -> None:
+        """Called by the input function `target`, which stands for the whole request."""
+        self._only_fetches |= self.engine.is_main and not self.engine.runs_pipeline_beside(target)
 
     def had_part_of_the_limit(self, id: str) -> bool:
         return False
@@ -197,7 +206,14 @@ class Plan:
             hopeless = lacks_tools and not run.is_from_bam
             if not (run.convert and (hopeless or self._has_sra(run))):
                 downloads[run.batch].append(run)
-        return {"download": dict(downloads), "convert": conversions, "merge": merges}
+        batches = dict(downloads)
+        if self._only_fetches:
+            awaited = {
+                run.batch for one in (*conversions.values(), *merges.values()) for run in one
+            }
+            others = {name: batches.pop(name) for name in downloads if name not in awaited}
+            batches |= join_batches(others, self.settings)
+        return {"download": batches, "convert": conversions, "merge": merges}
 
     def _has_sra(self, run: Run) -> bool:
         """Also true if the run's conversion is in place. An aligned run may lack references."""
@@ -251,7 +267,7 @@ class Plan:
 
     @cached_property
     def _download_batches(self) -> dict[str, str]:
-        return {run.accession: run.batch for runs in self.jobs["download"].values() for run in runs}
+        return {run.accession: id for id, runs in self.jobs["download"].items() for run in runs}
 
     # Inputs
 
@@ -311,7 +327,9 @@ class Plan:
 
     def begin_attempt(self) -> None:
         """The next start takes a new number, unless this one is a dry run."""
-        marker = Path(self.in_attempt("dry-run"))
+        if self._has_begun:
+            return
+        self._has_begun, marker = True, Path(self.in_attempt("dry-run"))
         if self.engine.is_dry_run:
             write_dated(marker, b"")
         else:
@@ -329,6 +347,7 @@ class Plan:
         return [self.manifest]
 
     def download_all_input(self, wildcards: Any) -> list[str]:
+        self.asked_for_all(self.download_all_input)
         batches = (self.in_attempt("download", batch, ENDED) for batch in self.jobs["download"])
         return [self.path(METADATA), *batches]
 
@@ -341,9 +360,9 @@ class Plan:
             return [self.path(METADATA)]
         if wildcards.stage == "all":
             return self.markers_of(self.whole.pending)
-        runs = self.whole.index.runs.values()
+        runs = (run for run in self.whole.index.runs.values() if run.batch == wildcards.stage)
         unclear = (r for r in runs if has_unsure_files(r, self.settings) or has_submitted_mates(r))
-        return self.markers_of(run.accession for run in unclear if run.batch == wildcards.stage)
+        return self.markers_of(run.accession for run in unclear)
 
     def has_ended(self, id: str) -> bool:
         """Whether the pipeline has waited for the jobs that bring `id`."""
@@ -380,6 +399,7 @@ class Plan:
 
     def command(self, step: str, *args: str, in_conda: bool = True) -> Command:
         """Under conda too, jobs run the copy of the package that the rules came with."""
+        self._write_notes()
         python = "python" if in_conda and self.engine.uses_conda else sys.executable
         words = [python, "-P", PACKAGE / "_boot.py", "workflow", "step", step, self.settings_file]
         return Command(shlex.join(map(str, [*words, *args])))
@@ -392,4 +412,5 @@ class Plan:
         return self.command("resolve", output[0], str(self.lookups.path), *asking)
 
     def for_wrapper(self, wildcards: Any, output: Any) -> dict[str, str]:
+        self._write_notes()
         return {"package": str(PACKAGE), "settings": str(self.settings_file)}

@@ -47,9 +47,10 @@ async def look_up(
     attributes: KnownAttributes,
     *,
     again: bool = False,
+    lock: LockedRequest | None = None,
 ) -> Resolution:
     """Resolve a request that is to replace `earlier`, asking only about what is new or in doubt."""
-    lock = LockedRequest(request, settings)
+    lock = lock or LockedRequest(request, settings)
     answered = set() if again else known_accessions(earlier, reader, settings)
     known = lock.known(answered, earlier)
     asking = set(request.accessions) - known | lock.open_runs(answered, earlier)
@@ -71,14 +72,14 @@ async def _concluded(
     listener: Listener,
 ) -> Resolution:
     """From the archives' answer to the runs that the request gets."""
-    await lock.check_update(answer, listener)
+    await lock.check_answer(answer, listener)
     found = resolution_of(request, answer, earlier, known, reader, settings)
     found = lock.applied(found, answer, earlier, reader)
     decided = lock.decided(found)
     found = await selected(request, found, earlier, reader, attributes, settings, listener, decided)
     chosen = _ids(found.runs)
     news = [c for c in lock.changes(found, reader) if c.id in chosen or c.kind == "withdrawn"]
-    if settings.update_lock and not news:
+    if lock.is_checked and not news:
         listener(Notice("the archives have added, replaced and withdrawn nothing"))
     return replace(found, changes=[*(c for c in earlier.changes if c not in news), *news])
 
@@ -104,6 +105,7 @@ async def resolve_into_folder(
     """
     settings, earlier = job.settings, Resolution()
     lock = await job.disk(LockedRequest, request, settings)
+    lock.require_writable()
     if len(request.accessions) > _LONG_LIST:
         return_large_blocks()
     known: set[str] = set()
@@ -117,6 +119,8 @@ async def resolve_into_folder(
             await job.disk(
                 forget_given_up, job.folder, earlier, request, merging=bool(settings.merge)
             )
+            if take:
+                await job.disk(lock.forget_switches, job.folder, earlier)
             known = await job.disk(_delivered, job, earlier, request) if take else set()
         require_names(settings, request.samples or earlier.samples)
         known = lock.known(known, earlier)
