@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Coroutine
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,17 @@ from msgspec.structs import replace
 from adaptiseq_wf.cli import signals, summary
 from adaptiseq_wf.cli.progress import progress
 from adaptiseq_wf.cli.streams import answer, copied_to, say
-from adaptiseq_wf.integrations.snakemake import jobs
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, schema_text
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.results import Result
 from adaptiseq_wf.report.findings import headline
 
-_STEPS = ("resolve", "describe", "download", "convert", "merge", "deliver", "summary", "verdict")
-_LIMITED = ("transfer", "fetch", "release")
+# A job imports only the module of its own step.
+_STEPS = {
+    **dict.fromkeys(("resolve", "describe", "download", "convert", "merge", "deliver"), "jobs"),
+    **dict.fromkeys(("transfer", "fetch", "release"), "limited_jobs"),
+    **dict.fromkeys(("summary", "verdict"), "closing"),
+}
 
 
 @click.group()
@@ -34,7 +38,7 @@ def schema() -> None:
 
 
 @command.command()
-@click.argument("name", type=click.Choice(_STEPS + _LIMITED))
+@click.argument("name", type=click.Choice(list(_STEPS)))
 @click.argument("settings_file", type=click.Path(exists=True, path_type=Path))
 @click.argument("paths", nargs=-1)
 @click.option("--threads", type=int)
@@ -46,12 +50,7 @@ def step(
     settings = msgspec.json.decode(settings_file.read_bytes(), type=WorkflowSettings)
     if threads is not None:
         settings = replace(settings, threads=max(1, threads))
-    if name in _LIMITED:
-        from adaptiseq_wf.integrations.snakemake import limited_jobs
-
-        work = getattr(limited_jobs, name)
-    else:
-        work = getattr(jobs, name)
+    work = getattr(import_module(f"adaptiseq_wf.integrations.snakemake.{_STEPS[name]}"), name)
     with copied_to(log):
         result = _run(lambda listener: work(settings, listener, *paths))
         if name in ("summary", "deliver"):

@@ -63,10 +63,10 @@ class Journal:
         """False also if the file is absent, or was emptied by a power cut."""
         return self._heading.startswith(_HEADING) and self._heading.endswith(b"\n")
 
-    def catch_up(self, own: Mapping[bytes, Entry] = {}) -> None:
+    def catch_up(self, own: Mapping[bytes, Entry] = {}, *, anew: bool = False) -> None:
         """`own` are the entries of lines that we have written, which need no second copy."""
         try:
-            if self.is_current and self._is_read_to_end():
+            if self.is_current and not anew and self._is_read_to_end():
                 return
             stream = self.path.open("rb")
         except (FileNotFoundError, NotADirectoryError):
@@ -78,12 +78,19 @@ class Journal:
                 if os.fstat(stream.fileno()).st_size != self._offset:
                     self.record, self._offset = self._convert(stream), stream.tell()
                 return
+            self._offset = len(heading) if anew else self._offset
             stream.seek(self._offset)
-            for line in self._in_scope(stream, self.scope) if self.scope else self._all(stream):
+            lines = self._in_scope(stream, self.scope) if self.scope else self._all(stream)
+            if lines is None:
+                self.catch_up(own, anew=True)
+                return
+            record = Record() if anew else self.record  # Other threads never see half a new one.
+            for line in lines:
                 try:
-                    self.record.apply(own.get(line) or _read(_DECODER.decode(line)))
+                    record.apply(own.get(line) or _read(_DECODER.decode(line)))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # A crash tore the line. What it said is found out again.
+            self.record = record
 
     def _is_read_to_end(self) -> bool:
         """The file is opened, since NFS may answer a mere stat() from its cache."""
@@ -101,33 +108,26 @@ class Journal:
             self._offset += len(line)
             yield line
 
-    def _in_scope(self, stream: BinaryIO, scope: Scope) -> list[bytes]:
+    def _in_scope(self, stream: BinaryIO, scope: Scope) -> list[bytes] | None:
+        """None if the scope has grown by words whose earlier lines were passed over."""
         data, words = stream.read(), len(scope.words)
         lines = scope.lines_in(data, _subjects)
         if len(scope.words) > words and self._offset > len(self._heading):
-            self._forget()  # The earlier lines of the new words have been passed over.
-            stream.seek(self._offset)
-            return self._in_scope(stream, scope)
+            return None
         self._offset += data.rfind(b"\n") + 1
         return lines
 
-    def _forget(self) -> None:
-        self.record, self._offset = Record(), len(self._heading)
-
     def widen(self) -> None:
         """From now on, the record is that of the whole folder."""
-        if self.scope and self.is_current:
-            self._forget()
-        self.scope = None
-        self.catch_up()
+        was_scoped, self.scope = self.scope is not None, None
+        self.catch_up(anew=was_scoped)
 
     def include(self, entries: Sequence[Entry]) -> None:
         """Make sure that the record has all that these entries are about."""
         words = (word for entry in entries for word in subjects(entry))
         if self.scope and (new := {word for word in words if not self.scope.covers(word)}):
             self.scope.words |= new
-            self._forget()
-            self.catch_up()
+            self.catch_up(anew=True)
 
     def add(self, entries: Sequence[Entry]) -> None:
         for start in range(0, len(entries), _LOT):

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
-from adaptiseq_wf.integrations.snakemake.engine import Command
-from adaptiseq_wf.integrations.snakemake.jobs import (
+from adaptiseq_wf.integrations.snakemake.closing import (
     update_checksums,
     update_lock,
     update_samplesheet,
 )
+from adaptiseq_wf.integrations.snakemake.deliver import DeliverJobs
+from adaptiseq_wf.integrations.snakemake.engine import Command
 from adaptiseq_wf.integrations.snakemake.plan import Plan
 from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.text import first_few, one_line

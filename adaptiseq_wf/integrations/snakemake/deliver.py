@@ -78,7 +78,7 @@ class DeliverJobs:
         self._shape_of: dict[str, Shape] = {}  # by file name
         self._asked: set[str] = set()  # names that Snakemake has a job for, so their shape is fixed
         self.shapes = {FAILURE}
-        self.restored = set(plan.noted("restored", list[Shape], self._find_shapes))
+        self.restored = set(plan.notes.get("restored", list[Shape], self._find_shapes))
         self.shapes |= self.restored
 
     @property

@@ -4,9 +4,8 @@ Only the jobs that make files import the queue, which would slow the start of al
 """
 
 import os
-import shutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -32,39 +31,30 @@ from adaptiseq_wf.integrations.snakemake.settings import (
     share_of_one_job,
 )
 from adaptiseq_wf.integrations.snakemake.whole_request import Shares
-from adaptiseq_wf.model.errors import AdaptiseqError, StorageError, writing
+from adaptiseq_wf.model.errors import StorageError, writing
 from adaptiseq_wf.model.events import Listener, Notice
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Delivery, Failure, Result
-from adaptiseq_wf.pipeline.folder.checksums import are_checksums_current, write_checksums
 from adaptiseq_wf.pipeline.folder.descriptions import add_descriptions
-from adaptiseq_wf.pipeline.folder.documents import summarise, withdraw_outdated_rows
-from adaptiseq_wf.pipeline.folder.lock import delivered_copies, write_lock
-from adaptiseq_wf.pipeline.folder.samplesheet import SAMPLESHEET
 from adaptiseq_wf.pipeline.folder.tables import replace_request
 from adaptiseq_wf.pipeline.job import Mode
 from adaptiseq_wf.pipeline.plan.sizes import Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
 from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.excerpt import open_excerpt, words_of
-from adaptiseq_wf.pipeline.resolve.lock_entries import writes_lock
 from adaptiseq_wf.pipeline.resolve.lookup import look_up
 from adaptiseq_wf.pipeline.resolve.resolution import (
     MANIFEST,
     Resolution,
     read_resolution,
-    stored_resolution,
 )
 from adaptiseq_wf.store import logs
-from adaptiseq_wf.store.cache import PARTS
 from adaptiseq_wf.store.holds import WORKFLOW, Holds
 from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.store.output_reader import WORK, OutputDirReader
-from adaptiseq_wf.store.state import PRESENT
-from adaptiseq_wf.system.drafts import replace_file, sweep, write_dated
+from adaptiseq_wf.system.drafts import replace_file, write_dated
 
 OPTIONS = "options.json"
-_DRAFTED = ("", "manifests", "requests", "settings", "timestamps")  # the folders of WORK
 
 
 async def resolve(
@@ -159,7 +149,7 @@ def conclude(
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     make_way(folder, (file.name for one in delivered for file in one.files), folder.notify)
     # Snakemake must find the files that rules ask for missing, or it warns.
-    _link(folder, (delivery for delivery in delivered if delivery.id not in folder.read_by_rules))
+    link(folder, (delivery for delivery in delivered if delivery.id not in folder.read_by_rules))
     with folder.locked():
         keys = {one.id: key for one in delivered if (key := folder.delivered_key(one.id))}
         for id, key in keys.items():
@@ -195,116 +185,9 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     return result
 
 
-async def summary(settings: WorkflowSettings, listener: Listener, unlisted: str) -> Result:
-    folder = open_folder(settings, listener, tidy=True)
-    replace_request(holds_of(folder, settings), stored_resolution(folder), settings)
-    attempt = _last_finished_attempt(folder)
-    done = filter(None, map(folder.delivery, list(folder.ids)))
-    prefix = f"{attempt.relative_to(folder.root)}/"
-    new = {id for id in folder.ids if folder.arrival(id).marker.startswith(prefix)}
-    wanted = (one for one in done if one.id in new or one.id not in folder.read_by_rules)
-    _link(folder, (one for one in wanted if folder.delivered_state(one.id) in PRESENT))
-    _link_left_by_stopped_starts(folder, attempt)
-    result = _write_documents(folder, Path(unlisted))
-    _lock_delivered(folder, settings, folder.notify)
-    for other in attempt.parent.glob("*"):  # of starts that ran no job
-        if other != attempt and not any(other.glob("*/*/job.log")):
-            shutil.rmtree(other, ignore_errors=True)
-    for place in (cache_of(settings).root / PARTS, *(folder.root / WORK / d for d in _DRAFTED)):
-        if place.is_dir():
-            sweep(place)
-    for log in attempt.parent.glob("*/*/*/job.log"):  # A killed job may have left a draft.
-        if not log.with_name(ENDED).exists():
-            sweep(log.parent)
-    return result
-
-
-def _link_left_by_stopped_starts(folder: OutputDir, attempt: Path) -> None:
-    """A job leaves the links of reads that rules have had to the summary, which may never come.
-
-    Such a link gets the date of its reads, so that it reruns no rule.
-    """
-    finished = (int(path.parent.name) for path in attempt.parent.glob("[0-9]*/finished"))
-    before = max((number for number in finished if number < int(attempt.name)), default=0)
-    stopped = tuple(f"{WORK}/attempts/{n}/" for n in range(before + 1, int(attempt.name)))
-    for id in [id for id in folder.ids if folder.arrival(id).marker.startswith(stopped)]:
-        delivery, timestamp = folder.delivery(id), timestamp_of(folder, id)
-        if delivery and folder.delivered_state(id) in PRESENT and timestamp.exists():
-            absent = [file.name for file in delivery.files if not folder.is_linked(file.name)]
-            _link(folder, [delivery])
-            date = timestamp.stat().st_mtime_ns
-            for name in absent:
-                os.utime(folder.reads / name, ns=(date, date), follow_symlinks=False)
-
-
-def update_samplesheet(settings: WorkflowSettings, unlisted: Path, *, withdraws: bool) -> None:
-    """List reads that have come back. If it `withdraws`, also take out rows that no longer hold."""
-    root = Path(settings.output)
-    try:
-        ids = set(unlisted.read_text().split()) if unlisted.exists() else set()
-        may_be_back = ids and not settings.release_after
-        if may_be_back and not ids.isdisjoint(OutputDirReader(root, "workflow").deliveries()):
-            _write_documents(OutputDir(root, say, "workflow", tidy=False), unlisted)
-        elif withdraws and (root / SAMPLESHEET).exists():
-            withdraw_outdated_rows(OutputDir(root, say, "workflow", tidy=False))
-    except (AdaptiseqError, OSError) as error:
-        say(f"the samplesheet was not brought up to date: {error}")
-
-
-def update_checksums(reader: OutputDirReader) -> None:
-    """No rule has this output, since Snakemake makes and removes links until its very end."""
-    try:
-        reader.catch_up()
-        if not are_checksums_current(reader):
-            write_checksums(OutputDir(reader.root, say, "workflow", tidy=False))
-    except (AdaptiseqError, OSError) as error:
-        say(f"the checksums were not brought up to date: {error}")
-
-
-def update_lock(reader: OutputDirReader, settings: WorkflowSettings) -> None:
-    """For use at exit, since a pipeline need not ask for the summary, or get as far."""
-    try:
-        reader.catch_up()
-        _lock_delivered(reader, settings, say)
-    except (AdaptiseqError, OSError) as error:
-        say(f"the lock was not written: {error}")
-
-
-def _lock_delivered(
-    reader: OutputDirReader, settings: WorkflowSettings, tell: Callable[[str], None]
-) -> None:
-    if writes_lock(settings):
-        found = stored_resolution(reader)
-        for note in write_lock(found, delivered_copies(found.runs, reader), settings):
-            tell(note)
-
-
-def _write_documents(folder: OutputDir, unlisted: Path) -> Result:
-    resolution = stored_resolution(folder)
-    # Reads may be on their way back, so this is found out before the sheet is written.
-    absent = folder.ids - folder.deliveries().keys()
-    jobs = _last_finished_attempt(folder).glob("*/*/result.json")
-    result = summarise(folder, resolution.runs, jobs)
-    # The ID of a failed look-up may not even be one word.
-    absent = absent - {failure.id for failure in resolution.failures}
-    replace_file(unlisted, "\n".join(sorted(absent)).encode())
-    return result
-
-
-def _last_finished_attempt(folder: OutputDir) -> Path:
-    attempts = folder.root / WORK / "attempts"
-    finished = (int(path.parent.name) for path in attempts.glob("[0-9]*/finished"))
-    return attempts / str(max(finished, default=0))
-
-
 def say(text: str) -> None:
     """For use at exit, when Snakemake's log is closed."""
     sys.stderr.write(f"adaptiseq-wf: {text}\n")
-
-
-async def verdict(settings: WorkflowSettings, listener: Listener) -> Result:
-    folder = open_folder(settings, listener)
-    return Result(output=settings.output, failed=folder.failures())
 
 
 def write_log(path: Path, outcomes: Iterable[Delivery | Failure]) -> None:
@@ -327,7 +210,7 @@ def open_part(
     return OutputDir(root, lambda text: listener(Notice(text)), "workflow", False, about)
 
 
-def _link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:
+def link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:
     names = [f.name for one in deliveries for f in one.files if not folder.is_linked(f.name)]
     make_way(folder, names, folder.notify)
     with writing(folder.reads):

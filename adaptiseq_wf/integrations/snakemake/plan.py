@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import msgspec
 
@@ -35,6 +35,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
 from adaptiseq_wf.integrations.snakemake.jobs import OPTIONS, JobOptions
 from adaptiseq_wf.integrations.snakemake.lookups import Lookups
+from adaptiseq_wf.integrations.snakemake.notes import Notes
 from adaptiseq_wf.integrations.snakemake.placement import check_placement, only_transfers
 from adaptiseq_wf.integrations.snakemake.run_index import UNNAMED, RunIndex
 from adaptiseq_wf.integrations.snakemake.settings import WorkflowSettings, changed
@@ -54,7 +55,6 @@ from adaptiseq_wf.store.state import PRESENT
 from adaptiseq_wf.system.drafts import write_dated
 
 Inputs = dict[str, list[str] | str]
-T = TypeVar("T")
 
 _MOST_EXCERPTS = 8  # More of them take longer than reading the whole.
 
@@ -80,8 +80,7 @@ class Plan:
             self.last_attempt -= 1
         self.attempt = str(self.last_attempt + engine.is_main)
         self._excerpts: dict[str, Arrivals] = {}
-        self._notes: dict[str, Any] = {}
-        self._unwritten_notes: dict[Path, Any] = {}
+        self.notes = Notes(Path(self.work("notes")), engine)
         self._written: set[str] = set()
         self._passed: set[str] = set()
         self._has_begun = self._only_fetches = False
@@ -108,21 +107,6 @@ class Plan:
             reader, found = open_excerpt(root, [id.removesuffix(UNNAMED)], by)
             self._excerpts[id] = Arrivals(reader, RunIndex(found, by), self.settings)
         return self._excerpts[id]
-
-    def noted(self, name: str, kind: type[T], find: Callable[[], T]) -> T:
-        """A fact about the whole request, which the main process finds and leaves for the jobs."""
-        if name not in self._notes:
-            path = Path(self.work("notes", f"{name}.json"))
-            if not self.engine.is_main and path.exists():
-                return msgspec.json.decode(path.read_bytes(), type=kind)
-            self._notes[name] = self._unwritten_notes[path] = find()
-        return cast("T", self._notes[name])
-
-    def _write_notes(self) -> None:
-        """Only a start that runs jobs may, since a dry run can have another config than they."""
-        while self._unwritten_notes and self.engine.has_begun_jobs:
-            path, fact = self._unwritten_notes.popitem()
-            write_dated(path, msgspec.json.encode(fact))
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -399,7 +383,7 @@ class Plan:
 
     def command(self, step: str, *args: str, in_conda: bool = True) -> Command:
         """Under conda too, jobs run the copy of the package that the rules came with."""
-        self._write_notes()
+        self.notes.write()
         python = "python" if in_conda and self.engine.uses_conda else sys.executable
         words = [python, "-P", PACKAGE / "_boot.py", "workflow", "step", step, self.settings_file]
         return Command(shlex.join(map(str, [*words, *args])))
@@ -412,5 +396,5 @@ class Plan:
         return self.command("resolve", output[0], str(self.lookups.path), *asking)
 
     def for_wrapper(self, wildcards: Any, output: Any) -> dict[str, str]:
-        self._write_notes()
+        self.notes.write()
         return {"package": str(PACKAGE), "settings": str(self.settings_file)}

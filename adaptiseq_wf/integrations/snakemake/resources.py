@@ -60,7 +60,7 @@ def downloads_with_tools(plan: Plan) -> bool:
         return any(run.aligned and run.convert for run in plan.lookups.known.runs)
 
     is_apart = only_transfers(plan.settings)
-    return uses_both_archives(plan) or (is_apart and plan.noted("aligned", bool, has_aligned))
+    return uses_both_archives(plan) or (is_apart and plan.notes.get("aligned", bool, has_aligned))
 
 
 def download(plan: Plan) -> Resources:
@@ -122,7 +122,7 @@ def deliver_priority(plan: Plan, shape: Shape) -> int:
 def converts(plan: Plan) -> bool:
     if switch_lacks_tools(plan.settings, plan.engine):
         return True
-    return uses_both_archives(plan) or plan.noted(
+    return uses_both_archives(plan) or plan.notes.get(
         "converts", bool, lambda: any(run.convert for run in plan.whole.index.runs.values())
     )
 
