@@ -113,6 +113,8 @@ def release_finished(settings: WorkflowSettings, failed: FailedJobs) -> None:
                 folder = OutputDir(reader.root, jobs.say, "workflow", tidy=False)
                 _release(folder, settings, finished)
                 withdraw_outdated_rows(folder)
+                names = first_few([item.unit.id for item in finished])
+                jobs.say(f"released the reads of {names}, as their results are made")
     except (AdaptiseqError, OSError) as error:
         jobs.say(f"the last reads were not released: {error}")
 

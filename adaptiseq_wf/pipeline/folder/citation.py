@@ -12,14 +12,21 @@ from adaptiseq_wf.pipeline.resolve.attributes import KnownAttributes
 from adaptiseq_wf.pipeline.resolve.resolution import stored_resolution
 from adaptiseq_wf.report.citation import Citation, CitedRun, Facts, data_availability, methods
 
+_AFTER_DELIVERY = (Cause.COMMAND, Cause.CHANGED)
+
 
 def cite_folder(folder: Path) -> Citation:
     reader, state = existing_folder(folder), folder_status(folder)
     resolution = stored_resolution(reader)
     listed = {run.accession: reader.as_delivered(run) for run in resolution.runs}
     left_out = {row["run"] for row in resolution.excluded.metadata}
-    # Reads on which the user's command failed were delivered all the same.
-    used = filter(None, (reader.delivery(f.id) for f in state.failed if f.cause is Cause.COMMAND))
+    # Reads were delivered all the same if the user's command failed on them, or they are gone.
+    used = [
+        one for f in state.failed if f.cause in _AFTER_DELIVERY and (one := reader.delivery(f.id))
+    ]
+    merged = {part for one in state.done for part in one.parts} & listed.keys()
+    deleted = (reader.output_for(listed[one.id]) for one in state.waiting if one.id in merged)
+    used += filter(None, map(reader.made, deleted))
     deliveries = sorted((*state.done, *state.released, *used), key=lambda one: one.id)
     runs = [
         # A manifest from elsewhere leaves no run in the resolution.
@@ -54,8 +61,9 @@ def _warnings(facts: Facts, state: FolderStatus) -> list[str]:
     def flagged(*flags: str) -> list[str]:
         return [one.run.accession for one in facts.runs if {*flags} & {*one.delivery.flags}]
 
-    missing = [one.id for one in state.failed if one.cause is not Cause.COMMAND]
-    missing += (one.id for one in (*state.partial, *state.waiting))
+    cited = {one.run.accession for one in facts.runs}
+    missing = [one.id for one in state.failed if one.cause not in _AFTER_DELIVERY]
+    missing += (one.id for one in (*state.partial, *state.waiting) if one.id not in cited)
     studies = {one.run.study for one in facts.runs if one.run.source != "gsa"} - {""}
     is_cut = bool(facts.unexplained) and not flagged(Flag.SAMPLE_CUT, Flag.STUDY_CUT)
     found = {

@@ -54,7 +54,8 @@ def add_request(
         folder.forget_failed_steps(out)
         folder.forget(id for id in out & folder.ids if not folder.delivery(id))
         if unlisted := [r.accession for r in earlier.runs if r.accession in out and folder.has(r)]:
-            named = (name for name in ("first_runs", "lock", "where") if getattr(settings, name))
+            order = ("first_runs", *["lock"] * bool(found.locked), "where", "lock")
+            named = (name for name in order if getattr(settings, name))
             option = next((f"--{name.replace('_', '-')}" for name in named), "the archive")
             folder.notify(f"{option} takes {first_few(unlisted)} out of the tables; the files stay")
         _store(holds, earlier, resolution)

@@ -124,3 +124,12 @@ def test_5000_runs_stay_a_paragraph():
     assert "4,998 runs, SRA files were converted to FASTQ with sra-tools (version not rec" in text
     assert "2 runs (SRR0000000 and SRR0000001), FASTQ was rebuilt" in text
     assert len(text) < 1000 and len(data_availability(facts)) < 500
+
+
+def test_runs_that_were_deleted_after_their_merge_are_cited(fetch, archive, out):
+    runs = [add(archive, 1), add(archive, 2, 1)]
+    assert fetch(*runs, merge="ex").ok
+    before = adaptiseq_wf.cite(out)
+    for path in out.glob("SRR*"):
+        path.unlink()
+    assert adaptiseq_wf.cite(out) == before
