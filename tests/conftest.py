@@ -30,6 +30,11 @@ SLURM = "munged sbatch slurmctld slurmd slurmdbd"
 PACKAGE_OF = dict.fromkeys(SRA_TOOLS.split(), "sra-tools") | dict.fromkeys(SLURM.split(), "Slurm")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, or the other workers would wait for it at the end."""
+    items.sort(key=lambda item: not item.nodeid.endswith("test_recipes.py::test_cluster"))
+
+
 def pytest_terminal_summary(terminalreporter):
     """Say how many tests were skipped for each reason. `-rs` lists the tests."""
     missing, others = Counter(), Counter()

@@ -125,8 +125,7 @@ class Journal:
     def include(self, entries: Sequence[Entry]) -> None:
         """Make sure that the record has all that these entries are about."""
         words = (word for entry in entries for word in subjects(entry))
-        if self.scope and (new := {word for word in words if not self.scope.covers(word)}):
-            self.scope.words |= new
+        if self.scope and self.scope.add(words):
             self.catch_up(anew=True)
 
     def add(self, entries: Sequence[Entry]) -> None:
@@ -136,11 +135,11 @@ class Journal:
             is_torn = self.path.stat().st_size > self._offset
             text = b"".join(lines)
             end = disk.append(self.path, b"\n" * is_torn + text)
-            if self.is_current and not self.scope and end == self._offset + len(text):
+            if self.is_current and end == self._offset + len(text):
                 self._offset = end
                 for entry in lot:
                     self.record.apply(entry)
-            else:  # A scope may grow by our lines, and others' lie between them if the lock failed.
+            else:  # Others' lines lie between ours if the lock failed.
                 self.catch_up(dict(zip(lines, lot, strict=True)))
 
     def tidy(self, lock_dir: LockDir) -> None:

@@ -5,7 +5,7 @@ fiftieth of the time that decoding every line does.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 import msgspec
@@ -19,28 +19,46 @@ class Scope:
     """IDs and file names. It grows by whatever the lines that name them are tied to."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        self.words = set(filter(None, words))
+        self.words = set[str]()
+        self._patterns: list[re.Pattern[bytes]] = []
+        self.add(words)
+
+    def add(self, words: Iterable[str]) -> list[re.Pattern[bytes]]:
+        """Gives the searches for those that are new. An ID spares the search for its files."""
+        new = []
+        for word in sorted(set(words), key=len):
+            if not self.covers(word):
+                self.words.add(word)
+                new.append(word)
+        patterns = [*_searches(new)]
+        self._patterns += patterns
+        return patterns
 
     def covers(self, word: str) -> bool:
-        return not word or any(word[: end.start()] in self.words for end in _BREAKS.finditer(word))
+        if not word or word in self.words:
+            return True
+        return any(word[: end.start()] in self.words for end in _BREAKS.finditer(word))
 
     def lines_in(self, data: bytes, ties: Callable[[bytes], Iterable[str]]) -> list[bytes]:
         """The whole lines that are in scope, in their order. `ties` gives a line's words."""
         found: dict[int, bytes] = {}
-        new = set(self.words)
-        while new:
-            lines = {start: line for start, line in _naming(new, data) if start not in found}
+        patterns = [*self._patterns]
+        while patterns:
+            lines = {start: line for start, line in _matching(patterns, data) if start not in found}
             found |= lines
-            new = {word for line in lines.values() for word in ties(line) if not self.covers(word)}
-            self.words |= new
+            patterns = self.add(word for line in lines.values() for word in ties(line))
         return [found[start] for start in sorted(found)]
 
 
-def _naming(words: Iterable[str], data: bytes) -> Iterable[tuple[int, bytes]]:
+def _searches(words: Iterable[str]) -> Iterator[re.Pattern[bytes]]:
     """Words that start alike share a search, since a fixed start is what makes it quick."""
     texts = sorted(msgspec.json.encode(word)[:-1] for word in words)
     for _, alike in groupby(texts, lambda text: text[:3]):
-        pattern = re.compile(b"(?:%s)%s" % (b"|".join(map(re.escape, alike)), _END))
+        yield re.compile(b"(?:%s)%s" % (b"|".join(map(re.escape, alike)), _END))
+
+
+def _matching(patterns: Iterable[re.Pattern[bytes]], data: bytes) -> Iterator[tuple[int, bytes]]:
+    for pattern in patterns:
         end = 0
         while (match := pattern.search(data, end)) and (end := data.find(b"\n", match.end()) + 1):
             start = data.rfind(b"\n", 0, match.start()) + 1

@@ -44,7 +44,7 @@ def test_a_sheet_gives_each_name_its_reads_lines_and_columns(read, tmp_path):
         "mine": ([tmp_path / "a_1.fq.gz", tmp_path / "a_2.fq.gz"], {"Cell type": ""}),
     }
     assert [source.line for source in sheet[0].sources] == [2, 4]
-    assert whole_request([], Settings(samples="samples.csv")).accessions == (A, B, "GSM12")
+    assert whole_request([], Settings(samples="samples.csv")).accessions == (A, "GSM12", B)
 
 
 @pytest.mark.parametrize(

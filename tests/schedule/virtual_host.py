@@ -29,6 +29,23 @@ STEP = 0.05  # seconds of data in a read
 FIRST_WINDOW = 14_600
 
 
+class Partial:
+    """Stands for a file on disk, and keeps only which bytes it has."""
+
+    def __init__(self, size, held):
+        self.file = SimpleNamespace(size=size, held=held)
+
+    @property
+    def arrived(self):
+        return self.file.held.size
+
+    def write(self, offset, data):
+        self.file.held.add(offset, offset + len(data))
+
+    def flush(self, end):
+        pass
+
+
 @dataclass
 class Model:
     each: float = 3.5 * MB  # bytes a second on a connection
@@ -182,12 +199,8 @@ def run(sizes, model, *, changes=(), faults=(), seed=0, in_turn=False, **setting
         file = File(str(number), "single", f"{settings.ena_files_url}/{number}", size, "md5")
         async with pool.slot(routes.first_host(file, loop.now), size, file.name) as slot:
             held = RangeSet()
-            partial = SimpleNamespace(
-                file=SimpleNamespace(size=size, held=held),
-                write=lambda offset, data: held.add(offset, offset + len(data)),
-            )
             attempts = Attempts(file, routes, settings.retry_wait, listen, loop.now)
-            await pool.serve(slot, Transfer(file, partial, attempts, meter, None, True))
+            await pool.serve(slot, Transfer(file, Partial(size, held), attempts, meter, None, True))
             assert list(held) == [(0, size)]
             outcome.seconds = outcome.finished[number] = loop.now
 

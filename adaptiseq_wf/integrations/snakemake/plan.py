@@ -104,7 +104,8 @@ class Plan:
             return self.known
         if id not in self._excerpts:
             root, by = Path(self.settings.outdir), self.settings.merge
-            reader, found = open_excerpt(root, [id.removesuffix(UNNAMED)], by)
+            # A job that needs no reads may start before `resolve` has changed the folder.
+            reader, found = open_excerpt(root, [id.removesuffix(UNNAMED)], by, self.lookups.path)
             self._excerpts[id] = Arrivals(reader, RunIndex(found, by), self.settings)
         return self._excerpts[id]
 

@@ -80,7 +80,7 @@ def _whole_folder(
             delivered=[*result.delivered, *filter(None, map(folder.delivery, earlier))],
             released=[*result.released, *filter(folder.is_released, earlier)],
             failed=[*result.failed, *(one for one in folder.failures() if one.id not in told)],
-            changes=_untold(folder, resolution.changes),
+            changes=resolution.changes,
         )
 
 

@@ -18,6 +18,7 @@ from adaptiseq_wf.pipeline.resolve.resolution import (
     Excluded,
     Resolution,
     Row,
+    read_resolution,
     stored_resolution,
     without,
 )
@@ -38,15 +39,16 @@ def words_of(runs: Iterable[Run], by: str | None) -> set[str]:
 
 
 def open_excerpt(
-    root: Path, ids: Collection[str] | None, by: str | None
+    root: Path, ids: Collection[str] | None, by: str | None, path: Path | None = None
 ) -> tuple[OutputDirReader, Resolution]:
     """A folder and its resolution, cut down to what these runs, batches, samples or groups need.
 
     That is their runs, and all others of the same name or merge group. With no `ids`, it is whole.
+    A resolution at `path` takes the place of the folder's own.
     """
-    if ids is None or not (found := _excerpt(root / STATE / RESOLUTION, ids, by)):
+    if ids is None or not (found := _excerpt(path or root / STATE / RESOLUTION, ids, by)):
         reader = OutputDirReader(root)
-        return reader, stored_resolution(reader)
+        return reader, (path and read_resolution(path)) or stored_resolution(reader)
     about = words_of(found.runs + found.local, by).union(ids, (r["run"] for r in found.metadata))
     reader = OutputDirReader(root, about=about)
     if reader.layout == "flat":  # A workflow reads the user's sheet at every start.

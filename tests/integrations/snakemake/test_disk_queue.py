@@ -16,8 +16,7 @@ from adaptiseq_wf.model.results import Failure
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.plan.sizes import Size, Sizes
 from adaptiseq_wf.pipeline.plan.units import Unit
-from adaptiseq_wf.pipeline.resolve.resolution import Resolution, store_resolution
-from adaptiseq_wf.store.output_dir import OutputDir
+from adaptiseq_wf.pipeline.resolve.resolution import Resolution
 from adaptiseq_wf.store.output_reader import OutputDirReader
 
 MB = 10**6
@@ -132,11 +131,10 @@ def test_each_key_alone(tmp_path):
 
 def test_runs_share_what_is_left_of_the_limit(tmp_path):
     runs = [replace(run, convert="fastq") for run in RUNS[:2]] + RUNS[2:]
-    folder = OutputDir(tmp_path, print, "workflow")
-    store_resolution(folder, Resolution(runs=runs))
+    given = Resolution(runs=runs), OutputDirReader(tmp_path, "workflow")
 
     def beside_download(limit):
-        return [round(room / MB) - 1 for room in shares(folder, Settings(max_disk=limit)).values()]
+        return [round(room / MB) - 1 for room in shares(*given, Settings(max_disk=limit)).values()]
 
     assert beside_download("13MB") == [4, 4, 0, 0, 0]
     assert beside_download("67MB") == [16, 16, 10, 10, 10]

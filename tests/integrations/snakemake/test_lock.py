@@ -2,8 +2,6 @@
 
 import shutil
 
-import pytest
-
 PIPELINE = """
 rule all:
     default_target: True
@@ -64,10 +62,9 @@ def test_without_the_cache_only_the_changed_runs_fail(projects, changing_study):
     assert sums(theirs) == {id: sums(mine)[id] for id in ("SAMN03", "SAMN04", "SAMN05")}
 
 
-@pytest.mark.parametrize("more", [{}, {"network_resources": ["online=1"]}])
-def test_without_a_lock_a_new_look_up_names_the_changes(project, archive, more):
+def test_without_a_lock_a_new_look_up_names_the_changes(project, archive):
     one, two = (archive.add_run(f"SRR000000{n}", size=3000, project="PRJNA1") for n in (1, 2))
-    start(project, merge=None, **more).run()
+    start(project, merge=None).run()
     one.files[0].change()
     two.ena = two.ncbi = "absent"
 
