@@ -5,10 +5,12 @@ fiftieth of the time that decoding every line does.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, product
 
 import msgspec
+
+Span = tuple[int, int]
 
 # An ID also finds the files that are named after it, as in SRR1_2.fastq.gz.
 _END = rb"(?![A-Za-z0-9])"
@@ -39,12 +41,18 @@ class Scope:
             return True
         return any(word[: end.start()] in self.words for end in _BREAKS.finditer(word))
 
-    def lines_in(self, data: bytes, ties: Callable[[bytes], Iterable[str]]) -> list[bytes]:
-        """The whole lines that are in scope, in their order. `ties` gives a line's words."""
+    def lines_in(
+        self, data: bytes, ties: Callable[[bytes], Iterable[str]], spans: Sequence[Span] = ()
+    ) -> list[bytes]:
+        """The whole lines that are in scope, in their order. `ties` gives a line's words.
+
+        With `spans`, only those are searched. Cutting them out would cost more than the search.
+        """
         found: dict[int, bytes] = {}
         patterns = [*self._patterns]
         while patterns:
-            lines = {start: line for start, line in _matching(patterns, data) if start not in found}
+            matches = _matching(patterns, data, spans or [(0, len(data))])
+            lines = {start: line for start, line in matches if start not in found}
             found |= lines
             patterns = self.add(word for line in lines.values() for word in ties(line))
         return [found[start] for start in sorted(found)]
@@ -57,9 +65,12 @@ def _searches(words: Iterable[str]) -> Iterator[re.Pattern[bytes]]:
         yield re.compile(b"(?:%s)%s" % (b"|".join(map(re.escape, alike)), _END))
 
 
-def _matching(patterns: Iterable[re.Pattern[bytes]], data: bytes) -> Iterator[tuple[int, bytes]]:
-    for pattern in patterns:
-        end = 0
-        while (match := pattern.search(data, end)) and (end := data.find(b"\n", match.end()) + 1):
+def _matching(
+    patterns: Iterable[re.Pattern[bytes]], data: bytes, spans: Iterable[Span]
+) -> Iterator[tuple[int, bytes]]:
+    for pattern, (position, end) in product(patterns, spans):
+        while match := pattern.search(data, position, end):
+            if not (position := data.find(b"\n", match.end(), end) + 1):
+                break
             start = data.rfind(b"\n", 0, match.start()) + 1
-            yield start, data[start:end]
+            yield start, data[start:position]

@@ -76,3 +76,9 @@ def test_an_excerpt_has_a_samples_runs_and_knows_what_it_lacks(out, name):
 def test_a_line_that_is_still_being_written_is_left():
     data = b'{"id":"SRR1"}\n{"id":"SRR10"}\n{"name":"SRR1_2.gz"}\n{"id":"SRR1"'
     assert Scope(["SRR1"]).lines_in(data, lambda line: []) == data.splitlines(True)[0:3:2]
+
+
+def test_lines_outside_the_spans_are_passed_over():
+    data = b'"SRR1" a\n"SRR1" b\n"SRR1" c\n"SRR1" d\n'
+    found = Scope(["SRR1"]).lines_in(data, lambda line: [], [(8, 18), (27, 36)])
+    assert found == [b'"SRR1" b\n', b'"SRR1" d\n']

@@ -79,7 +79,7 @@ def _excerpt(path: Path, ids: Collection[str], by: str | None) -> Resolution | N
             rows.append(row := msgspec.json.decode(line.rstrip(b",\n"), type=Row))
             return [row["run"], row.get(NAME_COLUMN, "")]
 
-        scope.lines_in(data[first : runs_end + 1] + data[second : rows_end + 1], ties)
+        scope.lines_in(data, ties, [(first, runs_end + 1), (second, rows_end + 1)])
         names = {row.get(NAME_COLUMN) for row in rows}.union(ids)
         return replace(
             frame,
