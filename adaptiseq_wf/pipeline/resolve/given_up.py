@@ -14,6 +14,19 @@ def list_key(request: Request) -> str:
     return "\n".join(sorted(map(os.path.realpath, request.lists)))
 
 
+def _unlisted(earlier: Resolution, request: Request) -> set[str]:
+    """What the request's lists held before, and it no longer has. A sheet may have come or gone."""
+    now = set(list_key(request).splitlines())
+    sheets = {sample.sheet for sample in earlier.samples}
+    found = set[str]()
+    for key, accessions in earlier.lists.items():
+        paths = set(key.splitlines())
+        if paths & now and paths <= now | sheets:
+            absent = (one for one in earlier.samples if one.sheet in paths - now)
+            found |= set(accessions).difference(*(one.accessions for one in absent))
+    return found.difference(request.accessions)
+
+
 def forget_given_up(
     folder: OutputDir, earlier: Resolution, request: Request, *, merging: bool
 ) -> None:
@@ -21,7 +34,7 @@ def forget_given_up(
 
     A run that left it before it arrived has no line to delete, but would block its group's merge.
     """
-    removed = set(earlier.lists.get(list_key(request), ())).difference(request.accessions)
+    removed = _unlisted(earlier, request)
     for row in earlier.metadata:
         if removed and removed.issuperset(row.get("accession", "").split(";")):
             removed.add(row["run"])

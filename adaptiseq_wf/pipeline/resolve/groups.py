@@ -64,11 +64,13 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
         if failure.cause in UNANSWERED and id not in resolution.answered_before
     }
     placed = {row["run"] for row in resolution.metadata if row.get("experiment")}
+    placed |= set[str]().union(*resolution.failed_samples.values()) - {*resolution.accessions}
     # With no answer, nothing says to which of its archive's groups an accession belongs.
+    # It may be one that an earlier request asked for.
     strays = {
         is_gsa(id): id
         for id in sorted(unanswered.keys() - placed)
-        if id in resolution.accessions and (level_of(id) or Level.RUN) < _LEVELS[by]
+        if (level_of(id) or Level.RUN) < _LEVELS[by]
     }
 
     named = {sample.name: sample.accessions for sample in resolution.samples if by == "name"}

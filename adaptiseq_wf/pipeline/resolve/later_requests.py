@@ -59,7 +59,7 @@ def added(
         found,
         resolve_keys=resolve_keys,
         superseded=list(distinct.values()),
-        lists=earlier.lists | found.lists,
+        lists=_joined_lists(earlier.lists, found.lists),
         samples=_joined_samples(earlier.samples, found.samples, given),
         excluded=excluded,
         changes=list(dict.fromkeys(earlier.changes + found.changes)),
@@ -86,6 +86,12 @@ def _narrowed(earlier: Resolution, found: Resolution) -> tuple[Resolution, Exclu
         [*{one.id: one for one in old.failures + new.failures if one.id in rows}.values()],
     )
     return without(earlier, rows), excluded
+
+
+def _joined_lists(earlier: dict[str, list[str]], new: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A key has a path on each line. What all of its files held before no longer counts."""
+    paths = {path for key in new for path in key.splitlines()}
+    return {key: ids for key, ids in earlier.items() if not paths >= {*key.splitlines()}} | new
 
 
 def _joined_samples(

@@ -182,6 +182,34 @@ def test_a_corrected_list_leaves_no_failure_and_blocks_no_merge(
     assert logs()[1].keys() == {"SRR0000077"}  # which another request asked for
 
 
+@pytest.mark.parametrize("sheet_comes", [True, False])
+def test_a_list_can_be_corrected_as_a_sheet_comes_or_goes(runs, fetch, logs, tmp_path, sheet_comes):
+    listed, sheet = tmp_path / "list.txt", tmp_path / "sheet.csv"
+    listed.write_text("SRR0000001\nSRR0000092\n")
+    sheet.write_text("sample,accession\nliver,SRR0000077\n")
+    fetch(listed, samples=None if sheet_comes else sheet)
+    listed.write_text("SRR0000001\n")
+
+    fetch(listed, samples=sheet if sheet_comes else None)
+    assert logs()[1].keys() == {"SRR0000077"}
+
+    if sheet_comes:  # What a list held two requests ago counts for nothing.
+        fetch("SRR0000092")
+        fetch(listed, samples=sheet)
+        assert "SRR0000092" in logs()[1]
+
+
+def test_an_outage_in_an_earlier_request_keeps_a_group_back(archive, runs, fetch, logs):
+    archive.plan("ena", 503, always=True)
+    assert len(fetch(*runs[:2], merge="ex", no_sra_fallback=True).failed) == 2
+    archive.lift()
+
+    assert not fetch(runs[0], merge="ex").ok
+    assert "SRR0000002 could not be looked up" in logs()[1][GROUP]
+    assert fetch(runs[1], merge="ex").ok
+    assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
+
+
 def test_a_run_that_leaves_the_list_before_it_arrives_blocks_no_merge(runs, fetch, logs, tmp_path):
     listed = tmp_path / "list.txt"
     listed.write_text("SRR0000001\nSRR0000002\nSRR0000003\n")
