@@ -321,5 +321,9 @@ def test_free_space(recipe, archive):
     assert cached(recipe.folder / "results/reads/.cache")
     recipe.step()
     archive.sent.clear()
+    [result] = recipe.folder.glob("results/*/liver.*")
+    assert "Nothing to be done" in run(
+        "snakemake", "--cores", "2", result.relative_to(recipe.folder)
+    )
     assert "Nothing to be done" in run("snakemake", "--cores", "2")
     assert not cached(recipe.folder / "results/reads/.cache") and not fetched(archive)

@@ -36,6 +36,7 @@ class Arrivals:
         self._reader, self.index, self._settings = reader, index, settings
         self._found: dict[str, Delivery] = {}
         self._outdated = outdated
+        self.unlinked: set[str] = set()  # the names of delivered files that fastq/ does not lead to
         self._replaced: set[str] = set()  # by a job of this start, so an answer may not last
         # What is still to be delivered, as of now.
         self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
@@ -89,7 +90,9 @@ class Arrivals:
         if reader.has_changed_file(output):
             return None
         may_be_gone = reader.is_released(id) or id in reader.read_by_rules or not arrival.marker
-        for name in (file.name for file in delivery.files if not reader.is_linked(file.name)):
+        unlinked = [file.name for file in delivery.files if not reader.is_linked(file.name)]
+        self.unlinked.update(unlinked)
+        for name in unlinked:
             if not may_be_gone or os.path.exists(f"{reader.reads}/{name}"):  # noqa: PTH110
                 return None
         return delivery
@@ -131,6 +134,14 @@ def timestamp_of(reader: OutputDirReader, id: str) -> Path:
 def link_target(reader: OutputDirReader, name: str) -> str:
     """What the link `name` is to hold. It is relative, so the folder can be moved."""
     return os.path.relpath(Path(reader.data, name).resolve(), reader.reads.resolve())
+
+
+def remove_dead_links(reader: OutputDirReader, names: Iterable[str]) -> None:
+    """Snakemake takes a link whose reads were deleted for a file, and then fails on its date."""
+    for path in (reader.reads / name for name in names):
+        if path.is_symlink() and not path.exists():
+            with writing(path):
+                path.unlink(missing_ok=True)
 
 
 def make_way(reader: OutputDirReader, names: Iterable[str], say: Callable[[str], None]) -> None:

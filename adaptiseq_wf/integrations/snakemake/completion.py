@@ -40,7 +40,9 @@ class Completion:
 
     def _update_samplesheet(self) -> None:
         """`summary` does not run after a failure, nor wait for reads that a rule brings back."""
-        is_summarised = Path(self._marker("complete")).exists()
+        reader = self._plan.reader
+        reader.catch_up()
+        is_summarised = Path(self._marker("complete")).exists() and not reader.failures()
         update_samplesheet(self._plan.settings, self._unlisted, withdraws=not is_summarised)
 
     def _nothing_is_left(self) -> bool:

@@ -30,6 +30,7 @@ from adaptiseq_wf.integrations.snakemake.arrivals import (
     Arrivals,
     has_submitted_mates,
     has_unsure_files,
+    remove_dead_links,
     timestamp_of,
 )
 from adaptiseq_wf.integrations.snakemake.engine import Command, Engine
@@ -69,6 +70,7 @@ class Plan:
             self.reader.require_layout("workflow")
             self.lookups.look_up(self.reader)
             self.known = self._arrivals(self.lookups.known)
+            remove_dead_links(self.reader, self.known.unlinked if engine.builds_dag else ())
             marker = self.reader.marker
             self._was_moved = bool(marker and marker.path != os.path.realpath(settings.outdir))
         self.resolves_in_job = settings.resolves_in_job and (

@@ -50,6 +50,21 @@ def test_a_study_is_carried_to_a_second_folder_and_then_updated(projects, changi
     assert theirs.run().did_nothing
 
 
+def test_a_sample_that_cannot_come_back_loses_its_row(project, archive):
+    runs = [archive.add_run(f"SRR000000{n}", "single", 2000, project="PRJNA1") for n in (1, 2)]
+    start(project, lock="reads.lock.tsv").run()
+    first, second = sorted(sums(project))
+    for folder in (".cache/files", ".work/files"):
+        shutil.rmtree(project.path(folder))
+    shutil.rmtree(project.folder / "sums")
+    runs[0].files[0].change()
+
+    project.run("--keep-going", status=1)
+
+    sheet = project.path("samplesheet.csv").read_text()
+    assert first not in sheet and second in sheet
+
+
 def test_without_the_cache_only_the_changed_runs_fail(projects, changing_study):
     study = changing_study
     mine, theirs = (start(projects(name), "[]", lock="../lock.tsv") for name in ("mine", "theirs"))
