@@ -23,6 +23,7 @@ class Flag(StrEnum):
     BARCODES_IN_BAM = "its .sra lacks the barcodes; -g rebuilds them from the submitter's 10x BAM"
     SEVERAL_LIBRARIES = "its BAM holds several libraries; each has its own files, and no role"
     QUALITIES_UNCHECKED = "NCBI could not be asked for a copy with real qualities"
+    QUALITIES_ACCEPTED = "NCBI was not asked for a copy with real qualities, by your settings"
     READ_MISSING = "its files lack a read that NCBI has, such as a barcode (--include-technical)"
     READS_UNCHECKED = "NCBI could not be asked whether ENA's FASTQ lacks a read"
     RUNS_UNCHECKED = "its project, sample or experiment may have more runs; the check failed"
@@ -55,6 +56,7 @@ class Flag(StrEnum):
 LAYOUT_FLAGS = (Flag.NO_MATES, Flag.NO_MATES_AT_ENA, Flag.UNEXPECTED_MATES)
 NO_PAIR = frozenset((Flag.UNEVEN_MATES, Flag.NAMES_OUT_OF_STEP))
 NOT_IN_STEP = NO_PAIR | {Flag.OUT_OF_STEP}  # With that flag, the short file may be an index.
+NCBI_UNHEARD = frozenset((Flag.QUALITIES_UNCHECKED, Flag.QUALITIES_ACCEPTED))
 CUT_FLAGS = (Flag.SAMPLE_CUT, Flag.STUDY_CUT)
 # These flags describe a look-up, not the files, so the latest look-up decides.
 _OF_A_LOOKUP = (

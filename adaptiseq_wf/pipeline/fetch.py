@@ -134,7 +134,8 @@ async def fetch_request(
 
 
 def _lock_delivered(job: Job, found: Resolution) -> None:
-    for note in write_lock(found, delivered_copies(found.runs, job.folder), job.settings):
+    copies = delivered_copies(found.runs, job.folder, job.settings)
+    for note in write_lock(found, copies, job.settings):
         job.notify(note)
 
 
@@ -142,7 +143,7 @@ def _lock_resolved(job: Job, found: Resolution) -> None:
     """`resolve` delivers a manifest, so it locks the copies which that lists."""
     folder = job.folder
     pairs = ((folder.as_delivered(run), folder.made(folder.output_for(run))) for run in found.runs)
-    copies = copies_of(pairs)
+    copies = copies_of(pairs, job.settings)
     for note in write_lock(found, copies, job.settings):
         job.notify(note)
     runs = [

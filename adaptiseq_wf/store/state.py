@@ -121,9 +121,14 @@ class OutputStates(ABC):
         is_begun = self.layout == "workflow" and other.source and self.is_present(other.source)
         if other.source and self.made(other):  # A kill may have come as its files got their names.
             is_begun = is_begun or any(self.file_stat(f.name) for f in self.files_of(other.source))
-        if is_made or (is_begun and not self.is_present(own)):
+        # A trial may have had the run's line since a step used the copy.
+        is_used = not run.first_reads and self._was_used(other) and not self._was_used(own)
+        if is_made or ((is_begun or is_used) and not self.is_present(own)):
             return replace(other, alternative=own)
         return replace(own, alternative=other)
+
+    def _was_used(self, output: Output) -> bool:
+        return (output.id, output.key) in self.record.used
 
     def as_delivered(self, run: Run) -> Run:
         return (run.accession in self.record.switched and self.output_for(run).run) or run

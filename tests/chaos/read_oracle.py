@@ -46,7 +46,6 @@ class Reads:
         self.meddled = {}  # what the user left under a name; None for nothing
         self.ever_meddled = set()
         self.trials = set()  # the values that --first-reads has had
-        self.accepted = set()  # runs that were asked for with --no-sra-fallback
         self.brought = set()  # runs whose right files the user has put in the folder
         self._places, self._parsed = {LOCAL_READS: LOCAL_PIECE}, {}
 
@@ -94,9 +93,8 @@ class Reads:
         return [name for name in names if NAME.fullmatch(name) and id_of(name) == id]
 
     def may_be_flat(self, step, id):
-        """The user's own copy, and one that they accepted before, is flagged but not replaced."""
-        is_theirs = id in self.brought or id in self.accepted
-        return step.may_be_flat(id) or (is_theirs and not step.needs_ncbi(id))
+        """The user's own copy is flagged, but not replaced."""
+        return step.may_be_flat(id) or (id in self.brought and not step.needs_ncbi(id))
 
     def is_meddled(self, name):
         return name in self.meddled and self.meddled[name] == read(self.folder / name)

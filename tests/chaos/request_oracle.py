@@ -40,7 +40,6 @@ class RequestOracle:
         self.step, self.asked, self.groups = step, step.asked, step.groups
         for request in filter(None, (step, step.second)):
             self.reads.trials |= {request.get("first_reads")} - {None}
-            self.reads.accepted |= request.asked if request.get("no_sra_fallback") else set()
         for id, name in step.names.items():
             self.reads.named[name].add(id)
         self.reads.check_files()

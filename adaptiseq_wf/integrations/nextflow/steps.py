@@ -102,7 +102,9 @@ def lock_delivered(reader: OutputDirReader, settings: Settings) -> list[str]:
     if not writes_lock(settings):
         return []
     found = stored_resolution(reader)
-    return write_lock(found, delivered_copies(found.runs, reader), settings.for_pipeline())
+    return write_lock(
+        found, delivered_copies(found.runs, reader, settings), settings.for_pipeline()
+    )
 
 
 def plan(settings: Settings, listener: Listener, start: Start) -> plans.TaskPlan:

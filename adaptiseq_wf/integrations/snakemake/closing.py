@@ -115,7 +115,7 @@ def _lock_delivered(
 ) -> None:
     if writes_lock(settings):
         found = stored_resolution(reader)
-        for note in write_lock(found, delivered_copies(found.runs, reader), settings):
+        for note in write_lock(found, delivered_copies(found.runs, reader, settings), settings):
             tell(note)
 
 

@@ -29,15 +29,15 @@ from adaptiseq_wf.system.drafts import replace_file, sweep
 Copies = Mapping[str, Run]  # by run: the copy to lock
 
 
-def copies_of(delivered: Iterable[tuple[Run, Delivery | None]]) -> Copies:
+def copies_of(delivered: Iterable[tuple[Run, Delivery | None]], settings: Settings) -> Copies:
     """Each run comes as the copy that was taken."""
-    good = (pair for pair in delivered if not is_lesser(*pair))
+    good = (pair for pair in delivered if not is_lesser(*pair, settings))
     return {run.accession: with_checksums(run, delivery) for run, delivery in good}
 
 
-def delivered_copies(runs: Iterable[Run], reader: OutputDirReader) -> Copies:
+def delivered_copies(runs: Iterable[Run], reader: OutputDirReader, settings: Settings) -> Copies:
     outputs = filter(reader.is_delivered, map(reader.output_for, runs))
-    return copies_of((one.run, reader.delivery(one.id)) for one in outputs if one.run)
+    return copies_of(((one.run, reader.delivery(one.id)) for one in outputs if one.run), settings)
 
 
 def with_locks(runs: list[Run], folder: Path) -> list[Run]:

@@ -11,7 +11,7 @@ from adaptiseq_wf.fastq.inspect import is_flat
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import ignore
 from adaptiseq_wf.model.file_names import made_names
-from adaptiseq_wf.model.flags import LAYOUT_FLAGS, Flag
+from adaptiseq_wf.model.flags import LAYOUT_FLAGS, NCBI_UNHEARD, Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNANSWERED
 from adaptiseq_wf.model.settings import Settings
@@ -40,11 +40,11 @@ async def full_copies(ids: set[str], settings: Settings) -> Answer:
 def lack_real_qualities(
     runs: Iterable[Run], reader: OutputDirReader, settings: Settings
 ) -> set[str]:
-    """The runs that came with made-up qualities while NCBI could not be asked for better ones."""
+    """The runs that came with made-up qualities when NCBI was not heard about better ones."""
     if settings.allow_lite or settings.no_sra_fallback:
         return set()
     lines = filter(None, (reader.delivery(run.accession) for run in runs if not run.locked))
-    return {one.id for one in lines if Flag.QUALITIES_UNCHECKED in one.flags}
+    return {one.id for one in lines if not NCBI_UNHEARD.isdisjoint(one.flags)}
 
 
 def in_place_of(run: Run, full: Run, why: Flag, settings: Settings) -> Run:
@@ -64,6 +64,12 @@ def may_switch(run: Run, settings: Settings, *, flat: bool = False) -> bool:
         and not any(_SUBMITTED.search(file.url) for file in run.files)
         and not (settings.no_sra_fallback or (flat and settings.allow_lite))
     )
+
+
+def is_flat_accepted(run: Run, settings: Settings) -> bool:
+    """Whether only the settings keep NCBI's file from taking the place of made-up qualities."""
+    strict = replace(settings, allow_lite=False, no_sra_fallback=False)
+    return may_switch(run, strict) and not may_switch(run, settings, flat=True)
 
 
 class RunLookups:
@@ -97,7 +103,12 @@ class BetterCopies:
         full = await self._lookups.find(run.accession)
         return full and in_place_of(run, full, why, self._job.settings)
 
-    async def stop_if_flat(self, run: Run, start: bytes) -> None:
-        """Look at the start of a download, so that 50 GB are not fetched in vain."""
-        if await self._job.disk(is_flat, start) and await self.find(run, Flag.NCBI_FOR_QUALITIES):
+    async def stop_if_flat(self, run: Run, start: bytes) -> bool:
+        """Look at the start of a download, so that 50 GB are not fetched in vain.
+
+        True if it is flat, but goes on for want of a better copy.
+        """
+        flat = await self._job.disk(is_flat, start)
+        if flat and await self.find(run, Flag.NCBI_FOR_QUALITIES):
             raise FlatQualities
+        return flat

@@ -27,7 +27,7 @@ from adaptiseq_wf.transfer.part_meta import part_of, remove_partial
 
 Origin = Literal["downloaded", "cache", "present"]
 Fetched = tuple[VerifiedFile, Origin]
-StartCheck = Callable[[bytes], Awaitable[None]]
+StartCheck = Callable[[bytes], Awaitable[bool]]  # True if a better copy may replace the file later
 
 
 class SwitchedMeanwhile(Exception):
@@ -97,6 +97,7 @@ class _FileFetcher:
         self._target = job.folder.data / self._file.name
         self._part = part_of(self._target)
         self._is_md5_skipped = job.settings.skip_md5 and bool(self._file.md5)
+        self._may_be_replaced = False
         self._locks = [job.folder.lock(self._file.name)]
         if job.cache:
             self._locks.append(job.cache.lock(found.key))
@@ -108,6 +109,7 @@ class _FileFetcher:
         job, found, name = self._job, self._found, self._file.name
         if found.known and self._folder.files.get(name) == found.known:
             return found.known, "present"
+        self._may_be_replaced = early is not None
         look = found.taken or found.cached or not job.mode.online
         while True:
             if look:
@@ -198,7 +200,7 @@ class _FileFetcher:
             if allowance:
                 allowance.add_download(size)
             if early:
-                await early(start)
+                self._may_be_replaced = await early(start)
 
         try:
             async with job.downloader.turn(self._file, self._output.id) as turn:
@@ -216,7 +218,7 @@ class _FileFetcher:
                         return known
                     await job.disk(clear, job.holds, self._file.name)
                 file = self._as_verified(key, md5, checks)
-                if _may_have_to_go(job, self._output):
+                if self._may_be_replaced or _may_have_to_go(job, self._output):
                     await job.disk(self._folder.expect, file, part)
                 await arrival.move_to(self._target)
                 return await job.disk(self._folder.record_file, file)
@@ -240,7 +242,8 @@ class _FileFetcher:
                 return known
             clear(self._job.holds, self._file.name)
         file = self._as_verified(key, entry.md5, entry.checks)
-        return link_out(self._job, self._output, cache, entry, file, self._link)
+        job, output, kind = self._job, self._output, self._link
+        return link_out(job, output, cache, entry, file, kind, may_go=self._may_be_replaced)
 
 
 def _may_have_to_go(job: Job, output: Output) -> bool:
@@ -255,11 +258,14 @@ def link_out(
     entry: CacheEntry,
     file: VerifiedFile,
     kind: LinkKind | None,
+    *,
+    may_go: bool = False,
 ) -> VerifiedFile:
     """Put a sound entry of the cache under a name that is free. Blocks; its lock is held."""
     folder = job.folder
     inside = cache.root.is_relative_to(folder.real_root)  # The two can then be moved as one.
-    expect = partial(folder.expect, file, linked=True) if _may_have_to_go(job, output) else None
+    may_go = may_go or _may_have_to_go(job, output)
+    expect = partial(folder.expect, file, linked=True) if may_go else None
     cache.link(
         file.key, entry, folder.data / file.name, kind, relative=inside, before_rename=expect
     )

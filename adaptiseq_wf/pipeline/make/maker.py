@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.model.errors import Cause, RunError
 from adaptiseq_wf.model.events import Notice
-from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.model.flags import NCBI_UNHEARD, Flag
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import OUTDATED, Delivery
 from adaptiseq_wf.pipeline.job import Job
@@ -19,6 +19,7 @@ from adaptiseq_wf.pipeline.make.alternatives import (
     UNAVAILABLE,
     BetterCopies,
     FlatQualities,
+    is_flat_accepted,
     may_switch,
 )
 from adaptiseq_wf.pipeline.make.convert import convert_into
@@ -96,9 +97,20 @@ class Maker:
         release_references(job, outputs)
 
     def needs_second_look(self, output: Output) -> bool:
-        """Whether its qualities are made up, and NCBI could not be asked for better ones."""
-        made = self._job.folder.made(output) if self._job.mode.online else None
-        return made is not None and Flag.QUALITIES_UNCHECKED in made.flags
+        """Whether its qualities are made up, and NCBI is still to be heard about better ones."""
+        job, run = self._job, output.run
+        made = job.folder.made(output) if job.mode.online else None
+        if not (made and run):
+            return False
+        if Flag.QUALITIES_ACCEPTED in made.flags:
+            return may_switch(run, job.settings, flat=True)
+        return Flag.QUALITIES_UNCHECKED in made.flags
+
+    def _unheard(self, run: Run) -> tuple[str, ...]:
+        """The flag that says why NCBI was not heard about a run's made-up qualities, if so."""
+        if is_flat_accepted(run, self._job.settings):
+            return (Flag.QUALITIES_ACCEPTED,)
+        return (Flag.QUALITIES_UNCHECKED,) * (run.accession in self.copies.unanswered)
 
     async def make(self, found: OnDisk, allowance: Allowance | None) -> Delivery:
         """Make the output from the archive that it names, unless its qualities are made up."""
@@ -131,17 +143,17 @@ class Maker:
         )
         if Flag.FLAT_QUALITIES not in delivery.flags:
             return await self._log(output, delivery, checked)
-        unchecked = replace(delivery, flags=(*delivery.flags, Flag.QUALITIES_UNCHECKED))
         earlier = job.folder.made(output)
-        if delivery.origin == "present" and earlier and Flag.QUALITIES_UNCHECKED in earlier.flags:
-            await self._log(output, unchecked, checked)  # Its files were only touched.
+        unheard = NCBI_UNHEARD.intersection(earlier.flags if earlier else ())
+        if delivery.origin == "present" and unheard:  # Its files were only touched.
+            await self._log(output, replace(delivery, flags=(*delivery.flags, *unheard)), checked)
             return await self._look_again(output, run, allowance)
         # Files that the user had, or has been given before, stay whatever their qualities.
         is_new = delivery.origin != "present" or not (earlier or job.folder.is_found(output))
         if may_be_flat and is_new and await self.copies.find(run, Flag.NCBI_FOR_QUALITIES):
             return await self._switch(output, Flag.NCBI_FOR_QUALITIES, FlatQualities(), allowance)
-        is_unanswered = may_be_flat and is_new and run.accession in self.copies.unanswered
-        return await self._log(output, unchecked if is_unanswered else delivery, checked)
+        flags = delivery.flags + (self._unheard(run) if is_new else ())
+        return await self._log(output, replace(delivery, flags=flags), checked)
 
     async def _convert(self, found: OnDisk, options: Options) -> Delivery:
         """A conversion, or its first reads; or only its source, if a later step converts that."""
@@ -213,9 +225,9 @@ class Maker:
                 job.emit(Notice(f"{id} stays as it is: {error}"))
                 return await self._log(output, None)
         made = job.folder.made(output)
-        if made and job.mode.online and id not in self.copies.unanswered:
-            flags = tuple(flag for flag in made.flags if flag != Flag.QUALITIES_UNCHECKED)
-            await job.disk(job.folder.log_flags, {id: flags})
+        if made and job.mode.online and not NCBI_UNHEARD.isdisjoint(made.flags):
+            flags = tuple(flag for flag in made.flags if flag not in NCBI_UNHEARD)
+            await job.disk(job.folder.log_flags, {id: flags + self._unheard(run)})
         return await self._log(output, None)
 
     async def make_instead(

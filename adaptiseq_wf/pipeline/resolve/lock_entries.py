@@ -56,9 +56,12 @@ def choices_of(request: Request, settings: Settings) -> dict[str, Choice]:
     return choices
 
 
-def is_lesser(run: Run, delivery: Delivery | None) -> bool:
-    """Whether it was taken only since NCBI could not be asked for a better copy."""
-    return not _LESSER.isdisjoint((*run.flags, *(delivery.flags if delivery else ())))
+def is_lesser(run: Run, delivery: Delivery | None, settings: Settings) -> bool:
+    """Whether it is here only since NCBI could not be asked for a better copy."""
+    flags = (*run.flags, *(delivery.flags if delivery else ()))
+    if Flag.QUALITIES_ACCEPTED in flags and not (settings.allow_lite or settings.no_sra_fallback):
+        return not run.locked
+    return not _LESSER.isdisjoint(flags)
 
 
 def with_checksums(run: Run, delivery: Delivery | None) -> Run:

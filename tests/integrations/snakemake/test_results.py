@@ -104,6 +104,16 @@ def test_released_reads_with_made_up_qualities_are_replaced(project, archive, ho
     assert project.run().did_nothing
 
 
+def test_reads_that_allow_lite_let_in_are_replaced_without_it(project, archive, hook, needs):
+    needs("fasterq-dump", "latf-load")
+    add(archive, RUN, 20_000, ena_qualities="Q30")
+    result = project.folder / "res/SRX000001"
+    for allowed in (True, False):
+        project.run(accessions=[RUN], **RELEASING, allow_lite=allowed)
+        assert (len(set("".join(result.read_text().splitlines()[3::4]))) == 1) == allowed
+        assert project.run().did_nothing
+
+
 def test_the_report_and_the_manifest_name_the_delivered_copy(project, archive, needs):
     needs("fasterq-dump", "latf-load")
     add(archive, RUN, 20_000, ena_qualities="Q30")

@@ -8,6 +8,7 @@ from adaptiseq_wf import Cause
 from adaptiseq_wf.inputs.manifest_tsv import read_manifest
 from adaptiseq_wf.model.events import Planned
 from adaptiseq_wf.model.flags import Flag
+from adaptiseq_wf.store.output_dir import OutputDir
 from adaptiseq_wf.testing import Link
 
 NCBI = ("eutils", "trace", "sdl")
@@ -59,13 +60,59 @@ def test_flat_qualities_are_found_from_the_start_of_the_file(archive, fetch, out
     assert archive.sent[run.files[0].name] < run.files[0].size / 2
 
 
-@pytest.mark.parametrize("case", ["allow_lite", "no_sra_fallback", "no better copy"])
-def test_a_flat_copy_is_accepted_with_its_flag_and_stays(archive, fetch, arrived, case):
-    ncbi = "lite" if case == "no better copy" else "full"
-    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30", ncbi=ncbi)
-    options = {case: True} if ncbi == "full" else {}
-    assert fetch(run, **options).delivered[0].flags == (Flag.FLAT_QUALITIES,)
+def test_a_flat_copy_stays_with_its_flag_if_ncbi_has_no_better(archive, fetch, arrived):
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30", ncbi="lite")
+    assert fetch(run).delivered[0].flags == (Flag.FLAT_QUALITIES,)
     assert fetch(run).ok and arrived(run)
+
+
+@pytest.mark.parametrize("locks", [False, True])
+@pytest.mark.parametrize("setting", ["allow_lite", "no_sra_fallback"])
+def test_a_flat_copy_stays_for_as_long_as_a_setting_accepts_it(
+    archive, fetch, arrived, out, tmp_path, setting, locks
+):
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
+    seen, lock = tmp_path / "seen.gz", tmp_path / "lock.tsv" if locks else None
+    options = {"exec": f"cp {{single}} {seen}", "lock": lock}
+    for _ in range(2):
+        [delivery] = fetch(run, **options, **{setting: True}).delivered
+        assert delivery.flags == (Flag.FLAT_QUALITIES, Flag.QUALITIES_ACCEPTED) and arrived(run)
+
+    archive.plan("ncbi-files", 404, always=True)  # This must not lock the flat copy.
+    assert fetch(run, **options).ok and arrived(run)
+    archive.lift()
+
+    assert fetch(run, **options).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,)
+    assert len(qualities(seen)) > 2
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_flat_copy_is_not_taken_for_the_users_after_a_kill(
+    archive, fetch, monkeypatch, tmp_path, cached
+):
+    def die(*args, **options):
+        raise ZeroDivisionError
+
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
+    options = {"cache": tmp_path / "cache"} if cached else {}
+    for service in NCBI:
+        archive.plan(service, 500, always=True)
+    with monkeypatch.context() as patch, pytest.raises((ZeroDivisionError, ExceptionGroup)):
+        patch.setattr(OutputDir, "record_file", die)  # just as the file has got its name
+        fetch(run, **options)
+    archive.lift()
+
+    assert fetch(run, **options).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,)
+
+
+def test_a_trial_does_not_bring_back_a_copy_that_a_step_has_used(archive, fetch, tmp_path):
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
+    options = {"exec": f"echo {{id}} >> {tmp_path}/calls", "max_disk": "1GB"}
+    assert fetch(run, **options).ok and fetch(run, first_reads=3).ok
+    archive.sent.clear()
+
+    assert fetch(run, **options).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,)
+    assert not archive.sent and (tmp_path / "calls").read_text().split() == [run.accession]
 
 
 def test_a_flat_copy_in_the_cache_is_not_handed_to_another_project(archive, fetch, tmp_path):

@@ -71,7 +71,8 @@ def new_lock(found: Resolution, result: Result, settings: Settings) -> NewLock:
     own, before = Path(staged.name), staged.read_bytes()
     own.write_bytes(before)
     lines = {one.id: one for one in result.delivered}
-    copies = copies_of((run, lines[run.accession]) for run in result.runs if run.accession in lines)
+    pairs = ((run, lines[run.accession]) for run in result.runs if run.accession in lines)
+    copies = copies_of(pairs, settings)
     notes = write_lock(found, copies, replace(settings, lock=own.name).for_pipeline())
     after = own.read_bytes()
     own.unlink()
