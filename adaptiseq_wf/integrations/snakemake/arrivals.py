@@ -42,7 +42,9 @@ class Arrivals:
         self.pending = {id for id in (*index.runs, *index.groups) if not self.get(id)}
         self._outdated = ()
         groups = (id for id, runs in index.groups.items() for r in runs if r.accession in outdated)
-        self._replaced = {*outdated, *groups}
+        # A deleted run comes back for its group's next merge, and may then be NCBI's copy.
+        parts = (run.accession for id in self.pending for run in index.groups.get(id, ()))
+        self._replaced = {*outdated, *groups, *parts}
         # The files of all that has arrived, or is to arrive as the archive has it.
         self.names = {
             id: [f.name for f in r.files] for id, r in index.runs.items() if not r.convert

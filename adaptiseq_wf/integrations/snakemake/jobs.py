@@ -5,7 +5,7 @@ Only the jobs that make files import the queue, which would slow the start of al
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -180,8 +180,8 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     files = [file.name for one in result.delivered if one.id == id for file in one.files]
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
-    for name in names if result.ok else ():
-        (folder.reads / name).symlink_to(link_target(folder, name))
+    if result.ok:
+        _link_names(folder, names, lambda text: listener(Notice(text)))
     return result
 
 
@@ -211,8 +211,14 @@ def open_part(
 
 
 def link(folder: OutputDir, deliveries: Iterable[Delivery]) -> None:
-    names = [f.name for one in deliveries for f in one.files if not folder.is_linked(f.name)]
-    make_way(folder, names, folder.notify)
+    _link_names(folder, (file.name for one in deliveries for file in one.files), folder.notify)
+
+
+def _link_names(
+    folder: OutputDirReader, wanted: Iterable[str], notify: Callable[[str], None]
+) -> None:
+    names = [name for name in wanted if not folder.is_linked(name)]
+    make_way(folder, names, notify)
     with writing(folder.reads):
         folder.reads.mkdir(exist_ok=True)
         for name in names:

@@ -104,6 +104,27 @@ def test_released_reads_with_made_up_qualities_are_replaced(project, archive, ho
     assert project.run().did_nothing
 
 
+@pytest.mark.parametrize("releasing", [True, False])
+def test_a_group_grows_while_its_deleted_run_comes_back_from_ncbi(
+    project, archive, hook, needs, releasing
+):
+    needs("fasterq-dump", "latf-load")
+    first = add(archive, RUN)
+    project.run(accessions=[RUN], merge="ex", **(RELEASING if releasing else {}))
+    for link in [*project.path("").glob("fastq/*")]:
+        link.resolve().unlink()
+        link.unlink()
+    archive.plan(first.files[0].name, 404, always=True)
+    second = archive.add_run(OTHER, "single", 5000, experiment="SRX000001")
+
+    project.run(accessions=[RUN, OTHER])
+
+    bases = (project.folder / "res/SRX000001").read_bytes().splitlines()[1::4]
+    assert bases == gzip.decompress(first.files[0].data + second.files[0].data).splitlines()[1::4]
+    assert "from NCBI" in project.log("success.log")["SRX000001"]
+    assert project.run().did_nothing
+
+
 def test_reads_that_allow_lite_let_in_are_replaced_without_it(project, archive, hook, needs):
     needs("fasterq-dump", "latf-load")
     add(archive, RUN, 20_000, ena_qualities="Q30")
