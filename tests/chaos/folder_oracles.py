@@ -71,6 +71,9 @@ class CommandOracle(RequestOracle):
         # A run of an earlier request is not fetched again, and may be here in another format.
         unfit = ids - self.done.keys() - spared or (ids - self.asked and len(self.kinds) > 1)
         unfit = unfit or any(map(self.is_released, ids - self.asked))
+        # Only the archive could say that a run of an earlier request is not in this group.
+        is_unanswered = f"{TYPO} could not be looked up" in self.failed.get(group, "")
+        unfit = unfit or (is_unanswered and TYPO in self.failed.keys() - {*self.step.entries})
         return bool(unfit) or self.is_mixed(ids)
 
     def check_outcome(self, status):

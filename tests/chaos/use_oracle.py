@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from model import LOCAL
 from oracle import demand, read
-from read_oracle import LOCAL_PIECE, NAME, PACKINGS
+from read_oracle import LOCAL_PIECE, NAME, PACKINGS, id_of
 
 DATA = re.compile(r"\.(fastq|sra|bam|part)")
 
@@ -208,6 +208,9 @@ class UseOracle:
         for is_own, ending, piece in self.kept - now if step.way != "snakemake" else ():
             # NCBI's copy replaces ENA's if that has made-up qualities, or a file of it is broken.
             is_bad = piece.edition == "flat" or piece.run in self.spoilt - self.reads.brought
+            # With both archives, one copy's lone mate gives way to the other copy's pair.
+            is_lone = piece.run in map(id_of, self.reads.ever_meddled)
+            is_bad = is_bad or (is_lone and step.get("database") == "any" and status is None)
             using = (
                 r for r in requests if piece.run in r.asked or r.group_of(piece.run) in r.groups
             )

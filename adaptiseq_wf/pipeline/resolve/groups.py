@@ -96,6 +96,8 @@ def incomplete_groups(resolution: Resolution, by: str) -> dict[str, Failure]:
             why = f"no files were found for {lost[0]}"
         elif group not in named and (stray := strays.get(is_gsa(group))):
             why = f"{stray} could not be looked up, and may belong to it"
+            if stray not in resolution.accessions:
+                why += "; ask for it again, or delete its line in fail.log"
         else:
             continue
         found[group] = Failure(group, Cause.MERGE, why)

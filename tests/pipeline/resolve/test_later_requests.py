@@ -210,6 +210,19 @@ def test_an_outage_in_an_earlier_request_keeps_a_group_back(archive, runs, fetch
     assert logs()[0][GROUP].endswith("SRR0000001, SRR0000002")
 
 
+def test_an_earlier_run_with_no_answer_can_be_given_up(archive, runs, fetch, logs, out):
+    archive.plan("ena", 503, always=True)
+    fetch("SRR0000092", merge="ex", no_sra_fallback=True)
+    archive.lift()
+    fetch(runs[0], merge="ex")
+    assert logs()[1][GROUP].endswith("ask for it again, or delete its line in fail.log")
+
+    lines = (out / "fail.log").read_text().splitlines(keepends=True)
+    (out / "fail.log").write_text("".join(line for line in lines if GROUP in line))
+
+    assert fetch(runs[0], merge="ex").ok
+
+
 def test_a_run_that_leaves_the_list_before_it_arrives_blocks_no_merge(runs, fetch, logs, tmp_path):
     listed = tmp_path / "list.txt"
     listed.write_text("SRR0000001\nSRR0000002\nSRR0000003\n")
