@@ -215,9 +215,14 @@ class OutputDirReader(OutputStates):
     # Snakemake's jobs
 
     @cached_property
-    def read_by_rules(self) -> set[str]:
+    def asked_by_rules(self) -> set[str]:
+        """The IDs whose own files a rule has had as its input. A merge's parts are not such."""
         path = self.root / USED
-        ids = set(path.read_text().split()) if path.exists() else set()
+        return set(path.read_text().split()) if path.exists() else set()
+
+    @cached_property
+    def read_by_rules(self) -> set[str]:
+        ids = self.asked_by_rules
         return ids.union(*(one.parts for one in map(self.delivery, ids) if one))
 
     def arrival(self, id: str) -> Arrived:

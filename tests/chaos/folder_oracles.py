@@ -106,7 +106,8 @@ class CommandOracle(RequestOracle):
     def _check_merge(self, group, parts):
         step, reads = self.step, self.reads
         known = (self.known | self.done.keys() | self.failed.keys()) - self.left_out
-        if group in self.groups or not any(reads.named.values()):
+        # A released merge has no files to mislead with, and its line names its runs.
+        if group in self.groups or not (any(reads.named.values()) or self.is_released(group)):
             lacking = known & self.candidates(group) - set(parts)
             if step.get("merge") == "name":
                 lacking -= {id for ids in reads.named.values() for id in ids} - self.asked

@@ -72,6 +72,8 @@ class RequestOracle:
         reads, sheet = self.reads, (read(self.out / "samplesheet.csv") or b"").decode()
         there = (p for p in reads.folder.glob("*") if p.is_file() and NAME.fullmatch(p.name))
         listed = (p for p in there if f"{p}," in sheet and not reads.is_meddled(p.name))
+        if self.step.get("metadata"):  # -m hashes nothing, and -k may have been killed first.
+            listed = (p for p in listed if "\tsize\n" not in self.done.get(id_of(p.name), ""))
         owed = {str(path.relative_to(self.out)) for path in listed}
         check_checksums(self.out, self.users, owed, reads.is_meddled)
 
@@ -152,7 +154,8 @@ class RequestOracle:
         for id in () if step.get("metadata") else (*self.asked, *self.groups):
             if id not in self.done:
                 is_logged = id in self.failed or self.failed.keys() & self._samples_of(id)
-                is_empty = id in self.groups and not self.candidates(id) & self.done.keys()
+                runs = self.candidates(id) - (self.left_out - self.asked)
+                is_empty = id in self.groups and not runs & self.done.keys()
                 demand(is_logged or is_empty, "unaccounted", f"{id} is in neither log")
                 demand(self.may_fail(id), "unfinished", f"with no fault: {self.failed.get(id)!r}")
             elif not self.is_released(id):

@@ -210,6 +210,8 @@ class RequestTrial:
             if not new and path.is_symlink() and chance.random() < 0.5:
                 self._others = []
                 path.resolve().unlink(missing_ok=True)  # to free the space
+                note = f"{path.resolve().name}.json"  # It may stay until `cache prune`.
+                self.uses.for_use -= {one for one in self.uses.for_use if one.name == note}
             path.unlink(missing_ok=True)
             if new:
                 path.write_bytes(new)

@@ -169,8 +169,9 @@ class DeliverJobs:
         return inputs
 
     def _note_use(self, id: str) -> None:
-        if id not in self._reader.read_by_rules:
+        if id not in self._reader.asked_by_rules:
             self._reader.read_by_rules.add(id)
+            self._reader.asked_by_rules.add(id)
             if not self._plan.engine.is_dry_run:
                 disk.append(self._reader.root / USED, f"{id}\n".encode())
         self._plan.register_links()

@@ -149,7 +149,7 @@ def conclude(
     delivered = [delivery for delivery in result.delivered if delivery.id in ids]
     make_way(folder, (file.name for one in delivered for file in one.files), folder.notify)
     # Snakemake must find the files that rules ask for missing, or it warns.
-    link(folder, (delivery for delivery in delivered if delivery.id not in folder.read_by_rules))
+    link(folder, (delivery for delivery in delivered if delivery.id not in folder.asked_by_rules))
     with folder.locked():
         keys = {one.id: key for one in delivered if (key := folder.delivered_key(one.id))}
         for id, key in keys.items():
@@ -181,7 +181,10 @@ async def deliver(settings: WorkflowSettings, listener: Listener, *names: str) -
     if not result.failed and not set(files).issuperset(names):
         raise StorageError(f"{id} does not have {', '.join(names)}; run Snakemake again")
     if result.ok:
-        _link_names(folder, names, lambda text: listener(Notice(text)))
+        asked = folder.asked_by_rules | {id}
+        parts = (one for one in result.delivered if one.id not in asked)
+        wanted = (*names, *(file.name for part in parts for file in part.files))
+        _link_names(folder, wanted, lambda text: listener(Notice(text)))
     return result
 
 

@@ -125,6 +125,19 @@ def test_a_group_grows_while_its_deleted_run_comes_back_from_ncbi(
     assert project.run().did_nothing
 
 
+def test_runs_that_come_back_for_a_merge_have_their_links(project, archive, hook):
+    runs = [archive.add_run(id, "single", 5000, experiment="SRX000001") for id in (RUN, OTHER)]
+    project.run(accessions=[RUN, OTHER], merge="ex", **RELEASING)
+    assert not project.fastqs
+    project.config = {key: project.config[key] for key in project.config.keys() - RELEASING.keys()}
+    (project.folder / "res/SRX000001").unlink()
+
+    project.run()
+
+    assert project.fastqs.keys() == {"SRX000001.fastq.gz", *(run.files[0].name for run in runs)}
+    assert project.run().did_nothing
+
+
 def test_reads_that_allow_lite_let_in_are_replaced_without_it(project, archive, hook, needs):
     needs("fasterq-dump", "latf-load")
     add(archive, RUN, 20_000, ena_qualities="Q30")
