@@ -7,8 +7,8 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
 
 from msgspec import Struct
 
@@ -21,11 +21,13 @@ from adaptiseq_wf.model.platforms import LONG_READS, platform_name
 from adaptiseq_wf.model.results import DeliveredFile
 
 _MOST_TEXT = 1 << 20  # reached only by very long reads
+_BLOCK = 1 << 13
 _ENOUGH = 8000  # qualities to see before stopping
 _LEAST = 1000  # qualities that the whole of a tiny file must have
 _COLOURS = re.compile(rb"[ACGTN]?[0-4.]+")  # SOLiD's primer base, and then colours
 # In phred+64 these are Solexa's Q-5, Q30 and Q42. In phred+33 they would be Q26, Q61 and Q73.
 _LOWEST_64, _GOOD_64, _HIGHEST_64 = b";^j"
+_LETTERS_64 = bytes(range(_LOWEST_64, _HIGHEST_64 + 1))
 _LONGEST_64 = 500  # bases; the instruments that wrote phred+64 gave far fewer
 
 
@@ -40,8 +42,8 @@ class _Start(Struct, frozen=True):
 
     @property
     def is_colour_space(self) -> bool:
-        reads = [read for read in self.lines[1::4] if read.strip(b"N.")]
-        return bool(reads) and all(map(_COLOURS.fullmatch, reads))
+        matches = (_COLOURS.fullmatch(read) for read in self.lines[1::4] if read.strip(b"N."))
+        return bool(next(matches, None)) and all(matches)
 
     @property
     def is_phred_64(self) -> bool:
@@ -49,8 +51,7 @@ class _Start(Struct, frozen=True):
         qualities = b"".join(self.lines[3::4])
         if len(qualities) < _LEAST or max(map(len, self.lines[3::4])) > _LONGEST_64:
             return False
-        letters = set(qualities)
-        return min(letters) >= _LOWEST_64 and _GOOD_64 <= max(letters) <= _HIGHEST_64
+        return not qualities.lstrip(_LETTERS_64) and max(qualities) >= _GOOD_64
 
 
 def flags(run: Run, files: Sequence[DeliveredFile], folder: Path) -> tuple[str, ...]:
@@ -119,14 +120,22 @@ def _flat(lines: Iterable[bytes]) -> bool:
     return seen >= _LEAST
 
 
-def first_lines(file: BinaryIO) -> Iterator[bytes]:
+def first_lines(file: io.BufferedIOBase) -> Iterator[bytes]:
     """The lines of the first megabyte, as far as they can be unpacked."""
+    return map(bytes.rstrip, chain.from_iterable(_lines_by_block(file)))
+
+
+def _lines_by_block(file: io.BufferedIOBase) -> Iterator[list[bytes]]:
+    """Reading line by line would take a tenth of all the CPU that small files cost."""
     # By content, since a cached file's name is its checksum.
     magic = file.read(3)
     file.seek(0)
     opener = gzip.open if magic.startswith(b"\x1f\x8b") else bz2.open if magic == b"BZh" else None
-    left = _MOST_TEXT
+    left, rest = _MOST_TEXT, b""
     with suppress(OSError, EOFError, zlib.error), opener(file) if opener else file as stream:
-        while line := stream.readline(left):
-            left -= len(line)
-            yield line.rstrip()
+        while block := stream.read1(min(left, _BLOCK)):
+            left -= len(block)
+            *lines, rest = (rest + block).split(b"\n")
+            yield lines
+        if rest:
+            yield [rest]
