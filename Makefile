@@ -47,20 +47,12 @@ test-live: .venv/.has-tools
 chaos: .venv/.has-tools
 	$(BIN)/python tests/chaos/campaign.py --trials 1000
 
+BENCHMARKS := cost workflow jobs early short starts convert bam scale features both_archives overlap
+
+# A missed aim fails this target, but only once all benchmarks have run.
 bench: .venv/.has-tools
-	$(BIN)/python -m bench
-	$(BIN)/python -m bench.cost
-	$(BIN)/python -m bench.workflow
-	$(BIN)/python -m bench.jobs
-	$(BIN)/python -m bench.early
-	$(BIN)/python -m bench.short
-	$(BIN)/python -m bench.starts
-	$(BIN)/python -m bench.convert
-	$(BIN)/python -m bench.bam
-	$(BIN)/python -m bench.scale
-	$(BIN)/python -m bench.features
-	$(BIN)/python -m bench.both_archives
-	$(BIN)/python -m bench.overlap
+	status=0; for module in bench $(addprefix bench.,$(BENCHMARKS)); do \
+		$(BIN)/python -m $$module || status=1; done; exit $$status
 
 develop: .venv/.has-tools
 	@$(BIN)/python tests/snakemakes.py > /dev/null

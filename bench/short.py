@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.pipelines import Pipeline, Work, measure, snakemake
 from bench.scenarios import SCENARIOS
 
-GOALS = {"large": 0.82, "small": 0.22}
+GOALS = {"large": 0.82, "small": 0.26}
 
 
 def command(folder: Path, work: Work) -> tuple[list[str], str]:
