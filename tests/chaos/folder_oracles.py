@@ -24,6 +24,7 @@ class CommandOracle(RequestOracle):
         self._entries = defaultdict(set)  # that have led to each run; "" if not from the list
         self._last = []  # what the list held at the last request
         self._ever_merged = set()
+        self._unseen = set()  # runs whose merge a second command may have withdrawn at once
         self._sheet = set()  # the runs that have had a row
 
     def is_excused(self, name):
@@ -48,7 +49,7 @@ class CommandOracle(RequestOracle):
         if step.listed and step.get("merge"):  # what has left the list unfetched blocks no merge
             dropped = set(self._last) - set(step.entries)
             unwanted = {id for id in self.maybe - asked if self._entries[id] <= dropped}
-            unwanted -= self._ever_merged  # Those were fetched, though they may be released now.
+            unwanted -= self._ever_merged | self._unseen  # Those came, though they may be gone now.
             over |= {id for id in unwanted - {*step.covered} if not self.reads.folder_names(id)}
             # So may a run whose files the user has done away with, unless they were merged.
             self.known -= set(map(id_of, self.reads.ever_meddled)) - self._ever_merged
@@ -62,6 +63,7 @@ class CommandOracle(RequestOracle):
         stuck = (over - self.groups) & self.failed.keys() if status is not None else ()
         demand(not stuck, "not given up", f"{stuck} are still in fail.log")
         self._ever_merged.update(*self.merged.values())
+        self._unseen |= asked if step.second and step.get("merge") else set()
         self.given_up = set()
         if step.listed:
             self._last, self._list = step.entries, step.entries if status is not None else []

@@ -101,6 +101,9 @@ class BetterCopies:
 
     async def find(self, run: Run, why: Flag) -> Run | None:
         full = await self._lookups.find(run.accession)
+        if not full and run.accession in self.unanswered:
+            # An outage must not put made-up qualities where the folder has had real ones.
+            full = self._job.folder.copy_of(run)
         return full and in_place_of(run, full, why, self._job.settings)
 
     async def stop_if_flat(self, run: Run, start: bytes) -> bool:

@@ -137,6 +137,23 @@ def test_if_ncbi_cannot_be_asked_the_next_start_asks_again(archive, fetch, logs,
     assert [len(qualities(path)) > 2 for path in out.glob("SRR*")] == [True]
 
 
+@pytest.mark.parametrize("is_served", [True, False])
+def test_an_outage_never_puts_flat_reads_in_place_of_real_ones(archive, fetch, out, is_served):
+    run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30", experiment="SRX1")
+    fetch(run, merge="ex")
+    real = (out / "SRX1.fastq.gz").read_bytes()
+    (out / run.files[0].name).unlink()
+    for service in NCBI:
+        archive.plan(service, 500, always=True)
+    if not is_served:
+        archive.plan("ncbi-files", 404, always=True)
+
+    assert fetch(run, merge="ex").ok == is_served
+
+    assert (out / "SRX1.fastq.gz").read_bytes() == real
+    assert all(len(qualities(path)) > 2 for path in out.glob("*.fastq.gz"))
+
+
 def test_without_sra_tools_it_fails_with_the_way_to_install_them(archive, get, logs, out):
     run = archive.add_run("SRR0000001", "single", 20_000, ena_qualities="Q30")
     for _ in range(2):
