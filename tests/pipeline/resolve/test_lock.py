@@ -345,6 +345,12 @@ def test_a_trial_follows_the_lock_and_never_writes_it(archive, runs, locked, loc
     assert lock.read_bytes() == before
 
 
+def test_a_trial_refuses_a_file_that_was_replaced_by_one_of_another_size(runs, locked):
+    locked("a")
+    runs[0].files[0].change(runs[0].files[0].data * 2)
+    assert causes(locked("b", first_reads=2)) == {"SRR0000001": Cause.LOCKED}
+
+
 def test_a_kill_leaves_the_lock_as_it_was(archive, runs, get, lock, until):
     get("PRJNA1", "--lock", lock)
     before = lock.read_bytes()
