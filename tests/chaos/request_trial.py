@@ -133,7 +133,9 @@ class RequestTrial:
         stopped = self.starter.was_stopped(step, status)
         for one, words in ends:
             demand("Traceback" not in words, "traceback", words[-1500:])
-            refused = one == 2 and step.outage and "--where needs" in words
+            # An outage may hide the attributes, or the only runs that meet a test.
+            hidden = "--where needs" in words or ("no run meets" in words and "could not" in words)
+            refused = one == 2 and step.outage and hidden
             demand(stopped or refused or one in (0, 1), "exit status", f"{one}: {words[-500:]}")
         if stopped:
             self.counts[f"stops of {step.way}", step.stop[0]] += 1

@@ -181,7 +181,13 @@ def _failing(
         chosen = select_again(candidates, tests)
     else:  # A test that names a withdrawn run is no slip.
         candidates += _testable(found, attributes.added_to(found.excluded.metadata) if rows else [])
-        chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
+        try:
+            chosen = select(candidates, tests, columns, lambda note: listener(Notice(note)))
+        except InputError as error:
+            if not (unheard := [one.id for one in found.failures if one.cause in UNANSWERED]):
+                raise
+            untested = f"{first_few(unheard)} could not be looked up, and so went untested"
+            raise InputError(f"{error} ({untested})") from error
     return {row["run"] for row in rows} - {row["run"] for row in chosen} - decided.stays.keys()
 
 

@@ -82,6 +82,16 @@ def test_a_test_that_cannot_be_met_fetches_nothing(fetch, archive, series, test,
     assert not archive.sent
 
 
+def test_a_test_that_no_known_run_meets_names_what_went_unanswered(fetch, archive):
+    archive.add_run("SRR0000001", size=100)
+    archive.add_run("SRR0000002", "single", size=100, ena="absent")
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    with pytest.raises(InputError, match=r"no run meets.*SRR0000002 could not be looked up"):
+        fetch("SRR0000001", "SRR0000002", where="layout=single")
+    assert not archive.sent
+
+
 def test_the_latest_test_decides_and_needs_no_look_up(fetch, archive, series, out, logs):
     runs = [*TREATED, "SRR0000005"]
     fetch(*runs, where="treatment=DRUG")
