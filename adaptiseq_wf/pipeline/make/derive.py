@@ -92,7 +92,7 @@ def _files(output: Output, draft: Draft) -> list[VerifiedFile]:
 
 
 def _record(job: Job, output: Output, draft: Draft) -> None:
-    """This comes before the files get their names, so that they are known after a kill."""
+    """This comes before the files get their names or enter the cache, so no kill hides them."""
     named = tuple((file.name, file.key) for file in _files(output, draft))
     job.folder.record_made(output, draft.delivery, named, checked=draft.checked)
 
@@ -130,6 +130,7 @@ def _publish(job: Job, output: Output, draft: Draft, folder: Path, cache: Cache 
     for one in draft.delivery.files:
         disk.sync(folder / one.name)
     if cache:
+        _record(job, output, draft)
         for file in _files(output, draft):
             with cache.lock(file.key).held():
                 cache.prepare(file.key)

@@ -107,6 +107,18 @@ def test_reads_for_a_step_go_after_a_kill_just_as_they_got_their_name(
     assert reads_in(out) == []
 
 
+@pytest.mark.parametrize("database", ["ena", "sra"])
+def test_reads_for_a_step_go_after_a_kill_just_as_they_entered_the_cache(
+    get, runs, needs, database
+):
+    needs("fasterq-dump", "latf-load")
+    step = ("--max-disk", "1MB", "--exec", "true", "--cache", "cache", "-d", database)
+    get(runs[0], *step, env=killed_after(r"parts/.*cache/files/.*fastq\.gz'"), status=-9)
+    assert list(Path("cache/files").glob("*/*.fastq.gz"))
+    get(runs[1], *step)
+    assert not list(Path("cache/files").glob("*/*"))
+
+
 @pytest.mark.parametrize(
     ("then", "left"),
     [
