@@ -196,6 +196,8 @@ class UseOracle:
             for id in call.runs if alone else ():
                 now = self.reads.pieces_of(id, step.ending, [id], step.get("first_reads"))
                 then = {piece for piece in call.pieces if piece.run == id}
+                if self.tables.is_released(id):  # The user may have put ENA's lesser copy there.
+                    now = {piece for piece in now or () if piece.edition != "flat"}
                 demand(not now or now == then, "stale result", f"{name}: {then}, but now {now}")
 
     def _check_deletions(self, requests, status):
