@@ -166,11 +166,13 @@ def clear(holds: Holds, name: str) -> None:
             raise InUse(name, holder)
         known = folder.files.get(name)
         may_go = known is not None and _may_go(folder, known)
+        owners = folder.record.owners(known) if known else []
         _forget_file(folder, name)
         if may_go:
             path.unlink()
         elif os.path.lexists(path):
             folder.move_aside(path, "is not the file that was asked for")
+            holds.end_found(owners)
 
 
 def _may_go(folder: OutputDir, known: VerifiedFile) -> bool:

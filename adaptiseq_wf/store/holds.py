@@ -208,6 +208,11 @@ class Holds:
         else:
             self._end(self._stored([output]), is_over)
 
+    def end_found(self, outputs: Iterable[StoredOutput]) -> None:
+        """Once none of the files that we found has its name, those that we fetch are our own."""
+        emptied = (one for one in outputs if not self.folder.stored_files(one))
+        self._end(emptied, lambda claim: claim.holder == FOUND)
+
     def end_outdated(self, outputs: Sequence[Output]) -> None:
         """These outputs are planned, so other trials of their runs and other .sra files may go."""
         wanted = {(one.id, one.key) for output in outputs for one in output.related()}

@@ -155,6 +155,18 @@ def test_the_users_own_sra_outlasts_a_step_on_its_fastq(fetch, runs, out, needs)
     assert reads_in(out) == ["SRR0000001.sra"]
 
 
+def test_the_sra_that_takes_the_place_of_the_users_changed_one_goes(fetch, runs, out, needs):
+    needs("fasterq-dump", "latf-load")
+    out.mkdir()
+    own = out / "SRR0000001.sra"
+    own.write_bytes(runs[0].sra.data)
+    assert fetch(runs[0], fastq=True, exec=COUNT, max_disk="1MB").ok
+    own.write_bytes(b"changed")
+    assert fetch(runs[0], fastq=True, exec="true", max_disk="1MB").ok
+    assert not own.exists()
+    assert (out / "SRR0000001.sra.kept-1").read_bytes() == b"changed"
+
+
 def test_the_separate_steps_leave_no_sra(command, runs, out, needs):
     needs("fasterq-dump", "latf-load")
     command("resolve", "-i", runs[0].accession, "-q", "-g", "-o", out)
