@@ -24,7 +24,7 @@ class CommandOracle(RequestOracle):
         self._entries = defaultdict(set)  # that have led to each run; "" if not from the list
         self._last = []  # what the list held at the last request
         self._ever_merged = set()
-        self._unseen = set()  # runs whose merge a second command may have withdrawn at once
+        self._unseen = set()  # runs that were released, or whose merge a second command withdrew
         self._sheet = set()  # the runs that have had a row
 
     def is_excused(self, name):
@@ -64,6 +64,7 @@ class CommandOracle(RequestOracle):
         demand(not stuck, "not given up", f"{stuck} are still in fail.log")
         self._ever_merged.update(*self.merged.values())
         self._unseen |= asked if step.second and step.get("merge") else set()
+        self._unseen.update(filter(self.is_released, asked))
         self.given_up = set()
         if step.listed:
             self._last, self._list = step.entries, step.entries if status is not None else []
