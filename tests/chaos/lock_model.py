@@ -154,6 +154,8 @@ def check_change(old, new, writers, world):
         id, before, now = name[1], old.copies.get(name), new.copies.get(name)
         if before and before != now:
             is_stale = id in world.listed and not world.serves(id, before)
+            # A job beside the update may list a withdrawn run's accession again, with no files.
+            is_stale |= len(writers) > 1 and not now and id not in world.listed
             demand(is_updated and is_stale, "lock changed", f"{id} from {before} to {now}")
             stays = not now or now.source == before.source or id in world.broken
             demand(stays, "lock changed", f"{id} has left an archive that serves it")
