@@ -1,5 +1,6 @@
 """The steps that work on runs which have been resolved: download, convert and merge."""
 
+import asyncio
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from adaptiseq_wf.model.errors import InputError
 from adaptiseq_wf.model.events import Listener
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import Estimate, Result
+from adaptiseq_wf.model.samples import NAME_COLUMN
 from adaptiseq_wf.model.settings import Settings
 from adaptiseq_wf.pipeline.folder.documents import withdraw_outdated_rows
 from adaptiseq_wf.pipeline.folder.merges import withdraw_outdated_merges
@@ -62,6 +64,10 @@ async def merge(
         raise InputError("say what to merge by: -e ex, -e sa, -e st or -e name")
     elsewhere = manifest and manifest.with_name(METADATA).exists()
     origin = manifest.parent if manifest and elsewhere else Path(settings.output)
+    if settings.merge == "name" and not any(run.name for run in runs):
+        found = await asyncio.to_thread(resolution_beside, runs, origin)
+        left_out = [row for row in found.excluded.metadata if row.get(NAME_COLUMN)]
+        require_names(settings, found.samples or left_out)
     return await run_steps(runs, settings, listener, MERGE, merge_as_in=origin)
 
 
@@ -101,8 +107,6 @@ async def run_steps(
             await job.disk(Sizes(job.resolution, folder, settings).require_room, runs)
         await queue.run(units, budget and await job.disk(budget, job, units))
         if merge_as_in and settings.merge:
-            if not group:
-                require_names(settings, job.resolution.samples or [r for r in runs if r.name])
             await queue.merge(settings.merge, only=group)
         # A workflow never links an .sra that it is going to convert.
         unlinked = {run.accession for run in runs if run.convert and folder.layout == "workflow"}

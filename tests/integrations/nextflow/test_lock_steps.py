@@ -1,5 +1,6 @@
 """A lock and the archives' changes in the steps behind the modules. They need no Nextflow."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -183,3 +184,18 @@ def test_an_update_keeps_a_run_at_ena_though_the_folder_has_ncbis_copy(
         archive.lift()
     assert lock.read_bytes() == text
     assert (tmp_path / "out" / run.files[0].name).read_bytes() == run.files[0].data
+
+
+def test_merging_by_name_goes_on_if_where_leaves_no_named_sample(archive, step, lock, tmp_path):
+    archive.add_run("SRR0000001", "single", 300, project="PRJNA1")
+    archive.add_run("SRR0000002", size=300, project="PRJNA1")
+    (sheet := tmp_path / "samples.csv").write_text("sample,accession\nmine,SRR0000002\n")
+    settings = {"merge": "name", "where": "layout=single", "samples": str(sheet), "lock": str(lock)}
+    (config := tmp_path / "settings.yaml").write_text(json.dumps(settings))
+    words = ("--output", "out", "--config", config)
+    for folder in ("a", "b"):  # The second hears nothing of the named run, as the lock answers.
+        step(folder, "resolve", "PRJNA1", *words)
+        (row,) = csv.DictReader(Path("out/manifest.tsv").read_text().splitlines(), delimiter="\t")
+        step(folder, "download", "--batch", row["batch"], *words)
+        step(folder, "merge", "--group", "", *words)
+        assert len(list(Path("out").glob("SRX*.fastq.gz"))) == 1

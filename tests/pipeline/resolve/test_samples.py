@@ -194,6 +194,19 @@ def test_local_reads_are_not_moved_aside_for_a_merged_file(fetch, series, out):
     assert own.read_bytes() == b"mine"
 
 
+@pytest.mark.parametrize("has_sheet", [True, False])
+def test_the_merge_step_needs_a_sheet_but_no_name_that_where_leaves(
+    command, fetch, archive, out, tmp_path, has_sheet
+):
+    archive.add_run("SRR0000001", "single", 300, project="PRJNA1")
+    archive.add_run("SRR0000002", size=300, project="PRJNA1")
+    (sheet := tmp_path / "samples.csv").write_text("sample,accession\nmine,SRR0000002\n")
+    fetch("PRJNA1", where="layout=single", **{"samples": sheet} if has_sheet else {})
+    done = command("merge", "-e", "name", "-o", out)
+    assert done.returncode == (0 if has_sheet else 2), done.stderr
+    assert len(list(out.glob("SRX*.fastq.gz"))) == has_sheet
+
+
 def test_later_steps_take_names_and_tests_from_the_folder(command, archive, series, out):
     given = {"samples": series.sheet, "where": "treatment=drug", "gzip": True}
     adaptiseq_wf.resolve(output=out, **given, **archive.settings)
