@@ -1,5 +1,6 @@
 """Making an output folder agree with a resolution: its names, logs and tables. All calls block."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import UNSET
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from adaptiseq_wf.fastq import merge
 from adaptiseq_wf.inputs.manifest_tsv import manifest_pieces
-from adaptiseq_wf.model.flags import as_of_now
+from adaptiseq_wf.model.flags import Flag, as_of_now
 from adaptiseq_wf.model.manifest import Run
 from adaptiseq_wf.model.results import UNRESOLVED
 from adaptiseq_wf.model.samples import NamedSample
@@ -138,11 +139,17 @@ def add_attributes(folder: OutputDir, attributes: KnownAttributes) -> None:
 def update_flags(folder: OutputDir, runs: Iterable[Run]) -> None:
     """Let success.log say what the last look-up found, or could not find out."""
     with folder.locked():
-        resolved = {run.accession: run.flags for run in runs}
-        flags = {}
+        resolved, flags = {}, {}
+        members = defaultdict(set)
+        for run in runs:
+            resolved[run.accession] = run.flags
+            for group in (run.name, run.experiment, run.sample, run.study):
+                members[group].add(run.accession)
         for one in filter(None, map(folder.delivery, folder.ids)):
             ids = one.parts or (one.id,)
-            if all(id in resolved for id in ids):
+            # A trial that runs beside this request may have merged only some of a group's runs.
+            is_cut = Flag.SAMPLE_CUT in one.flags and not members[one.id].issubset(ids)
+            if all(id in resolved for id in ids) and not is_cut:
                 flags[one.id] = as_of_now(one.flags, [flag for id in ids for flag in resolved[id]])
         folder.log_flags(flags)
 

@@ -454,3 +454,18 @@ def test_a_killed_conversion_of_ncbis_copy_does_not_give_way_to_enas(
         archive.plan(service, 503, always=True)
     archive.sent.clear()
     assert fetch(run).delivered[0].flags == (Flag.NCBI_FOR_QUALITIES,) and not archive.sent
+
+
+def test_a_trials_merge_stays_partial_when_a_full_request_ends_after_it(
+    archive, get, command, fetch, out, logs, until
+):
+    for id in ("SRR0000001", "SRR0000002"):
+        archive.add_run(id, "single", 3000, sample="SAMN01", project="PRJNA1")
+    full = get.start("PRJNA1", "-e", "sa", "--exec", GATED)
+    until(Path("begun").exists)
+    assert fetch("PRJNA1", merge="sa", first_runs=1).ok
+    Path("go").touch()
+    assert command.finish(full).returncode == 0
+    assert Flag.SAMPLE_CUT in logs()[0]["SAMN01"]
+    with (out / "samplesheet.csv").open() as sheet:
+        assert [row["partial"] for row in csv.DictReader(sheet)] == ["true"]
