@@ -218,9 +218,10 @@ class DeliverJobs:
     def _problem(
         self, state: Arrivals, id: str, delivery: Delivery | None, names: list[str], shape: Shape
     ) -> str:
-        if delivery and self._plan.settings.release_after and not self._is_on_disk(id):
+        is_gone = delivery and self._plan.settings.release_after and not self._is_on_disk(id)
+        if is_gone and not self._reader.failure(id):
             return f"{id} was released, but a rule still needs it; add its result to release_after"
-        if delivery:
+        if delivery and not is_gone:
             there = sorted(file.name for file in delivery.files)
             # A job that links one of several files must not let a rule go on without a new one.
             expected = sorted(self._expected.get(id, there)) if shape == ONE_FILE else names

@@ -161,7 +161,9 @@ class RunDelivery:
         failure = Failure(id, error.cause, str(error))
         if failure.cause is Cause.NOT_DOWNLOADED:
             failure = self._earlier.get(id, failure)
-        await self._job.fail([failure], overrule=error.cause is Cause.MISSING_PROGRAM)
+        # Flagged reads that came only for a step are about to go, and their line with them.
+        is_dropped = error.cause is Cause.NO_ROOM and self._job.mode.releases
+        await self._job.fail([failure], overrule=is_dropped or error.cause is Cause.MISSING_PROGRAM)
 
 
 async def when_name_is_free(job: Job, make: Callable[[], Awaitable[Delivery]]) -> Delivery:

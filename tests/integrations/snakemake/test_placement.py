@@ -164,6 +164,25 @@ def test_one_start_is_enough_if_ncbis_copy_outgrows_the_spare_room(project, arch
     assert counts(project) == {run.experiment: reads_in(run) for run in runs}
 
 
+def test_one_start_is_enough_if_the_copy_of_flagged_reads_outgrows_the_room(
+    project, archive, needs
+):
+    needs("fasterq-dump", "latf-load")
+    flat = archive.add_run("SRR0000001", size=5000, ena_qualities="Q30")
+    runs = [flat, *(archive.add_run(f"SRR000000{n}", size=900_000) for n in range(2, 7))]
+    config = LIMITED | {"accessions": [run.accession for run in runs], "max_disk": "6MB"}
+    for service in ("eutils", "sdl", "trace"):
+        archive.plan(service, 503, always=True)
+    project.pipeline(COUNT)
+    project.run(f"results/fastq/{flat.files[0].name}", **config)
+    archive.lift()
+
+    ran = project.run(**config)
+
+    assert "gets all of max_disk" in ran.text
+    assert counts(project) == {run.experiment: reads_in(run) for run in runs}
+
+
 def test_a_job_that_has_failed_is_not_run_again_by_a_restart(project, surprise):
     project.pipeline(COUNT + FAIL)
 
